@@ -1,0 +1,56 @@
+//! The derive macros of `outbox-runtime`. Depend on that crate, which re-exports them.
+
+mod attr;
+mod errors;
+mod event;
+mod expand;
+mod serde_attr;
+mod set;
+#[cfg(test)]
+mod tests;
+mod valid;
+
+use proc_macro::TokenStream;
+use proc_macro_crate::FoundCrate;
+use syn::{DeriveInput, parse_macro_input, parse_quote};
+
+/// Makes a struct one version of an event contract.
+///
+/// The struct also derives `Serialize`, `Deserialize` and `JsonSchema`.
+///
+/// | `#[outbox(…)]` | On | Meaning | Default |
+/// |---|---|---|---|
+/// | `name = "…"`, `version = N` | struct | identity on the wire | from the struct's name: `OrderPlacedV2`; no suffix is version 1 |
+/// | `aggregate = "…"` | struct | picks the destination; with the key, the scope of ordering | that of `upcast_from`, else `"default"` |
+/// | `upcast_from = Type` | struct | the previous version, which converts with `From` or `TryFrom` | required above version 1, unless `oldest` |
+/// | `oldest` | struct | earlier versions are retired | |
+/// | `decode_only` | struct | read, but no longer enqueued | |
+/// | `unstable` | struct | not launched yet: the gate reports breaks without failing | |
+/// | `compatibility = "…"` | struct | `full`, `backward` or `forward` in the gate | the gate's |
+/// | `key` | field | the partition key; several make a JSON array | required |
+/// | `key = a.b` | struct | a nested field as the key | |
+/// | `id` | field | the payload carries the event's id, a UUID | a new UUIDv7 |
+/// | `occurred_at` | field | the payload carries the event's time | the time of the call |
+/// | `crate = path` | struct | where `outbox_runtime` is re-exported | the dependency, under any name |
+#[proc_macro_derive(OutboxEvent, attributes(outbox))]
+pub fn derive_outbox_event(input: TokenStream) -> TokenStream {
+    expand::derive(&parse_macro_input!(input as DeriveInput), &runtime_path()).into()
+}
+
+/// Implements `Decode` for an enum with one variant for each event that a consumer handles.
+///
+/// Each variant holds the newest version of its event.
+#[proc_macro_derive(EventSet, attributes(outbox))]
+pub fn derive_event_set(input: TokenStream) -> TokenStream {
+    set::derive(&parse_macro_input!(input as DeriveInput), &runtime_path()).into()
+}
+
+fn runtime_path() -> syn::Path {
+    match proc_macro_crate::crate_name("outbox-runtime") {
+        Ok(FoundCrate::Name(name)) => {
+            let name = quote::format_ident!("{name}");
+            parse_quote!(::#name)
+        }
+        Ok(FoundCrate::Itself) | Err(_) => parse_quote!(::outbox_runtime),
+    }
+}

@@ -1,0 +1,70 @@
+//! The partition key.
+
+use std::fmt;
+
+use crate::probe::Wire;
+
+const MAX_KEY_BYTES: usize = 1024;
+
+/// The text that, with the aggregate, says which events keep their order.
+///
+/// It is the key field's JSON string or integer. Several fields make a compact JSON array.
+#[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub struct PartitionKey {
+    text: String,
+    well_typed: bool,
+}
+
+impl PartitionKey {
+    /// The key as text.
+    pub fn as_str(&self) -> &str {
+        &self.text
+    }
+
+    /// The text, or what is wrong with it.
+    pub(crate) fn checked(self) -> Result<String, KeyFault> {
+        if !self.well_typed {
+            Err(KeyFault::Invalid("is not written as a JSON string or integer"))
+        } else if self.text.is_empty() {
+            Err(KeyFault::Empty)
+        } else if self.text.len() > MAX_KEY_BYTES {
+            Err(KeyFault::Invalid("is longer than 1024 bytes"))
+        } else if self.text.contains('\0') {
+            Err(KeyFault::Invalid("holds a NUL character"))
+        } else {
+            Ok(self.text)
+        }
+    }
+}
+
+impl fmt::Display for PartitionKey {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(&self.text)
+    }
+}
+
+impl AsRef<str> for PartitionKey {
+    fn as_ref(&self) -> &str {
+        &self.text
+    }
+}
+
+pub(crate) enum KeyFault {
+    Empty,
+    Invalid(&'static str),
+}
+
+#[doc(hidden)]
+pub fn partition_key<const N: usize>(parts: [Wire; N]) -> PartitionKey {
+    let parts = parts.map(|part| part.0.unwrap_or_default());
+    let well_typed = parts.iter().all(|json| {
+        let digits = json.strip_prefix('-').unwrap_or(json);
+        json.starts_with('"') || (!digits.is_empty() && digits.bytes().all(|byte| byte.is_ascii_digit()))
+    });
+    let text = match parts.as_slice() {
+        [json] if json.starts_with('"') => serde_json::from_str(json).unwrap_or_default(),
+        [json] => json.clone(),
+        several => format!("[{}]", several.join(",")),
+    };
+    PartitionKey { text, well_typed }
+}

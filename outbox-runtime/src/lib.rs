@@ -1,0 +1,95 @@
+//! Versioned event contracts and a transactional outbox.
+//!
+//! Derive [`OutboxEvent`] on a struct, [`enqueue`](OutboxEvent::enqueue) it in the transaction that
+//! makes it true, and [`decode`](Decode::decode) any stored version as the newest.
+//!
+//! ```
+//! use outbox_runtime::{Decode, OutboxEvent};
+//! # use schemars::JsonSchema;
+//! # use serde::{Deserialize, Serialize};
+//!
+//! #[derive(Serialize, Deserialize, JsonSchema, OutboxEvent)]
+//! #[outbox(aggregate = "order")]
+//! struct OrderPlacedV1 { #[outbox(key)] order_id: u32, dollars: u32 }
+//!
+//! #[derive(Serialize, Deserialize, JsonSchema, OutboxEvent)]
+//! #[outbox(upcast_from = OrderPlacedV1)]
+//! struct OrderPlacedV2 { #[outbox(key)] order_id: u32, cents: u64 }
+//!
+//! impl From<OrderPlacedV1> for OrderPlacedV2 {
+//!     fn from(old: OrderPlacedV1) -> Self {
+//!         Self { order_id: old.order_id, cents: u64::from(old.dollars) * 100 }
+//!     }
+//! }
+//!
+//! let event = OrderPlacedV2::decode("OrderPlaced", 1, br#"{"order_id":7,"dollars":3}"#)?;
+//! assert_eq!(event.cents, 300);
+//! # Ok::<(), outbox_runtime::DecodeError>(())
+//! ```
+//!
+//! | Feature | Adds |
+//! |---|---|
+//! | `sqlx09-postgres` | PostgreSQL through sqlx 0.9 |
+//! | `sqlx09-sqlite` | SQLite through sqlx 0.9 |
+//! | `opentelemetry` | the current span's trace context in each event's headers |
+//!
+//! All are off by default, so a crate of shared contracts builds no driver.
+
+#[doc(hidden)]
+mod codec;
+mod contract;
+mod database;
+mod decode;
+mod decode_error;
+mod enqueue;
+#[cfg(feature = "__export")]
+#[doc(hidden)]
+mod export;
+mod finite;
+mod id;
+mod key;
+mod migrate;
+#[doc(hidden)]
+mod probe;
+mod row;
+pub mod testing;
+mod time;
+#[cfg(feature = "opentelemetry")]
+mod trace;
+
+pub use contract::{OutboxEvent, Writable};
+pub use database::{Connection, Database, DatabaseError, Dialect, Transaction};
+pub use decode::Decode;
+pub use decode_error::{DecodeError, DecodeErrorKind};
+pub use enqueue::{EnqueueError, enqueue_all, enqueue_all_on};
+pub use id::EventId;
+pub use key::PartitionKey;
+pub use migrate::{MigrateError, Migration, migrate};
+pub use outbox_derive::{EventSet, OutboxEvent};
+pub use row::{DEFAULT_PAYLOAD_LIMIT, Row, set_payload_limit};
+
+/// For generated code and this project's other crates. Nothing here is stable.
+#[doc(hidden)]
+pub mod __private {
+    pub use schemars::{Schema, generate::SchemaSettings};
+    pub use serde_json::Result as JsonResult;
+
+    pub use crate::codec::{Deserializes, HasSchema, Serializes};
+    pub use crate::contract::{repeats, same};
+    pub use crate::decode::{UpcastFrom, unknown_type, upcast};
+    #[cfg(feature = "__export")]
+    pub use crate::export::{Facts, serve};
+    pub use crate::probe::Wire;
+
+    pub mod probe {
+        pub use crate::key::partition_key;
+        pub use crate::probe::*;
+    }
+}
+
+#[doc(hidden)]
+#[cfg(not(feature = "__export"))]
+#[macro_export]
+macro_rules! __export {
+    ($($ignored:tt)*) => {};
+}

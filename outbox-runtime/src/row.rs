@@ -1,0 +1,215 @@
+//! An event as a row of the `outbox` table, checked so that its insert cannot be refused.
+
+use std::collections::BTreeMap;
+use std::fmt;
+use std::sync::atomic::{AtomicUsize, Ordering};
+use std::time::SystemTime;
+
+use uuid::Uuid;
+
+use crate::contract::Enqueuing;
+use crate::key::KeyFault;
+use crate::probe::Wire;
+use crate::time::{format_time, parse_time};
+use crate::{Connection, EnqueueError, EventId, OutboxEvent, Transaction, enqueue};
+
+/// The largest payload, in bytes, unless [`set_payload_limit`] changes it. It leaves room for the key
+/// and headers within the 1,000,000 bytes that a Kafka producer sends by default.
+pub const DEFAULT_PAYLOAD_LIMIT: usize = 960_000;
+
+const MAX_HEADER_NAME_BYTES: usize = 128;
+const MAX_HEADERS_BYTES: usize = 16 * 1024;
+
+static PAYLOAD_LIMIT: AtomicUsize = AtomicUsize::new(DEFAULT_PAYLOAD_LIMIT);
+
+/// Sets the largest payload that this process enqueues. Keep it below the broker's own limit.
+pub fn set_payload_limit(bytes: usize) {
+    PAYLOAD_LIMIT.store(bytes, Ordering::Relaxed);
+}
+
+/// A serialized event with its id, from [`OutboxEvent::to_row`].
+///
+/// Enqueue it alone or [in a batch](crate::enqueue_all). With another driver, run
+/// [`Dialect::insert_statement`](crate::Dialect::insert_statement) with its [`parameters`](Self::parameters).
+#[derive(Clone)]
+pub struct Row {
+    id: EventId,
+    aggregate: &'static str,
+    key: String,
+    event_type: &'static str,
+    version: u32,
+    payload: String,
+    occurred_at: String,
+    headers: BTreeMap<String, String>,
+}
+
+impl Row {
+    /// Adds a header that travels with the event, replacing one of the same name.
+    ///
+    /// A name has up to 128 ASCII letters, digits, `-`, `_` and `.`. A value has no control characters.
+    /// All of an event's headers together have up to 16 KiB.
+    pub fn with_header(mut self, name: impl Into<String>, value: impl Into<String>) -> Result<Self, EnqueueError> {
+        let (name, value) = (name.into(), value.into());
+        let others = self.headers.iter().filter(|(other, _)| **other != name);
+        let size = others.chain([(&name, &value)]).map(|(name, value)| name.len() + value.len()).sum::<usize>();
+        let reason = match header_fault(&name, &value) {
+            Some(reason) => reason,
+            None if size > MAX_HEADERS_BYTES => "takes the headers past 16 KiB: move the data into the payload",
+            None => {
+                self.headers.insert(name, value);
+                return Ok(self);
+            }
+        };
+        Err(EnqueueError::InvalidHeader { event_type: self.event_type, name, reason })
+    }
+
+    /// As [`OutboxEvent::enqueue`].
+    pub fn enqueue(self, tx: &mut dyn Transaction) -> Enqueuing<'_> {
+        enqueue::one(Ok(self), tx.driver())
+    }
+
+    /// As [`OutboxEvent::enqueue_on`].
+    pub fn enqueue_on(self, connection: &mut dyn Connection) -> Enqueuing<'_> {
+        enqueue::one(Ok(self), connection.driver())
+    }
+
+    /// The eight text parameters of [`Dialect::insert_statement`](crate::Dialect::insert_statement), in order.
+    pub fn parameters(&self) -> [String; 8] {
+        [
+            self.id.to_string(),
+            self.aggregate.to_owned(),
+            self.key.clone(),
+            self.event_type.to_owned(),
+            self.version.to_string(),
+            self.payload.clone(),
+            self.occurred_at.clone(),
+            serde_json::Value::from_iter(self.headers.clone()).to_string(),
+        ]
+    }
+
+    /// The column `id`.
+    pub fn id(&self) -> EventId {
+        self.id
+    }
+
+    /// The column `aggregatetype`.
+    pub fn aggregate(&self) -> &str {
+        self.aggregate
+    }
+
+    /// The column `aggregateid`.
+    pub fn key(&self) -> &str {
+        &self.key
+    }
+
+    /// The column `type`.
+    pub fn event_type(&self) -> &str {
+        self.event_type
+    }
+
+    /// The column `version`.
+    pub fn version(&self) -> u32 {
+        self.version
+    }
+
+    /// The column `payload`, as JSON text.
+    pub fn payload(&self) -> &str {
+        &self.payload
+    }
+
+    /// The column `occurred_at`, as RFC 3339 text in UTC.
+    pub fn occurred_at(&self) -> &str {
+        &self.occurred_at
+    }
+
+    /// The column `headers`, by name.
+    pub fn headers(&self) -> impl Iterator<Item = (&str, &str)> {
+        self.headers.iter().map(|(name, value)| (name.as_str(), value.as_str()))
+    }
+
+    pub(crate) fn new<E: OutboxEvent>(event: &E) -> Result<Self, EnqueueError> {
+        let event_type = E::EVENT_TYPE;
+        let payload = event.__write().map_err(|error| EnqueueError::Serialize { event_type, source: error.into() })?;
+        let limit = PAYLOAD_LIMIT.load(Ordering::Relaxed);
+        if payload.len() > limit {
+            return Err(EnqueueError::PayloadTooLarge { event_type, size: payload.len(), limit });
+        }
+        E::__read(payload.as_bytes()).map_err(|source| EnqueueError::Unreadable { source })?;
+        let key = event.partition_key().checked().map_err(|fault| match fault {
+            KeyFault::Empty => EnqueueError::EmptyKey { event_type },
+            KeyFault::Invalid(reason) => EnqueueError::InvalidKey { event_type, reason },
+        })?;
+        let row = Self {
+            id: id(event.__id()).ok_or(EnqueueError::InvalidId { event_type })?,
+            aggregate: E::AGGREGATE,
+            key,
+            event_type,
+            version: E::VERSION,
+            payload,
+            occurred_at: time(event.__occurred_at()).ok_or(EnqueueError::InvalidTime { event_type })?,
+            headers: BTreeMap::new(),
+        };
+        #[cfg(feature = "opentelemetry")]
+        let row =
+            crate::trace::headers().into_iter().try_fold(row, |row, (name, value)| row.with_header(name, value))?;
+        Ok(row)
+    }
+}
+
+/// Leaves out the payload and the headers' values, which do not belong in logs.
+impl fmt::Debug for Row {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Row")
+            .field("id", &self.id)
+            .field("event_type", &self.event_type)
+            .field("version", &self.version)
+            .finish_non_exhaustive()
+    }
+}
+
+/// Why no broker could carry this header, and the remedy.
+pub fn header_fault(name: &str, value: &str) -> Option<&'static str> {
+    const RESERVED_PREFIXES: [&str; 3] = ["ce-", "ce_", "nats-"];
+    const RESERVED: [&str; 10] = [
+        "connection",
+        "content-encoding",
+        "content-length",
+        "content-type",
+        "expect",
+        "host",
+        "te",
+        "trailer",
+        "transfer-encoding",
+        "upgrade",
+    ];
+    let lower = name.to_ascii_lowercase();
+    if !(1..=MAX_HEADER_NAME_BYTES).contains(&name.len())
+        || !name.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"-_.".contains(&byte))
+    {
+        Some("has a name that brokers refuse: use 1 to 128 ASCII letters, digits, `-`, `_` and `.`")
+    } else if RESERVED.contains(&lower.as_str()) || RESERVED_PREFIXES.iter().any(|prefix| lower.starts_with(prefix)) {
+        Some("has a name that the envelope or a transport uses: choose another")
+    } else if value.contains(char::is_control) {
+        Some("has a control character in its value: remove or encode it")
+    } else {
+        None
+    }
+}
+
+fn id(field: Option<Wire>) -> Option<EventId> {
+    match field {
+        Some(field) => field.parse::<String>()?.parse().ok(),
+        None => Some(Uuid::now_v7().into()),
+    }
+}
+
+fn time(field: Option<[Wire; 2]>) -> Option<String> {
+    let Some(forms) = field else { return format_time(SystemTime::now()) };
+    let read = |form: &Wire| form.parse::<String>().map_or_else(|| system_time(form), |text| parse_time(&text));
+    format_time(forms.iter().find_map(read)?)
+}
+
+/// serde would take any array of two numbers for a `SystemTime` too.
+fn system_time(form: &Wire) -> Option<SystemTime> {
+    form.0.as_ref().filter(|json| json.starts_with('{')).and_then(|_| form.parse())
+}

@@ -1,0 +1,59 @@
+//! A PostgreSQL cluster.
+
+use std::process::Command;
+use std::sync::OnceLock;
+use std::sync::atomic::{AtomicU32, Ordering};
+
+use crate::{Program, Server, free_port, run};
+
+/// A new cluster whose superuser is `postgres`, trusted on loopback.
+pub struct Postgres {
+    /// The server's process.
+    pub server: Server,
+    /// Its port on 127.0.0.1.
+    pub port: u16,
+}
+
+impl Postgres {
+    /// One cluster for all the tests of a process that do not disturb it.
+    pub fn shared() -> &'static Self {
+        static SHARED: OnceLock<Postgres> = OnceLock::new();
+        SHARED.get_or_init(|| Self::start(&[]))
+    }
+
+    /// Starts a cluster with further `name=value` settings.
+    pub fn start(settings: &[&str]) -> Self {
+        let (mut server, port) = (Server::new("postgres"), free_port());
+        let program = Program::POSTGRES.path();
+        let mut initdb = server.unprivileged(program.with_file_name("initdb"));
+        run(initdb.args(["-D", "data", "-U", "postgres", "-A", "trust", "-E", "UTF8", "--no-locale", "--no-sync"]));
+        let mut command = server.unprivileged(&program);
+        command.args(["-D", "data", "-h", "127.0.0.1", "-k", "", "-p", &port.to_string()]);
+        // Killing processes loses nothing without fsync; only the loss of the machine would.
+        let defaults = ["fsync=off", "max_connections=300", "wal_level=logical", "dynamic_shared_memory_type=mmap"];
+        for setting in defaults.iter().chain(settings) {
+            command.args(["-c", setting]);
+        }
+        server.launch(command, move || client("pg_isready", port).output().unwrap().status.success());
+        Self { server, port }
+    }
+
+    /// Creates an empty database, and gives its URL.
+    pub fn create_database(&self) -> String {
+        static NEXT: AtomicU32 = AtomicU32::new(0);
+        let name = format!("test_{}", NEXT.fetch_add(1, Ordering::Relaxed));
+        run(self.client("createdb").arg(&name));
+        format!("postgres://postgres@127.0.0.1:{}/{name}", self.port)
+    }
+
+    /// One of PostgreSQL's client programs, aimed at this cluster.
+    pub fn client(&self, name: &str) -> Command {
+        client(name, self.port)
+    }
+}
+
+fn client(name: &str, port: u16) -> Command {
+    let mut command = Command::new(Program::POSTGRES.path().with_file_name(name));
+    command.env("PGHOST", "127.0.0.1").env("PGPORT", port.to_string()).env("PGUSER", "postgres");
+    command
+}

@@ -1,0 +1,91 @@
+//! Finds a server's program, or installs it.
+
+use std::path::{Path, PathBuf};
+use std::process::Command;
+use std::{env, fs};
+
+use crate::server::is_root;
+
+/// A program that tests need.
+pub struct Program {
+    name: &'static str,
+    /// Names a folder to use in place of any other.
+    variable: Option<&'static str>,
+    /// Folders outside `PATH` to try first; `*` stands for the highest version.
+    folders: &'static [&'static str],
+    /// The package for apt-get, dnf and brew.
+    packages: [&'static str; 3],
+}
+
+impl Program {
+    /// PostgreSQL's server. `OUTBOX_TEST_POSTGRES_BIN` chooses an installation.
+    pub const POSTGRES: Self = Self {
+        name: "postgres",
+        variable: Some("OUTBOX_TEST_POSTGRES_BIN"),
+        folders: &["/usr/lib/postgresql/*/bin", "/opt/homebrew/opt/postgresql@17/bin"],
+        packages: ["postgresql", "postgresql-server", "postgresql@17"],
+    };
+    /// Signals a server's children.
+    pub const PKILL: Self =
+        Self { name: "pkill", variable: None, folders: &[], packages: ["procps", "procps-ng", "proctools"] };
+
+    /// Everything that `cargo xtask test` needs.
+    pub const ALL: &[Self] = &[Self::PKILL, Self::POSTGRES];
+
+    /// Where the program is. Panics with what to install if it is missing.
+    pub fn path(&self) -> PathBuf {
+        self.find().unwrap_or_else(|| panic!("{}", self.missing()))
+    }
+
+    /// Installs the program if it is missing and the system's package manager allows it.
+    pub fn ensure(&self) -> Result<(), String> {
+        if self.find().is_some() {
+            return Ok(());
+        }
+        let managers = ["apt-get", "dnf", "brew"].into_iter().zip(self.packages);
+        let (manager, package) =
+            managers.into_iter().find(|(manager, _)| on_path(manager).is_some()).ok_or_else(|| self.missing())?;
+        eprintln!("`{}` is missing: installing the package `{package}` with {manager}", self.name);
+        let call = |arguments: &[&str]| {
+            let sudo: &[&str] = if is_root() || manager == "brew" { &[] } else { &["sudo", "-n"] };
+            let words = [sudo, &["env", "DEBIAN_FRONTEND=noninteractive", manager], arguments].concat();
+            // Whether it worked shows below, when the program is looked for again.
+            let _ = Command::new(words[0]).args(&words[1..]).status();
+        };
+        if manager == "apt-get" {
+            call(&["update", "-qq"]);
+        }
+        if manager == "brew" {
+            call(&["install", package])
+        } else {
+            call(&["install", "-y", "-q", package])
+        }
+        self.find().map(drop).ok_or_else(|| self.missing())
+    }
+
+    fn find(&self) -> Option<PathBuf> {
+        if let Some(folder) = self.variable.and_then(env::var_os) {
+            return Some(Path::new(&folder).join(self.name)).filter(|path| path.is_file());
+        }
+        let known = self.folders.iter().filter_map(|folder| match folder.split_once("/*/") {
+            Some((parent, rest)) => {
+                let versions = fs::read_dir(parent).ok()?.flatten();
+                versions.map(|entry| entry.path().join(rest).join(self.name)).filter(|path| path.is_file()).max()
+            }
+            None => Some(Path::new(folder).join(self.name)),
+        });
+        known.chain(on_path(self.name)).find(|path| path.is_file())
+    }
+
+    fn missing(&self) -> String {
+        let [apt, dnf, brew] = self.packages;
+        format!(
+            "`{}` is not installed: run `apt-get install {apt}`, `dnf install {dnf}` or `brew install {brew}`",
+            self.name
+        )
+    }
+}
+
+fn on_path(name: &str) -> Option<PathBuf> {
+    env::split_paths(&env::var_os("PATH")?).map(|folder| folder.join(name)).find(|path| path.is_file())
+}

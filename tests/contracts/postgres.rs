@@ -1,0 +1,91 @@
+//! What the commit-order stamp must survive on PostgreSQL.
+
+use outbox_runtime::testing::{Watch, enqueued};
+use outbox_runtime::{OutboxEvent, migrate};
+use sqlx::{Acquire, PgPool};
+
+use crate::databases::{count, postgres, sql};
+use crate::events::{Noted, noted};
+
+const PLAIN: &str = r#"(aggregatetype, aggregateid, type, version, payload) VALUES ('a', 'k', 'Noted', 1, '{"key":"k","text":"plain"}')"#;
+
+async fn commit(pool: &PgPool, text: &str) {
+    let mut tx = pool.begin().await.unwrap();
+    noted("k", text).enqueue(&mut tx).await.unwrap();
+    tx.commit().await.unwrap();
+}
+
+#[tokio::test]
+#[ignore = "needs PostgreSQL: run `cargo xtask test`"]
+async fn insert_on_the_table_is_the_only_privilege_needed() {
+    let (pool, ()) = postgres().await;
+    migrate(&pool).await.unwrap();
+    let mut connection = pool.acquire().await.unwrap().detach();
+    sql!(&mut connection, "CREATE ROLE writer; GRANT INSERT ON outbox TO writer; SET ROLE writer").unwrap();
+    migrate(&mut connection).await.unwrap();
+    let mut tx = connection.begin().await.unwrap();
+    noted("k", "").enqueue(&mut tx).await.unwrap();
+    tx.commit().await.unwrap();
+    sql!(&mut connection, "INSERT INTO outbox {PLAIN}").unwrap();
+    assert_eq!(count!(&pool, "outbox JOIN outbox_queue USING (seq)"), 2);
+}
+
+#[tokio::test]
+#[ignore = "needs PostgreSQL: run `cargo xtask test`"]
+async fn outboxes_in_two_schemas_keep_apart() {
+    let (pool, ()) = postgres().await;
+    let mut connection = pool.acquire().await.unwrap();
+    for schema in ["plain", "\"Odd 'na.me\""] {
+        sql!(&mut *connection, "CREATE SCHEMA {schema}; SET search_path = {schema}").unwrap();
+        migrate(&mut connection).await.unwrap();
+    }
+    sql!(
+        &mut *connection,
+        "INSERT INTO plain.outbox {PLAIN}; INSERT INTO plain.outbox {PLAIN}; INSERT INTO outbox {PLAIN}"
+    )
+    .unwrap();
+    assert_eq!((count!(&mut *connection, "plain.outbox_queue"), count!(&mut *connection, "outbox_queue")), (2, 1));
+}
+
+#[tokio::test]
+#[ignore = "needs PostgreSQL: run `cargo xtask test`"]
+async fn insert_then_delete_commits() {
+    let (pool, ()) = postgres().await;
+    migrate(&pool).await.unwrap();
+    sql!(&pool, "BEGIN; INSERT INTO outbox {PLAIN}; DELETE FROM outbox; COMMIT").unwrap();
+    assert_eq!(count!(&pool, "outbox"), 0);
+}
+
+#[tokio::test]
+#[ignore = "needs PostgreSQL: run `cargo xtask test`"]
+async fn reset_sequences_are_repaired_without_making_anyone_wait() {
+    let (pool, ()) = postgres().await;
+    migrate(&pool).await.unwrap();
+    commit(&pool, "1").await;
+    sql!(&pool, "ALTER SEQUENCE outbox_position RESTART").unwrap();
+    commit(&pool, "2").await;
+    sql!(&pool, "ALTER SEQUENCE outbox_position RESTART; ALTER SEQUENCE outbox_seq RESTART").unwrap();
+    let mut repairing = pool.begin().await.unwrap();
+    noted("k", "4").enqueue(&mut repairing).await.unwrap();
+    assert_eq!(count!(&mut *repairing, "pg_locks WHERE locktype = 'advisory' AND pid = pg_backend_pid()"), 0);
+    commit(&pool, "3").await;
+    repairing.commit().await.unwrap();
+    assert_eq!(enqueued::<Noted>(&pool).await.unwrap(), ["1", "2", "3", "4"].map(|text| noted("k", text)));
+}
+
+#[tokio::test]
+#[ignore = "needs PostgreSQL: run `cargo xtask test`"]
+async fn a_watch_hides_concurrent_transactions() {
+    let (pool, ()) = postgres().await;
+    migrate(&pool).await.unwrap();
+    let mut tx = pool.begin().await.unwrap();
+    let watch = Watch::start(&mut tx).await.unwrap();
+    commit(&pool, "theirs").await;
+    let mut savepoint = tx.begin().await.unwrap();
+    noted("k", "mine").enqueue(&mut savepoint).await.unwrap();
+    savepoint.commit().await.unwrap();
+    assert_eq!(watch.enqueued::<Noted>(&mut tx).await.unwrap(), [noted("k", "mine")]);
+    tx.commit().await.unwrap();
+    commit(&pool, "later").await;
+    assert_eq!(watch.enqueued::<Noted>(&pool).await.unwrap(), [noted("k", "mine")]);
+}

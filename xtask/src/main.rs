@@ -1,0 +1,55 @@
+//! Development tasks: `cargo xtask TASK`.
+
+use std::os::unix::fs::PermissionsExt;
+use std::process::{Command, ExitCode};
+use std::{env, fs};
+
+use outbox_testbed::{Program, wait_until};
+
+const USAGE: &str = "\
+usage: cargo xtask test [FILTER…]    every test, those that need a server too";
+
+fn main() -> ExitCode {
+    let arguments: Vec<String> = env::args().skip(1).collect();
+    let outcome = match arguments.split_first() {
+        Some((task, filters)) if task == "test" => test(filters),
+        _ => Err(USAGE.to_owned()),
+    };
+    outcome.map_or_else(
+        |message| {
+            eprintln!("{message}");
+            ExitCode::FAILURE
+        },
+        |()| ExitCode::SUCCESS,
+    )
+}
+
+fn test(filters: &[String]) -> Result<(), String> {
+    with_servers(cargo().args(["test", "--workspace", "--no-fail-fast", "--", "--include-ignored"]).args(filters))
+}
+
+/// Runs a command whose tests start servers, and returns once all of those are gone.
+fn with_servers(command: &mut Command) -> Result<(), String> {
+    Program::ALL.iter().try_for_each(Program::ensure)?;
+    // Under root, servers run as another user, who must be able to pass through.
+    let scratch = tempfile::Builder::new().prefix("outbox-").permissions(fs::Permissions::from_mode(0o755)).tempdir();
+    let scratch = scratch.map_err(|error| format!("cannot make a temporary folder: {error}"))?;
+    let status =
+        command.env("TMPDIR", scratch.path()).status().map_err(|error| format!("cannot run cargo: {error}"))?;
+    wait_until("the servers have stopped", || {
+        !fs::read_dir(scratch.path()).into_iter().flatten().flatten().any(|entry| entry.path().join("pid").exists())
+    });
+    if status.success() { Ok(()) } else { Err("the task failed; see above".to_owned()) }
+}
+
+fn cargo() -> Command {
+    let mut command = Command::new(env::var_os("CARGO").unwrap_or_else(|| "cargo".into()));
+    command.current_dir(concat!(env!("CARGO_MANIFEST_DIR"), "/.."));
+    // `cargo run` sets these for this program. Build scripts that watch them would run again.
+    for (name, _) in
+        env::vars().filter(|(name, _)| name.starts_with("CARGO_PKG_") || name.starts_with("CARGO_MANIFEST_"))
+    {
+        command.env_remove(name);
+    }
+    command
+}
