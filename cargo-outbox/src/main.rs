@@ -1,2 +1,101 @@
-//! x
-fn main() {}
+//! `cargo outbox`: writes the schemas of a workspace's events, and blocks the edits that would break them.
+
+mod command;
+mod compare;
+mod contract;
+mod discover;
+mod error;
+mod files;
+mod gate;
+mod generate;
+mod git;
+mod json;
+mod prover;
+mod report;
+mod shape;
+
+use std::io::Write;
+use std::path::PathBuf;
+use std::process::ExitCode;
+
+use clap::Parser;
+
+use crate::contract::Compatibility;
+use crate::discover::{BuildOptions, Workspace};
+use crate::report::Format;
+
+/// Schemas recurse, within stated limits, further than a main thread's stack allows.
+const STACK_BYTES: usize = 256 << 20;
+
+/// Writes the schemas of your events, and blocks the edits that would break them.
+#[derive(Parser)]
+#[command(
+    bin_name = "cargo outbox",
+    version,
+    after_help = "Exits with 0 when safe, 1 on a breaking finding, and 2 when it could not run."
+)]
+enum Command {
+    /// Write a schema under `schemas/` for every event in the workspace
+    Generate(BuildOptions),
+    /// Fail if the schemas are stale, or break those of the baseline commit
+    Check {
+        /// Compare with the merge base of this ref [default: the main branch; on it, the commit before]
+        #[arg(long, value_name = "REF")]
+        against: Option<String>,
+        #[command(flatten)]
+        judging: Judging,
+        #[command(flatten)]
+        build: BuildOptions,
+    },
+    /// Compare two schema files, or two folders of them, with no Rust build
+    Diff {
+        /// The released file or folder
+        old: PathBuf,
+        /// The edited one
+        new: PathBuf,
+        #[command(flatten)]
+        judging: Judging,
+    },
+}
+
+#[derive(clap::Args)]
+struct Judging {
+    /// What must keep working, for events that do not say so themselves
+    #[arg(long, default_value = "full")]
+    compatibility: Compatibility,
+    /// How to print the findings
+    #[arg(long, default_value = "human")]
+    format: Format,
+}
+
+fn main() -> ExitCode {
+    // Cargo passes the subcommand's name first.
+    let arguments =
+        std::env::args_os().enumerate().filter(|(index, argument)| (*index, argument.to_str()) != (1, Some("outbox")));
+    let command = Command::parse_from(arguments.map(|(_, argument)| argument));
+    let worker = std::thread::Builder::new().stack_size(STACK_BYTES).spawn(|| run(command));
+    match worker.map(std::thread::JoinHandle::join) {
+        Ok(Ok(Ok((output, passed)))) => {
+            // A closed pipe does not change the verdict.
+            let _ = std::io::stdout().write_all(output.as_bytes());
+            return ExitCode::from(u8::from(!passed));
+        }
+        Ok(Ok(Err(error))) => {
+            eprintln!("error: {}", error.to_string().lines().map(report::printable).collect::<Vec<_>>().join("\n  | "));
+        }
+        Err(error) => eprintln!("error: cannot start a thread: {error}"),
+        Ok(Err(_)) => {}
+    }
+    ExitCode::from(2)
+}
+
+fn run(command: Command) -> error::Result<(String, bool)> {
+    let (mut report, format) = match command {
+        Command::Generate(build) => return Ok((command::generate::run(&Workspace::open(build)?)?, true)),
+        Command::Check { against, judging, build } => {
+            (command::check::run(&Workspace::open(build)?, against.as_deref(), judging.compatibility)?, judging.format)
+        }
+        Command::Diff { old, new, judging } => (command::diff::run(&old, &new, judging.compatibility)?, judging.format),
+    };
+    Ok((report.render(format), report.passes()))
+}

@@ -79,19 +79,15 @@ fn answer<E: OutboxEvent>(request: &str) -> Value {
             Ok(event) => event,
             Err(error) => return refusal(&error),
         };
-        let unfit = crate::Row::new(&event).err().filter(|error| {
-            matches!(error, crate::EnqueueError::InvalidKey { .. } | crate::EnqueueError::InvalidTime { .. })
-        });
-        match event.__write() {
-            Ok(written) => json!({"read": {
-                "written": written,
-                "key": event.partition_key().as_str(),
-                "unfit": unfit.map(|error| error.to_string()),
-            }}),
-            Err(error) => json!({"refused": {"path": "", "reason": error.to_string()}}),
-        }
+        let unfit =
+            crate::Row::new(&event).err().filter(|error| matches!(error, crate::EnqueueError::InvalidKey { .. }));
+        json!({"read": {
+            "written": event.__write().ok(),
+            "key": event.partition_key().as_str(),
+            "unfit": unfit.map(|error| error.to_string()),
+        }})
     })
-    .unwrap_or_else(|_| json!({"refused": {"path": "", "reason": "the code panicked"}}))
+    .unwrap_or_else(|_| json!({"refused": {"path": "", "reason": "the code panicked", "panicked": true}}))
 }
 
 fn refusal(error: &DecodeError) -> Value {

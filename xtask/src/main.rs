@@ -1,5 +1,7 @@
 //! Development tasks: `cargo xtask TASK`.
 
+mod bench_gate;
+
 use std::os::unix::fs::PermissionsExt;
 use std::process::{Command, ExitCode};
 use std::{env, fs};
@@ -7,12 +9,14 @@ use std::{env, fs};
 use outbox_testbed::{Program, wait_until};
 
 const USAGE: &str = "\
-usage: cargo xtask test [FILTER…]    every test, those that need a server too";
+usage: cargo xtask test [FILTER…]    every test, those that need a server too
+       cargo xtask bench-gate        the time that comparing 500 contracts takes";
 
 fn main() -> ExitCode {
     let arguments: Vec<String> = env::args().skip(1).collect();
     let outcome = match arguments.split_first() {
         Some((task, filters)) if task == "test" => test(filters),
+        Some((task, [])) if task == "bench-gate" => bench_gate::run(),
         _ => Err(USAGE.to_owned()),
     };
     outcome.map_or_else(
@@ -52,4 +56,25 @@ fn cargo() -> Command {
         command.env_remove(name);
     }
     command
+}
+
+/// Builds a package's binary with optimizations, and gives its path.
+fn build_release(package: &str, binary: &str) -> Result<std::path::PathBuf, String> {
+    let mut build = cargo();
+    build.args([
+        "build",
+        "--release",
+        "--message-format=json-render-diagnostics",
+        "--package",
+        package,
+        "--bin",
+        binary,
+    ]);
+    let output =
+        build.stderr(std::process::Stdio::inherit()).output().map_err(|error| format!("cannot run cargo: {error}"))?;
+    let messages = serde_json::Deserializer::from_slice(&output.stdout).into_iter::<serde_json::Value>().flatten();
+    messages
+        .filter_map(|message| Some(message["executable"].as_str()?.into()))
+        .last()
+        .ok_or_else(|| format!("cannot build {binary}"))
 }

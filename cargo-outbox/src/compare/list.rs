@@ -1,0 +1,30 @@
+//! Lists, sets, arrays and tuples.
+
+use super::{At, Comparison, Kind, Mismatch};
+use crate::shape::{List, Slot};
+
+impl Comparison<'_> {
+    pub(super) fn lists(&mut self, at: At, written: &List, read: &List) -> Vec<Mismatch> {
+        let mut found = Vec::new();
+        if written.min < read.min || written.max > read.max {
+            let length = if written.min < read.min { written.min } else { written.min.max(read.max + 1) };
+            let always = written.max < read.min || written.min > read.max;
+            found.push(Mismatch { always, ..self.mismatch(at, Kind::Length, self.writer.list_of(written, length)) });
+        }
+        if read.unique && !written.unique && written.max > 1 {
+            found.push(self.mismatch(at, Kind::Repeats, self.writer.list_of(written, written.min.max(2))));
+        }
+        let positions = written.prefix.len().max(read.prefix.len());
+        for index in (0..=positions).filter(|index| (*index as u64) < written.max.min(read.max)) {
+            let slot = Slot::Item(index);
+            let step = if index == positions { "/*".to_owned() } else { slot.step() };
+            found.extend(self.inside(
+                at,
+                (&slot, &step),
+                (written.item(index), read.item(index)),
+                (index as u64) < written.min,
+            ));
+        }
+        found
+    }
+}

@@ -1,0 +1,90 @@
+//! Finds a workspace's events by building it twice.
+//!
+//! A normal build says which events exist. A test build gives a way to run the code of each, wherever it is and
+//! however private. An event of the first that the second cannot reach is an error.
+
+mod cargo;
+mod code;
+mod source;
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::path::PathBuf;
+
+pub use cargo::{BuildOptions, Workspace};
+pub use code::{Answer, Code, Description};
+pub use source::{Location, Sources, loosely};
+
+use crate::error::{Error, Result};
+
+/// An event's struct.
+pub struct Found {
+    pub ident: String,
+    pub location: Location,
+    test: String,
+    executable: PathBuf,
+    folder: PathBuf,
+}
+
+impl std::fmt::Display for Found {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        write!(f, "`{}` at {}", self.ident, self.location)
+    }
+}
+
+pub struct Discovery {
+    pub events: Vec<Found>,
+    pub sources: Sources,
+    /// Structs that derive `OutboxEvent`, and that neither build compiled.
+    pub unbuilt: Vec<(String, Location)>,
+}
+
+pub fn discover(workspace: &Workspace) -> Result<Discovery> {
+    let normal = workspace.check()?;
+    if normal.iter().all(|unit| !unit.selected || unit.markers.is_empty()) {
+        return Err(Error::NoEvents);
+    }
+    let tests = workspace.build_tests()?;
+    // A module may be compiled into both a library and a binary.
+    let mut events = BTreeMap::new();
+    for unit in normal.iter().filter(|unit| unit.selected) {
+        let test = tests.iter().find(|test| test.target == unit.target);
+        for marker in &unit.markers {
+            let unreachable =
+                |cause| Error::Unreachable { event: format!("`{}` at {}", marker.ident, marker.location), cause };
+            let test = test.filter(|test| test.markers.contains(marker)).ok_or_else(|| {
+                unreachable("`cfg(test)` removes or changes it; keep its definition the same in a test build")
+            })?;
+            let executable = test.executable.clone().filter(|_| test.has_harness).ok_or_else(|| {
+                unreachable("its target has `harness = false`; move the event to a library that has a test harness")
+            })?;
+            let module = marker.module.split_once("::").map(|(_, inner)| format!("{inner}::")).unwrap_or_default();
+            let location = Location { file: source::tidy_path(&marker.location.file), line: marker.location.line };
+            let found = Found {
+                test: format!("{module}__outbox_export_{}", marker.ident),
+                ident: marker.ident.clone(),
+                location: location.clone(),
+                executable,
+                folder: unit.folder.clone(),
+            };
+            // One macro call can define the same name in several modules.
+            events.entry((location, found.test.clone())).or_insert(found);
+        }
+    }
+    let mut events: Vec<_> = events.into_values().collect();
+    let mut seen = BTreeMap::new();
+    events.retain(|found| {
+        *seen.entry((found.location.clone(), found.ident.clone())).or_insert_with(|| found.executable.clone())
+            == found.executable
+    });
+
+    let built: BTreeSet<_> = normal
+        .iter()
+        .chain(&tests)
+        .flat_map(|unit| &unit.markers)
+        .map(|marker| (marker.ident.clone(), source::tidy_path(&marker.location.file)))
+        .collect();
+    let mut unbuilt = source::derives(workspace)?;
+    unbuilt.retain(|(ident, location)| !built.contains(&(ident.clone(), location.file.clone())));
+    let files = normal.iter().filter(|unit| unit.uses_schemars).flat_map(|unit| &unit.sources);
+    Ok(Discovery { events, sources: Sources::read(&workspace.root, files), unbuilt })
+}

@@ -1,0 +1,139 @@
+//! Looks through Rust source as text. What it finds is only ever a hint: a name to try on the real code, a line to
+//! point at, or a warning.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::path::Path;
+use std::{fmt, fs};
+
+use super::Workspace;
+use crate::error::Result;
+use crate::files;
+
+/// The file is relative to the workspace's root.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Location {
+    pub file: String,
+    pub line: usize,
+}
+
+impl fmt::Display for Location {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}:{}", self.file, self.line)
+    }
+}
+
+/// The source of every crate that could define a part of an event.
+pub struct Sources(BTreeMap<String, String>);
+
+impl Sources {
+    pub(super) fn read<'a>(root: &Path, files: impl Iterator<Item = &'a String>) -> Self {
+        let texts = files.filter_map(|file| Some((tidy_path(file), fs::read_to_string(root.join(file)).ok()?)));
+        Self(texts.filter(|(_, text)| text.contains("JsonSchema") || text.contains("serde")).collect())
+    }
+
+    /// Every `value` of `attribute = "value"`.
+    pub fn values_of(&self, attribute: &str) -> BTreeSet<String> {
+        let after = self.0.values().flat_map(|text| text.split(attribute).skip(1));
+        let quoted = after
+            .filter_map(|rest| rest.trim_start().strip_prefix('=')?.trim_start().strip_prefix('"')?.split_once('"'));
+        quoted.map(|(value, _)| value.to_owned()).collect()
+    }
+
+    /// The line of what a pointer into an event's schema describes, or failing that of the event.
+    pub fn locate(&self, event: &Location, pointer: &str) -> Location {
+        let names: Vec<_> = pointer.split('/').collect();
+        let owner = match names[..] {
+            ["", "$defs", name, ..] => self
+                .definition(name, event)
+                .or_else(|| self.definition(name.trim_end_matches(|letter: char| letter.is_ascii_digit()), event)),
+            _ => None,
+        };
+        let owner = owner.unwrap_or_else(|| event.clone());
+        let field = names.windows(2).rev().find(|pair| pair[0] == "properties").map(|pair| pair[1]);
+        let line = field.and_then(|field| {
+            let lines = self.0.get(&owner.file)?.lines().enumerate().skip(owner.line - 1);
+            let mut body = lines.take_while(|(index, line)| {
+                *index < owner.line
+                    || !words(line).any(|word| word == "struct" || word == "enum")
+                    || line.trim_start().starts_with("//")
+            });
+            let declares = |line: &str| {
+                line.split(':')
+                    .rev()
+                    .skip(1)
+                    .any(|before| words(before).last().is_some_and(|name| loosely(name) == loosely(field)))
+            };
+            body.find(|(_, line)| {
+                !line.trim_start().starts_with("//") && (declares(line) || line.contains(&format!("\"{field}\"")))
+            })
+        });
+        Location { line: line.map_or(owner.line, |(index, _)| index + 1), ..owner }
+    }
+
+    fn definition(&self, name: &str, near: &Location) -> Option<Location> {
+        let local = self.0.iter().filter(|(file, _)| Path::new(file).is_relative());
+        self.0.get_key_value(&near.file).into_iter().chain(local).find_map(|(file, text)| {
+            let index = text
+                .lines()
+                .position(|line| ["struct", "enum"].iter().any(|keyword| word_after(line, keyword) == Some(name)))?;
+            Some(Location { file: file.clone(), line: index + 1 })
+        })
+    }
+}
+
+/// A name as it stays under every `rename_all`.
+pub fn loosely(name: &str) -> String {
+    name.replace(['_', '-'], "").to_lowercase()
+}
+
+/// The structs of the members' libraries and binaries that seem to derive `OutboxEvent`.
+pub fn derives(workspace: &Workspace) -> Result<Vec<(String, Location)>> {
+    let mut paths = BTreeSet::new();
+    for member in &workspace.members {
+        for target in member.targets.iter().filter(|target| target.can_hold_contracts()) {
+            let folder = target.src_path.with_file_name("");
+            // Beside the manifest lie the tests and the build's output too.
+            if folder != member.manifest_path.with_file_name("") {
+                paths.extend(files::list(&folder, "rs")?.into_iter().map(|file| folder.join(file)));
+            }
+        }
+    }
+    let mut found = Vec::new();
+    for path in paths {
+        let text = fs::read_to_string(&path).unwrap_or_default();
+        let file = tidy_path(&path.strip_prefix(&workspace.root).unwrap_or(&path).to_string_lossy());
+        let (mut in_derive, mut derived) = (false, false);
+        for (index, line) in text.lines().enumerate().filter(|(_, line)| !line.trim_start().starts_with("//")) {
+            in_derive |= line.contains("derive(") && !line.contains("\"#[");
+            derived |= in_derive && words(line).any(|word| word == "OutboxEvent") && !line.contains("`#[");
+            in_derive &= !line.contains(")]");
+            if let Some(name) =
+                word_after(line, "struct").filter(|_| std::mem::take(&mut derived) && !line.contains('$'))
+            {
+                found.push((name.to_owned(), Location { file: file.clone(), line: index + 1 }));
+            }
+        }
+    }
+    Ok(found)
+}
+
+/// With `/` between names, and without the `..` that `#[path]` leaves.
+pub fn tidy_path(path: &str) -> String {
+    let mut names: Vec<&str> = Vec::new();
+    for name in path.split(['/', '\\']) {
+        match name {
+            ".." if names.last().is_some_and(|last| *last != "..") => drop(names.pop()),
+            "." => {}
+            _ => names.push(name),
+        }
+    }
+    names.join("/")
+}
+
+fn words(line: &str) -> impl Iterator<Item = &str> {
+    line.split(|letter: char| !letter.is_alphanumeric() && letter != '_').filter(|word| !word.is_empty())
+}
+
+fn word_after<'a>(line: &'a str, keyword: &str) -> Option<&'a str> {
+    words(line).skip_while(|word| *word != keyword).nth(1).filter(|_| !line.trim_start().starts_with("//"))
+}

@@ -1,0 +1,62 @@
+//! Why a command could not run. Each of these exits with 2.
+
+use std::io;
+use std::path::{Path, PathBuf};
+
+pub type Result<T, E = Error> = std::result::Result<T, E>;
+
+#[derive(Debug, thiserror::Error)]
+pub enum Error {
+    #[error("cannot {action} {}: {source}; check the path and its permissions", path.display())]
+    Io { action: &'static str, path: PathBuf, source: io::Error },
+    #[error("cannot run `{program}`: {source}; install it, or put it on the PATH")]
+    Spawn { program: &'static str, source: io::Error },
+    #[error("{file} is malformed: {cause}; correct it, or restore it with `git checkout`")]
+    Malformed { file: String, cause: String },
+    #[error("{file} is past a limit: {cause}; split the schema into smaller ones")]
+    TooLarge { file: String, cause: String },
+    #[error(
+        "{file} refers to `{reference}`, and references outside the file are never followed: move that schema under `$defs`"
+    )]
+    Remote { file: String, reference: String },
+    #[error("{file} has format {format}, from a newer cargo-outbox: upgrade cargo-outbox")]
+    NewerFormat { file: String, format: u64 },
+    #[error("{0} and {1} are not both files or both folders: give two of one kind")]
+    Unlike(String, String),
+    #[error("{0} holds no schema: give a folder such as `schemas`")]
+    NoSchemas(String),
+    #[error("`cargo {0}` failed: correct what it reports above")]
+    Cargo(&'static str),
+    #[error("cannot understand {what}: {cause}")]
+    Unexpected { what: String, cause: String },
+    #[error(
+        "found no event in this workspace: derive `OutboxEvent` in a library or a binary, or choose its features with `--features`"
+    )]
+    NoEvents,
+    #[error("{event} is defined twice, by {first} and by {second}: give one another `name` or `version`")]
+    Duplicate { event: String, first: String, second: String },
+    #[error("cannot export {event}: {cause}")]
+    Unreachable { event: String, cause: &'static str },
+    #[error("{event} cannot be a contract: {cause}")]
+    Unfit { event: String, cause: String },
+    #[error("git failed: {0}; `check` compares with committed schemas, so run it in a git repository")]
+    Git(String),
+    #[error(
+        "git knows no commit `{0}`: fetch it first, as with `git fetch origin main`, and name it like `origin/main`"
+    )]
+    UnknownRef(String),
+    #[error("cannot tell which branch is the main one: name it with `--against REF`")]
+    NoMainBranch,
+    #[error(
+        "this clone is shallow, so the baseline is missing: run `git fetch --unshallow`, or set `fetch-depth: 0` on actions/checkout"
+    )]
+    Shallow,
+    #[error("`{0}` shares no history with HEAD: name the branch that this one will merge into with `--against REF`")]
+    Unrelated(String),
+}
+
+impl Error {
+    pub fn io(action: &'static str, path: &Path) -> impl FnOnce(io::Error) -> Self {
+        move |source| Self::Io { action, path: path.to_owned(), source }
+    }
+}

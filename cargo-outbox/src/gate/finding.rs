@@ -1,0 +1,104 @@
+//! One thing that the gate has to say.
+
+use serde::Serialize;
+use serde_json::Value;
+
+use crate::contract::{Compatibility, EventVersion};
+use crate::discover::Location;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Severity {
+    Breaking,
+    Warning,
+    Info,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Direction {
+    /// New code reads an old payload.
+    Backward,
+    /// Old code reads a new payload.
+    Forward,
+}
+
+impl Compatibility {
+    pub fn covers(self, direction: Direction) -> bool {
+        !matches!((self, direction), (Self::Backward, Direction::Forward) | (Self::Forward, Direction::Backward))
+    }
+}
+
+#[derive(Clone, Debug, Serialize)]
+pub struct Finding {
+    pub event: String,
+    pub version: Option<u32>,
+    pub rule: &'static str,
+    pub severity: Severity,
+    pub direction: Option<Direction>,
+    pub path: String,
+    pub message: String,
+    pub fix: String,
+    pub example: Option<Value>,
+    /// The reason of the waiver that lets it pass.
+    pub waived: Option<String>,
+    /// The path under its new name.
+    #[serde(skip)]
+    pub moved_to: Option<String>,
+    /// Into the new schema, to find the Rust source by.
+    #[serde(skip)]
+    pub pointer: String,
+    #[serde(skip)]
+    pub location: Option<Location>,
+}
+
+impl Finding {
+    pub fn new(
+        id: &EventVersion,
+        severity: Severity,
+        rule: &'static str,
+        message: impl Into<String>,
+        fix: impl Into<String>,
+    ) -> Self {
+        Self {
+            event: id.name.clone(),
+            version: Some(id.version).filter(|version| *version > 0),
+            rule,
+            severity,
+            direction: None,
+            path: String::new(),
+            message: message.into(),
+            fix: fix.into(),
+            example: None,
+            waived: None,
+            moved_to: None,
+            pointer: String::new(),
+            location: None,
+        }
+    }
+
+    pub fn at(self, path: impl Into<String>) -> Self {
+        Self { path: path.into(), ..self }
+    }
+
+    pub fn shown_by(self, direction: Direction, example: Option<Value>) -> Self {
+        Self { direction: Some(direction), example, ..self }
+    }
+
+    pub fn id(&self) -> EventVersion {
+        EventVersion { name: self.event.clone(), version: self.version.unwrap_or(0) }
+    }
+
+    /// Whether one path leads to the other, with `*` for any name.
+    pub fn overlaps(&self, path: &str) -> bool {
+        let leads = |own: &String| {
+            own.split('/').zip(path.split('/')).all(|(own, other)| own == other || own == "*" || other == "*")
+        };
+        leads(&self.path) || self.moved_to.as_ref().is_some_and(leads)
+    }
+}
+
+/// A path for use in a sentence.
+pub fn place(path: &str) -> String {
+    if path.is_empty() { "the payload".to_owned() } else { format!("`{path}`") }
+}

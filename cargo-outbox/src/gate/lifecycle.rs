@@ -1,0 +1,234 @@
+//! The rules about a version as a whole: its birth, its key and its retirement.
+
+use std::collections::BTreeSet;
+
+use super::finding::Severity::{Breaking, Info, Warning};
+use super::finding::{Finding, place};
+use crate::contract::{Compatibility, Contract, Contracts, Sides};
+use crate::json::split_last;
+use crate::shape::{Alt, Floats, Model};
+
+/// A released version that is missing or retired now.
+pub fn removed(old: &Contract, new: Option<&Contract>) -> Option<Finding> {
+    let id = old.id();
+    let file_gone = || {
+        let message = "The file of a released version is gone, so its number could be used again.";
+        Finding::new(
+            &id,
+            Breaking,
+            "version-removed",
+            message,
+            format!("Restore {}; `cargo outbox generate` marks it retired.", id.file()),
+        )
+    };
+    match new {
+        None if old.facts.retired || old.facts.decode_only => Some(file_gone()),
+        _ if old.facts.retired => None,
+        Some(_) if old.facts.decode_only => Some(Finding::new(
+            &id,
+            Info,
+            "version-retired",
+            "This version is retired, and can no longer be read.",
+            "Make sure that no table, broker or backup that you will read still holds it.",
+        )),
+        _ => Some(Finding::new(
+            &id,
+            Breaking,
+            "version-removed",
+            "A released version is gone, so its stored events cannot be read.",
+            format!(
+                "Restore it, mark it `#[outbox(decode_only)]` for one release, and then remove it. If the struct was renamed, \
+                 add `#[outbox(name = {:?})]`; if it is behind a feature, pass `--features`.",
+                id.name
+            ),
+        )),
+    }
+}
+
+/// A version that the baseline does not have.
+pub fn added(new: &Contract, all_old: &Contracts, all_new: &Contracts) -> Vec<Finding> {
+    let id = new.id();
+    if new.facts.retired {
+        let message = "This file has no struct, and was never released.";
+        return vec![Finding::new(&id, Warning, "unreleased-file", message, format!("Delete {}.", id.file()))];
+    }
+    let mut findings = Vec::new();
+    let released = all_old.values().rfind(|old| old.facts.name == id.name && old.facts.version < id.version);
+    if let Some(released) = released {
+        let message = "This version is new, and deployed consumers cannot read it yet.";
+        findings.push(Finding::new(
+            &id,
+            Info,
+            "version-added",
+            message,
+            "Deploy readers first, and only then the code that enqueues it.",
+        ));
+        if !released.facts.decode_only
+            && all_new.get(&released.id()).is_some_and(|now| now.facts.decode_only && !now.facts.retired)
+        {
+            let message = format!(
+                "v{} stops being written in the release that brings this version, so consumers hold events until they are upgraded.",
+                released.facts.version
+            );
+            findings.push(Finding::new(
+                &id,
+                Warning,
+                "writers-first",
+                message,
+                "Mark it `decode_only` one release later.",
+            ));
+        }
+        if released.facts.aggregate != new.facts.aggregate
+            && all_new.get(&released.id()).is_some_and(|now| now.facts.aggregate != new.facts.aggregate)
+        {
+            findings.push(aggregate_changed(released, new));
+        }
+    }
+    let previous = all_new.values().rfind(|other| other.facts.name == id.name && other.facts.version < id.version);
+    if let Some(previous) = previous.filter(|previous| previous.facts.key != new.facts.key) {
+        let message = format!(
+            "The key is {} here and {} in v{}, and events keep their order across versions only if both hold the same value.",
+            key(new),
+            key(previous),
+            previous.facts.version
+        );
+        findings.push(Finding::new(
+            &id,
+            Warning,
+            "key-differs",
+            message,
+            "Check that they do, or drain the older version before writing this one.",
+        ));
+    }
+    findings
+}
+
+/// A version that both sides have.
+pub fn changed(old: &Contract, new: &Contract, new_sides: Option<&Sides>, gate_mode: Compatibility) -> Vec<Finding> {
+    let id = new.id();
+    let mut findings = Vec::new();
+    if old.facts.retired {
+        let message = "This version was retired, and stored events of it may still have the old shape.";
+        findings.push(Finding::new(&id, Breaking, "version-reused", message, "Use the next free version number."));
+    }
+    if old.facts.aggregate != new.facts.aggregate {
+        findings.push(aggregate_changed(old, new));
+    }
+    let same_part =
+        |(was, is): (&String, &String)| was == is || new_sides.is_some_and(|sides| reads_as(&sides.reader, was, is));
+    if old.facts.key.len() != new.facts.key.len() || !old.facts.key.iter().zip(&new.facts.key).all(same_part) {
+        let message = format!(
+            "The key went from {} to {}, so new events can overtake older ones of the same entity.",
+            key(old),
+            key(new)
+        );
+        let finding = Finding::new(
+            &id,
+            Breaking,
+            "key-changed",
+            message,
+            "Keep the key, or drain the outbox and the topic and then waive this finding.",
+        );
+        findings.push(finding.at(old.facts.key.first().cloned().unwrap_or_default()));
+    }
+    if new.facts.unstable && !old.facts.unstable {
+        let message = "A released version cannot become `unstable`, since its events are already stored.";
+        findings.push(Finding::new(
+            &id,
+            Breaking,
+            "marked-unstable",
+            message,
+            "Remove `unstable`, and make the change in a new version.",
+        ));
+    }
+    let mode = |contract: &Contract| contract.facts.compatibility.unwrap_or(gate_mode);
+    if mode(new) != mode(old) && mode(new) != Compatibility::Full {
+        let message = format!(
+            "The compatibility went from {:?} to {:?}, so one direction is no longer checked.",
+            mode(old),
+            mode(new)
+        );
+        findings.push(Finding::new(
+            &id,
+            Warning,
+            "compatibility-loosened",
+            message,
+            "Check that your order of deploys allows it.",
+        ));
+    }
+    findings
+}
+
+/// A version that exists, and that the newest one has stopped reading too early.
+pub fn cut_off(contract: &Contract, all_old: &Contracts, all_new: &Contracts) -> Option<Finding> {
+    let id = contract.id();
+    let unread_by = |all: &Contracts| {
+        let mut later = all
+            .values()
+            .filter(|other| other.facts.name == id.name && other.facts.version > id.version && !other.facts.retired);
+        let next = later.clone().next()?.facts.version;
+        (!later.any(|other| other.facts.upcast_from == Some(id.version))).then_some(next)
+    };
+    let next = unread_by(all_new)?;
+    let settled = all_old.get(&id).is_some_and(|old| old.facts.decode_only || unread_by(all_old).is_some());
+    (!settled).then(|| {
+        let message = format!("v{next} does not read this version, which may still be written or stored.");
+        let fix = format!("Give v{next} an `upcast_from` until this version has been `decode_only` for one release.");
+        Finding::new(&id, Breaking, "chain-broken", message, fix)
+    })
+}
+
+/// The integers that JavaScript would round, where the baseline has not said so already.
+pub fn wide_integers(new: &Contract, writer: &Model, old_writer: Option<&Model>) -> Vec<Finding> {
+    let wide = |model: &Model| -> BTreeSet<String> {
+        let is_wide =
+            |alt: &Alt| matches!(alt, Alt::Integer(integers) if integers.outside(Floats::ALL.exact()).is_some());
+        model
+            .sites()
+            .iter()
+            .filter(|site| model.alts(site.node).iter().any(is_wide))
+            .map(crate::shape::Site::path)
+            .collect()
+    };
+    let known = old_writer.map(wide).unwrap_or_default();
+    let paths: Vec<_> = wide(writer).difference(&known).cloned().collect();
+    let note = |path: &String| {
+        let message = format!("{} can pass 2^53, which JavaScript's `JSON.parse` rounds.", place(path));
+        Finding::new(
+            &new.id(),
+            Info,
+            "javascript-rounds",
+            message,
+            "If values get that large and have such readers, write them as strings.",
+        )
+        .at(path)
+    };
+    paths.iter().map(note).collect()
+}
+
+fn aggregate_changed(old: &Contract, new: &Contract) -> Finding {
+    let message = format!(
+        "The aggregate went from `{}` to `{}`, so events go to another destination, out of order with the older ones.",
+        old.facts.aggregate, new.facts.aggregate
+    );
+    Finding::new(
+        &new.id(),
+        Breaking,
+        "aggregate-changed",
+        message,
+        "Keep the aggregate, or move the consumers and then waive this finding.",
+    )
+}
+
+fn key(contract: &Contract) -> String {
+    contract.facts.key.iter().map(|part| format!("`{part}`")).collect::<Vec<_>>().join(" and ")
+}
+
+/// Whether the field at `is` reads `was` as an alias.
+fn reads_as(reader: &Model, was: &str, is: &str) -> bool {
+    let ((was_parent, was), (parent, is)) = (split_last(was), split_last(is));
+    let aliased =
+        |alt: &Alt| matches!(alt, Alt::Object(object) if object.reader_of(&was).is_some_and(|(name, _)| *name == is));
+    was_parent == parent
+        && reader.sites().iter().any(|site| site.path() == parent && reader.alts(site.node).iter().any(aliased))
+}

@@ -1,0 +1,120 @@
+//! Which mismatches between two forms of one version are breaks, each cause once.
+
+use super::finding::{Direction, Finding};
+use super::wording::{self, Cause};
+use crate::compare::{Kind, Mismatch, mismatches};
+use crate::contract::{Compatibility, EventVersion, Sides};
+use crate::json::split_last;
+
+pub fn breaks(id: &EventVersion, old: &Sides, new: &Sides, mode: Compatibility, way_out: &str) -> Vec<Finding> {
+    let (old_own, new_own) = (mismatches(&old.writer, &old.reader), mismatches(&new.writer, &new.reader));
+    let mut backward = mismatches(&old.writer, &new.reader);
+    let mut forward = mismatches(&new.writer, &old.reader);
+    // What a side did to its own payloads is not this edit's doing. Yet a field that was only ever written is
+    // still a loss, to readers in other languages, once it is gone.
+    backward.retain(|found| !(among(found, &old_own) && (found.kind != Kind::Dropped || among(found, &new_own))));
+    backward.retain(|found| !(found.kind == Kind::Starved && among(found, &new_own)));
+    forward.retain(|found| !among(found, &old_own));
+
+    let backward =
+        causes(&backward, &forward, Direction::Backward).into_iter().filter(|_| mode.covers(Direction::Backward));
+    let backward: Vec<_> = backward.collect();
+    let mut forward = causes(&forward, &[], Direction::Forward);
+    forward.retain(|cause| mode.covers(Direction::Forward) && !backward.iter().any(|earlier| earlier.explains(cause)));
+    findings(id, backward.iter().chain(&forward), way_out)
+}
+
+/// What `new` breaks of a form that was released before `old`, and that `old` still read.
+pub fn breaks_of_earlier(id: &EventVersion, earlier: &Sides, old: &Sides, new: &Sides, way_out: &str) -> Vec<Finding> {
+    let known = mismatches(&earlier.writer, &old.reader);
+    let mut found = mismatches(&earlier.writer, &new.reader);
+    found.retain(|found| !among(found, &known));
+    let mut findings = findings(id, causes(&found, &[], Direction::Backward).iter(), way_out);
+    findings
+        .iter_mut()
+        .for_each(|finding| finding.message.push_str(" An earlier release of this version wrote such payloads."));
+    findings
+}
+
+fn among(mismatch: &Mismatch, others: &[Mismatch]) -> bool {
+    others.iter().any(|other| {
+        (other.kind, &other.path, &other.variant) == (mismatch.kind, &mismatch.path, &mismatch.variant)
+            && (other.written == mismatch.written || mismatch.kind == Kind::Starved)
+    })
+}
+
+fn causes<'m>(found: &'m [Mismatch], opposite: &[Mismatch], direction: Direction) -> Vec<Cause<'m>> {
+    let unread =
+        |mismatch: &&Mismatch| matches!(mismatch.kind, Kind::Dropped | Kind::Stranger) && !mismatch.path.ends_with('*');
+    let unwritten =
+        |mismatch: &&Mismatch| matches!(mismatch.kind, Kind::Absent | Kind::Starved) && !mismatch.path.ends_with('*');
+    // A field that went and one of the same type that came, in the same struct, are taken for a rename.
+    let mut renames: Vec<(&Mismatch, &Mismatch)> = Vec::new();
+    for written in found.iter().filter(unread) {
+        let twins = found.iter().filter(unwritten).filter(|read| {
+            split_last(&read.path).0 == split_last(&written.path).0
+                && (&read.variant, &read.read) == (&written.variant, &written.written)
+                && !renames.iter().any(|(_, taken)| std::ptr::eq(*taken, *read))
+        });
+        let same_letters =
+            |read: &&Mismatch| crate::discover::loosely(&read.path) == crate::discover::loosely(&written.path);
+        if let Some(read) = twins.min_by_key(|read| !same_letters(read)) {
+            renames.push((written, read));
+        }
+    }
+    let mut causes = Vec::new();
+    for mismatch in found {
+        let harmless = match direction {
+            Direction::Backward => mismatch.kind == Kind::Starved,
+            Direction::Forward => matches!(mismatch.kind, Kind::Dropped | Kind::Absorbed),
+        };
+        let rename =
+            renames.iter().find(|(written, read)| std::ptr::eq(*written, mismatch) || std::ptr::eq(*read, mismatch));
+        let mut cause = Cause { mismatch, direction, renamed: None, replaced_by: None };
+        if let Some(&(written, read)) = rename {
+            let (old, new) = if direction == Direction::Backward { (written, read) } else { (read, written) };
+            if !std::ptr::eq(old, mismatch) {
+                continue;
+            }
+            cause.renamed = Some(new);
+        } else if harmless {
+            continue;
+        }
+        let about_variants = |mismatch: &Mismatch| matches!(mismatch.kind, Kind::Variant | Kind::Absorbed);
+        let added = opposite
+            .iter()
+            .find(|other| about_variants(mismatch) && about_variants(other) && other.path == mismatch.path);
+        cause.replaced_by = added.map(|added| added.written.clone());
+        causes.push(cause);
+    }
+    causes
+}
+
+impl Cause<'_> {
+    /// Whether a forward break is the other face of this backward one.
+    fn explains(&self, forward: &Cause) -> bool {
+        let (own, other) = (self.mismatch, forward.mismatch);
+        let whole = matches!(own.kind, Kind::Type | Kind::Tagging | Kind::Shadowed | Kind::Undecided);
+        let same_variant = own.variant == other.variant || own.variant.is_none() || other.variant.is_none();
+        let same_map = other.kind == Kind::MapKey && own.path.strip_suffix("/*") == Some(&other.path);
+        let renamed_to = self.renamed.is_some_and(|new| new.path == other.path);
+        (same_variant && (own.path == other.path || renamed_to || same_map))
+            || (whole && other.path.starts_with(&format!("{}/", own.path)) && own.kind != Kind::Shadowed)
+    }
+}
+
+fn findings<'c>(id: &EventVersion, causes: impl Iterator<Item = &'c Cause<'c>>, way_out: &str) -> Vec<Finding> {
+    let mut said = Vec::new();
+    let mut findings = Vec::new();
+    for cause in causes {
+        // A renamed tag shows in every variant.
+        let Mismatch { kind, path, written, read, .. } = cause.mismatch;
+        let sides = cause.renamed.is_none().then_some((*kind, written, read));
+        let gist = (cause.direction, path, sides, cause.renamed.map(|new| &new.path));
+        if !said.contains(&gist) {
+            said.push(gist);
+            findings.push(wording::finding(id, cause, way_out));
+        }
+    }
+    findings
+}

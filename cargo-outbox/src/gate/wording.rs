@@ -1,0 +1,110 @@
+//! The rule, sentence and remedy for each kind of mismatch, in each direction.
+
+use super::finding::Direction::{Backward, Forward};
+use super::finding::{Direction, Finding, Severity, place};
+use crate::compare::{Kind, Mismatch};
+use crate::contract::EventVersion;
+use crate::json::split_last;
+
+pub struct Cause<'m> {
+    pub mismatch: &'m Mismatch,
+    pub direction: Direction,
+    /// The field that seems to have taken this one's place.
+    pub renamed: Option<&'m Mismatch>,
+    /// The variants that came as these went.
+    pub replaced_by: Option<String>,
+}
+
+/// `way_out` tells how to make the change in a new version.
+pub fn finding(id: &EventVersion, cause: &Cause, way_out: &str) -> Finding {
+    let Cause { mismatch, direction, .. } = *cause;
+    let (rule, mut sentence, remedy) = words(cause);
+    sentence[..1].make_ascii_uppercase();
+    let fix =
+        if remedy.is_empty() { format!("Undo the change, or {way_out}.") } else { format!("{remedy}, or {way_out}.") };
+    let shown = cause.renamed.unwrap_or(mismatch);
+    // In a rename, the example must hold the value that is lost.
+    let example = if direction == Backward { &mismatch.example } else { &shown.example };
+    let pointer = if direction == Backward { &shown.pointers.1 } else { &shown.pointers.0 };
+    let finding = Finding::new(id, Severity::Breaking, rule, sentence + ".", fix).at(&mismatch.path);
+    let finding = Finding { pointer: pointer.clone(), moved_to: cause.renamed.map(|new| new.path.clone()), ..finding };
+    if mismatch.kind == Kind::Undecided { finding } else { finding.shown_by(direction, example.clone()) }
+}
+
+fn words(cause: &Cause) -> (&'static str, String, String) {
+    let Mismatch { kind, path, variant, written, read, .. } = cause.mismatch;
+    let at =
+        variant.as_ref().map_or_else(|| place(path), |variant| format!("{} of the variant `{variant}`", place(path)));
+    let name = split_last(path).1;
+    let (old, new, harm) = match cause.direction {
+        Backward => (written, read, "the new code refuses some stored events"),
+        Forward => (read, written, "deployed readers refuse some new events"),
+    };
+    let changed = format!("{at} went from {old} to {new}");
+    let by_direction = |backward, forward| if cause.direction == Backward { backward } else { forward };
+    let bare = |rule, sentence| (rule, sentence, String::new());
+    if let Some(renamed) = cause.renamed {
+        let effect = by_direction("its value is not read from stored events", "deployed readers do not get its value");
+        let sentence = format!("{} was renamed to `{}`, so {effect}", place(path), split_last(&renamed.path).1);
+        return ("field-renamed", sentence, format!("Keep the name on the wire with `#[serde(rename = {name:?})]`"));
+    }
+    if let Some(added) = &cause.replaced_by {
+        let sentence = format!("{at} has the variant {added} in place of {written}, which stored events hold");
+        return ("variant-renamed", sentence, "Keep the name on the wire with `#[serde(rename = \"…\")]`".to_owned());
+    }
+    match (*kind, cause.direction) {
+        (Kind::Type, _) => bare("type-changed", format!("{changed}, so {harm}")),
+        (Kind::Integer, _) => bare(by_direction("integer-narrowed", "integer-widened"), format!("{changed}, so {harm}")),
+        (Kind::Float, _) => bare(by_direction("number-narrowed", "number-widened"), format!("{changed}, so {harm}")),
+        (Kind::Text, _) => bare(by_direction("string-narrowed", "string-widened"), format!("{changed}, so {harm}")),
+        (Kind::Length, _) => bare("length-changed", format!("the number of items in {at} changed, so {harm}")),
+        (Kind::MapKey, _) => bare("map-key-changed", format!("the keys of {at} went from {old} to {new}, so {harm}")),
+        (Kind::Null, Backward) => ("null-refused", format!("{at} can no longer be null, but stored events hold null there"), "Keep the `Option`".to_owned()),
+        (Kind::Null, Forward) => bare("null-written", format!("{at} can now be null, which deployed readers refuse")),
+        (Kind::Precision, _) => bare("precision-lost", format!("{changed}, so {} round some values", by_direction("new readers", "deployed readers"))),
+        (Kind::Repeats, _) => bare("duplicates-lost", format!("{changed}, so {} drop repeated items", by_direction("new readers", "deployed readers"))),
+        (Kind::Variant, Backward) => ("variant-removed", format!("{at} lost the variant {written}, which stored events hold"), "Keep the variant".to_owned()),
+        (Kind::Absorbed, _) => ("variant-removed", format!("{at} lost the variant {written}, so stored events that hold it are read as the catch-all"), "Keep the variant".to_owned()),
+        (Kind::Variant, Forward) => (
+            "variant-added",
+            format!("{at} gained the variant {written}, which deployed readers refuse"),
+            "First release a catch-all with `#[serde(other)]` (it takes a variant with data only under an internal tag)".to_owned(),
+        ),
+        (Kind::Tagging, _) => bare("variant-reshaped", format!("the variant {written} of {at} is tagged differently, or gained or lost its data, so {harm}")),
+        (Kind::Shadowed, _) => (
+            "variant-shadowed",
+            format!("{at} is read as an earlier untagged variant, which loses some of its data"),
+            "Put the most specific variant first".to_owned(),
+        ),
+        (Kind::Absent, Backward) => (
+            "required-field-added",
+            format!("{at} is new and required, but stored events lack it"),
+            "Make it an `Option`, or add `#[serde(default)]`".to_owned(),
+        ),
+        (Kind::Omitted, Backward) => ("field-now-required", format!("{at} is now required, but some stored events lack it"), "Add `#[serde(default)]`".to_owned()),
+        (Kind::Omitted, Forward) => (
+            "field-now-omitted",
+            format!("{at} is now left out at times, but deployed readers require it"),
+            "Keep writing it until readers with `#[serde(default)]` are deployed".to_owned(),
+        ),
+        (Kind::Dropped | Kind::Stranger, Backward) | (Kind::Absent | Kind::Starved, Forward) => {
+            let effect = match kind {
+                Kind::Dropped => "its value in stored events is silently lost",
+                Kind::Starved => "deployed readers silently stop getting it",
+                _ => harm,
+            };
+            ("field-removed", format!("{at} was removed, so {effect}"), "Keep the field".to_owned())
+        }
+        (Kind::Stranger | Kind::Dropped, Forward) | (Kind::Starved, Backward) => (
+            "unknown-field-refused",
+            format!("{at} is new, and deployed readers refuse names that they do not know"),
+            "First release readers that accept it, as by removing `deny_unknown_fields`".to_owned(),
+        ),
+        (Kind::Twice, _) => ("alias-collides", format!("{at} is written beside a field that it is an alias of, so {harm}"), "Remove the alias".to_owned()),
+        (Kind::Undecided, _) => (
+            "undecidable",
+            format!("the gate cannot prove that the constraints on {at} still agree"),
+            "Simplify its schema, waive this finding if you have checked it".to_owned(),
+        ),
+    }
+}

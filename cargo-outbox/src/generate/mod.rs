@@ -1,0 +1,114 @@
+//! From the workspace's code to the contracts that it should have on disk.
+
+mod key;
+mod probe;
+mod samples;
+mod tidy;
+mod trial;
+
+use std::collections::BTreeMap;
+
+pub use samples::altered;
+
+use crate::contract::{Contract, Contracts, EventVersion, FORMAT, Facts, Overlay};
+use crate::discover::{self, Code, Description, Found, Location, Sources, Workspace};
+use crate::error::{Error, Result};
+
+/// The workspace's events, built and ready to run.
+pub struct Build {
+    pub events: BTreeMap<EventVersion, (Found, Description)>,
+    pub sources: Sources,
+    pub unbuilt: Vec<(String, Location)>,
+}
+
+impl Build {
+    pub fn new(workspace: &Workspace) -> Result<Self> {
+        let discovery = discover::discover(workspace)?;
+        let mut events: BTreeMap<EventVersion, (Found, Description)> = BTreeMap::new();
+        for found in discovery.events {
+            let (_, description) = Code::start(&found)?;
+            let id = EventVersion { name: description.name.clone(), version: description.version };
+            // Names that differ in case would share a folder on macOS and Windows.
+            let clash = events.iter().find(|(other, _)| {
+                **other == id || (other.name != id.name && other.name.eq_ignore_ascii_case(&id.name))
+            });
+            if let Some((_, (first, _))) = clash {
+                return Err(Error::Duplicate {
+                    event: id.to_string(),
+                    first: first.to_string(),
+                    second: found.to_string(),
+                });
+            }
+            events.insert(id, (found, description));
+        }
+        Ok(Self { events, sources: discovery.sources, unbuilt: discovery.unbuilt })
+    }
+
+    /// What `generate` leaves on disk, given what is there now.
+    pub fn contracts(&self, on_disk: &Contracts) -> Result<Contracts> {
+        let mut contracts = on_disk.clone();
+        contracts.values_mut().for_each(|contract| contract.facts.retired = true);
+        let names =
+            probe::Names { aliases: self.sources.values_of("alias"), contents: self.sources.values_of("content") };
+        for (id, (found, description)) in &self.events {
+            let unfit = |error| match error {
+                Error::Malformed { cause, .. } => Error::Unfit { event: found.to_string(), cause },
+                error => error,
+            };
+            contracts
+                .insert(id.clone(), self.contract(id, (found, description), on_disk.get(id), &names).map_err(unfit)?);
+        }
+        Ok(contracts)
+    }
+
+    /// The code of the last version that reads this one through its upcasters, unless that is this one.
+    pub fn newest_reader(&self, id: &EventVersion) -> Option<(&EventVersion, &Found)> {
+        let mut newest = None;
+        for (later, (found, description)) in
+            self.events.range(id.clone()..).take_while(|(later, _)| later.name == id.name)
+        {
+            if description.upcast_from == Some(newest.map_or(id, |(id, _)| id).version) {
+                newest = Some((later, found));
+            }
+        }
+        newest
+    }
+
+    fn contract(
+        &self,
+        id: &EventVersion,
+        (found, description): (&Found, &Description),
+        before: Option<&Contract>,
+        names: &probe::Names,
+    ) -> Result<Contract> {
+        let (mut code, _) = Code::start(found)?;
+        let (mut schemas, examples) = tidy::schemas(description);
+        probe::learn(&mut code, &mut schemas, &examples, names)?;
+        let before = before.map(|contract| contract.facts.clone()).unwrap_or_default();
+        let mut contract = Contract {
+            facts: Facts {
+                format: FORMAT,
+                name: id.name.clone(),
+                version: id.version,
+                aggregate: description.aggregate.clone(),
+                upcast_from: description.upcast_from,
+                compatibility: description.compatibility,
+                decode_only: description.decode_only,
+                unstable: description.unstable,
+                reads: Overlay::between(&schemas.writes, &schemas.reads),
+                ..Facts::default()
+            },
+            writes: schemas.writes,
+        };
+        let mut writer = contract.sides()?.writer;
+        examples.iter().for_each(|example| writer.learn(&example.payload));
+        contract.facts.key = key::pointers(&mut code, &mut writer, &description.key, found)?;
+        samples::carry_over(&mut code, &writer, before, &mut contract.facts)?;
+        samples::add(&mut code, &mut writer, &examples, &mut contract.facts)?;
+        if let Some((_, newest)) = self.newest_reader(id) {
+            samples::upcast(&mut code, &mut Code::start(newest)?.0, &writer, &mut contract.facts)?;
+        }
+        contract.facts.sort_samples();
+        Ok(contract)
+    }
+}

@@ -1,0 +1,137 @@
+//! The payloads that are committed with a version. Each is what the real code wrote, and none is ever dropped.
+
+use std::collections::HashSet;
+
+use serde_json::Value;
+
+use super::tidy::Example;
+use super::trial::mend;
+use crate::contract::Facts;
+use crate::discover::{Answer, Code};
+use crate::error::Result;
+use crate::json::{same_scalar, split_last};
+use crate::shape::{Alt, Id, Model, Style};
+
+/// Past this many, a variant gets no sample of its own.
+const ENOUGH: usize = 12;
+
+/// Keeps the samples that were there, setting aside those that the code no longer reads whole.
+pub fn carry_over(code: &mut Code, writer: &Model, before: Facts, facts: &mut Facts) -> Result<()> {
+    for sample in before.samples.into_iter().chain(before.broken_samples) {
+        let whole = match code.read(&sample)? {
+            Answer::Read { written, .. } => written.is_none_or(|written| altered(writer, &sample, &written).is_none()),
+            Answer::Refused { .. } => false,
+        };
+        if whole { facts.samples.push(sample) } else { facts.broken_samples.push(sample) }
+    }
+    Ok(())
+}
+
+/// Adds the user's examples, and made-up payloads for whatever no sample shows yet.
+pub fn add(code: &mut Code, writer: &mut Model, examples: &[Example], facts: &mut Facts) -> Result<()> {
+    let first_time = facts.samples.is_empty();
+    let mut shown: HashSet<_> = facts.samples.iter().flat_map(|sample| shows(writer, sample)).collect();
+    let mut offer =
+        |code: &mut Code, writer: &Model, facts: &mut Facts, payload: Option<Value>, wanted: bool| -> Result<()> {
+            let Some(payload) = payload.filter(|payload| wanted || !shows(writer, payload).is_subset(&shown)) else {
+                return Ok(());
+            };
+            let Some(payload) = mend(writer, payload, |payload| code.read(payload))? else { return Ok(()) };
+            let sample = as_written(code, payload)?;
+            let before = shown.len();
+            shown.extend(shows(writer, &sample));
+            if (wanted || shown.len() > before) && !facts.samples.contains(&sample) {
+                facts.samples.push(sample);
+            }
+            Ok(())
+        };
+    for example in examples {
+        offer(code, writer, facts, Some(example.payload.clone()), example.stable || first_time)?;
+    }
+    let full = writer.instance(writer.root, Style::Full);
+    offer(code, writer, facts, full.clone(), first_time)?;
+    if first_time {
+        let mut empty = writer.instance(writer.root, Style::Empty);
+        // An empty key is never enqueued.
+        for key in &facts.key {
+            let slot = empty.as_mut().and_then(|empty| empty.pointer_mut(key));
+            slot.zip(full.as_ref().and_then(|full| full.pointer(key)))
+                .into_iter()
+                .for_each(|(slot, key)| *slot = key.clone());
+        }
+        offer(code, writer, facts, empty, true)?;
+        offer(code, writer, facts, writer.instance(writer.root, Style::Awkward), true)?;
+    }
+    for site in writer.sites() {
+        for alt in 0..writer.alts(site.node).len() {
+            if !facts.samples.is_empty() && facts.samples.len() < ENOUGH {
+                let payload =
+                    writer.instance_of(site.node, alt, Style::Full).and_then(|value| writer.embed(&site, value));
+                offer(code, writer, facts, payload, false)?;
+            }
+        }
+    }
+    Ok(())
+}
+
+/// Notes the samples that `newest` refuses to upcast. If that is all of them, looks for one that it takes.
+pub fn upcast(code: &mut Code, newest: &mut Code, writer: &Model, facts: &mut Facts) -> Result<()> {
+    for sample in &facts.samples {
+        if !newest.read_version(facts.version, sample)?.is_read() {
+            facts.not_upcast.push(sample.clone());
+        }
+    }
+    let full = writer
+        .instance(writer.root, Style::Full)
+        .filter(|_| !facts.samples.is_empty() && facts.not_upcast.len() == facts.samples.len());
+    if let Some(full) = full
+        && let Some(payload) = mend(writer, full, |payload| newest.read_version(facts.version, payload))?
+    {
+        let sample = as_written(code, payload)?;
+        if newest.read_version(facts.version, &sample)?.is_read() {
+            facts.samples.push(sample);
+        }
+    }
+    Ok(())
+}
+
+/// The path of a value of `sample` that came back as another in `written`.
+///
+/// A field that is left out may just have its default, and a set has no order: the schemas judge those.
+pub fn altered(writer: &Model, sample: &Value, written: &Value) -> Option<String> {
+    let (mut sets, mut altered) = (Vec::new(), None);
+    writer.walk(sample, |path, node, alt, value| {
+        let Some(alt) = alt.filter(|_| altered.is_none() && !sets.iter().any(|set| path.starts_with(set))) else {
+            return;
+        };
+        let same = match (&writer.alts(node)[alt], written.pointer(path)) {
+            (Alt::List(list), _) if list.unique => return sets.push(format!("{path}/")),
+            (Alt::Null, _) => true,
+            (_, None) => !written.pointer(split_last(path).0).is_some_and(Value::is_array),
+            (Alt::List(_) | Alt::Object(_), Some(again)) => !again.is_null(),
+            (_, Some(again)) => same_scalar(value, again),
+        };
+        altered = (!same).then(|| path.to_owned());
+    });
+    altered
+}
+
+/// What the code writes for the payload, if that is always the same and can be read. Otherwise the payload.
+fn as_written(code: &mut Code, payload: Value) -> Result<Value> {
+    let Some(written) = code.read(&payload)?.written() else { return Ok(payload) };
+    let steady = code.read(&payload)?.written().as_ref() == Some(&written)
+        && code.read(&written)?.written().as_ref() == Some(&written);
+    Ok(if steady { written } else { payload })
+}
+
+/// The fields and variants that a payload gives a value.
+fn shows(writer: &Model, payload: &Value) -> HashSet<(String, Id, Option<usize>)> {
+    let mut shown = HashSet::new();
+    writer.walk(payload, |path, node, alt, value| {
+        if !value.is_null() {
+            let name = split_last(path).1;
+            shown.insert((if name.parse::<usize>().is_ok() { String::new() } else { name }, node, alt));
+        }
+    });
+    shown
+}

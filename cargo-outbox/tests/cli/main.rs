@@ -1,0 +1,11 @@
+//! `cargo outbox`, run on temporary Cargo projects.
+
+mod baseline;
+mod diff;
+mod discovery;
+mod edits;
+mod lifecycle;
+mod oracle;
+mod project;
+mod random_edits;
+mod samples;

@@ -1,0 +1,9 @@
+//! Compiles and runs the Rust examples of the README and the manual.
+
+#[cfg(doctest)]
+mod pages {
+    #[doc = include_str!("../README.md")]
+    struct Readme;
+    #[doc = include_str!("../docs/contracts.md")]
+    struct Contracts;
+}
