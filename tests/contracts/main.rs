@@ -1,5 +1,8 @@
 //! The derive and the runtime together, on both databases.
 
+// Events that are local to a function get an export that only `cargo outbox` would run.
+#![allow(unnameable_test_items)]
+
 mod databases;
 mod decode;
 mod derive;

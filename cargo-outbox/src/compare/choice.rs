@@ -17,6 +17,13 @@ impl<'m> Comparison<'m> {
         let Some(best) = (0..outcomes.len()).min_by_key(|index| cost(&outcomes[*index])) else {
             return vec![self.unmatched(at, label.as_ref())];
         };
+        // If a poorer variant takes what a better one refuses, the refusal is the cause.
+        let losses = |outcome: &[Mismatch]| outcome.iter().filter(|mismatch| mismatch.kind == Kind::Dropped).count();
+        let intended = |index: &usize| {
+            losses(&outcomes[*index]) < losses(&outcomes[best])
+                && !outcomes[*index].iter().any(|mismatch| mismatch.always && mismatch.kind == Kind::Absent)
+        };
+        let best = (0..outcomes.len()).find(intended).unwrap_or(best);
         let shadow = outcomes[..best]
             .iter()
             .filter(|earlier| !earlier.iter().any(|mismatch| mismatch.always))
@@ -71,7 +78,14 @@ impl<'m> Comparison<'m> {
                 let scored: Vec<_> = scored.collect();
                 let tagged = |alt| matches!(reader.label(alt), Some(Label::Tag(_)));
                 let fewest = scored.iter().filter(|(alt, _)| tagged(alt)).map(|(_, used)| *used).min().unwrap_or(0);
-                scored.into_iter().filter(|(_, used)| *used <= fewest).map(|(alt, _)| alt).collect()
+                // An untagged fallback is no home for a variant that the reader knows by name.
+                let known =
+                    fewest == 0 && matches!(label, Some(Label::Tag(_))) && scored.iter().any(|(alt, _)| tagged(alt));
+                scored
+                    .into_iter()
+                    .filter(|(alt, used)| *used <= fewest && (tagged(alt) || !known))
+                    .map(|(alt, _)| alt)
+                    .collect()
             }
             _ => alts.iter().collect(),
         }

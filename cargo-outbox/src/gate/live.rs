@@ -11,7 +11,10 @@ use crate::discover::{Answer, Code};
 use crate::error::Result;
 use crate::generate::{Build, altered};
 use crate::json::child;
-use crate::shape::{Alt, Model};
+use crate::shape::{Alt, Model, Style};
+
+/// How many values of one sample are tried empty.
+const MAX_EMPTIED: usize = 100;
 
 pub fn add_findings(gate: &Gate, build: &Build, findings: &mut Vec<Finding>) -> Result<()> {
     for (id, (found, description)) in &build.events {
@@ -23,7 +26,7 @@ pub fn add_findings(gate: &Gate, build: &Build, findings: &mut Vec<Finding>) -> 
         }
         let unreadable = own_output(&mut code, new, &sides)?;
         if new.facts.samples.is_empty() && unreadable.is_empty() {
-            let message = "The type refused every made-up payload, so only its schema is checked.";
+            let message = "The type refused every made-up payload, so the gate knows only its schema, and not its aliases, catch-all variants or map keys.";
             findings.push(Finding::new(
                 id,
                 Warning,
@@ -66,8 +69,8 @@ fn released_samples(code: &mut Code, old: &Contract, new: &Sides, way_out: &str)
             Answer::Refused { path, reason, .. } => {
                 findings.push(sample_refused(&old.id(), sample, &with_field(&path, &reason), &reason, way_out));
             }
-            Answer::Read { written, .. } => findings.extend(written.and_then(|written| {
-                let path = altered(writer, sample, &written)?;
+            Answer::Read { written: Some(written), .. } => {
+                let Some(path) = altered(code, writer, sample, &written)? else { continue };
                 let show =
                     |payload: &Value| payload.pointer(&path).map_or_else(|| "nothing".to_owned(), Value::to_string);
                 let message = format!(
@@ -83,8 +86,9 @@ fn released_samples(code: &mut Code, old: &Contract, new: &Sides, way_out: &str)
                     message,
                     format!("Keep the value as it was written, or {way_out}."),
                 );
-                Some(finding.at(path).shown_by(Direction::Backward, Some(sample.clone())))
-            })),
+                findings.push(finding.at(path).shown_by(Direction::Backward, Some(sample.clone())));
+            }
+            Answer::Read { .. } => {}
         }
     }
     Ok(findings)
@@ -103,21 +107,53 @@ fn own_output(code: &mut Code, contract: &Contract, sides: &Sides) -> Result<Vec
         .filter(|found| found.kind.refuses() && found.kind != Kind::Undecided);
     let mut outputs: Vec<_> =
         suspected.filter_map(|found| Some((found.example?, Some((found.path, found.pointers.1))))).collect();
-    for sample in &contract.facts.samples {
-        // `None` is where a writer most often leaves a field out.
-        let mut nulled = sample.clone();
-        sides.writer.walk(sample, |path, node, _, _| {
-            let nullable = sides.writer.alts(node).iter().any(|alt| matches!(alt, Alt::Null));
-            nulled.pointer_mut(path).filter(|_| nullable).map(Value::take);
+    // A type that cannot read anything that it writes has no samples.
+    let made_up = sides.writer.instance(sides.writer.root, Style::Full).filter(|_| contract.facts.samples.is_empty());
+    for sample in contract.facts.samples.iter().chain(&made_up) {
+        // `None`, zero and empty are what a writer leaves out.
+        let mut payloads = vec![sample.clone()];
+        sides.writer.walk(sample, |path, node, _, value| {
+            let empty = sides
+                .writer
+                .instance(node, Style::Empty)
+                .filter(|empty| empty != value && payloads.len() < MAX_EMPTIED);
+            if let (Some(empty), false) = (empty, path.is_empty()) {
+                let mut payload = sample.clone();
+                payload.pointer_mut(path).into_iter().for_each(|slot| *slot = empty.clone());
+                payloads.push(payload);
+            }
         });
-        for payload in [sample, &nulled] {
+        for payload in &payloads {
             outputs.extend(code.read(payload)?.written().map(|written| (written, None)));
+        }
+    }
+    // serde cannot read 128-bit integers inside a flattened struct, or an enum that is not externally tagged.
+    for site in sides.writer.sites() {
+        let wide = |alt: &Alt| matches!(alt, Alt::Integer(integers) if integers.max > u64::MAX.into());
+        let payload = sides.writer.embed(&site, 1.into()).filter(|_| sides.writer.alts(site.node).iter().any(wide));
+        if let Some(payload) = payload
+            && matches!(code.read(&payload)?, Answer::Refused { reason, .. } if reason.contains("128 is not supported"))
+        {
+            outputs.push((payload, Some((site.path(), String::new()))));
         }
     }
     let mut findings = Vec::new();
     for (output, suspect) in outputs {
-        let Answer::Refused { path, reason, .. } = code.read(&output)? else { continue };
-        let (path, pointer) = suspect.unwrap_or_else(|| (with_field(&path, &reason), String::new()));
+        let (path, reason) = match code.read(&output)? {
+            Answer::Refused { path, reason, .. } => (with_field(&path, &reason), reason),
+            Answer::Read { written: Some(again), .. } if suspect.is_none() => {
+                let mut appeared = None;
+                sides.writer.walk(&again, |path, _, _, _| {
+                    if output.pointer(path).is_none() {
+                        appeared.get_or_insert_with(|| path.to_owned());
+                    }
+                });
+                let Some(path) = appeared else { continue };
+                (path, "the value that it leaves out is not the default".to_owned())
+            }
+            Answer::Read { .. } => continue,
+        };
+        let (path, pointer) = suspect.unwrap_or((path, String::new()));
         let message = format!("The type cannot read its own output at {}: {reason}.", place(&path));
         let fix = "Give a field that may be left out `#[serde(default)]`, and make reading the inverse of writing.";
         let finding = Finding::new(&contract.id(), Breaking, "unreadable-output", message, fix).at(path);

@@ -19,7 +19,10 @@ pub fn breaks(id: &EventVersion, old: &Sides, new: &Sides, mode: Compatibility, 
     let backward =
         causes(&backward, &forward, Direction::Backward).into_iter().filter(|_| mode.covers(Direction::Backward));
     let backward: Vec<_> = backward.collect();
-    let mut forward = causes(&forward, &[], Direction::Forward);
+    // The catch-all is for new variants, not for new names of those that old code knows.
+    let absorbs = forward.iter().any(|found| found.kind == Kind::Absorbed);
+    let no_longer_written = if absorbs { mismatches(&old.writer, &new.writer) } else { Vec::new() };
+    let mut forward = causes(&forward, &no_longer_written, Direction::Forward);
     forward.retain(|cause| mode.covers(Direction::Forward) && !backward.iter().any(|earlier| earlier.explains(cause)));
     findings(id, backward.iter().chain(&forward), way_out)
 }
@@ -64,13 +67,18 @@ fn causes<'m>(found: &'m [Mismatch], opposite: &[Mismatch], direction: Direction
     }
     let mut causes = Vec::new();
     for mismatch in found {
+        let about_variants = |mismatch: &Mismatch| matches!(mismatch.kind, Kind::Variant | Kind::Absorbed);
+        let counterpart = opposite
+            .iter()
+            .find(|other| about_variants(mismatch) && about_variants(other) && other.path == mismatch.path);
         let harmless = match direction {
             Direction::Backward => mismatch.kind == Kind::Starved,
-            Direction::Forward => matches!(mismatch.kind, Kind::Dropped | Kind::Absorbed),
+            Direction::Forward => matches!(mismatch.kind, Kind::Dropped | Kind::Absorbed) && counterpart.is_none(),
         };
         let rename =
             renames.iter().find(|(written, read)| std::ptr::eq(*written, mismatch) || std::ptr::eq(*read, mismatch));
-        let mut cause = Cause { mismatch, direction, renamed: None, replaced_by: None };
+        let mut cause =
+            Cause { mismatch, direction, renamed: None, other_names: counterpart.map(|other| other.written.clone()) };
         if let Some(&(written, read)) = rename {
             let (old, new) = if direction == Direction::Backward { (written, read) } else { (read, written) };
             if !std::ptr::eq(old, mismatch) {
@@ -80,11 +88,6 @@ fn causes<'m>(found: &'m [Mismatch], opposite: &[Mismatch], direction: Direction
         } else if harmless {
             continue;
         }
-        let about_variants = |mismatch: &Mismatch| matches!(mismatch.kind, Kind::Variant | Kind::Absorbed);
-        let added = opposite
-            .iter()
-            .find(|other| about_variants(mismatch) && about_variants(other) && other.path == mismatch.path);
-        cause.replaced_by = added.map(|added| added.written.clone());
         causes.push(cause);
     }
     causes

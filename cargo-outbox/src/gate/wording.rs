@@ -11,8 +11,8 @@ pub struct Cause<'m> {
     pub direction: Direction,
     /// The field that seems to have taken this one's place.
     pub renamed: Option<&'m Mismatch>,
-    /// The variants that came as these went.
-    pub replaced_by: Option<String>,
+    /// The variants that only the other side has.
+    pub other_names: Option<String>,
 }
 
 /// `way_out` tells how to make the change in a new version.
@@ -48,8 +48,12 @@ fn words(cause: &Cause) -> (&'static str, String, String) {
         let sentence = format!("{} was renamed to `{}`, so {effect}", place(path), split_last(&renamed.path).1);
         return ("field-renamed", sentence, format!("Keep the name on the wire with `#[serde(rename = {name:?})]`"));
     }
-    if let Some(added) = &cause.replaced_by {
-        let sentence = format!("{at} has the variant {added} in place of {written}, which stored events hold");
+    if let Some(others) = &cause.other_names {
+        let (added, gone) = if cause.direction == Backward { (others, written) } else { (written, others) };
+        let sentence = format!(
+            "{at} has the variant {added} in place of {gone}, which {}",
+            by_direction("stored events hold", "deployed readers look for")
+        );
         return ("variant-renamed", sentence, "Keep the name on the wire with `#[serde(rename = \"…\")]`".to_owned());
     }
     match (*kind, cause.direction) {

@@ -1,5 +1,6 @@
 //! From the workspace's code to the contracts that it should have on disk.
 
+mod fact;
 mod key;
 mod probe;
 mod samples;
@@ -100,7 +101,10 @@ impl Build {
             },
             writes: schemas.writes,
         };
-        let mut writer = contract.sides()?.writer;
+        // Samples keep to every declared bound, since other languages validate them.
+        let mut declared = contract.clone();
+        crate::json::each_schema(&mut declared.writes, "", &mut |_, keywords| drop(keywords.remove("x-unenforced")));
+        let mut writer = declared.sides()?.writer;
         examples.iter().for_each(|example| writer.learn(&example.payload));
         contract.facts.key = key::pointers(&mut code, &mut writer, &description.key, found)?;
         samples::carry_over(&mut code, &writer, before, &mut contract.facts)?;

@@ -4,12 +4,13 @@ use std::collections::BTreeSet;
 
 use serde_json::{Value, json};
 
+use super::fact::Fact;
 use super::tidy::{Example, Schemas};
 use super::trial::mend;
 use crate::discover::{Answer, Code};
 use crate::error::{Error, Result};
-use crate::json::{child, split_last};
-use crate::shape::{Alt, FORMATS, INTEGER_FORMATS, Keys, Model, Object, Site, Style, Text};
+use crate::json::{child, integer, split_last};
+use crate::shape::{Alt, FORMATS, INTEGER_FORMATS, Integers, Keys, Model, Object, Site, Style, Text};
 
 /// A name that no type knows.
 const UNKNOWN: &str = "outbox probe";
@@ -22,38 +23,6 @@ pub struct Names {
     pub contents: BTreeSet<String>,
 }
 
-enum Fact {
-    /// Adds to a list under a keyword of the reader's schema.
-    Alias {
-        at: String,
-        keyword: &'static str,
-        name: String,
-    },
-    Other {
-        at: String,
-        variant: Value,
-    },
-    /// The keyword at this pointer claims wrongly that unknown fields are refused.
-    Open(String),
-    /// A unit variant of an adjacently tagged enum refuses content.
-    NoContent {
-        at: String,
-        name: String,
-    },
-    /// Whether the field at this pointer must be present, where the schema says the opposite.
-    Required(String, bool),
-    /// serde cannot read integer keys inside a flattened struct, or an enum that is not externally tagged.
-    NoKeys(String),
-    KeyFormat {
-        at: String,
-        format: &'static str,
-    },
-    KeyNames {
-        at: String,
-        names: Vec<String>,
-    },
-}
-
 pub fn learn(code: &mut Code, schemas: &mut Schemas, examples: &[Example], names: &Names) -> Result<()> {
     for _ in 0..MAX_NESTED_MAPS {
         #[expect(clippy::redundant_closure_for_method_calls, reason = "the method alone is not general over lifetimes")]
@@ -64,6 +33,7 @@ pub fn learn(code: &mut Code, schemas: &mut Schemas, examples: &[Example], names
         facts.iter().for_each(|fact| fact.record(schemas));
     }
     let facts = each_site(code, schemas, examples, |probe| {
+        probe.bounds()?;
         probe.variants(&names.aliases)?;
         probe.objects(names)
     })?;
@@ -201,6 +171,47 @@ impl<'a> Probe<'a> {
         Ok(())
     }
 
+    fn bounds(&mut self) -> Result<()> {
+        let (model, node) = (self.model, self.site.node);
+        let at = &model.nodes[node].pointer;
+        let Some(keywords) = model.schema.pointer(at).filter(|keywords| keywords.get("type").is_some()) else {
+            return Ok(());
+        };
+        let beyond: Vec<Value> = match model.alts(node).first() {
+            Some(Alt::Integer(declared)) => {
+                let typed = keywords["format"].as_str().and_then(Integers::of_format);
+                typed
+                    .into_iter()
+                    .flat_map(|typed| [typed.min, 0, typed.max])
+                    .filter(|number| !declared.admits(*number))
+                    .map(integer)
+                    .collect()
+            }
+            Some(Alt::Float(declared)) => {
+                [-1e30, 1e30].into_iter().filter(|number| !declared.admits(*number)).map(Value::from).collect()
+            }
+            Some(Alt::Text(declared)) => {
+                let texts = [String::new(), "some text".repeat(1000)].into_iter();
+                texts.filter(|text| declared.format.is_some() || !declared.admits(text)).map(Value::from).collect()
+            }
+            Some(Alt::List(declared)) if declared.prefix.is_empty() && !declared.unique => {
+                [declared.min.checked_sub(1), declared.max.checked_add(1)]
+                    .into_iter()
+                    .filter_map(|length| model.list_of(declared, length?))
+                    .collect()
+            }
+            _ => Vec::new(),
+        };
+        let Some(base) = (if beyond.is_empty() { None } else { self.base(0, Style::Plain)? }) else { return Ok(()) };
+        for value in beyond {
+            if self.outcome(&base, |slot| *slot = value.clone())? != Outcome::Wrote(Some(value)) {
+                return Ok(());
+            }
+        }
+        self.facts.push(Fact::Unenforced(at.clone()));
+        Ok(())
+    }
+
     fn variants(&mut self, aliases: &BTreeSet<String>) -> Result<()> {
         let alts = self.model.alts(self.site.node).iter().enumerate();
         let variants: Vec<_> = alts
@@ -315,56 +326,5 @@ impl<'a> Probe<'a> {
             }
         }
         Ok(())
-    }
-}
-
-impl Fact {
-    fn record(&self, schemas: &mut Schemas) {
-        fn keywords<'s>(schema: &'s mut Value, at: &str) -> Option<&'s mut serde_json::Map<String, Value>> {
-            let schema = schema.pointer_mut(at)?;
-            if *schema == true {
-                *schema = json!({});
-            }
-            schema.as_object_mut()
-        }
-        let Schemas { writes, reads } = schemas;
-        match self {
-            Self::Alias { at, keyword, name } => {
-                let list = keywords(reads, at)
-                    .and_then(|keywords| keywords.entry(*keyword).or_insert(json!([])).as_array_mut());
-                list.filter(|list| !list.contains(&json!(name))).into_iter().for_each(|list| list.push(json!(name)));
-            }
-            Self::Other { at, variant } => {
-                drop(keywords(reads, at).map(|keywords| keywords.insert("x-other".into(), variant.clone())));
-            }
-            Self::Open(at) => {
-                let (parent, keyword) = split_last(at);
-                keywords(reads, parent).map(|keywords| keywords.remove(&keyword));
-            }
-            Self::NoContent { at, name } => {
-                drop(keywords(reads, at).map(|fields| fields.insert(name.clone(), json!({"type": "null"}))));
-            }
-            Self::Required(at, required) => {
-                let (properties, name) = split_last(at);
-                let object = keywords(reads, split_last(properties).0);
-                if let Some(Value::Array(names)) = object.map(|object| object.entry("required").or_insert(json!([]))) {
-                    names.retain(|other| *other != name);
-                    names.extend(required.then(|| name.into()));
-                    names.sort_by_cached_key(Value::to_string);
-                }
-            }
-            Self::NoKeys(at) => drop(keywords(reads, at).map(|map| map.remove("patternProperties"))),
-            Self::KeyFormat { at, format } => {
-                for map in [writes, reads].into_iter().filter_map(|schema| keywords(schema, at)) {
-                    map.insert("x-key-format".into(), json!(format));
-                }
-            }
-            Self::KeyNames { at, names } => {
-                for map in [writes, reads].into_iter().filter_map(|schema| keywords(schema, at)) {
-                    let value = map.insert("additionalProperties".into(), false.into()).unwrap_or(true.into());
-                    map.insert("properties".into(), names.iter().map(|name| (name.clone(), value.clone())).collect());
-                }
-            }
-        }
     }
 }

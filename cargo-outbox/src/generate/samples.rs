@@ -19,7 +19,8 @@ const ENOUGH: usize = 12;
 pub fn carry_over(code: &mut Code, writer: &Model, before: Facts, facts: &mut Facts) -> Result<()> {
     for sample in before.samples.into_iter().chain(before.broken_samples) {
         let whole = match code.read(&sample)? {
-            Answer::Read { written, .. } => written.is_none_or(|written| altered(writer, &sample, &written).is_none()),
+            Answer::Read { written: Some(written), .. } => altered(code, writer, &sample, &written)?.is_none(),
+            Answer::Read { .. } => true,
             Answer::Refused { .. } => false,
         };
         if whole { facts.samples.push(sample) } else { facts.broken_samples.push(sample) }
@@ -37,7 +38,7 @@ pub fn add(code: &mut Code, writer: &mut Model, examples: &[Example], facts: &mu
                 return Ok(());
             };
             let Some(payload) = mend(writer, payload, |payload| code.read(payload))? else { return Ok(()) };
-            let sample = as_written(code, payload)?;
+            let Some(sample) = as_written(code, writer, payload)? else { return Ok(()) };
             let before = shown.len();
             shown.extend(shows(writer, &sample));
             if (wanted || shown.len() > before) && !facts.samples.contains(&sample) {
@@ -86,42 +87,77 @@ pub fn upcast(code: &mut Code, newest: &mut Code, writer: &Model, facts: &mut Fa
         .filter(|_| !facts.samples.is_empty() && facts.not_upcast.len() == facts.samples.len());
     if let Some(full) = full
         && let Some(payload) = mend(writer, full, |payload| newest.read_version(facts.version, payload))?
+        && let Some(sample) = as_written(code, writer, payload)?
+        && newest.read_version(facts.version, &sample)?.is_read()
     {
-        let sample = as_written(code, payload)?;
-        if newest.read_version(facts.version, &sample)?.is_read() {
-            facts.samples.push(sample);
-        }
+        facts.samples.push(sample);
     }
     Ok(())
 }
 
-/// The path of a value of `sample` that came back as another in `written`.
-///
-/// A field that is left out may just have its default, and a set has no order: the schemas judge those.
-pub fn altered(writer: &Model, sample: &Value, written: &Value) -> Option<String> {
-    let (mut sets, mut altered) = (Vec::new(), None);
+/// The path of a value of `sample` that came back as another in `written`, or that is lost.
+pub fn altered(code: &mut Code, writer: &Model, sample: &Value, written: &Value) -> Result<Option<String>> {
+    let (mut settled, mut absent, mut altered) = (Vec::new(), Vec::new(), None);
     writer.walk(sample, |path, node, alt, value| {
-        let Some(alt) = alt.filter(|_| altered.is_none() && !sets.iter().any(|set| path.starts_with(set))) else {
+        let Some(alt) = alt.filter(|_| altered.is_none() && !settled.iter().any(|inside| path.starts_with(inside)))
+        else {
             return;
         };
         let same = match (&writer.alts(node)[alt], written.pointer(path)) {
-            (Alt::List(list), _) if list.unique => return sets.push(format!("{path}/")),
             (Alt::Null, _) => true,
-            (_, None) => !written.pointer(split_last(path).0).is_some_and(Value::is_array),
-            (Alt::List(_) | Alt::Object(_), Some(again)) => !again.is_null(),
+            (_, None) => {
+                settled.push(format!("{path}/"));
+                absent.push((path.to_owned(), node, value));
+                true
+            }
+            // A set has no order.
+            (Alt::List(list), Some(_)) if list.unique => return settled.push(format!("{path}/")),
+            (Alt::List(_) | Alt::Object(_) | Alt::Any, Some(again)) if value.is_object() || value.is_array() => {
+                !again.is_null()
+            }
             (_, Some(again)) => same_scalar(value, again),
         };
         altered = (!same).then(|| path.to_owned());
     });
-    altered
+    // A value that is left out may be the default. It is lost if other values are left out too.
+    for (path, node, value) in absent {
+        let styles = [Style::Full, Style::Awkward, Style::Empty];
+        let others =
+            (0..writer.alts(node).len()).flat_map(|alt| styles.map(|style| writer.instance_of(node, alt, style)));
+        let mut shown = Vec::new();
+        for other in others.flatten().filter(|other| other != value && !other.is_null()) {
+            let mut payload = sample.clone();
+            payload.pointer_mut(&path).into_iter().for_each(|slot| *slot = other.clone());
+            shown.extend(code.read(&payload)?.written().map(|written| written.pointer(&path).is_some()));
+        }
+        if !shown.is_empty() && !shown.contains(&true) {
+            altered.get_or_insert(path);
+        }
+    }
+    Ok(altered)
 }
 
-/// What the code writes for the payload, if that is always the same and can be read. Otherwise the payload.
-fn as_written(code: &mut Code, payload: Value) -> Result<Value> {
-    let Some(written) = code.read(&payload)?.written() else { return Ok(payload) };
-    let steady = code.read(&payload)?.written().as_ref() == Some(&written)
-        && code.read(&written)?.written().as_ref() == Some(&written);
-    Ok(if steady { written } else { payload })
+/// What the code writes for the payload. If that varies or cannot be read, the payload without what does not
+/// come back, such as a field that is only ever written.
+fn as_written(code: &mut Code, writer: &Model, mut payload: Value) -> Result<Option<Value>> {
+    loop {
+        let Answer::Read { written, .. } = code.read(&payload)? else { return Ok(None) };
+        let Some(written) = written else { return Ok(Some(payload)) };
+        let again = [code.read(&payload)?.written(), code.read(&written)?.written()];
+        if again.iter().all(|again| again.as_ref() == Some(&written)) {
+            return Ok(Some(written));
+        }
+        let Some(path) = altered(code, writer, &payload, &written)? else { return Ok(Some(payload)) };
+        let (parent, name) = split_last(&path);
+        if payload
+            .pointer_mut(parent)
+            .and_then(Value::as_object_mut)
+            .and_then(|members| members.remove(&name))
+            .is_none()
+        {
+            return Ok(None);
+        }
+    }
 }
 
 /// The fields and variants that a payload gives a value.

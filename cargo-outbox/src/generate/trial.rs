@@ -21,7 +21,7 @@ const BY_NAME: [(&str, &str); 9] = [
     ("zone", "UTC"),
     ("iban", "GB82WEST12345698765432"),
 ];
-const COMMON: [&str; 14] = [
+const COMMON: [&str; 15] = [
     "1",
     "a",
     "ABC",
@@ -33,6 +33,7 @@ const COMMON: [&str; 14] = [
     "YQ==",
     "#a0b1c2",
     "a:1",
+    "192.0.2.1:80",
     "01ARZ3NDEKTSV4RRFFQ69G5FAV",
     "Tue, 03 Mar 2026 10:00:00 +0000",
     "2026-03-03 10:00:00.0 +00:00:00",
@@ -100,8 +101,7 @@ fn within(path: &str, ancestor: &str) -> bool {
 /// The user's own examples, a value that suits the name, and one that has worked before.
 fn guesses(model: &Model, node: Id, path: &str) -> Vec<Value> {
     let pointer = &model.nodes[node].pointer;
-    let examples =
-        model.schema.pointer(&format!("{pointer}/examples")).and_then(Value::as_array).into_iter().flatten().cloned();
+    let examples = model.nodes[node].examples.iter().cloned();
     let name = loosely(&format!("{} {}", split_last(path).1, split_last(pointer).1));
     let by_name = BY_NAME.iter().filter(|(word, _)| name.contains(word)).map(|(_, value)| Value::from(*value));
     examples.chain(by_name.filter(|value| model.misfit(node, value).is_none())).chain(model.something(node)).collect()

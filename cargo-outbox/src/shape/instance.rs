@@ -198,7 +198,7 @@ impl<'m> Maker<'m> {
         self.inside.push(node);
         let value = self.fresh(&self.model.alts(node)[alt], style, name);
         self.inside.pop();
-        value
+        value.or_else(|| self.model.nodes[node].examples.first().cloned())
     }
 
     fn fresh(&mut self, alt: &Alt, style: Style, name: &str) -> Option<Value> {

@@ -38,6 +38,8 @@ pub struct Node {
     pub alts: Vec<Alt>,
     /// The constraints that the alternatives do not express.
     pub residue: Vec<Value>,
+    /// The user's own, from the type and from the fields of that type.
+    pub examples: Vec<Value>,
 }
 
 #[derive(Clone)]

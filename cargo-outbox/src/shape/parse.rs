@@ -84,7 +84,16 @@ impl Parser<'_> {
                 || ["$ref", "description", "title", "default", "examples", "deprecated", "readOnly", "writeOnly"]
                     .contains(&key.as_str())
         };
+        let mut examples = Vec::new();
         for _ in 0..MAX_REFERENCE_DEPTH {
+            examples.extend(
+                self.schema
+                    .pointer(&pointer)
+                    .and_then(|schema| schema.get("examples")?.as_array())
+                    .into_iter()
+                    .flatten()
+                    .cloned(),
+            );
             let bare = self
                 .schema
                 .pointer(&pointer)
@@ -95,10 +104,13 @@ impl Parser<'_> {
             };
             pointer = target;
         }
-        *self.ids.entry(pointer.clone()).or_insert_with(|| {
+        let id = *self.ids.entry(pointer.clone()).or_insert_with(|| {
             self.nodes.push(Node { pointer, ..Node::default() });
             self.nodes.len() - 1
-        })
+        });
+        examples.retain(|example| !self.nodes[id].examples.contains(example));
+        self.nodes[id].examples.extend(examples);
+        id
     }
 
     fn alts(&mut self, at: &str, depth: usize) -> Result<Vec<Alt>, String> {
@@ -188,7 +200,14 @@ impl Parser<'_> {
                 return vec![Alt::Any];
             }
         };
+        let unenforced = keywords.contains_key("x-unenforced");
         let alt = |name| match name {
+            "integer" if unenforced => Alt::Integer(
+                keywords.get("format").and_then(Value::as_str).and_then(Integers::of_format).unwrap_or(Integers::ALL),
+            ),
+            "number" if unenforced => Alt::Float(Floats { single: floats(keywords).single, ..Floats::ALL }),
+            "string" if unenforced => Alt::Text(Text::ALL),
+            "array" if unenforced => Alt::List(List { min: 0, max: u64::MAX, ..self.list(keywords, at) }),
             "null" => Alt::Null,
             "boolean" => Alt::Bool,
             "integer" => Alt::Integer(Integers { nonzero, ..integers(keywords) }),
