@@ -42,11 +42,13 @@ mod database;
 mod decode;
 mod decode_error;
 mod enqueue;
+mod envelope;
 #[cfg(feature = "__export")]
 #[doc(hidden)]
 mod export;
 mod finite;
 mod id;
+mod inbox;
 mod key;
 mod migrate;
 #[doc(hidden)]
@@ -62,7 +64,9 @@ pub use database::{Connection, Database, DatabaseError, Dialect, Transaction};
 pub use decode::Decode;
 pub use decode_error::{DecodeError, DecodeErrorKind};
 pub use enqueue::{EnqueueError, enqueue_all, enqueue_all_on};
+pub use envelope::{Envelope, EnvelopeError, Received};
 pub use id::EventId;
+pub use inbox::Inbox;
 pub use key::PartitionKey;
 pub use migrate::{MigrateError, Migration, migrate};
 pub use outbox_derive::{EventSet, OutboxEvent};
@@ -80,6 +84,7 @@ pub mod __private {
     #[cfg(feature = "__export")]
     pub use crate::export::{Facts, serve};
     pub use crate::probe::Wire;
+    pub use crate::row::{MAX_HEADERS_BYTES, header_fault};
 
     pub mod probe {
         pub use crate::key::partition_key;

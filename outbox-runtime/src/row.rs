@@ -18,7 +18,8 @@ use crate::{Connection, EnqueueError, EventId, OutboxEvent, Transaction, enqueue
 pub const DEFAULT_PAYLOAD_LIMIT: usize = 960_000;
 
 const MAX_HEADER_NAME_BYTES: usize = 128;
-const MAX_HEADERS_BYTES: usize = 16 * 1024;
+/// The most that the names and values of one event's headers take together.
+pub const MAX_HEADERS_BYTES: usize = 16 * 1024;
 
 static PAYLOAD_LIMIT: AtomicUsize = AtomicUsize::new(DEFAULT_PAYLOAD_LIMIT);
 
@@ -170,7 +171,9 @@ impl fmt::Debug for Row {
 /// Why no broker could carry this header, and the remedy.
 pub fn header_fault(name: &str, value: &str) -> Option<&'static str> {
     const RESERVED_PREFIXES: [&str; 3] = ["ce-", "ce_", "nats-"];
-    const RESERVED: [&str; 10] = [
+    const RESERVED: [&str; 12] = [
+        "bcc",
+        "cc",
         "connection",
         "content-encoding",
         "content-length",

@@ -2,10 +2,14 @@
 //!
 //! A server and its files go away when it is dropped, and also when its owner is killed.
 
+mod brokers;
 mod postgres;
 mod program;
+mod proxy;
 mod server;
 
-pub use postgres::Postgres;
+pub use brokers::{Nats, RabbitMq};
+pub use postgres::{PgBouncer, Postgres};
 pub use program::Program;
-pub use server::{Server, free_port, run, wait_until};
+pub use proxy::Proxy;
+pub use server::{Server, free_port, is_listening, run, wait_until};

@@ -4,7 +4,7 @@ use std::process::Command;
 use std::sync::OnceLock;
 use std::sync::atomic::{AtomicU32, Ordering};
 
-use crate::{Program, Server, free_port, run};
+use crate::{Program, Server, free_port, is_listening, run};
 
 /// A new cluster whose superuser is `postgres`, trusted on loopback.
 pub struct Postgres {
@@ -30,7 +30,15 @@ impl Postgres {
         let mut command = server.unprivileged(&program);
         command.args(["-D", "data", "-h", "127.0.0.1", "-k", "", "-p", &port.to_string()]);
         // Killing processes loses nothing without fsync; only the loss of the machine would.
-        let defaults = ["fsync=off", "max_connections=300", "wal_level=logical", "dynamic_shared_memory_type=mmap"];
+        let defaults = [
+            "fsync=off",
+            "max_connections=300",
+            "max_prepared_transactions=8",
+            "max_replication_slots=200",
+            "max_wal_senders=50",
+            "wal_level=logical",
+            "dynamic_shared_memory_type=mmap",
+        ];
         for setting in defaults.iter().chain(settings) {
             command.args(["-c", setting]);
         }
@@ -49,6 +57,31 @@ impl Postgres {
     /// One of PostgreSQL's client programs, aimed at this cluster.
     pub fn client(&self, name: &str) -> Command {
         client(name, self.port)
+    }
+}
+
+/// PgBouncer in transaction mode, in front of every database of a cluster.
+pub struct PgBouncer {
+    /// The pooler's process.
+    pub server: Server,
+    /// Its port on 127.0.0.1.
+    pub port: u16,
+}
+
+impl PgBouncer {
+    /// Starts it with so few server connections that clients must share them.
+    pub fn start(postgres: &Postgres) -> Self {
+        let (mut server, port) = (Server::new("pgbouncer"), free_port());
+        let settings = format!(
+            "[databases]\n* = host=127.0.0.1 port={} user=postgres\n[pgbouncer]\nlisten_addr = 127.0.0.1\n\
+             listen_port = {port}\nunix_socket_dir =\nauth_type = any\npool_mode = transaction\ndefault_pool_size = 3\n",
+            postgres.port
+        );
+        std::fs::write(server.folder().join("pgbouncer.ini"), settings).unwrap();
+        let mut command = server.unprivileged(Program::PGBOUNCER.path());
+        command.arg("pgbouncer.ini");
+        server.launch(command, move || is_listening(port));
+        Self { server, port }
     }
 }
 

@@ -26,11 +26,42 @@ impl Program {
         packages: ["postgresql", "postgresql-server", "postgresql@17"],
     };
     /// Signals a server's children.
-    pub const PKILL: Self =
-        Self { name: "pkill", variable: None, folders: &[], packages: ["procps", "procps-ng", "proctools"] };
+    pub const PKILL: Self = Self::new("pkill", &[], ["procps", "procps-ng", "proctools"]);
+    /// The NATS server.
+    pub const NATS: Self = Self::new("nats-server", &["/usr/sbin"], ["nats-server"; 3]);
+    /// RabbitMQ's own script, and not the system's wrapper, which changes user.
+    pub const RABBITMQ: Self = Self::new(
+        "rabbitmq-server",
+        &["/usr/lib/rabbitmq/bin", "/opt/homebrew/sbin"],
+        ["rabbitmq-server", "rabbitmq-server", "rabbitmq"],
+    );
+    /// Erlang's name server, which RabbitMQ needs.
+    pub const EPMD: Self = Self::new("epmd", &[], ["erlang-base", "erlang-erts", "erlang"]);
+    /// The connection pooler.
+    pub const PGBOUNCER: Self = Self::new("pgbouncer", &["/usr/sbin"], ["pgbouncer"; 3]);
+    /// Makes certificates.
+    pub const OPENSSL: Self = Self::new("openssl", &[], ["openssl"; 3]);
 
-    /// Everything that `cargo xtask test` needs.
-    pub const ALL: &[Self] = &[Self::PKILL, Self::POSTGRES];
+    /// What building librdkafka takes.
+    pub const BUILD: &[Self] = &[
+        Self::new("make", &[], ["make"; 3]),
+        Self::new("c++", &[], ["g++", "gcc-c++", "gcc"]),
+        Self::new("pkg-config", &[], ["pkg-config", "pkgconf-pkg-config", "pkgconf"]),
+        Self::new(
+            "openssl/ssl.h",
+            &["/usr/include", "/opt/homebrew/include"],
+            ["libssl-dev", "openssl-devel", "openssl"],
+        ),
+        Self::new("zlib.h", &["/usr/include", "/opt/homebrew/opt/zlib/include"], ["zlib1g-dev", "zlib-devel", "zlib"]),
+    ];
+
+    /// Everything that the tests run.
+    pub const ALL: &[Self] =
+        &[Self::PKILL, Self::POSTGRES, Self::NATS, Self::RABBITMQ, Self::EPMD, Self::PGBOUNCER, Self::OPENSSL];
+
+    const fn new(name: &'static str, folders: &'static [&'static str], packages: [&'static str; 3]) -> Self {
+        Self { name, variable: None, folders, packages }
+    }
 
     /// Where the program is. Panics with what to install if it is missing.
     pub fn path(&self) -> PathBuf {

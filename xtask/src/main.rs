@@ -10,12 +10,18 @@ use outbox_testbed::{Program, wait_until};
 
 const USAGE: &str = "\
 usage: cargo xtask test [FILTER…]    every test, those that need a server too
+       cargo xtask install           only install what the build and the tests need
+       cargo xtask kill-test [N]     N kills (200) for each broker and mode
        cargo xtask bench-gate        the time that comparing 500 contracts takes";
 
 fn main() -> ExitCode {
     let arguments: Vec<String> = env::args().skip(1).collect();
     let outcome = match arguments.split_first() {
         Some((task, filters)) if task == "test" => test(filters),
+        Some((task, [])) if task == "install" => install(),
+        Some((task, kills @ ([] | [_]))) if task == "kill-test" => {
+            kill_test(kills.first().map_or("200", String::as_str))
+        }
         Some((task, [])) if task == "bench-gate" => bench_gate::run(),
         _ => Err(USAGE.to_owned()),
     };
@@ -32,9 +38,20 @@ fn test(filters: &[String]) -> Result<(), String> {
     with_servers(cargo().args(["test", "--workspace", "--no-fail-fast", "--", "--include-ignored"]).args(filters))
 }
 
+fn kill_test(kills: &str) -> Result<(), String> {
+    let arguments =
+        ["test", "--workspace", "--test", "operate", "--", "--ignored", "--nocapture", "--test-threads=1", "kill::"];
+    let seed = env::var("OUTBOX_SEED").unwrap_or_else(|_| std::process::id().to_string());
+    with_servers(cargo().args(arguments).env("OUTBOX_KILLS", kills).env("OUTBOX_SEED", seed))
+}
+
+fn install() -> Result<(), String> {
+    Program::BUILD.iter().chain(Program::ALL).try_for_each(Program::ensure)
+}
+
 /// Runs a command whose tests start servers, and returns once all of those are gone.
 fn with_servers(command: &mut Command) -> Result<(), String> {
-    Program::ALL.iter().try_for_each(Program::ensure)?;
+    install()?;
     // Under root, servers run as another user, who must be able to pass through.
     let scratch = tempfile::Builder::new().prefix("outbox-").permissions(fs::Permissions::from_mode(0o755)).tempdir();
     let scratch = scratch.map_err(|error| format!("cannot make a temporary folder: {error}"))?;

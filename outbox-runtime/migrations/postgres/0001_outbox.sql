@@ -1,4 +1,4 @@
--- The outbox and its commit-order stamp. Run this file in one transaction.
+-- The outbox, its commit-order stamp, the relay's tables and the inbox. Run this file in one transaction.
 SET LOCAL lock_timeout = '5s';
 
 CREATE TABLE outbox_migrations (
@@ -19,6 +19,7 @@ CREATE TABLE outbox (
     payload       json        NOT NULL,
     occurred_at   timestamptz NOT NULL DEFAULT clock_timestamp(),
     headers       jsonb       NOT NULL DEFAULT '{}',
+    enqueued_at   timestamptz NOT NULL DEFAULT statement_timestamp(),
     seq           bigint      GENERATED ALWAYS AS IDENTITY (SEQUENCE NAME outbox_seq) PRIMARY KEY,
     CONSTRAINT outbox_aggregatetype_is_a_topic_name
         CHECK (aggregatetype ~ '^[A-Za-z0-9_-]+(?:[.][A-Za-z0-9_-]+)*$' AND octet_length(aggregatetype) <= 200),
@@ -36,9 +37,64 @@ CREATE TABLE outbox (
 CREATE TABLE outbox_queue (
     position  bigint   PRIMARY KEY,
     seq       bigint   NOT NULL,
+    -- Of the payload and the headers, so that a relay can bound a batch without reading them.
+    size      integer  NOT NULL,
     partition smallint NOT NULL
 );
 CREATE SEQUENCE outbox_position OWNED BY outbox_queue.position;
+
+-- Events that have left the queue undelivered: a rejected one has a reason, and one that waits behind it has none.
+CREATE TABLE outbox_parked (
+    seq           bigint      PRIMARY KEY,
+    position      bigint      NOT NULL,
+    aggregatetype text        NOT NULL,
+    aggregateid   text        NOT NULL,
+    blocks_key    boolean     NOT NULL DEFAULT false,
+    reason        text,
+    parked_at     timestamptz NOT NULL DEFAULT clock_timestamp()
+);
+CREATE INDEX outbox_parked_blockers ON outbox_parked (aggregatetype, aggregateid, position) WHERE blocks_key;
+CREATE INDEX outbox_parked_dead ON outbox_parked (position) WHERE reason IS NOT NULL;
+
+-- One row. It rises when events return to the queue, and its lock orders changes to outbox_parked.
+CREATE TABLE outbox_epoch (
+    single boolean PRIMARY KEY DEFAULT true CHECK (single),
+    epoch  bigint  NOT NULL
+);
+INSERT INTO outbox_epoch (epoch) VALUES (0);
+
+CREATE TABLE outbox_relays (
+    id         text        PRIMARY KEY,
+    name       text        NOT NULL,
+    -- A bit for each partition that it holds.
+    partitions bigint      NOT NULL,
+    lease_ms   bigint      NOT NULL,
+    renewed_at timestamptz NOT NULL,
+    trouble    text
+);
+
+CREATE TABLE outbox_discarded (
+    id            uuid        NOT NULL,
+    aggregatetype text        NOT NULL,
+    aggregateid   text        NOT NULL,
+    type          text        NOT NULL,
+    version       integer     NOT NULL,
+    payload       json        NOT NULL,
+    occurred_at   timestamptz NOT NULL,
+    headers       jsonb       NOT NULL,
+    error         text        NOT NULL,
+    reason        text        NOT NULL,
+    discarded_at  timestamptz NOT NULL DEFAULT clock_timestamp(),
+    copy_id       uuid        PRIMARY KEY DEFAULT gen_random_uuid()
+);
+
+CREATE TABLE outbox_inbox (
+    consumer   text        NOT NULL,
+    event_id   uuid        NOT NULL,
+    claimed_at timestamptz NOT NULL DEFAULT clock_timestamp(),
+    PRIMARY KEY (consumer, event_id)
+);
+CREATE INDEX outbox_inbox_by_age ON outbox_inbox (consumer, claimed_at);
 
 -- Both sequences start at 2^32 through setval, which a copy of the schema alone does not carry.
 -- So a lower value shows a reset, as after an upgrade by logical replication.
@@ -48,15 +104,20 @@ SELECT setval('outbox_seq', 4294967296), setval('outbox_position', 4294967296);
 DO $install$
 BEGIN
     EXECUTE format($sql$
+        -- It changes nothing unless a sequence was reset, so anyone may call it.
         CREATE FUNCTION %1$I.outbox_repair_sequences() RETURNS void
-        LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $body$
+        LANGUAGE plpgsql SECURITY DEFINER SET search_path = pg_catalog, pg_temp AS $body$
+        DECLARE
+            -- Above the numbers of events that are long delivered, which a broker may remember.
+            clock bigint := greatest(4294967296, extract(epoch FROM clock_timestamp()) * 1000000);
         BEGIN
             PERFORM pg_advisory_xact_lock(%2$L::regclass::oid::bigint);
             IF nextval(%2$L) < 4294967296 THEN
-                PERFORM setval(%2$L, greatest(4294967296, (SELECT max(position) FROM %1$I.outbox_queue)));
+                PERFORM setval(%2$L, greatest(clock, (SELECT max(position) FROM %1$I.outbox_queue),
+                                              (SELECT max(position) FROM %1$I.outbox_parked)));
             END IF;
             IF nextval(%3$L) < 4294967296 THEN
-                PERFORM setval(%3$L, greatest(4294967296, (SELECT max(seq) FROM %1$I.outbox),
+                PERFORM setval(%3$L, greatest(clock, (SELECT max(seq) FROM %1$I.outbox),
                                               (SELECT max(seq) FROM %1$I.outbox_queue)));
             END IF;
             -- Leaving the block by an error frees the lock now, not at commit. setval is never undone.
@@ -83,8 +144,9 @@ BEGIN
                 PERFORM %1$I.outbox_repair_sequences();
                 stamp := nextval(%2$L);
             END IF;
-            INSERT INTO %1$I.outbox_queue (position, seq, partition)
-            VALUES (stamp, NEW.seq, %1$I.outbox_partition(NEW.aggregatetype, NEW.aggregateid));
+            INSERT INTO %1$I.outbox_queue (position, seq, size, partition)
+            VALUES (stamp, NEW.seq, octet_length(NEW.payload::text) + octet_length(NEW.headers::text),
+                    %1$I.outbox_partition(NEW.aggregatetype, NEW.aggregateid));
             RETURN NULL;
         END $body$;
     $sql$, current_schema(), format('%I.outbox_position', current_schema()), format('%I.outbox_seq', current_schema()));
@@ -95,7 +157,7 @@ CREATE FUNCTION outbox_partition(aggregatetype text, aggregateid text) RETURNS s
 LANGUAGE sql STABLE PARALLEL SAFE
 RETURN get_byte(sha256(convert_to(aggregatetype || ' ' || aggregateid, 'UTF8')), 0) % 64;
 
-REVOKE ALL ON FUNCTION outbox_repair_sequences(), outbox_renumber(), outbox_stamp() FROM PUBLIC;
+REVOKE ALL ON FUNCTION outbox_renumber(), outbox_stamp() FROM PUBLIC;
 
 CREATE TRIGGER outbox_renumber BEFORE INSERT ON outbox
     FOR EACH ROW WHEN (NEW.seq < 4294967296) EXECUTE FUNCTION outbox_renumber();

@@ -1,4 +1,4 @@
--- The outbox. Run this file in one transaction.
+-- The outbox, the relay's tables and the inbox. Run this file in one transaction.
 CREATE TABLE outbox_migrations (
     version    INTEGER PRIMARY KEY,
     applied_at TEXT NOT NULL DEFAULT (strftime('%Y-%m-%dT%H:%M:%fZ'))
@@ -15,6 +15,7 @@ CREATE TABLE outbox (
     payload       TEXT    NOT NULL,
     occurred_at   TEXT    NOT NULL DEFAULT (strftime('%Y-%m-%dT%H:%M:%fZ')),
     headers       TEXT    NOT NULL DEFAULT '{}',
+    enqueued_at   TEXT    NOT NULL DEFAULT (strftime('%Y-%m-%dT%H:%M:%fZ')),
     -- There is one writer, so this is the commit order. Without AUTOINCREMENT, numbers are reused.
     seq           INTEGER PRIMARY KEY AUTOINCREMENT,
     CONSTRAINT outbox_id_is_a_uuid
@@ -38,5 +39,54 @@ WHEN NEW.headers <> '{}' AND json_valid(NEW.headers)
 BEGIN
     SELECT RAISE(ABORT, 'CHECK constraint failed: outbox_headers_is_an_object_of_strings');
 END;
+
+-- Events that the relay passes over: a rejected one has a reason, and one that waits behind it has none.
+CREATE TABLE outbox_parked (
+    seq           INTEGER PRIMARY KEY,
+    position      INTEGER NOT NULL,
+    aggregatetype TEXT    NOT NULL,
+    aggregateid   TEXT    NOT NULL,
+    blocks_key    INTEGER NOT NULL DEFAULT 0,
+    reason        TEXT,
+    parked_at     TEXT    NOT NULL DEFAULT (strftime('%Y-%m-%dT%H:%M:%fZ'))
+) STRICT;
+CREATE INDEX outbox_parked_blockers ON outbox_parked (aggregatetype, aggregateid, position) WHERE blocks_key;
+CREATE INDEX outbox_parked_dead ON outbox_parked (position) WHERE reason IS NOT NULL;
+
+-- One row. It rises when parked events are let go.
+CREATE TABLE outbox_epoch (epoch INTEGER NOT NULL) STRICT;
+INSERT INTO outbox_epoch (epoch) VALUES (0);
+
+CREATE TABLE outbox_relays (
+    id         TEXT    PRIMARY KEY,
+    name       TEXT    NOT NULL,
+    -- A bit for each partition that it holds. Every event is in partition 0.
+    partitions INTEGER NOT NULL,
+    lease_ms   INTEGER NOT NULL,
+    renewed_at TEXT    NOT NULL,
+    trouble    TEXT
+) STRICT;
+
+CREATE TABLE outbox_discarded (
+    id            TEXT    NOT NULL,
+    aggregatetype TEXT    NOT NULL,
+    aggregateid   TEXT    NOT NULL,
+    type          TEXT    NOT NULL,
+    version       INTEGER NOT NULL,
+    payload       TEXT    NOT NULL,
+    occurred_at   TEXT    NOT NULL,
+    headers       TEXT    NOT NULL,
+    error         TEXT    NOT NULL,
+    reason        TEXT    NOT NULL,
+    discarded_at  TEXT    NOT NULL DEFAULT (strftime('%Y-%m-%dT%H:%M:%fZ'))
+) STRICT;
+
+CREATE TABLE outbox_inbox (
+    consumer   TEXT NOT NULL,
+    event_id   TEXT NOT NULL,
+    claimed_at TEXT NOT NULL DEFAULT (strftime('%Y-%m-%dT%H:%M:%fZ')),
+    PRIMARY KEY (consumer, event_id)
+) STRICT, WITHOUT ROWID;
+CREATE INDEX outbox_inbox_by_age ON outbox_inbox (consumer, claimed_at);
 
 INSERT INTO outbox_migrations (version) VALUES (1);

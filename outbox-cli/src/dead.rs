@@ -1,0 +1,109 @@
+//! `outbox dead`.
+
+use std::io::{self, Write};
+
+use outbox_relay::{DeadEvent, Selection};
+use outbox_runtime::EventId;
+
+use crate::output::{self, Format, events, plain};
+use crate::{Database, Failure};
+
+#[derive(clap::Subcommand)]
+pub enum Action {
+    /// List parked events, oldest first
+    List {
+        #[arg(long, value_enum, default_value_t)]
+        format: Format,
+        /// The most to list
+        #[arg(long, default_value_t = 1000)]
+        limit: u32,
+    },
+    /// Show one parked event, with its payload
+    Show {
+        id: EventId,
+        #[arg(long, value_enum, default_value_t)]
+        format: Format,
+    },
+    /// Put parked events back in their places
+    Retry(Choice),
+    /// Give up on parked events. A copy stays in the table outbox_discarded
+    #[allow(clippy::doc_markdown, reason = "it is help text")]
+    Discard {
+        #[command(flatten)]
+        choice: Choice,
+        /// Why, kept with the copy
+        #[arg(long, default_value = "no reason was given")]
+        reason: String,
+    },
+}
+
+#[derive(clap::Args)]
+pub struct Choice {
+    /// The events' ids
+    #[arg(required_unless_present = "all", conflicts_with = "all", value_name = "ID")]
+    ids: Vec<EventId>,
+    /// Every parked event
+    #[arg(long)]
+    all: bool,
+    /// Show what would be done, and change nothing
+    #[arg(long)]
+    dry_run: bool,
+}
+
+#[derive(serde::Serialize)]
+struct Shown<'a> {
+    #[serde(flatten)]
+    event: &'a DeadEvent,
+    payload: &'a serde_json::value::RawValue,
+}
+
+pub async fn run(database: &Database, action: Action) -> Result<(), Failure> {
+    let (outbox, out) = (database.connect().await?, &mut io::stdout());
+    let (choice, discard_reason) = match action {
+        Action::List { format, limit } => {
+            let dead = outbox.dead(&Selection::All, limit).await?;
+            return Ok(match format {
+                Format::Json => output::json(&dead),
+                Format::Human if dead.is_empty() => writeln!(out, "No event is parked."),
+                Format::Human => write_list(out, &dead, outbox.count_dead(&Selection::All).await?),
+            }?);
+        }
+        Action::Show { id, format } => {
+            let (dead, payload) = (outbox.dead(&Selection::Ids(vec![id]), 1).await?, outbox.dead_payload(id).await?);
+            if let (Format::Json, [event]) = (format, dead.as_slice()) {
+                return Ok(output::json(&Shown {
+                    event,
+                    payload: serde_json::from_str(&payload).map_err(io::Error::from)?,
+                })?);
+            }
+            write_list(out, &dead, 1)?;
+            return Ok(writeln!(out, "    payload: {}", plain(&payload))?);
+        }
+        Action::Retry(choice) => (choice, None),
+        Action::Discard { choice, reason } => (choice, Some(reason)),
+    };
+    let selection = if choice.all { Selection::All } else { Selection::Ids(choice.ids) };
+    if choice.dry_run {
+        let count = outbox.count_dead(&selection).await?;
+        writeln!(out, "Would {} {}.", if discard_reason.is_some() { "discard" } else { "retry" }, events(count))?;
+        return Ok(write_list(out, &outbox.dead(&selection, 100).await?, count)?);
+    }
+    Ok(match discard_reason {
+        Some(reason) => {
+            writeln!(out, "Discarded {}; see outbox_discarded.", events(outbox.discard(&selection, &reason).await?))
+        }
+        None => writeln!(out, "Queued {} again.", events(outbox.retry(&selection).await?)),
+    }?)
+}
+
+pub fn write_list(out: &mut impl Write, dead: &[DeadEvent], total: u64) -> io::Result<()> {
+    for event in dead {
+        let DeadEvent { id, aggregate, version, parked_at, waiting, .. } = event;
+        writeln!(out, "  {id}  {} v{version}, {aggregate} {}", plain(&event.event_type), plain(&event.key))?;
+        writeln!(out, "    parked at {parked_at}, with {waiting} waiting behind it: {}", plain(&event.error))?;
+    }
+    match total.saturating_sub(dead.len() as u64) {
+        0 => Ok(()),
+        more => writeln!(out, "  and {more} more"),
+    }
+}

@@ -1,0 +1,73 @@
+//! `outbox`: what operators run.
+
+mod dead;
+mod failure;
+mod migrate;
+mod output;
+mod relay;
+mod server;
+mod status;
+
+use std::process::ExitCode;
+
+use clap::{Args, Parser, Subcommand};
+use outbox_relay::Outbox;
+
+use crate::failure::Failure;
+
+/// Relays, migrates and inspects a transactional outbox.
+///
+/// It exits 0 on success, 1 when a check fails, and 2 when it could not run.
+#[derive(Parser)]
+#[command(name = "outbox", version)]
+struct Cli {
+    #[command(flatten)]
+    database: Database,
+    #[command(subcommand)]
+    command: Command,
+}
+
+#[derive(Args)]
+struct Database {
+    /// postgres://… or sqlite://…
+    #[arg(long, env = "DATABASE_URL", hide_env_values = true, global = true, value_name = "URL")]
+    database_url: Option<String>,
+}
+
+impl Database {
+    async fn connect(&self) -> Result<Outbox, Failure> {
+        Ok(Outbox::connect(self.database_url.as_deref().ok_or(Failure::NoDatabase)?).await?)
+    }
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// Install or upgrade the tables
+    Migrate(migrate::Arguments),
+    /// Deliver events
+    Relay(Box<relay::Arguments>),
+    /// Show what waits, and why
+    Status(status::Arguments),
+    /// Inspect, retry or discard the events that the broker has rejected
+    #[command(subcommand)]
+    Dead(dead::Action),
+}
+
+fn main() -> ExitCode {
+    let Cli { database, command } = Cli::parse();
+    let run = async {
+        match command {
+            Command::Migrate(arguments) => migrate::run(&database, &arguments).await,
+            Command::Relay(arguments) => relay::run(&database, *arguments).await,
+            Command::Status(arguments) => status::run(&database, &arguments).await,
+            Command::Dead(action) => dead::run(&database, action).await,
+        }
+    };
+    let outcome = tokio::runtime::Runtime::new().map_err(Failure::Start).and_then(|runtime| {
+        let outcome = runtime.block_on(run);
+        // A write to a full pipe must not hold up the exit.
+        runtime.shutdown_background();
+        outcome
+    });
+    outcome.map_or_else(|failure| failure.report(), |()| ExitCode::SUCCESS)
+}

@@ -1,0 +1,39 @@
+//! `outbox migrate`.
+
+use std::io::{self, Write};
+
+use outbox_relay::Outbox;
+use outbox_runtime::Dialect;
+
+use crate::{Database, Failure};
+
+#[derive(clap::Args)]
+pub struct Arguments {
+    /// Print the SQL and connect to nothing. It is for PostgreSQL, unless the database's URL starts with sqlite:
+    #[arg(long)]
+    print: bool,
+    /// Print only what a database at this version lacks
+    #[arg(long, requires = "print", value_name = "VERSION", default_value_t = 0)]
+    from: u32,
+}
+
+pub async fn run(database: &Database, arguments: &Arguments) -> Result<(), Failure> {
+    let sqlite = database.database_url.as_deref().filter(|url| url.starts_with("sqlite:"));
+    let migrations = if sqlite.is_some() { Dialect::Sqlite } else { Dialect::Postgres }.migrations();
+    if arguments.print {
+        let Some(lacking) = migrations.get(arguments.from as usize..) else {
+            return Err(Failure::Usage(format!("this build knows versions up to {}: upgrade it", migrations.len())));
+        };
+        for migration in lacking {
+            writeln!(io::stdout(), "-- {}\nBEGIN;\n{}COMMIT;", migration.file_name(), migration.sql())?;
+        }
+        return Ok(());
+    }
+    let outbox = match sqlite.filter(|url| !url.contains("mode=")) {
+        // Only this command creates a missing file.
+        Some(url) => Outbox::connect(&format!("{url}{}mode=rwc", if url.contains('?') { '&' } else { '?' })).await?,
+        None => database.connect().await?,
+    };
+    outbox.migrate().await?;
+    Ok(writeln!(io::stdout(), "The outbox's tables are at version {}.", migrations.len())?)
+}

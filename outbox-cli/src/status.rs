@@ -1,0 +1,66 @@
+//! `outbox status`.
+
+use std::io::{self, Write};
+use std::time::Duration;
+
+use outbox_relay::Status;
+
+use crate::output::{self, Format, age, events, plain};
+use crate::{Database, Failure, dead};
+
+#[derive(clap::Args)]
+pub struct Arguments {
+    #[arg(long, value_enum, default_value_t)]
+    format: Format,
+    /// Exit 1 if an event has waited longer than this, such as 60s
+    #[arg(long, value_parser = humantime::parse_duration, value_name = "TIME")]
+    max_age: Option<Duration>,
+}
+
+pub async fn run(database: &Database, arguments: &Arguments) -> Result<(), Failure> {
+    let status = database.connect().await?.status().await?;
+    match arguments.format {
+        Format::Human => write(&mut io::stdout().lock(), &status)?,
+        Format::Json => output::json(&status)?,
+    }
+    match arguments.max_age {
+        Some(limit) if status.oldest_age_seconds > limit.as_secs_f64() => Err(Failure::Check(format!(
+            "the oldest event has waited {}, past the limit of {}",
+            age(status.oldest_age_seconds),
+            humantime::format_duration(limit)
+        ))),
+        _ => Ok(()),
+    }
+}
+
+fn write(out: &mut impl Write, status: &Status) -> io::Result<()> {
+    writeln!(out, "Pending: {}\nDead:    {}", events(status.pending), events(status.dead))?;
+    if status.pending + status.dead > 0 {
+        writeln!(out, "Oldest:  {}\n\nBy type:", age(status.oldest_age_seconds))?;
+    }
+    for kind in &status.types {
+        writeln!(out, "  {} v{}: {}", plain(&kind.event_type), kind.version, kind.count)?;
+    }
+    if !status.parked.is_empty() {
+        writeln!(out, "\nRejected, until `outbox dead retry` or `outbox dead discard`:")?;
+        dead::write_list(out, &status.parked, status.dead)?;
+    }
+    writeln!(
+        out,
+        "\n{}",
+        if status.relays.is_empty() { "No relay is running: start `outbox relay`." } else { "Relays:" }
+    )?;
+    for relay in &status.relays {
+        writeln!(
+            out,
+            "  {}: {} of 64 partitions, seen {} ago",
+            plain(&relay.name),
+            relay.partitions,
+            age(relay.seen_seconds_ago)
+        )?;
+        if let Some(error) = &relay.error {
+            writeln!(out, "    cannot publish {}", plain(error))?;
+        }
+    }
+    Ok(())
+}

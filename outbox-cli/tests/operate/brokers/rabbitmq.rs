@@ -1,0 +1,77 @@
+//! RabbitMQ, with a durable queue for each aggregate.
+
+use lapin::options::{BasicGetOptions, QueueBindOptions, QueueDeclareOptions};
+use lapin::types::FieldTable;
+use lapin::{Channel, Connection, ConnectionProperties};
+use outbox_testbed::Proxy;
+
+use super::{Broker, Delivery, LIMIT};
+
+pub struct RabbitMq {
+    pub server: outbox_testbed::RabbitMq,
+    proxy: Proxy,
+}
+
+pub async fn connect(port: u16) -> lapin::Result<(Connection, Channel)> {
+    let connection = Connection::connect(&format!("amqp://127.0.0.1:{port}"), ConnectionProperties::default()).await?;
+    let channel = connection.create_channel().await?;
+    Ok((connection, channel))
+}
+
+pub fn delivery(message: &lapin::message::Delivery) -> Delivery {
+    let properties = &message.properties;
+    assert_eq!(*properties.delivery_mode(), Some(2), "it is persistent");
+    let headers = properties.headers().iter().flatten();
+    let headers = headers.map(|(name, value)| (name.to_string(), value.as_long_string().unwrap().as_bytes().to_vec()));
+    let content_type = properties.content_type().iter().map(|value| ("content-type".to_owned(), value.as_str().into()));
+    Delivery { headers: headers.chain(content_type).collect(), body: message.data.clone() }
+}
+
+impl Broker for RabbitMq {
+    async fn start() -> Self {
+        let server = outbox_testbed::RabbitMq::start(&format!("max_message_size = {LIMIT}"));
+        Self { proxy: Proxy::start(server.port), server }
+    }
+
+    fn url(&self) -> String {
+        format!("amqp://guest:guest@127.0.0.1:{}?timeout_ms=3000", self.proxy.port)
+    }
+
+    async fn create(&mut self, aggregate: &str) {
+        let (_connection, channel) = connect(self.server.port).await.unwrap();
+        let (key, none) = (format!("outbox.event.{aggregate}"), FieldTable::default);
+        let durable = QueueDeclareOptions { durable: true, ..QueueDeclareOptions::default() };
+        channel.queue_declare(aggregate.into(), durable, none()).await.unwrap();
+        channel
+            .queue_bind(aggregate.into(), "amq.topic".into(), key.into(), QueueBindOptions::default(), none())
+            .await
+            .unwrap();
+    }
+
+    async fn take(&mut self, aggregate: &str) -> Vec<Delivery> {
+        let (_connection, channel) = connect(self.server.port).await.unwrap();
+        let mut deliveries = Vec::new();
+        while let Some(message) = channel.basic_get(aggregate.into(), BasicGetOptions { no_ack: true }).await.unwrap() {
+            deliveries.push(delivery(&message));
+        }
+        deliveries
+    }
+
+    async fn raise_limit(&mut self, _aggregate: &str) {
+        self.stop();
+        self.server.configure("");
+        self.restart();
+    }
+
+    fn stop(&mut self) {
+        self.server.server.kill();
+    }
+
+    fn restart(&mut self) {
+        self.server.server.start();
+    }
+
+    fn go_silent(&mut self) {
+        self.proxy.silence();
+    }
+}

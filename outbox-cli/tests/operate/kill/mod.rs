@@ -1,0 +1,179 @@
+//! The kill-test: writers, three relays and a consumer, while everything but the writers is killed and frozen.
+//!
+//! `OUTBOX_KILLS` sets the number of kills, and `OUTBOX_SEED` their order.
+
+mod consumer;
+mod writer;
+
+use std::collections::BTreeMap;
+use std::process::Command;
+use std::time::{Duration, Instant};
+
+use outbox_testbed::{Postgres, Server};
+use tokio::sync::watch;
+
+use crate::brokers::Broker;
+use crate::brokers::nats::Nats;
+use crate::brokers::rabbitmq::RabbitMq;
+use crate::rig::{Process, Rig, outbox, until};
+
+macro_rules! kill_tests {
+    ($($name:ident: $broker:ty, $consume:path;)*) => {$(
+        #[tokio::test(flavor = "multi_thread")]
+        #[ignore = "needs PostgreSQL and a broker: run `cargo xtask test`"]
+        async fn $name() {
+            // The consumer is this same test in another process.
+            if let Ok(port) = std::env::var(consumer::PORT) {
+                return $consume(port.parse().unwrap()).await.unwrap();
+            }
+            let mut broker = <$broker>::start().await;
+            broker.create("account").await;
+            let (url, port) = (broker.url(), broker.server.port);
+            run(concat!("kill::", stringify!($name)), &url, port, &mut broker.server.server).await;
+        }
+    )*};
+}
+
+kill_tests! {
+    nats: Nats, consumer::nats;
+    rabbitmq: RabbitMq, consumer::rabbitmq;
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+enum Victim {
+    /// The three relays, and then the consumer.
+    Process(usize),
+    Broker,
+    Database,
+}
+
+struct Fleet<'a> {
+    commands: Vec<Command>,
+    processes: Vec<Process>,
+    broker: &'a mut Server,
+    database: &'a mut Server,
+    frozen: BTreeMap<Victim, Instant>,
+}
+
+impl Fleet<'_> {
+    fn signal(&self, victim: Victim, name: &str) {
+        match victim {
+            Victim::Process(index) => self.processes[index].signal(name),
+            Victim::Broker => self.broker.signal(name),
+            Victim::Database => self.database.signal(name),
+        }
+    }
+
+    fn kill(&mut self, victim: Victim) {
+        self.frozen.remove(&victim);
+        let server = match victim {
+            Victim::Process(index) => return self.signal(Victim::Process(index), "KILL"),
+            Victim::Broker => &mut *self.broker,
+            Victim::Database => &mut *self.database,
+        };
+        server.kill();
+        server.start();
+    }
+
+    /// Thaws those whose time is up, and starts those that have ended.
+    fn tend(&mut self) {
+        let due: Vec<_> = self.frozen.extract_if(.., |_, until| *until <= Instant::now()).collect();
+        due.into_iter().for_each(|(victim, _)| self.signal(victim, "CONT"));
+        for (process, command) in self.processes.iter_mut().zip(&mut self.commands) {
+            if process.child.try_wait().unwrap().is_some() {
+                assert!(!process.log().contains("outbox-relay/src"), "a relay panicked");
+                *process = Process::spawn(command);
+            }
+        }
+    }
+}
+
+async fn run(test: &str, to: &str, broker_port: u16, broker: &mut Server) {
+    let setting = |name, default| std::env::var(name).map_or(default, |value| value.parse().unwrap());
+    let (wanted, seed) = (setting("OUTBOX_KILLS", 18), setting("OUTBOX_SEED", 1));
+    let mut random = fastrand::Rng::with_seed(seed);
+    let mut cluster = Postgres::start(&[]);
+    let rig = Rig::on(cluster.create_database(), tempfile::tempdir().unwrap()).await;
+    rig.sql([writer::TABLES, consumer::TABLES].concat()).await;
+
+    let mut commands = Vec::from([(); 3].map(|()| outbox(&rig.url)));
+    for relay in &mut commands {
+        relay.args(["relay", "--to", to, "--lease", "1s", "--batch-size", "50"]);
+    }
+    commands.push(Command::new(std::env::current_exe().unwrap()));
+    commands[3]
+        .args(["--exact", test, "--ignored"])
+        .env(consumer::PORT, broker_port.to_string())
+        .env("DATABASE_URL", &rig.url);
+    let processes = commands.iter_mut().map(Process::spawn).collect();
+    let mut fleet = Fleet { commands, processes, broker, database: &mut cluster.server, frozen: BTreeMap::new() };
+
+    let writing = watch::Sender::new(true);
+    let writers: Vec<_> =
+        (0..4).map(|_| tokio::spawn(writer::run(rig.url.clone(), random.fork(), writing.subscribe()))).collect();
+    let (mut kills, mut freezes) = (BTreeMap::<Victim, u64>::new(), 0);
+    while kills.values().sum::<u64>() < wanted {
+        // Each round has every kind of fault, so that a short run has too.
+        let victims = [0, 1, 2, 3].map(Victim::Process).into_iter();
+        let victims = victims.chain([Victim::Broker, Victim::Database]);
+        let mut faults: Vec<_> = victims.flat_map(|victim| [(victim, true), (victim, false)]).collect();
+        faults.extend((0..12).map(|index| (Victim::Process(index % 4), true)));
+        random.shuffle(&mut faults);
+        for (victim, kill) in faults {
+            for _ in 0..random.u8(1..16) {
+                tokio::time::sleep(Duration::from_millis(50)).await;
+                fleet.tend();
+            }
+            if kill {
+                fleet.kill(victim);
+                *kills.entry(victim).or_default() += 1;
+            } else {
+                fleet.signal(victim, "STOP");
+                fleet.frozen.insert(victim, Instant::now() + Duration::from_millis(random.u64(300..3500)));
+                freezes += 1;
+            }
+        }
+    }
+    writing.send_replace(false);
+    let calm = async || {
+        fleet.tend();
+        fleet.frozen.is_empty() && writers.iter().all(tokio::task::JoinHandle::is_finished)
+    };
+    until("the writers have stopped", calm).await;
+
+    let mut left = i64::MAX;
+    while left > 0 {
+        let progress = async || {
+            fleet.tend();
+            let before = left;
+            left = rig.count("outbox").await
+                + rig.count("truth t WHERE NOT EXISTS (SELECT FROM effects WHERE id = t.id)").await;
+            left < before
+        };
+        until(&format!("more events have had their effect (seed {seed}), so some are lost"), progress).await;
+    }
+    check(&rig, &format!("{test}, seed {seed}: {} kills and {freezes} freezes", kills.values().sum::<u64>())).await;
+}
+
+async fn check(rig: &Rig, run: &str) {
+    let (events, duplicates) = (rig.count("truth").await, rig.count("duplicates").await);
+    println!("{run}, {events} events, {duplicates} duplicates dropped");
+    assert!(events > 100 && duplicates > 0, "the run was too quiet to prove anything");
+    let faults = [
+        ("lost", "truth t WHERE NOT EXISTS (SELECT FROM effects WHERE id = t.id)"),
+        (
+            "invented or altered",
+            "(SELECT id, account, token FROM effects EXCEPT SELECT id, account, token FROM truth) AS e",
+        ),
+        ("with several effects", "(SELECT FROM effects GROUP BY id HAVING count(*) > 1) AS e"),
+        (
+            "out of order",
+            "(SELECT n, row_number() OVER (PARTITION BY t.account ORDER BY arrival) AS place \
+              FROM effects JOIN truth t USING (id)) AS e WHERE n <> place",
+        ),
+        ("parked", "outbox_parked"),
+    ];
+    for (fault, from) in faults {
+        assert_eq!(rig.count(from).await, 0, "events {fault} in {run}");
+    }
+}

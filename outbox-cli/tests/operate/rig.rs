@@ -1,0 +1,131 @@
+//! A database for each test, and the processes that work on it.
+
+use std::fs::{self, File};
+use std::process::{Child, Command, Output, Stdio};
+use std::time::{Duration, Instant};
+
+use outbox_testbed::{Postgres, run};
+use sqlx::{AnyPool, AssertSqlSafe};
+
+pub struct Rig {
+    pub url: String,
+    pub pool: AnyPool,
+    pub files: tempfile::TempDir,
+}
+
+impl Rig {
+    pub async fn postgres() -> Self {
+        Self::on(Postgres::shared().create_database(), tempfile::tempdir().unwrap()).await
+    }
+
+    pub async fn sqlite() -> Self {
+        let files = tempfile::tempdir().unwrap();
+        Self::on(format!("sqlite://{}/test.db", files.path().display()), files).await
+    }
+
+    pub async fn on(url: String, files: tempfile::TempDir) -> Self {
+        sqlx::any::install_default_drivers();
+        #[allow(deprecated, reason = "it is the relay's provider")]
+        let _ = rustls::crypto::ring::default_provider().install_default();
+        run(outbox(&url).arg("migrate"));
+        Self { pool: AnyPool::connect(&url).await.unwrap(), url, files }
+    }
+
+    pub async fn sql(&self, sql: impl Into<String>) {
+        sqlx::raw_sql(AssertSqlSafe(sql.into())).execute(&self.pool).await.unwrap();
+    }
+
+    pub async fn count(&self, from: &str) -> i64 {
+        sqlx::query_scalar(AssertSqlSafe(format!("SELECT count(*) FROM {from}"))).fetch_one(&self.pool).await.unwrap()
+    }
+
+    pub async fn until_rows(&self, from: &str, rows: i64) {
+        until(&format!("{from} has {rows} rows"), async || self.count(from).await == rows).await;
+    }
+
+    /// Commits events in one transaction, each as a key and a payload.
+    pub async fn enqueue(&self, aggregate: &str, events: impl IntoIterator<Item = (impl ToString, impl ToString)>) {
+        let values = events.into_iter().map(|(key, payload)| {
+            format!("('{aggregate}', '{}', 'Noted', 1, '{}')", key.to_string(), payload.to_string())
+        });
+        let values = values.collect::<Vec<_>>().join(",");
+        self.sql(format!("INSERT INTO outbox (aggregatetype, aggregateid, type, version, payload) VALUES {values}"))
+            .await;
+    }
+
+    pub fn outbox(&self, arguments: &[&str]) -> Output {
+        outbox(&self.url).args(arguments).output().unwrap()
+    }
+
+    /// What a command that must succeed prints.
+    pub fn say(&self, arguments: &[&str]) -> String {
+        run(outbox(&self.url).args(arguments))
+    }
+
+    pub fn status(&self) -> serde_json::Value {
+        serde_json::from_str(&self.say(&["status", "--format", "json"])).unwrap()
+    }
+
+    pub fn relay(&self, to: &str, arguments: &[&str]) -> Process {
+        Process::spawn(outbox(&self.url).args(["relay", "--to", to]).args(arguments))
+    }
+}
+
+pub fn outbox(database: &str) -> Command {
+    let mut command = Command::new(env!("CARGO_BIN_EXE_outbox"));
+    command.env("DATABASE_URL", database).env("NO_PROXY", "*").stdin(Stdio::null());
+    command
+}
+
+/// A child that is killed when it is dropped.
+pub struct Process {
+    pub child: Child,
+    files: tempfile::TempDir,
+}
+
+impl Process {
+    pub fn spawn(command: &mut Command) -> Self {
+        let files = tempfile::tempdir().unwrap();
+        let file = |name| File::create(files.path().join(name)).unwrap();
+        Self { child: command.stdout(file("out")).stderr(file("log")).spawn().unwrap(), files }
+    }
+
+    pub fn output(&self) -> String {
+        fs::read_to_string(self.files.path().join("out")).unwrap()
+    }
+
+    pub fn log(&self) -> String {
+        fs::read_to_string(self.files.path().join("log")).unwrap()
+    }
+
+    pub async fn until_logged(&self, text: &str) {
+        until(&format!("it logs {text:?}"), async || self.log().contains(text)).await;
+    }
+
+    pub fn signal(&self, name: &str) {
+        run(Command::new("sh").args(["-c", r#"kill "-$0" "$1""#, name, &self.child.id().to_string()]));
+    }
+
+    pub async fn succeeds(&mut self) {
+        until("it exits", async || self.child.try_wait().unwrap().is_some()).await;
+        assert!(self.child.wait().unwrap().success());
+    }
+}
+
+impl Drop for Process {
+    fn drop(&mut self) {
+        let _ = (self.child.kill(), self.child.wait());
+        if std::thread::panicking() {
+            eprintln!("A process logged:\n{}", self.log());
+        }
+    }
+}
+
+/// Polls for something that another process will do. Panics after two minutes.
+pub async fn until(what: &str, mut done: impl AsyncFnMut() -> bool) {
+    let deadline = Instant::now() + Duration::from_secs(120);
+    while !done().await {
+        assert!(Instant::now() < deadline, "gave up waiting until {what}");
+        tokio::time::sleep(Duration::from_millis(25)).await;
+    }
+}

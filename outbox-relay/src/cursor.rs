@@ -1,0 +1,179 @@
+//! Where the next scan of the queue starts. This module has no I/O.
+//!
+//! A scan from the start would walk every dead row behind an old snapshot. But a lower position can become visible
+//! after a higher one, so a scan may skip only positions whose writers are known to have finished.
+//!
+//! Each scan reads three things in order: the last position taken, the transactions that hold positions now (the
+//! stampers), and then the rows, with the snapshot that it saw them in. A position up to that last one is then
+//! visible, rolled back, or a stamper's. A stamper's positions are above the last position of the scan before it was
+//! first seen. The cursor waits one scan for it, then moves on, and goes back once the stamper has finished.
+
+use std::collections::HashMap;
+use std::str::FromStr;
+
+/// What a scan saw besides the rows.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Sighting {
+    pub last: i64,
+    pub stampers: Vec<u32>,
+    pub snapshot: Snapshot,
+    /// Rises whenever rows are put back behind the cursor.
+    pub epoch: i64,
+    /// The last position read, if the scan stopped before the end.
+    pub stopped_at: Option<i64>,
+}
+
+#[derive(Debug, Default)]
+pub(crate) struct Cursor {
+    after: i64,
+    last: i64,
+    epoch: i64,
+    /// For each running stamper, a position below all of its own.
+    stampers: HashMap<u32, i64>,
+}
+
+impl Cursor {
+    /// The next scan reads the positions above this one.
+    pub fn after(&self) -> i64 {
+        self.after
+    }
+
+    /// Makes the next scan include `position`. A scan that is under way must be thrown away.
+    pub fn rewind(&mut self, position: i64) {
+        self.after = self.after.min(position - 1);
+    }
+
+    /// The last position and the epoch that mean "nothing new", if only a change in them can bring anything.
+    pub fn at_rest(&self) -> Option<(i64, i64)> {
+        (self.after == self.last && self.last > 0 && self.stampers.is_empty()).then_some((self.last, self.epoch))
+    }
+
+    /// Takes in a scan that started at [`after`](Self::after). If it returns false, the scan may have missed an
+    /// earlier event, and its rows must not be used.
+    pub fn advance(&mut self, seen: &Sighting) -> bool {
+        let started_after = self.after;
+        if seen.epoch != self.epoch || seen.last < self.last {
+            *self = Self { epoch: seen.epoch, ..Self::default() };
+        }
+        let mut back = self.after;
+        self.stampers.retain(|xid, below| {
+            let running = seen.snapshot.is_running(*xid);
+            if !running {
+                back = back.min(*below);
+            }
+            running
+        });
+        let complete = back >= started_after;
+        let mut next = if complete { seen.stopped_at.unwrap_or(i64::MAX).min(seen.last) } else { back };
+        for xid in seen.stampers.iter().filter(|xid| seen.snapshot.is_running(**xid)) {
+            self.stampers.entry(*xid).or_insert_with(|| {
+                // With no earlier scan there is no bound to wait at.
+                if self.last > 0 {
+                    next = next.min(self.last);
+                }
+                self.last
+            });
+        }
+        (self.after, self.last) = (next, seen.last);
+        complete
+    }
+}
+
+/// The transactions whose work a statement could not see. Ids are PostgreSQL's 32-bit ones, which wrap around.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Snapshot {
+    pub first_unborn: u32,
+    pub running: Vec<u32>,
+}
+
+impl Snapshot {
+    pub fn is_running(&self, xid: u32) -> bool {
+        xid.wrapping_sub(self.first_unborn) < 1 << 31 || self.running.contains(&xid)
+    }
+}
+
+/// Reads `xmin:xmax:xid,xid`. SQLite gives the empty string.
+impl FromStr for Snapshot {
+    type Err = std::num::ParseIntError;
+
+    fn from_str(text: &str) -> Result<Self, Self::Err> {
+        #[allow(clippy::cast_possible_truncation, reason = "the upper half counts wraparounds")]
+        let short = |xid: &str| xid.parse::<u64>().map(|xid| xid as u32);
+        let mut xids = text.split([':', ',']).skip(1).filter(|xid| !xid.is_empty()).map(short);
+        Ok(Self { first_unborn: xids.next().unwrap_or(Ok(0))?, running: xids.collect::<Result<_, _>>()? })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::collections::{BTreeMap, BTreeSet};
+
+    use super::*;
+
+    /// Transactions that take positions and commit at any moment, also between the statements of a scan.
+    struct Model {
+        random: fastrand::Rng,
+        last: i64,
+        next_xid: u32,
+        open: BTreeMap<u32, Vec<i64>>,
+        visible: BTreeSet<i64>,
+    }
+
+    impl Model {
+        fn stir(&mut self) {
+            for _ in 0..self.random.usize(0..4) {
+                let chosen = self.random.choice(self.open.keys().copied().collect::<Vec<_>>());
+                match (self.random.u8(0..8), chosen) {
+                    (0..3, Some(xid)) => self.visible.extend(self.open.remove(&xid).unwrap()),
+                    (3, Some(xid)) => drop(self.open.remove(&xid)),
+                    (4, Some(xid)) => self.stamp(xid),
+                    _ => {
+                        self.stamp(self.next_xid);
+                        self.next_xid = self.next_xid.wrapping_add(1);
+                    }
+                }
+            }
+        }
+
+        fn stamp(&mut self, xid: u32) {
+            self.last += 1;
+            self.open.entry(xid).or_default().push(self.last);
+        }
+    }
+
+    #[test]
+    fn a_usable_scan_never_passes_over_a_visible_row() {
+        for seed in 0..300 {
+            let (random, next_xid) = (fastrand::Rng::with_seed(seed), u32::MAX - 50);
+            let mut model = Model { random, last: 100, next_xid, open: BTreeMap::new(), visible: BTreeSet::new() };
+            let (mut cursor, mut taken) = (Cursor::default(), 0);
+            for _ in 0..200 {
+                model.stir();
+                let last = model.last;
+                model.stir();
+                let stampers = model.open.keys().copied().collect();
+                model.stir();
+                let snapshot = Snapshot { first_unborn: model.next_xid, running: model.open.keys().copied().collect() };
+                let rows: Vec<i64> = model.visible.range(cursor.after() + 1..).take(3).copied().collect();
+                let stopped_at = rows.get(2).copied();
+                if cursor.advance(&Sighting { last, stampers, snapshot, epoch: 0, stopped_at }) {
+                    assert!(rows.iter().eq(model.visible.iter().take(3)), "seed {seed}");
+                    taken += rows.iter().filter(|position| model.visible.remove(position)).count();
+                }
+            }
+            assert!(taken > 50 && cursor.last > 300, "seed {seed}");
+        }
+    }
+
+    #[test]
+    fn a_stamper_that_never_ends_does_not_pin_the_cursor() {
+        let snapshot: Snapshot = "4294967303:4294967305:4294967303".parse().unwrap();
+        let seen = |last| Sighting { last, stampers: vec![7], snapshot: snapshot.clone(), ..Sighting::default() };
+        let mut cursor = Cursor::default();
+        assert!(cursor.advance(&Sighting { last: 10, ..Sighting::default() }));
+        assert!(cursor.advance(&seen(20)) && cursor.advance(&seen(30)));
+        assert_eq!((cursor.after(), cursor.at_rest()), (30, None));
+        assert!(!cursor.advance(&Sighting { last: 30, snapshot: "9:9:".parse().unwrap(), ..Sighting::default() }));
+        assert_eq!(cursor.after(), 10);
+    }
+}

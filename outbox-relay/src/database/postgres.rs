@@ -1,0 +1,234 @@
+//! PostgreSQL's connections and statements.
+
+use std::sync::{Arc, Mutex, PoisonError};
+
+use futures_util::TryStreamExt;
+use futures_util::future::BoxFuture;
+use outbox_runtime::Dialect;
+use sqlx::postgres::{PgConnectOptions, PgConnection, PgPool, PgRow};
+use sqlx::{AssertSqlSafe, ConnectOptions, Row};
+
+use super::{Backend, Cells, Job, Outbox, Record, hex, is_held_back, list};
+use crate::Error;
+use crate::queue::{Receipt, Request};
+
+const SIZE: &str = "octet_length(o.payload::text) + octet_length(o.headers::text)";
+
+impl From<PgPool> for Outbox {
+    fn from(pool: PgPool) -> Self {
+        let options = (*pool.connect_options()).clone();
+        Self(Arc::new(Postgres { options, pool: Some(pool), idle: Mutex::default() }))
+    }
+}
+
+pub(super) async fn connect(url: &str) -> Result<Outbox, Error> {
+    // The parser's own message may quote the URL.
+    let options: PgConnectOptions = url.parse().map_err(|_| {
+        Error::setting(
+            "the database URL",
+            "cannot be parsed: write `postgres://user:password@host:port/name`, and percent-encode the password",
+        )
+    })?;
+    let name = options.get_application_name().unwrap_or("outbox").to_owned();
+    // PgBouncer refuses `extra_float_digits` at start-up.
+    let options = options.application_name(&name).extra_float_digits(None);
+    let backend = Postgres { options, pool: None, idle: Mutex::default() };
+    let first = backend.open().await?;
+    backend.idle().push(first);
+    Ok(Outbox(Arc::new(backend)))
+}
+
+/// It keeps its own connections: a pool pings each one that comes back, and would wait for ever on one that has
+/// gone silent. Here a script that times out drops its connection.
+struct Postgres {
+    options: PgConnectOptions,
+    pool: Option<PgPool>,
+    idle: Mutex<Vec<PgConnection>>,
+}
+
+impl Postgres {
+    fn idle(&self) -> std::sync::MutexGuard<'_, Vec<PgConnection>> {
+        self.idle.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    async fn open(&self) -> Result<PgConnection, Error> {
+        let opening = async {
+            match &self.pool {
+                Some(pool) => pool.acquire().await.map(sqlx::pool::PoolConnection::detach),
+                None => self.options.clone().disable_statement_logging().connect().await,
+            }
+        };
+        let cause = match tokio::time::timeout(Job::Read.timeout(), opening).await {
+            Ok(Ok(connection)) => return Ok(connection),
+            Ok(Err(error)) => describe(&error),
+            Err(_) => "no answer".to_owned(),
+        };
+        let database = format!("PostgreSQL at {}:{}", self.options.get_host(), self.options.get_port());
+        Err(Error::Connect { database, cause })
+    }
+}
+
+impl Backend for Postgres {
+    fn dialect(&self) -> Dialect {
+        Dialect::Postgres
+    }
+
+    fn run(&self, job: Job, sql: String) -> BoxFuture<'_, Result<Vec<Record>, Error>> {
+        // The statistics of a queue are always wrong, so the planner gets no choice.
+        let plan = match job {
+            Job::Read | Job::Write => {
+                "SET LOCAL enable_seqscan = off; SET LOCAL enable_bitmapscan = off; SET LOCAL enable_sort = off; \
+                 SET LOCAL enable_hashjoin = off; SET LOCAL enable_mergejoin = off;"
+            }
+            Job::Survey | Job::Bulk => {
+                "SET LOCAL enable_nestloop = off; SET LOCAL max_parallel_workers_per_gather = 0;"
+            }
+        };
+        let script = if sql == self.glance() {
+            sql
+        } else {
+            format!(
+                "SET TRANSACTION ISOLATION LEVEL READ COMMITTED; SET LOCAL statement_timeout = {}; SET LOCAL jit = off; \
+                 SET LOCAL TimeZone = 'UTC'; SET LOCAL DateStyle = 'ISO'; {plan} {sql}",
+                job.timeout().as_millis()
+            )
+        };
+        Box::pin(async move {
+            let idle = self.idle().pop();
+            let mut connection = match idle {
+                Some(connection) => connection,
+                None => self.open().await?,
+            };
+            let mut suspect = Suspect(Some(self));
+            let rows = sqlx::raw_sql(AssertSqlSafe(script)).fetch(&mut connection).map_ok(|row| Record(Box::new(row)));
+            let rows = rows.try_collect().await.map_err(|error| Error::database(describe(&error)))?;
+            suspect.0 = None;
+            self.idle().push(connection);
+            Ok(rows)
+        })
+    }
+
+    fn migrate(&self) -> BoxFuture<'_, Result<(), Error>> {
+        Box::pin(async { Ok(outbox_runtime::migrate(&mut self.open().await?).await?) })
+    }
+
+    fn text(&self, value: &str) -> String {
+        format!("convert_from(decode('{}', 'hex'), 'UTF8')", hex(value))
+    }
+
+    fn now(&self) -> &'static str {
+        "clock_timestamp()"
+    }
+
+    fn age(&self, column: &str) -> String {
+        format!("extract(epoch FROM clock_timestamp() - {column})")
+    }
+
+    fn time(&self, column: &str) -> String {
+        column.to_owned()
+    }
+
+    fn installed(&self) -> &'static str {
+        "SELECT 1 WHERE to_regclass('outbox_migrations') IS NOT NULL"
+    }
+
+    fn missing_grants(&self) -> Option<&'static str> {
+        Some(include_str!("missing_grants.sql"))
+    }
+
+    fn lock_leases(&self) -> &'static str {
+        // A lease that a crash loses does no harm, and one that waits for a standby would run out.
+        "SET LOCAL synchronous_commit = off; \
+         SELECT WHERE pg_advisory_xact_lock('outbox_relays'::regclass::oid::bigint) IS NULL;"
+    }
+
+    fn glance(&self) -> &'static str {
+        "SELECT last_value, (SELECT epoch FROM outbox_epoch) FROM outbox_position"
+    }
+
+    fn scan(&self, request: &Request) -> String {
+        let Request { after, partitions, held, limit, bytes } = request;
+        format!(
+            include_str!("scan.sql"),
+            after = after,
+            partitions = partitions.cast_signed(),
+            held = list(held),
+            limit = limit,
+            bytes = bytes,
+            held_back = is_held_back("o", "q.position"),
+        )
+    }
+
+    fn deliverable(&self) -> &'static str {
+        "SELECT 1 FROM outbox_queue LIMIT 1"
+    }
+
+    fn delete(&self, receipts: &[Receipt], again: bool) -> String {
+        // After a failover, a number may belong to another event. The ids make sure that only ours go.
+        let seqs = list(receipts.iter().map(|receipt| receipt.seq));
+        let ids = list(receipts.iter().filter_map(|receipt| receipt.id));
+        let events = format!("DELETE FROM outbox WHERE seq = ANY ('{{{seqs}}}') AND id = ANY ('{{{ids}}}');");
+        let positions = list(receipts.iter().filter(|_| !again).map(|receipt| receipt.position));
+        format!("{events} DELETE FROM outbox_queue WHERE position = ANY ('{{{positions}}}');")
+    }
+
+    fn queue(&self) -> &'static str {
+        "outbox_queue"
+    }
+
+    fn dequeue(&self, positions: &str) -> String {
+        format!(
+            "DELETE FROM outbox_queue q WHERE position IN ({positions}) \
+             AND EXISTS (SELECT FROM outbox_parked p WHERE p.seq = q.seq OFFSET 0);"
+        )
+    }
+
+    fn requeue(&self, condition: &str) -> String {
+        format!(
+            "WITH freed AS (DELETE FROM outbox_parked w WHERE {condition} RETURNING position, seq) \
+             INSERT INTO outbox_queue (position, seq, partition, size) \
+             SELECT position, seq, outbox_partition(aggregatetype, aggregateid), {SIZE} \
+             FROM freed JOIN outbox o USING (seq) ON CONFLICT DO NOTHING;"
+        )
+    }
+
+    fn unstamped(&self) -> Option<(String, String)> {
+        let rows = "FROM outbox o WHERE NOT EXISTS (SELECT FROM outbox_queue q WHERE q.seq = o.seq) \
+                    AND NOT EXISTS (SELECT FROM outbox_parked p WHERE p.seq = o.seq)";
+        let stamp = format!(
+            "SELECT outbox_repair_sequences(); INSERT INTO outbox_queue (position, seq, partition, size) \
+             SELECT nextval('outbox_position'), * FROM \
+             (SELECT seq, outbox_partition(aggregatetype, aggregateid), {SIZE} {rows} ORDER BY seq) AS unstamped;"
+        );
+        // With LIMIT, the planner would bet on finding one early.
+        Some((format!("SELECT 1 {rows} HAVING count(*) > 0"), stamp))
+    }
+}
+
+/// When one connection fails or goes silent, the idle ones have most likely done so too.
+struct Suspect<'a>(Option<&'a Postgres>);
+
+impl Drop for Suspect<'_> {
+    fn drop(&mut self) {
+        if let Some(backend) = self.0 {
+            backend.idle().clear();
+        }
+    }
+}
+
+impl Cells for PgRow {
+    fn cell(&self, column: usize) -> Option<&[u8]> {
+        let value = self.try_get_raw(column).ok()?;
+        if sqlx::ValueRef::is_null(&value) { None } else { value.as_bytes().ok() }
+    }
+}
+
+fn describe(error: &sqlx::Error) -> String {
+    match error.as_database_error() {
+        Some(error) if error.code().as_deref() == Some("42501") => {
+            format!("{}; grant this role the privilege, or connect as one that has it", error.message())
+        }
+        Some(error) => error.message().to_owned(),
+        None => error.to_string(),
+    }
+}

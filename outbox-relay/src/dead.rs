@@ -1,0 +1,147 @@
+//! Events that the broker has rejected, and what an operator can do with them.
+
+use outbox_runtime::EventId;
+use serde::Serialize;
+
+use crate::database::{Job, is_held_back, list};
+use crate::error::printable;
+use crate::queue::LOCK_PARKED;
+use crate::{Error, Outbox};
+
+/// A parked event.
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct DeadEvent {
+    /// The event's id.
+    pub id: EventId,
+    /// Its aggregate.
+    pub aggregate: String,
+    /// Its partition key.
+    pub key: String,
+    /// Its name.
+    #[serde(rename = "type")]
+    pub event_type: String,
+    /// Its version.
+    pub version: u32,
+    /// The broker's answer.
+    pub error: String,
+    /// When it was parked, as RFC 3339.
+    pub parked_at: String,
+    /// How many events of its key have been set aside behind it.
+    pub waiting: u64,
+}
+
+/// Which parked events a call applies to.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub enum Selection {
+    /// Every one.
+    All,
+    /// These. An id that is not parked is an error, and nothing is changed.
+    Ids(Vec<EventId>),
+}
+
+impl Selection {
+    /// A condition on `outbox_parked`.
+    fn condition(&self) -> String {
+        match self {
+            Self::All => "reason IS NOT NULL".to_owned(),
+            Self::Ids(ids) => format!(
+                "reason IS NOT NULL AND (SELECT lower(CAST(id AS text)) FROM outbox e WHERE e.seq = outbox_parked.seq) \
+                 IN ({})",
+                list(ids.iter().map(|id| format!("'{id}'")).chain(["''".to_owned()]))
+            ),
+        }
+    }
+}
+
+impl Outbox {
+    /// Up to `limit` parked events, oldest first.
+    pub async fn dead(&self, selection: &Selection, limit: u32) -> Result<Vec<DeadEvent>, Error> {
+        self.count_dead(selection).await?;
+        let sql = format!(
+            "SELECT o.id, o.aggregatetype, o.aggregateid, o.type, o.version, p.reason, {parked_at}, \
+             CASE WHEN p.blocks_key THEN coalesce(w.events, 0) ELSE 0 END \
+             FROM (SELECT * FROM outbox_parked WHERE {selected} ORDER BY position LIMIT {limit}) AS p \
+             JOIN outbox o ON o.seq = p.seq \
+             LEFT JOIN (SELECT aggregatetype, aggregateid, count(*) AS events FROM outbox_parked WHERE reason IS NULL \
+                        GROUP BY 1, 2) AS w ON w.aggregatetype = p.aggregatetype AND w.aggregateid = p.aggregateid \
+             ORDER BY p.position",
+            parked_at = self.0.time("p.parked_at"),
+            selected = selection.condition(),
+        );
+        let rows = self.run(Job::Survey, sql).await?;
+        let events = rows.iter().map(|row| {
+            Ok(DeadEvent {
+                id: row.parse(0)?,
+                aggregate: row.parse(1)?,
+                key: row.parse(2)?,
+                event_type: row.parse(3)?,
+                version: row.parse(4)?,
+                error: row.parse(5)?,
+                parked_at: row.time(6),
+                waiting: row.parse(7)?,
+            })
+        });
+        events.collect()
+    }
+
+    /// How many events [`retry`](Self::retry) or [`discard`](Self::discard) would act on.
+    pub async fn count_dead(&self, selection: &Selection) -> Result<u64, Error> {
+        self.check_version().await?;
+        if let Selection::Ids(ids) = selection {
+            let parked = format!("SELECT seq FROM outbox_parked WHERE {}", selection.condition());
+            let found = self.run(Job::Survey, format!("SELECT id FROM outbox WHERE seq IN ({parked})")).await?;
+            let found = found.iter().map(|row| row.parse(0)).collect::<Result<Vec<EventId>, _>>()?;
+            if let Some(&id) = ids.iter().find(|id| !found.contains(id)) {
+                return Err(Error::NotParked { id });
+            }
+        }
+        self.one(Job::Survey, count(selection)).await?.parse(0)
+    }
+
+    /// The payload of a parked event.
+    pub async fn dead_payload(&self, id: EventId) -> Result<String, Error> {
+        let parked = Selection::Ids(vec![id]).condition();
+        let sql = format!("SELECT payload FROM outbox WHERE seq IN (SELECT seq FROM outbox_parked WHERE {parked})");
+        self.check_version().await?;
+        self.run(Job::Survey, sql).await?.first().ok_or(Error::NotParked { id })?.parse(0)
+    }
+
+    /// Puts parked events back in their places, with those that wait behind them. Gives how many were parked.
+    pub async fn retry(&self, selection: &Selection) -> Result<u64, Error> {
+        let selected = selection.condition();
+        self.unpark(selection, format!("UPDATE outbox_parked SET reason = NULL, blocks_key = FALSE WHERE {selected};"))
+            .await
+    }
+
+    /// Gives up on parked events, and lets their keys go on. A copy of each stays in `outbox_discarded`, with `reason`.
+    pub async fn discard(&self, selection: &Selection, reason: &str) -> Result<u64, Error> {
+        let columns = "id, aggregatetype, aggregateid, type, version, payload, occurred_at, headers";
+        let parked = format!("FROM outbox_parked WHERE {}", selection.condition());
+        let change = format!(
+            "INSERT INTO outbox_discarded ({columns}, error, reason) SELECT {columns}, p.reason, {reason} \
+             FROM outbox JOIN (SELECT seq, reason, position {parked}) AS p USING (seq) ORDER BY position; \
+             DELETE FROM outbox WHERE seq IN (SELECT seq {parked}); \
+             DELETE FROM outbox_parked WHERE reason IS NOT NULL AND NOT EXISTS \
+             (SELECT 1 FROM outbox o WHERE o.seq = outbox_parked.seq);",
+            reason = self.0.text(&printable(reason)),
+        );
+        self.unpark(selection, change).await
+    }
+
+    async fn unpark(&self, selection: &Selection, change: String) -> Result<u64, Error> {
+        self.count_dead(selection).await?;
+        self.one(Job::Bulk, format!("{LOCK_PARKED} {}; {change} {}", count(selection), release(self))).await?.parse(0)
+    }
+}
+
+fn count(selection: &Selection) -> String {
+    format!("SELECT count(*) FROM outbox_parked WHERE {}", selection.condition())
+}
+
+/// Queues the events that nothing holds back any more, and sends every relay's cursor back for them.
+pub(crate) fn release(outbox: &Outbox) -> String {
+    let free = format!("w.reason IS NULL AND NOT {}", is_held_back("w", "w.position"));
+    format!("{} UPDATE outbox_epoch SET epoch = epoch + 1;", outbox.0.requeue(&free))
+}

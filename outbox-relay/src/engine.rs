@@ -1,0 +1,392 @@
+//! The relay's loop. It owns all state, and overlaps five things: scanning, publishing, deleting, parking and
+//! renewing the lease.
+
+use std::collections::HashMap;
+use std::pin::pin;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use futures_util::future::BoxFuture;
+use futures_util::stream::FuturesUnordered;
+use futures_util::{FutureExt, StreamExt};
+use tokio::task::JoinSet;
+
+use crate::cursor::Cursor;
+use crate::lease::{Lease, Renewal};
+use crate::message::Naming;
+use crate::pace::Pace;
+use crate::queue::{Page, Receipt, Request};
+use crate::schedule::Schedule;
+use crate::sink::Verdict;
+use crate::{Error, Failure, Message, Monitor, Relay, upkeep};
+
+/// The time between the polls of a busy relay. It doubles with each empty one.
+const BUSY_POLL: Duration = Duration::from_millis(3);
+/// Deletes wait this long for company.
+const LINGER: Duration = Duration::from_millis(20);
+const TICK: Duration = Duration::from_millis(100);
+const GRACE: Duration = Duration::from_secs(10);
+/// A restore or a failover behind a proxy can put rows behind the cursor with no sign.
+const FULL_SCAN: Duration = Duration::from_secs(60);
+
+enum Done {
+    /// No page means that nothing has changed.
+    Scan(Result<Option<Page>, Error>),
+    Delete(Vec<Receipt>, Result<(), Error>),
+    Park(Vec<(Message, String)>, Result<(), Error>),
+    Renew(Result<Renewal, Error>),
+    Deliverable(Result<bool, Error>),
+}
+
+type Published = (Vec<Message>, Result<(), Failure>);
+
+pub(crate) struct Engine {
+    relay: Relay,
+    naming: Arc<Naming>,
+    schedule: Schedule,
+    cursor: Cursor,
+    lease: Lease,
+    tasks: JoinSet<Done>,
+    publishing: FuturesUnordered<BoxFuture<'static, Published>>,
+    delivered: Vec<Receipt>,
+    rejected: Vec<(Message, String)>,
+    scans: Pace,
+    deletes: Pace,
+    parks: Pace,
+    renewals: Pace,
+    final_checks: Pace,
+    /// The scan under way started from a cursor that has since gone back.
+    scan_is_stale: bool,
+    caught_up: bool,
+    poll: Duration,
+    next_tick: Instant,
+    next_full_scan: Instant,
+    warned_at: HashMap<String, Instant>,
+    /// Once it is stopping: the deadline, and what to return.
+    ending: Option<(Instant, Result<(), Error>)>,
+}
+
+impl Engine {
+    pub fn new(relay: Relay) -> Self {
+        let now = Instant::now();
+        Self {
+            naming: Arc::new(relay.naming.clone()),
+            schedule: Schedule::new(relay.page, relay.destination.appetite),
+            cursor: Cursor::default(),
+            lease: Lease::new(relay.name.clone(), relay.lease),
+            tasks: JoinSet::new(),
+            publishing: FuturesUnordered::new(),
+            delivered: Vec::new(),
+            rejected: Vec::new(),
+            scans: Pace::new(now),
+            deletes: Pace::new(now),
+            parks: Pace::new(now),
+            renewals: Pace::new(now),
+            final_checks: Pace::new(now),
+            scan_is_stale: false,
+            caught_up: false,
+            poll: BUSY_POLL,
+            next_tick: now,
+            next_full_scan: now + FULL_SCAN,
+            warned_at: HashMap::new(),
+            ending: None,
+            relay,
+        }
+    }
+
+    pub async fn run(mut self, shutdown: impl Future<Output = ()>) -> Result<(), Error> {
+        tracing::info!(name = self.relay.name, to = %self.relay.destination, "the relay has started");
+        Monitor::describe();
+        let mut background = JoinSet::new();
+        background.spawn(upkeep::run(self.relay.outbox.clone(), self.relay.monitor.clone()));
+        let mut shutdown = pin!(shutdown);
+        loop {
+            let now = Instant::now();
+            let wake = self.start_work(now);
+            let finished = self.schedule.is_empty() && !self.renewals.is_running();
+            if self.ending.as_ref().is_some_and(|(deadline, _)| finished || *deadline <= now) {
+                break;
+            }
+            tokio::select! {
+                () = &mut shutdown, if self.ending.is_none() => self.end(Ok(())),
+                Some(done) = self.tasks.join_next() => match done {
+                    Ok(done) => self.finished(done, Instant::now()),
+                    Err(error) => self.end(Err(Error::database(error))),
+                },
+                Some(first) = self.publishing.next() => self.published(first),
+                () = tokio::time::sleep_until(wake.into()) => {}
+            }
+        }
+        if let Ok(Err(error)) = tokio::time::timeout(GRACE / 5, self.lease.give_up(&self.relay.outbox)).await {
+            tracing::warn!(%error, "cannot hand over; the others take over when the lease runs out");
+        }
+        self.relay.monitor.stopped();
+        tracing::info!(published = self.relay.monitor.stats().published, "the relay has stopped");
+        self.ending.map_or(Ok(()), |(_, outcome)| outcome)
+    }
+
+    fn end(&mut self, outcome: Result<(), Error>) {
+        self.ending.get_or_insert((Instant::now() + GRACE, outcome));
+    }
+
+    /// Starts all that is due, and says when to look again.
+    fn start_work(&mut self, now: Instant) -> Instant {
+        self.follow_lease(now);
+        if self.next_tick <= now {
+            self.tick(now);
+        }
+        for run in self.schedule.take(now) {
+            let destination = self.relay.destination.clone();
+            self.publishing.push(Box::pin(async move {
+                let outcome = destination.send(&run).await;
+                (run, outcome)
+            }));
+        }
+        let waits = [self.start_scan(now), self.start_delete(now), self.start_park(now), self.start_renewal(now)];
+        let others = [self.start_final_check(now), self.schedule.next_retry()];
+        waits.into_iter().chain(others).flatten().fold(self.next_tick, Instant::min)
+    }
+
+    fn follow_lease(&mut self, now: Instant) {
+        let (before, partitions) = (self.schedule.partitions(), self.lease.partitions(now));
+        let partitions = if self.ending.is_some() { 0 } else { partitions };
+        if partitions != before {
+            tracing::info!(partitions = partitions.count_ones(), "this relay's share has changed");
+            self.schedule.keep(partitions);
+            self.relay.monitor.update(|stats| stats.partitions = partitions.count_ones());
+            if partitions & !before != 0 {
+                self.start_over(now);
+            }
+        }
+    }
+
+    fn start_over(&mut self, now: Instant) {
+        self.cursor.rewind(1);
+        (self.scan_is_stale, self.caught_up, self.next_full_scan) = (true, false, now + FULL_SCAN);
+        self.scans.hurry(now);
+    }
+
+    fn tick(&mut self, now: Instant) {
+        self.next_tick = now + TICK;
+        self.schedule.make_room(now);
+        if self.next_full_scan <= now && self.caught_up && !self.schedule.has_passed_over() {
+            self.start_over(now);
+        }
+        let database_is_well =
+            ![&self.scans, &self.deletes, &self.parks, &self.renewals].into_iter().any(Pace::is_failing);
+        let trouble = self.schedule.trouble();
+        self.relay.monitor.update(|stats| {
+            if stats.destination_error.is_some() && trouble.is_none() && self.schedule.partitions() != 0 {
+                tracing::info!("the destination works again");
+            }
+            stats.destination_error = trouble;
+            if database_is_well && stats.database_error.take().is_some() {
+                tracing::info!("the database works again");
+            }
+        });
+        self.relay.monitor.report(now);
+    }
+
+    fn start_scan(&mut self, now: Instant) -> Option<Instant> {
+        if self.schedule.partitions() == 0 || self.scans.is_running() || !self.schedule.has_room() {
+            return None;
+        }
+        if let Some(position) = self.schedule.resume(now) {
+            self.cursor.rewind(position);
+            self.caught_up = false;
+            self.scans.hurry(now);
+        }
+        if self.scans.start(now) {
+            self.scan_is_stale = false;
+            let (after, page) = (self.cursor.after(), self.relay.page);
+            let (partitions, held) = (self.schedule.partitions(), self.schedule.held_after(after));
+            let request = Request { after, partitions, held, limit: page.events, bytes: page.bytes };
+            let rest = self.cursor.at_rest().filter(|_| self.poll > BUSY_POLL);
+            let (outbox, naming) = (self.relay.outbox.clone(), Arc::clone(&self.naming));
+            let scan = async move {
+                match rest {
+                    Some(rest) if outbox.is_still(rest).await? => Ok(None),
+                    _ => outbox.read_page(request, naming).await.map(Some),
+                }
+            };
+            self.tasks.spawn(scan.map(Done::Scan));
+        }
+        self.scans.due()
+    }
+
+    fn start_delete(&mut self, now: Instant) -> Option<Instant> {
+        if self.delivered.is_empty() {
+            return None;
+        }
+        if self.delivered.len() >= self.relay.page.events / 2 || self.ending.is_some() {
+            self.deletes.hurry(now);
+        }
+        if self.deletes.start(now) {
+            let (outbox, again) = (self.relay.outbox.clone(), self.deletes.is_failing());
+            let receipts = std::mem::take(&mut self.delivered);
+            self.tasks.spawn(async move {
+                let outcome = outbox.delete(&receipts, again).await;
+                Done::Delete(receipts, outcome)
+            });
+        }
+        self.deletes.due()
+    }
+
+    fn start_park(&mut self, now: Instant) -> Option<Instant> {
+        if self.rejected.is_empty() {
+            return None;
+        }
+        if self.parks.start(now) {
+            let (outbox, policy) = (self.relay.outbox.clone(), self.relay.on_rejection);
+            let rejected: Vec<_> = self.rejected.drain(..self.rejected.len().min(200)).collect();
+            self.tasks.spawn(async move {
+                let outcome = outbox.park(&rejected, policy).await;
+                Done::Park(rejected, outcome)
+            });
+        }
+        self.parks.due()
+    }
+
+    fn start_renewal(&mut self, now: Instant) -> Option<Instant> {
+        if self.ending.is_some() && self.schedule.is_empty() {
+            return None;
+        }
+        if self.renewals.start(now) {
+            let trouble = self.schedule.trouble();
+            let renewal = self.lease.renew(&self.relay.outbox, self.schedule.busy(), trouble.as_deref());
+            self.tasks.spawn(renewal.map(Done::Renew));
+        }
+        self.renewals.due()
+    }
+
+    fn start_final_check(&mut self, now: Instant) -> Option<Instant> {
+        let idle = self.schedule.is_empty() && (self.caught_up || self.schedule.partitions() == 0);
+        if !self.relay.until_empty || !idle || self.ending.is_some() {
+            return None;
+        }
+        if self.final_checks.start(now) {
+            let outbox = self.relay.outbox.clone();
+            self.tasks.spawn(async move { Done::Deliverable(outbox.has_deliverable().await) });
+        }
+        self.final_checks.due()
+    }
+
+    /// Takes in this answer, and all others that are ready.
+    fn published(&mut self, first: Published) {
+        let (now, mut next) = (Instant::now(), Some(first));
+        let (mut confirmed, mut failures) = (0, 0);
+        while let Some((run, outcome)) = next {
+            match outcome {
+                Ok(()) => {
+                    confirmed += run.len() as u64;
+                    self.delivered.extend(run.iter().map(|message| message.0.receipt));
+                    self.schedule.confirmed(&run, now);
+                }
+                Err(Failure { verdict: Verdict::Rejection, reason }) => self.rejected.push((run[0].clone(), reason)),
+                Err(Failure { verdict, reason }) => {
+                    failures += 1;
+                    self.schedule.failed(&run[0], &reason, now);
+                    if verdict == Verdict::Closed {
+                        self.end(Err(Error::OutputClosed { cause: reason }));
+                    } else if self.may_warn(run[0].aggregate(), now) {
+                        tracing::warn!(topic = run[0].topic(), error = reason, "cannot publish; retrying");
+                    }
+                }
+            }
+            next = self.publishing.next().now_or_never().flatten();
+        }
+        self.relay.monitor.update(|stats| {
+            stats.published += confirmed;
+            stats.failures += failures;
+        });
+    }
+
+    fn finished(&mut self, done: Done, now: Instant) {
+        match done {
+            Done::Scan(Ok(page)) => self.scanned(page, now),
+            Done::Scan(Err(error)) => {
+                self.scans.failed(now);
+                // It may be another server by the time it answers again.
+                self.cursor = Cursor::default();
+                self.database_failed("read the outbox", &error, now);
+            }
+            Done::Delete(receipts, Ok(())) => {
+                if self.deletes.is_failing() {
+                    self.start_over(now);
+                }
+                self.deletes.succeeded(now + LINGER);
+                self.schedule.deleted(&receipts);
+            }
+            Done::Delete(receipts, Err(error)) => {
+                self.deletes.failed(now);
+                self.delivered.extend(receipts);
+                self.database_failed("delete delivered events", &error, now);
+            }
+            Done::Park(rejected, Ok(())) => {
+                self.parks.succeeded(now);
+                self.relay.monitor.update(|stats| stats.rejected += rejected.len() as u64);
+                for (message, _) in rejected {
+                    // The broker's reason may quote the payload.
+                    tracing::error!(id = %message.id(), topic = message.topic(), "an event was rejected and is parked: see `outbox dead show`");
+                    self.schedule.parked(&message, now);
+                }
+            }
+            Done::Park(rejected, Err(error)) => {
+                self.parks.failed(now);
+                self.rejected.extend(rejected);
+                self.database_failed("park rejected events", &error, now);
+            }
+            Done::Renew(Ok(renewal)) => {
+                // If the lease ran out in between, another relay may have worked on its partitions.
+                self.follow_lease(now);
+                self.renewals.succeeded(now + self.lease.renewed(&renewal));
+            }
+            Done::Renew(Err(error)) => {
+                self.renewals.failed(now);
+                self.database_failed("renew the lease", &error, now);
+                if matches!(error, Error::Newer { .. }) {
+                    self.end(Err(error));
+                }
+            }
+            Done::Deliverable(Ok(true)) => self.final_checks.succeeded(now + TICK),
+            Done::Deliverable(Ok(false)) => self.end(Ok(())),
+            Done::Deliverable(Err(error)) => {
+                self.final_checks.failed(now);
+                self.database_failed("read the outbox", &error, now);
+            }
+        }
+    }
+
+    fn scanned(&mut self, page: Option<Page>, now: Instant) {
+        let mut found = false;
+        self.caught_up = !self.scan_is_stale;
+        if let Some(Page { seen, messages }) = page.filter(|_| !self.scan_is_stale) {
+            let complete = self.cursor.advance(&seen);
+            self.caught_up = complete && seen.stopped_at.is_none();
+            found = !messages.is_empty();
+            if complete {
+                messages.into_iter().for_each(|message| self.schedule.admit(message, now));
+            }
+        }
+        self.poll = if found { BUSY_POLL } else { (self.poll * 2).min(self.relay.poll_interval.max(BUSY_POLL * 2)) };
+        self.scans.succeeded(if self.caught_up { now + self.poll } else { now });
+    }
+
+    fn database_failed(&mut self, action: &str, error: &Error, now: Instant) {
+        self.relay.monitor.update(|stats| stats.database_error = Some(error.to_string()));
+        if self.may_warn(action, now) {
+            tracing::warn!(%error, "cannot {action}; retrying");
+        }
+    }
+
+    /// Each subject gets one warning in 10 seconds.
+    fn may_warn(&mut self, subject: &str, now: Instant) -> bool {
+        let is_recent = |at: &Instant| now.duration_since(*at) < Duration::from_secs(10);
+        if self.warned_at.get(subject).is_some_and(is_recent) {
+            return false;
+        }
+        self.warned_at.retain(|_, at| is_recent(at));
+        self.warned_at.insert(subject.to_owned(), now);
+        true
+    }
+}

@@ -1,0 +1,68 @@
+//! Why the relay, or an operator's command, could not go on.
+
+use outbox_runtime::{EventId, MigrateError};
+
+/// Why a call failed. No message holds a password or a payload.
+#[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
+#[allow(missing_docs, reason = "the fields' names say what they hold")]
+pub enum Error {
+    /// A URL or a setting is wrong.
+    #[error("{what} {problem}")]
+    #[non_exhaustive]
+    Setting { what: String, problem: String },
+    /// The database could not be reached.
+    #[error("cannot connect to {database}: {cause}; check the URL, and that the database is running")]
+    #[non_exhaustive]
+    Connect { database: String, cause: String },
+    /// The tables are missing, or older than this build.
+    #[error("{}: run `outbox migrate`", if *.found == 0 {
+        "the outbox's tables are not on this connection's search path".to_owned()
+    } else {
+        format!("the outbox's tables are at version {found}, and this build needs {needed}")
+    })]
+    #[non_exhaustive]
+    NotMigrated { found: u32, needed: u32 },
+    /// The tables are newer than this build.
+    #[error("the outbox's tables are at version {found}, and this build knows only {known}: upgrade it")]
+    #[non_exhaustive]
+    Newer { found: u32, known: u32 },
+    /// The role lacks a privilege.
+    #[error("the database role lacks privileges; as the owner, run: {fix}")]
+    #[non_exhaustive]
+    Privilege { fix: String },
+    /// A statement failed, or had no answer in time.
+    #[error("the database failed: {cause}")]
+    #[non_exhaustive]
+    Database { cause: String },
+    /// The tables could not be installed.
+    #[error(transparent)]
+    Migrate(#[from] MigrateError),
+    /// No parked event has this id.
+    #[error("no parked event has the id {id}: see `outbox dead list`")]
+    #[non_exhaustive]
+    NotParked { id: EventId },
+    /// Standard output was closed. What was not written is still in the outbox.
+    #[error("cannot write to standard output: {cause}; the events that were not written stay in the outbox")]
+    #[non_exhaustive]
+    OutputClosed { cause: String },
+}
+
+impl Error {
+    pub(crate) fn setting(what: impl Into<String>, problem: impl Into<String>) -> Self {
+        Self::Setting { what: what.into(), problem: problem.into() }
+    }
+
+    pub(crate) fn database(cause: impl std::fmt::Display) -> Self {
+        Self::Database { cause: cause.to_string() }
+    }
+}
+
+/// Another system's words, made fit for a text column, a log and a terminal.
+pub(crate) fn printable(text: &str) -> String {
+    let mut clean = String::new();
+    for character in text.chars().take(1000) {
+        if character.is_control() { clean.extend(character.escape_default()) } else { clean.push(character) }
+    }
+    clean
+}

@@ -1,0 +1,61 @@
+//! Delivers a transactional outbox: at least once, and in commit order per key.
+//!
+//! Run a [`Relay`] inside your application, or as `outbox relay`. Any number may share one database.
+//!
+//! ```no_run
+//! use outbox_relay::{Destination, Outbox, Relay};
+//!
+//! # async fn example(shutdown: impl Future<Output = ()>) -> Result<(), outbox_relay::Error> {
+//! let outbox = Outbox::connect("postgres://relay@localhost/shop").await?;
+//! Relay::new(outbox, Destination::parse("nats://localhost")?).run_until(shutdown).await
+//! # }
+//! ```
+//!
+//! | Feature | Adds |
+//! |---|---|
+//! | `sqlx09-postgres`, `sqlx09-sqlite` | the databases; both are on by default |
+//! | `kafka`, `rabbitmq`, `nats`, `http` | each [`Destination`] |
+
+// Without every feature, some of what the databases and the brokers share has no user.
+#![cfg_attr(
+    not(all(
+        feature = "sqlx09-postgres",
+        feature = "http",
+        feature = "kafka",
+        feature = "nats",
+        feature = "rabbitmq"
+    )),
+    allow(dead_code, unused_imports, unused_mut, unused_variables)
+)]
+
+mod cursor;
+mod database;
+mod dead;
+mod engine;
+mod error;
+mod lease;
+mod message;
+mod monitor;
+mod pace;
+mod queue;
+mod relay;
+mod schedule;
+mod sink;
+mod status;
+mod upkeep;
+
+pub use database::Outbox;
+pub use dead::{DeadEvent, Selection};
+pub use error::Error;
+pub use message::Message;
+pub use monitor::{Monitor, Stats};
+pub use relay::{OnRejection, Relay};
+pub use sink::{Destination, Failure, Sink};
+pub use status::{LiveRelay, PendingType, Status};
+
+/// Gives rustls a provider for this process, unless the application has chosen one.
+fn install_tls_provider() {
+    #[cfg(any(feature = "http", feature = "nats", feature = "rabbitmq"))]
+    #[allow(deprecated, reason = "the alternative adds a C library to every user's build")]
+    let _ = rustls::crypto::ring::default_provider().install_default();
+}

@@ -1,0 +1,172 @@
+//! An event on its way to a broker, as a CloudEvent.
+
+use std::borrow::Cow;
+use std::collections::BTreeMap;
+use std::fmt;
+use std::io::Write;
+use std::sync::Arc;
+
+use bytes::Bytes;
+use outbox_runtime::__private::{MAX_HEADERS_BYTES, header_fault};
+use outbox_runtime::EventId;
+use percent_encoding::{AsciiSet, CONTROLS, utf8_percent_encode};
+
+use crate::queue::Receipt;
+
+/// What the HTTP binding of CloudEvents encodes, besides all that is not ASCII.
+const UNSAFE_IN_HEADERS: &AsciiSet = &CONTROLS.add(b' ').add(b'"').add(b'%');
+const TRACE: [&str; 2] = ["traceparent", "tracestate"];
+
+/// One event to publish. Clones are cheap, and `Debug` leaves out the payload.
+#[derive(Clone)]
+pub struct Message(pub(crate) Arc<Event>);
+
+pub(crate) struct Event {
+    pub receipt: Receipt,
+    pub id: EventId,
+    pub aggregate: Box<str>,
+    pub key: Arc<str>,
+    pub event_type: Box<str>,
+    pub version: u32,
+    pub time: String,
+    pub headers: BTreeMap<String, String>,
+    pub payload: Bytes,
+    pub naming: Arc<Naming>,
+}
+
+/// The relay's settings that show in each message.
+#[derive(Clone, Debug)]
+pub(crate) struct Naming {
+    pub source: String,
+    pub topic: String,
+}
+
+impl Default for Naming {
+    fn default() -> Self {
+        Self { source: "outbox".to_owned(), topic: "outbox.event.{aggregate}".to_owned() }
+    }
+}
+
+impl Message {
+    /// The same in every delivery of this event.
+    pub fn id(&self) -> EventId {
+        self.0.id
+    }
+
+    /// With the key, the scope of ordering.
+    pub fn aggregate(&self) -> &str {
+        &self.0.aggregate
+    }
+
+    /// The partition key.
+    pub fn key(&self) -> &str {
+        &self.0.key
+    }
+
+    /// The event's name.
+    pub fn event_type(&self) -> &str {
+        &self.0.event_type
+    }
+
+    /// The version that the payload was written in.
+    pub fn version(&self) -> u32 {
+        self.0.version
+    }
+
+    /// The JSON, byte for byte as it was enqueued.
+    pub fn payload(&self) -> &[u8] {
+        &self.0.payload
+    }
+
+    /// The topic, subject or routing key.
+    pub fn topic(&self) -> String {
+        self.0.naming.topic.replace("{aggregate}", self.aggregate())
+    }
+
+    /// The headers of a CloudEvent in binary mode, as HTTP carries them, and then the event's own.
+    pub fn headers(&self) -> impl Iterator<Item = (Cow<'_, str>, Cow<'_, str>)> {
+        let attributes = self.attributes().map(|(name, value)| {
+            let value = match value {
+                Cow::Borrowed(text) => utf8_percent_encode(text, UNSAFE_IN_HEADERS).into(),
+                id_or_number @ Cow::Owned(_) => id_or_number,
+            };
+            (["ce-", name].concat().into(), value)
+        });
+        attributes.chain(self.plain_headers().map(|(name, value)| (name.into(), value.into())))
+    }
+
+    /// The CloudEvent's attributes, but for the content type.
+    pub(crate) fn attributes(&self) -> impl Iterator<Item = (&'static str, Cow<'_, str>)> {
+        let event = &*self.0;
+        let always = [
+            ("specversion", "1.0".into()),
+            ("id", event.id.to_string().into()),
+            ("source", event.naming.source.as_str().into()),
+            ("type", self.event_type().into()),
+            ("subject", self.aggregate().into()),
+            ("time", event.time.as_str().into()),
+            ("partitionkey", self.key().into()),
+            ("dataversion", event.version.to_string().into()),
+        ];
+        always.into_iter().chain(TRACE.into_iter().filter_map(|name| Some((name, event.headers.get(name)?.into()))))
+    }
+
+    pub(crate) fn plain_headers(&self) -> impl Iterator<Item = (&str, &str)> {
+        let own = self.0.headers.iter().map(|(name, value)| (name.as_str(), value.as_str()));
+        [("content-type", "application/json")].into_iter().chain(own)
+    }
+
+    /// Appends a CloudEvent in structured mode, and a line feed.
+    pub(crate) fn write_line(&self, line: &mut Vec<u8>) -> std::io::Result<()> {
+        line.extend(br#"{"datacontenttype":"application/json""#);
+        for (name, value) in self.attributes() {
+            [b",\"", name.as_bytes(), b"\":"].iter().for_each(|part| line.extend_from_slice(part));
+            if name == "dataversion" {
+                line.extend(value.bytes());
+            } else {
+                serde_json::to_writer(&mut *line, &value)?;
+            }
+        }
+        if self.0.headers.keys().any(|name| !TRACE.contains(&name.as_str())) {
+            // An attribute cannot be an object, nor have any name that a header can.
+            write!(line, r#","headers":{}"#, serde_json::Value::from(serde_json::to_string(&self.0.headers)?))?;
+        }
+        line.extend(br#","data":"#);
+        // JSON has raw line breaks only as white space.
+        line.extend(self.payload().iter().map(|byte| if matches!(byte, b'\n' | b'\r') { b' ' } else { *byte }));
+        line.extend(b"}\n");
+        Ok(())
+    }
+
+    /// Why no broker could carry this event. Only a plain `INSERT` can make such a row.
+    pub(crate) fn fault(&self) -> Option<String> {
+        if self.header_bytes() > MAX_HEADERS_BYTES {
+            return Some("its headers are past 16 KiB: move the data into the payload".to_owned());
+        }
+        let mut headers = self.0.headers.iter();
+        headers.find_map(|(name, value)| Some(format!("its header {name:?} {}", header_fault(name, value)?)))
+    }
+
+    /// About what it takes in memory.
+    pub(crate) fn weight(&self) -> usize {
+        self.payload().len() + self.key().len() + self.header_bytes() + 64 * self.0.headers.len() + 384
+    }
+
+    pub(crate) fn position(&self) -> i64 {
+        self.0.receipt.position
+    }
+
+    fn header_bytes(&self) -> usize {
+        self.0.headers.iter().map(|(name, value)| name.len() + value.len()).sum()
+    }
+}
+
+impl fmt::Debug for Message {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Message")
+            .field("id", &self.id())
+            .field("event_type", &self.event_type())
+            .field("version", &self.version())
+            .finish_non_exhaustive()
+    }
+}

@@ -1,0 +1,253 @@
+//! The lanes of one aggregate.
+
+use std::cmp::Reverse;
+use std::collections::{BinaryHeap, HashMap, VecDeque};
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use super::{Appetite, Held, Load};
+use crate::Message;
+use crate::pace::backoff;
+
+/// Without an answer for this long, a key or an aggregate does not move.
+const STALL: Duration = Duration::from_secs(1);
+/// A paused aggregate keeps at least this many keys to try with.
+const PROBES: usize = 8;
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum State {
+    Ready,
+    Sent {
+        since: Instant,
+        events: usize,
+    },
+    Waiting {
+        until: Instant,
+    },
+    /// It is empty, and waits for the cursor to go back.
+    Drained,
+}
+
+struct Lane {
+    events: VecDeque<Message>,
+    partition: u8,
+    state: State,
+    failures: u32,
+    passed_from: Option<i64>,
+}
+
+impl Lane {
+    fn in_flight(&self) -> usize {
+        if let State::Sent { events, .. } = self.state { events } else { 0 }
+    }
+
+    fn pass(&mut self, position: i64) {
+        self.passed_from = Some(self.passed_from.map_or(position, |from| from.min(position)));
+    }
+
+    fn truncate(&mut self, length: usize, held: &mut Held) {
+        for message in self.events.split_off(length.min(self.events.len())) {
+            self.pass(message.position());
+            held.forget(&message);
+        }
+        self.events.shrink_to_fit();
+    }
+}
+
+/// While it lasts, all new events of the aggregate are passed over.
+struct Pause {
+    from: i64,
+    /// The keys that it tries with may be the only ones that fail, so a pause ends by itself too. The more it has
+    /// passed over, the later, so that reading all that again is a small part of the relay's time.
+    until: Instant,
+    has_moved: bool,
+}
+
+pub(super) struct Topic {
+    lanes: HashMap<Arc<str>, Lane>,
+    /// These three may name lanes that have changed since, so each is checked as it is taken.
+    ready: VecDeque<Arc<str>>,
+    waiting: BinaryHeap<Reverse<(Instant, Arc<str>)>>,
+    drained: Vec<Arc<str>>,
+    sending: usize,
+    moved_at: Instant,
+    pause: Option<Pause>,
+    last_failure: String,
+}
+
+impl Topic {
+    pub fn new(now: Instant) -> Self {
+        Self {
+            lanes: HashMap::new(),
+            ready: VecDeque::new(),
+            waiting: BinaryHeap::new(),
+            drained: Vec::new(),
+            sending: 0,
+            moved_at: now,
+            pause: None,
+            last_failure: String::new(),
+        }
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.lanes.is_empty() && self.pause.is_none()
+    }
+
+    pub fn admit(&mut self, message: Message, held: &mut Held) {
+        let (position, partition) = (message.position(), message.0.receipt.partition);
+        if let Some(pause) = &mut self.pause {
+            pause.from = pause.from.min(position);
+            pause.until += Duration::from_micros(200);
+            return;
+        }
+        let lane = self.lanes.entry(Arc::clone(&message.0.key)).or_insert_with(|| {
+            self.ready.push_back(Arc::clone(&message.0.key));
+            Lane { events: VecDeque::new(), partition, state: State::Ready, failures: 0, passed_from: None }
+        });
+        if lane.passed_from.is_some() {
+            lane.pass(position);
+        } else {
+            held.partitions.insert(position, partition);
+            held.bytes += message.weight();
+            lane.events.push_back(message);
+        }
+    }
+
+    pub fn take(&mut self, appetite: Appetite, now: Instant, runs: &mut Vec<Vec<Message>>) {
+        while self.next_retry().is_some_and(|due| due <= now)
+            && let Some(Reverse((until, key))) = self.waiting.pop()
+        {
+            if let Some(lane) = self.lanes.get_mut(&key).filter(|lane| lane.state == State::Waiting { until }) {
+                lane.state = State::Ready;
+                self.ready.push_back(key);
+            }
+        }
+        while self.sending < appetite.keys
+            && let Some(key) = self.ready.pop_front()
+        {
+            let Some(lane) = self.lanes.get_mut(&key).filter(|lane| lane.state == State::Ready) else { continue };
+            // An event that will be rejected travels alone.
+            let sound = lane.events.iter().take(appetite.run).take_while(|message| message.fault().is_none());
+            let events = if appetite.run == 1 { 1 } else { sound.count().max(1) };
+            lane.state = State::Sent { since: now, events };
+            self.sending += 1;
+            runs.push(lane.events.iter().take(events).cloned().collect());
+        }
+    }
+
+    pub fn confirmed(&mut self, run: &[Message], now: Instant) {
+        self.moved(&run[0], now, |lane| drop(lane.events.drain(..run.len())));
+    }
+
+    pub fn parked(&mut self, message: &Message, held: &mut Held, now: Instant) {
+        self.moved(message, now, |lane| lane.truncate(0, held));
+    }
+
+    pub fn failed(&mut self, first: &Message, reason: &str, now: Instant) {
+        let Some(lane) = self.lanes.get_mut(first.key()) else { return };
+        self.sending -= 1;
+        lane.failures = lane.failures.saturating_add(1);
+        let until = now + backoff(lane.failures);
+        lane.state = State::Waiting { until };
+        self.waiting.push(Reverse((until, Arc::clone(&first.0.key))));
+        reason.clone_into(&mut self.last_failure);
+    }
+
+    fn moved(&mut self, first: &Message, now: Instant, change: impl FnOnce(&mut Lane)) {
+        let Some(lane) = self.lanes.get_mut(first.key()) else { return };
+        change(lane);
+        (self.sending, self.moved_at, lane.failures) = (self.sending - 1, now, 0);
+        if let Some(pause) = &mut self.pause {
+            pause.has_moved = true;
+        }
+        if !lane.events.is_empty() {
+            lane.state = State::Ready;
+            self.ready.push_back(Arc::clone(&first.0.key));
+        } else if lane.passed_from.is_some() {
+            lane.state = State::Drained;
+            self.drained.push(Arc::clone(&first.0.key));
+        } else {
+            self.lanes.remove(first.key());
+        }
+    }
+
+    pub fn has_passed_over(&self) -> bool {
+        self.pause.is_some() || self.lanes.values().any(|lane| lane.passed_from.is_some())
+    }
+
+    pub fn resume(&mut self, now: Instant) -> Option<i64> {
+        let mut lowest = None;
+        if self.pause.as_ref().is_some_and(|pause| pause.has_moved || pause.until <= now || self.lanes.is_empty()) {
+            lowest = self.pause.take().map(|pause| pause.from);
+            self.moved_at = now;
+        }
+        for key in std::mem::take(&mut self.drained) {
+            if self.lanes.get(&key).is_some_and(|lane| lane.state == State::Drained) {
+                lowest = lowest.into_iter().chain(self.lanes.remove(&key).and_then(|lane| lane.passed_from)).min();
+            }
+        }
+        lowest
+    }
+
+    /// Cuts each stalled lane to its head. If the heads alone are a page, pauses the aggregate.
+    pub fn shed(&mut self, page: Load, now: Instant, held: &mut Held, stalled: &mut Load) {
+        let silent = now.duration_since(self.moved_at) > STALL;
+        let is_stalled = |lane: &Lane| match lane.state {
+            State::Drained => false,
+            State::Sent { since, .. } if now.duration_since(since) > STALL => true,
+            _ => silent || lane.failures > 0,
+        };
+        let mut heads = Load::default();
+        for lane in self.lanes.values_mut().filter(|lane| is_stalled(lane)) {
+            lane.truncate(lane.in_flight().max(1), held);
+            lane.events.iter().for_each(|message| heads.add(message));
+        }
+        if heads.reaches(1, page) {
+            let pause = self.pause.get_or_insert(Pause {
+                from: i64::MAX,
+                until: now + Duration::from_secs(30),
+                has_moved: false,
+            });
+            let share = Load { events: page.events / 8, bytes: page.bytes / 8 };
+            heads = Load::default();
+            self.lanes.retain(|_, lane| {
+                if is_stalled(lane) && lane.in_flight() == 0 && heads.events >= PROBES && heads.reaches(1, share) {
+                    lane.truncate(0, held);
+                    pause.from = pause.from.min(lane.passed_from.unwrap_or(i64::MAX));
+                    return false;
+                }
+                lane.events.iter().filter(|_| is_stalled(lane)).for_each(|message| heads.add(message));
+                true
+            });
+            self.ready.retain(|key| self.lanes.contains_key(key));
+        }
+        (stalled.events, stalled.bytes) = (stalled.events + heads.events, stalled.bytes + heads.bytes);
+    }
+
+    pub fn keep(&mut self, partitions: u64, held: &mut Held) {
+        self.lanes.retain(|_, lane| {
+            let mine = partitions >> lane.partition & 1 == 1;
+            if !mine {
+                lane.truncate(lane.in_flight(), held);
+            }
+            mine || lane.in_flight() > 0
+        });
+        if partitions == 0 {
+            self.pause = None;
+        }
+    }
+
+    pub fn drop_lane(&mut self, key: &str, held: &mut Held) {
+        if let Some(mut lane) = self.lanes.remove(key) {
+            lane.truncate(0, held);
+        }
+    }
+
+    pub fn next_retry(&self) -> Option<Instant> {
+        self.waiting.peek().map(|Reverse((until, _))| *until)
+    }
+
+    pub fn trouble(&self) -> Option<&str> {
+        self.lanes.values().any(|lane| lane.failures > 0).then_some(&self.last_failure)
+    }
+}

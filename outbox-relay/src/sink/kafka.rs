@@ -1,0 +1,158 @@
+//! Kafka, through librdkafka. An event is confirmed once all in-sync replicas have it.
+
+use std::collections::HashMap;
+use std::sync::{Arc, Mutex, PoisonError};
+
+use rdkafka::error::{KafkaError, RDKafkaErrorCode as Code};
+use rdkafka::message::{Header, OwnedHeaders};
+use rdkafka::producer::{FutureProducer, FutureRecord, Producer};
+use rdkafka::{ClientConfig, ClientContext};
+use tokio::sync::RwLock;
+
+use super::link::Link;
+use super::{Address, Failure, Sending, Transport};
+use crate::error::printable;
+use crate::{Error, Message};
+
+pub(super) struct Kafka {
+    config: ClientConfig,
+    link: Link<FutureProducer<Quiet>>,
+    last_error: Quiet,
+    /// Shared by an aggregate's publishes, and taken whole to send one alone.
+    turns: Mutex<HashMap<Box<str>, Arc<RwLock<()>>>>,
+}
+
+impl Kafka {
+    pub fn new(address: &mut Address) -> Result<Self, Error> {
+        let mut config = ClientConfig::new();
+        config
+            .set("bootstrap.servers", &address.hosts)
+            .set("client.id", "outbox")
+            .set("enable.idempotence", "true")
+            // As the Java client, so that other producers of a topic choose the same partition for a key.
+            .set("partitioner", "murmur2_random")
+            .set("linger.ms", "1")
+            .set("message.timeout.ms", address.timeout()?.as_millis().to_string())
+            .set("topic.metadata.propagation.max.ms", "2000");
+        let protocol = match (address.login.take(), address.tls) {
+            (Some((user, password)), tls) => {
+                config
+                    .set("sasl.mechanism", "PLAIN")
+                    .set("sasl.username", user)
+                    .set("sasl.password", password.unwrap_or_default());
+                if tls { "sasl_ssl" } else { "sasl_plaintext" }
+            }
+            (None, true) => "ssl",
+            (None, false) => "plaintext",
+        };
+        config.set("security.protocol", protocol);
+        if let Some(certificates) = address.file("ca_file")? {
+            config.set("ssl.ca.pem", certificates);
+        }
+        for (name, value) in std::mem::take(&mut address.options) {
+            // librdkafka takes both spellings, and would apply them in no set order.
+            let name = if name == "sasl.mechanisms" { "sasl.mechanism".to_owned() } else { name };
+            config.set(name, value);
+        }
+        if ["acks", "request.required.acks"].iter().any(|name| config.get(name) == Some("0")) {
+            return Err(address.error("cannot have `acks=0`, which confirms events that the broker never got"));
+        }
+        let kafka = Self { config, link: Link::new(), last_error: Quiet::default(), turns: Mutex::default() };
+        // Without brokers to connect to, this only checks the settings.
+        let mut trial = kafka.config.clone();
+        trial
+            .remove("bootstrap.servers")
+            .create_with_context::<_, FutureProducer<_>>(Quiet::default())
+            .map(drop)
+            .map_err(|error| {
+                address.error(match error {
+                    // Its own message quotes the value.
+                    KafkaError::ClientConfig(_, problem, name, _) => {
+                        format!("has a wrong option `{}`: {problem}", printable(&name))
+                    }
+                    error => format!("has wrong options: {error}"),
+                })
+            })?;
+        Ok(kafka)
+    }
+
+    async fn publish(&self, message: &Message) -> Result<(), Failure> {
+        let create = || async { self.config.create_with_context(self.last_error.clone()).map_err(Failure::outage) };
+        let producer = self.link.get(create).await?;
+        let turn = Arc::clone(
+            self.turns.lock().unwrap_or_else(PoisonError::into_inner).entry(message.aggregate().into()).or_default(),
+        );
+        let mut outcome = {
+            let _shared = turn.read().await;
+            produce(&producer, message).await
+        };
+        // The broker refuses a whole batch for one record, so only a record that fails alone is rejected.
+        if matches!(outcome, Err(Refusal::Remote(code)) if is_about_the_record(code)) {
+            let _alone = turn.write().await;
+            outcome = produce(&producer, message).await;
+        }
+        let Err(Refusal::Local(code) | Refusal::Remote(code)) = outcome else { return Ok(()) };
+        if is_about_the_record(code) {
+            return Err(Failure::rejection(code));
+        }
+        if producer.client().fatal_error().is_some() {
+            self.link.reset(&producer).await;
+        }
+        Err(match &*self.last_error.0.lock().unwrap_or_else(PoisonError::into_inner) {
+            Some(cause) if code == Code::MessageTimedOut => {
+                Failure::outage(format_args!("{code}; the last error was: {cause}"))
+            }
+            _ => Failure::outage(code),
+        })
+    }
+}
+
+impl Transport for Kafka {
+    fn send<'a>(&'a self, run: &'a [Message]) -> Sending<'a> {
+        Box::pin(self.publish(&run[0]))
+    }
+}
+
+enum Refusal {
+    Local(Code),
+    Remote(Code),
+}
+
+async fn produce(producer: &FutureProducer<Quiet>, message: &Message) -> Result<(), Refusal> {
+    let mut headers = OwnedHeaders::new_with_capacity(10);
+    for (name, value) in message.attributes() {
+        headers = headers.insert(Header { key: &["ce_", name].concat(), value: Some(&*value) });
+    }
+    for (key, value) in message.plain_headers() {
+        headers = headers.insert(Header { key, value: Some(value) });
+    }
+    let code = |error: KafkaError| error.rdkafka_error_code().unwrap_or(Code::Unknown);
+    let topic = message.topic();
+    let record = FutureRecord::to(&topic).key(message.key()).payload(message.payload()).headers(headers);
+    let delivery = producer.send_result(record).map_err(|(error, _)| Refusal::Local(code(error)))?;
+    match delivery.await {
+        Ok(Ok(_)) => Ok(()),
+        Ok(Err((error, _))) => Err(Refusal::Remote(code(error))),
+        Err(_) => Err(Refusal::Local(Code::BrokerDestroy)),
+    }
+}
+
+fn is_about_the_record(code: Code) -> bool {
+    matches!(code, Code::MessageSizeTooLarge | Code::MessageBatchTooLarge | Code::InvalidRecord)
+}
+
+/// Keeps the last error for the relay's own, rate-limited warning. A failed publish says only that it timed out.
+#[derive(Clone, Default)]
+struct Quiet(Arc<Mutex<Option<String>>>);
+
+impl ClientContext for Quiet {
+    fn log(&self, _: rdkafka::config::RDKafkaLogLevel, facility: &str, message: &str) {
+        tracing::debug!(facility, message);
+    }
+
+    fn error(&self, error: KafkaError, reason: &str) {
+        if error.rdkafka_error_code() != Some(Code::AllBrokersDown) {
+            *self.0.lock().unwrap_or_else(PoisonError::into_inner) = Some(reason.to_owned());
+        }
+    }
+}

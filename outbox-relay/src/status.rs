@@ -1,0 +1,85 @@
+//! What waits in an outbox, and why.
+
+use serde::Serialize;
+
+use crate::database::Job;
+use crate::{DeadEvent, Error, Outbox, Selection};
+
+/// The state of an outbox. As JSON, it is what `outbox status --format json` prints.
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct Status {
+    /// Undelivered events, without the dead ones.
+    pub pending: u64,
+    /// Rejected events that wait for an operator.
+    pub dead: u64,
+    /// How long the oldest undelivered event, dead or not, has been in the outbox; 0 if there is none.
+    pub oldest_age_seconds: f64,
+    /// The oldest 20 dead events.
+    pub parked: Vec<DeadEvent>,
+    /// The undelivered events, dead or not, by type and version.
+    pub types: Vec<PendingType>,
+    /// The relays whose lease has not run out.
+    pub relays: Vec<LiveRelay>,
+}
+
+/// The undelivered events of one type and version.
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct PendingType {
+    /// The event's name.
+    #[serde(rename = "type")]
+    pub event_type: String,
+    /// Its version.
+    pub version: u32,
+    /// How many there are.
+    pub count: u64,
+}
+
+/// A relay that is running.
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct LiveRelay {
+    /// Its [name](crate::Relay::name).
+    pub name: String,
+    /// How many of the 64 partitions it holds.
+    pub partitions: u32,
+    /// How long ago it renewed its lease.
+    pub seen_seconds_ago: f64,
+    /// Why its destination is failing, if it is.
+    pub error: Option<String>,
+}
+
+impl Outbox {
+    /// Reads the whole outbox, so it takes longer with a large backlog.
+    pub async fn status(&self) -> Result<Status, Error> {
+        let parked = self.dead(&Selection::All, 20).await?;
+        let backlog = self.backlog().await?;
+        let types =
+            self.run(Job::Survey, "SELECT type, version, count(*) FROM outbox GROUP BY 1, 2 ORDER BY 1, 2").await?;
+        let types = types
+            .iter()
+            .map(|row| Ok(PendingType { event_type: row.parse(0)?, version: row.parse(1)?, count: row.parse(2)? }));
+        let age = self.0.age("renewed_at");
+        let relays = format!(
+            "SELECT name, partitions, {age}, trouble FROM outbox_relays WHERE abs({age}) * 1000 <= lease_ms ORDER BY id"
+        );
+        let relays = self.run(Job::Read, relays).await?;
+        let relays = relays.iter().map(|row| {
+            Ok(LiveRelay {
+                name: row.parse(0)?,
+                partitions: row.parse::<i64>(1)?.count_ones(),
+                seen_seconds_ago: row.parse(2)?,
+                error: row.optional(3),
+            })
+        });
+        Ok(Status {
+            pending: backlog.pending,
+            dead: backlog.dead,
+            oldest_age_seconds: backlog.oldest_age.as_secs_f64(),
+            parked,
+            types: types.collect::<Result<_, Error>>()?,
+            relays: relays.collect::<Result<_, Error>>()?,
+        })
+    }
+}

@@ -1,0 +1,185 @@
+//! A delivered event, read from a broker's headers and body.
+
+use std::collections::BTreeMap;
+use std::fmt;
+use std::time::SystemTime;
+
+use percent_encoding::percent_decode;
+use serde_json::value::RawValue;
+
+use crate::time::parse_time;
+use crate::{Decode, DecodeError, EventId};
+
+/// A delivered event whose payload is not decoded yet. `Debug` leaves out the payload and the headers.
+///
+/// ```
+/// use outbox_runtime::Envelope;
+///
+/// let headers = [
+///     ("ce-id", "0193e6a2-7b1c-7000-8000-000000000001"),
+///     ("ce-type", "OrderPlaced"),
+///     ("ce-dataversion", "1"),
+///     ("ce-partitionkey", "order%2042"),
+///     ("ce-time", "2026-03-03T10:00:00Z"),
+/// ];
+/// let envelope = Envelope::from_headers(headers, br#"{"total":4200}"#)?;
+/// assert_eq!((envelope.event_type(), envelope.key()), ("OrderPlaced", "order 42"));
+/// # Ok::<(), outbox_runtime::EnvelopeError>(())
+/// ```
+#[derive(Clone)]
+pub struct Envelope<'a> {
+    id: EventId,
+    event_type: String,
+    version: u32,
+    key: String,
+    time: SystemTime,
+    /// Those that have no field of their own.
+    attributes: BTreeMap<String, String>,
+    headers: BTreeMap<String, String>,
+    payload: &'a [u8],
+}
+
+/// A decoded event, with what its envelope said.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Received<E> {
+    /// The same in every delivery: give it to the [`Inbox`](crate::Inbox).
+    pub id: EventId,
+    /// The partition key.
+    pub key: String,
+    /// When it occurred.
+    pub time: SystemTime,
+    /// The version that it was written in, before any upcast.
+    pub version: u32,
+    /// The event, in this build's newest version.
+    pub event: E,
+}
+
+/// Why a message is not an event from an outbox. Delivering it again will not help.
+#[derive(Clone, Debug, thiserror::Error)]
+#[non_exhaustive]
+#[allow(missing_docs, reason = "the fields' names say what they hold")]
+pub enum EnvelopeError {
+    /// An attribute is absent.
+    #[error(
+        "the message has no CloudEvents attribute `{attribute}`: pass all of its headers, and check that a relay sent it"
+    )]
+    #[non_exhaustive]
+    Missing { attribute: &'static str },
+    /// An attribute has the wrong form.
+    #[error("the message's CloudEvents attribute `{attribute}` is not {expected}: check that a relay sent it")]
+    #[non_exhaustive]
+    Invalid { attribute: &'static str, expected: &'static str },
+    /// The text is not a JSON object.
+    #[error("the text is not a structured CloudEvent: pass one whole line of the relay's output")]
+    NotJson,
+}
+
+impl<'a> Envelope<'a> {
+    /// Reads a message from any broker. Names may have any case, and start with Kafka's `ce_` or with `ce-`.
+    pub fn from_headers(
+        headers: impl IntoIterator<Item = (impl AsRef<str>, impl AsRef<[u8]>)>,
+        body: &'a [u8],
+    ) -> Result<Self, EnvelopeError> {
+        let (mut attributes, mut others) = (BTreeMap::new(), BTreeMap::new());
+        for (name, value) in headers {
+            let (name, value) = (name.as_ref().to_ascii_lowercase(), value.as_ref());
+            match name.split_at_checked(3) {
+                Some(("ce-", name)) => {
+                    attributes.insert(name.to_owned(), percent_decode(value).decode_utf8_lossy().into())
+                }
+                Some(("ce_", name)) => attributes.insert(name.to_owned(), String::from_utf8_lossy(value).into()),
+                _ => others.insert(name, String::from_utf8_lossy(value).into()),
+            };
+        }
+        Self::new(attributes, others, body)
+    }
+
+    /// Reads a CloudEvent in structured mode: a line of `outbox relay --to stdout`.
+    pub fn from_json(line: &'a [u8]) -> Result<Self, EnvelopeError> {
+        let mut members: BTreeMap<String, &RawValue> =
+            serde_json::from_slice(line).map_err(|_| EnvelopeError::NotJson)?;
+        let data = members.remove("data").ok_or(EnvelopeError::Missing { attribute: "data" })?;
+        let text = |value: &RawValue| serde_json::from_str(value.get()).unwrap_or_else(|_| value.get().to_owned());
+        let mut attributes: BTreeMap<_, String> =
+            members.into_iter().map(|(name, value)| (name, text(value))).collect();
+        let headers: BTreeMap<String, String> = match attributes.remove("headers") {
+            Some(json) => serde_json::from_str(&json)
+                .map_err(|_| EnvelopeError::Invalid { attribute: "headers", expected: "an object of strings" })?,
+            None => BTreeMap::new(),
+        };
+        let headers = headers.into_iter().map(|(name, value)| (name.to_ascii_lowercase(), value)).collect();
+        Self::new(attributes, headers, data.get().as_bytes())
+    }
+
+    /// Decodes the payload as an event or an `EventSet`, upcasting an older version.
+    pub fn decode<E: Decode>(&self) -> Result<Received<E>, DecodeError> {
+        let event = E::decode(&self.event_type, self.version, self.payload)?;
+        Ok(Received { id: self.id, key: self.key.clone(), time: self.time, version: self.version, event })
+    }
+
+    /// The same in every delivery.
+    pub fn id(&self) -> EventId {
+        self.id
+    }
+
+    /// The event's name.
+    pub fn event_type(&self) -> &str {
+        &self.event_type
+    }
+
+    /// The version that it was written in.
+    pub fn version(&self) -> u32 {
+        self.version
+    }
+
+    /// The partition key.
+    pub fn key(&self) -> &str {
+        &self.key
+    }
+
+    /// When it occurred.
+    pub fn time(&self) -> SystemTime {
+        self.time
+    }
+
+    /// The JSON.
+    pub fn payload(&self) -> &'a [u8] {
+        self.payload
+    }
+
+    /// One of the event's own headers, or a further attribute such as `source` or `traceparent`, in any case.
+    pub fn header(&self, name: &str) -> Option<&str> {
+        let name = name.to_ascii_lowercase();
+        self.headers.get(&name).or_else(|| self.attributes.get(&name)).map(String::as_str)
+    }
+
+    fn new(
+        mut attributes: BTreeMap<String, String>,
+        headers: BTreeMap<String, String>,
+        payload: &'a [u8],
+    ) -> Result<Self, EnvelopeError> {
+        let mut take = |attribute| attributes.remove(attribute).ok_or(EnvelopeError::Missing { attribute });
+        let invalid = |attribute, expected| EnvelopeError::Invalid { attribute, expected };
+        Ok(Self {
+            id: take("id")?.parse().map_err(|_| invalid("id", "a UUID"))?,
+            event_type: take("type")?,
+            version: take("dataversion")?.parse().map_err(|_| invalid("dataversion", "a whole number"))?,
+            key: take("partitionkey")?,
+            time: parse_time(&take("time")?).ok_or(invalid("time", "an RFC 3339 time"))?,
+            attributes,
+            headers,
+            payload,
+        })
+    }
+}
+
+impl fmt::Debug for Envelope<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Envelope")
+            .field("id", &self.id)
+            .field("event_type", &self.event_type)
+            .field("version", &self.version)
+            .finish_non_exhaustive()
+    }
+}

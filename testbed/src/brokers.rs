@@ -1,0 +1,73 @@
+//! Message brokers, whose messages outlive a kill.
+
+use std::fs;
+
+use crate::{Program, Server, free_port, is_listening};
+
+/// A NATS server with JetStream.
+pub struct Nats {
+    /// The server's process.
+    pub server: Server,
+    /// Its port on 127.0.0.1.
+    pub port: u16,
+}
+
+impl Nats {
+    /// Starts it with further arguments.
+    pub fn start(arguments: &[&str]) -> Self {
+        let (mut server, port) = (Server::new("nats"), free_port());
+        let mut command = server.unprivileged(Program::NATS.path());
+        command.args(["-js", "-sd", "data", "-a", "127.0.0.1", "-p", &port.to_string()]).args(arguments);
+        server.launch(command, move || is_listening(port));
+        Self { server, port }
+    }
+}
+
+/// A RabbitMQ node with the default user.
+pub struct RabbitMq {
+    /// The node's process.
+    pub server: Server,
+    /// Its AMQP port on 127.0.0.1.
+    pub port: u16,
+    /// Left to itself, RabbitMQ starts one that outlives it.
+    _names: Server,
+}
+
+impl RabbitMq {
+    /// Starts it with further lines of `rabbitmq.conf`.
+    pub fn start(settings: &str) -> Self {
+        let (mut names, names_port) = (Server::new("epmd"), free_port());
+        let mut command = names.unprivileged(Program::EPMD.path());
+        command.args(["-address", "127.0.0.1", "-port", &names_port.to_string()]);
+        names.launch(command, move || is_listening(names_port));
+
+        let (server, port) = (Server::new("rabbitmq"), free_port());
+        let folder = server.folder();
+        fs::write(folder.join("plugins"), "[].").unwrap();
+        let mut command = server.unprivileged(Program::RABBITMQ.path());
+        command
+            .env("ERL_EPMD_PORT", names_port.to_string())
+            .env("ERL_EPMD_ADDRESS", "127.0.0.1")
+            .env("RABBITMQ_NODENAME", format!("rabbit{port}@localhost"))
+            .env("RABBITMQ_DIST_PORT", free_port().to_string())
+            .env("RABBITMQ_CONF_ENV_FILE", folder.join("no-env"))
+            .env("RABBITMQ_CONFIG_FILE", folder.join("rabbitmq.conf"))
+            .env("RABBITMQ_ENABLED_PLUGINS_FILE", folder.join("plugins"))
+            .env("RABBITMQ_MNESIA_BASE", folder.join("data"))
+            .env("RABBITMQ_LOG_BASE", folder.join("logs"))
+            .env("RABBITMQ_LOGS", "-")
+            .env("RABBITMQ_SERVER_ADDITIONAL_ERL_ARGS", "+sbwt none +sbwtdcpu none +sbwtdio none");
+        let mut rabbit = Self { server, port, _names: names };
+        rabbit.configure(settings);
+        rabbit.server.launch(command, move || is_listening(port));
+        rabbit
+    }
+
+    /// Replaces the further settings, from the next start on.
+    pub fn configure(&self, settings: &str) {
+        let port = self.port;
+        let all =
+            format!("listeners.tcp.1 = 127.0.0.1:{port}\ndistribution.listener.interface = 127.0.0.1\n{settings}\n");
+        fs::write(self.server.folder().join("rabbitmq.conf"), all).unwrap();
+    }
+}

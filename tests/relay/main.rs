@@ -1,0 +1,7 @@
+//! The relay as a library, into a sink that the tests control.
+
+mod delivery;
+mod parking;
+mod portable;
+mod postgres;
+mod rig;

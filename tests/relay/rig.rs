@@ -1,0 +1,266 @@
+//! A database, relays and a recording sink for each test.
+
+use std::collections::{HashMap, HashSet};
+use std::sync::{Arc, Mutex};
+use std::time::{Duration, Instant};
+
+use outbox_relay::{Failure, Message, Monitor, Outbox, Relay, Sink};
+use outbox_testbed::Postgres;
+use sqlx::any::{AnyPoolOptions, install_default_drivers};
+use sqlx::{Any, AnyPool, AssertSqlSafe, Transaction};
+use tokio::sync::{oneshot, watch};
+use tokio::task::JoinHandle;
+
+/// Defines each test for each of these setups.
+macro_rules! suite {
+    (@ [everywhere]) => {
+        #[tokio::test(flavor = "multi_thread")]
+        async fn sqlite() {
+            test(crate::rig::Rig::sqlite().await).await;
+        }
+
+        crate::rig::suite!(@ [postgres]);
+    };
+    (@ [postgres]) => {
+        #[tokio::test(flavor = "multi_thread")]
+        #[ignore = "needs PostgreSQL: run `cargo xtask test`"]
+        async fn poll() {
+            test(crate::rig::Rig::postgres(outbox_testbed::Postgres::shared()).await).await;
+        }
+    };
+    ($setups:tt $(async fn $name:ident($rig:ident) $body:block)*) => {$(
+        mod $name {
+            #[allow(unused_imports)]
+            use super::*;
+
+            async fn test($rig: crate::rig::Rig) $body
+
+            crate::rig::suite!(@ $setups);
+        }
+    )*};
+}
+pub(crate) use suite;
+
+pub const INSERT: &str = "INSERT INTO outbox (aggregatetype, aggregateid, type, version, payload)";
+
+pub struct Rig {
+    pub url: String,
+    pub pool: AnyPool,
+    pub outbox: Outbox,
+    pub sink: Recorder,
+    _files: Option<tempfile::TempDir>,
+}
+
+impl Rig {
+    pub async fn sqlite() -> Self {
+        let folder = tempfile::tempdir().unwrap();
+        let rig = Self::on(format!("sqlite://{}/test.db?mode=rwc", folder.path().display())).await;
+        rig.sql("PRAGMA journal_mode = WAL").await;
+        Self { _files: Some(folder), ..rig }
+    }
+
+    pub async fn postgres(cluster: &Postgres) -> Self {
+        Self::on(cluster.create_database()).await
+    }
+
+    pub async fn on(url: String) -> Self {
+        install_default_drivers();
+        let outbox = Outbox::connect(&url).await.unwrap();
+        outbox.migrate().await.unwrap();
+        let pool = AnyPoolOptions::new().max_connections(12).connect(&url).await.unwrap();
+        Self { url, pool, outbox, sink: Recorder::default(), _files: None }
+    }
+
+    pub fn is_sqlite(&self) -> bool {
+        self.url.starts_with("sqlite")
+    }
+
+    pub async fn sql(&self, sql: impl Into<String>) {
+        sqlx::raw_sql(AssertSqlSafe(sql.into())).execute(&self.pool).await.unwrap();
+    }
+
+    /// Runs SQL in a transaction that stays open.
+    pub async fn begin(&self, sql: impl Into<String>) -> Transaction<'static, Any> {
+        let mut tx = self.pool.begin().await.unwrap();
+        sqlx::raw_sql(AssertSqlSafe(sql.into())).execute(&mut *tx).await.unwrap();
+        tx
+    }
+
+    pub async fn count(&self, from: &str) -> i64 {
+        sqlx::query_scalar(AssertSqlSafe(format!("SELECT count(*) FROM {from}"))).fetch_one(&self.pool).await.unwrap()
+    }
+
+    /// Commits one event whose payload is a number.
+    pub async fn enqueue(&self, key: &str, number: u32) {
+        self.sql(one(key, number)).await;
+    }
+
+    /// Commits the events 1 to `events` in one transaction. `key` is an expression of their number `n`.
+    pub async fn enqueue_many(&self, aggregate: &str, key: &str, events: u32) {
+        let json = if self.is_sqlite() { "text" } else { "json" };
+        self.sql(format!(
+            "{INSERT} WITH RECURSIVE numbers (n) AS (SELECT 1 UNION ALL SELECT n + 1 FROM numbers WHERE n < {events}) \
+             SELECT '{aggregate}', CAST({key} AS text), 'Noted', 1, CAST(CAST(n AS text) AS {json}) FROM numbers"
+        ))
+        .await;
+    }
+
+    pub fn relay(&self) -> Relay {
+        Relay::new(self.outbox.clone(), self.sink.clone())
+    }
+
+    pub async fn start(&self) -> Running {
+        self.run(self.relay()).await
+    }
+
+    /// Starts a relay, and waits until it has partitions.
+    pub async fn run(&self, relay: Relay) -> Running {
+        let ((stop, stopped), monitor) = (oneshot::channel(), relay.monitor());
+        let task = tokio::spawn(relay.run_until(async { drop(stopped.await) }));
+        until("the relay has partitions", async || monitor.stats().partitions > 0 || task.is_finished()).await;
+        Running { monitor, stop, task }
+    }
+
+    pub async fn until_rows(&self, from: &str, rows: i64) {
+        until(&format!("{from} has {rows} rows"), async || self.count(from).await == rows).await;
+    }
+
+    pub async fn until_empty(&self) {
+        self.until_rows("outbox", 0).await;
+    }
+}
+
+pub fn one(key: &str, number: u32) -> String {
+    format!("{INSERT} VALUES ('order', '{key}', 'Noted', 1, '{number}');")
+}
+
+pub struct Running {
+    pub monitor: Monitor,
+    pub stop: oneshot::Sender<()>,
+    pub task: JoinHandle<Result<(), outbox_relay::Error>>,
+}
+
+impl Running {
+    pub async fn stop(self) {
+        drop(self.stop);
+        self.task.await.unwrap().unwrap();
+    }
+}
+
+/// Polls for something that the relay does by itself. Panics after two minutes.
+pub async fn until(what: &str, mut done: impl AsyncFnMut() -> bool) {
+    let deadline = Instant::now() + Duration::from_secs(120);
+    while !done().await {
+        assert!(Instant::now() < deadline, "gave up waiting until {what}");
+        tokio::time::sleep(Duration::from_millis(20)).await;
+    }
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Answer {
+    Confirm,
+    Outage,
+    Reject,
+    /// No answer until the rule changes.
+    Hold,
+}
+
+type Rule = Arc<dyn Fn(&Message) -> Answer + Send + Sync>;
+
+/// Records what it confirms. Its answers follow a rule that a test can change.
+#[derive(Clone)]
+pub struct Recorder {
+    rule: watch::Sender<Rule>,
+    log: Arc<Mutex<Log>>,
+}
+
+#[derive(Default)]
+struct Log {
+    confirmed: Vec<Message>,
+    in_flight: HashMap<(String, String), u32>,
+    overlaps: u32,
+}
+
+impl Default for Recorder {
+    fn default() -> Self {
+        Self { rule: watch::Sender::new(Arc::new(|_| Answer::Confirm)), log: Arc::default() }
+    }
+}
+
+impl Recorder {
+    pub fn answer(&self, rule: impl Fn(&Message) -> Answer + Send + Sync + 'static) {
+        self.rule.send_replace(Arc::new(rule));
+    }
+
+    pub fn answer_if(&self, answer: Answer, applies: impl Fn(&Message) -> bool + Send + Sync + 'static) {
+        self.answer(move |message| if applies(message) { answer } else { Answer::Confirm });
+    }
+
+    pub fn recover(&self) {
+        self.answer(|_| Answer::Confirm);
+    }
+
+    pub fn messages(&self) -> Vec<Message> {
+        self.log.lock().unwrap().confirmed.clone()
+    }
+
+    /// The numbers confirmed for a key, with any duplicates.
+    pub fn numbers(&self, key: &str) -> Vec<u32> {
+        self.messages().iter().filter(|message| message.key() == key).map(number).collect()
+    }
+
+    pub fn in_flight(&self) -> u32 {
+        self.log.lock().unwrap().in_flight.values().sum()
+    }
+
+    /// How often a key had two calls under way.
+    pub fn overlaps(&self) -> u32 {
+        self.log.lock().unwrap().overlaps
+    }
+
+    pub async fn until(&self, key: &str, numbers: &[u32]) {
+        until(&format!("{key} has {numbers:?}"), async || self.numbers(key).len() >= numbers.len()).await;
+        assert_eq!(self.numbers(key), numbers);
+    }
+
+    /// Asserts that so many events came, and that each key's first deliveries have rising numbers.
+    pub fn assert_in_order(&self, events: usize) {
+        let (mut ids, mut last) = (HashSet::new(), HashMap::new());
+        for message in self.messages().iter().filter(|message| ids.insert(message.id())) {
+            let before = last.insert((message.aggregate().to_owned(), message.key().to_owned()), number(message));
+            assert!(before < Some(number(message)), "{} came after {before:?} on {}", number(message), message.key());
+        }
+        assert_eq!(ids.len(), events);
+    }
+}
+
+pub fn number(message: &Message) -> u32 {
+    serde_json::from_slice(message.payload()).unwrap_or(0)
+}
+
+impl Sink for Recorder {
+    async fn publish(&self, message: &Message) -> Result<(), Failure> {
+        let lane = (message.aggregate().to_owned(), message.key().to_owned());
+        {
+            let mut log = self.log.lock().unwrap();
+            let calls = log.in_flight.entry(lane.clone()).or_default();
+            *calls += 1;
+            log.overlaps += u32::from(*calls > 1);
+        }
+        tokio::task::yield_now().await;
+        let mut answer = Answer::Hold;
+        let has_answer = |rule: &Rule| {
+            answer = rule(message);
+            answer != Answer::Hold
+        };
+        drop(self.rule.subscribe().wait_for(has_answer).await);
+        let mut log = self.log.lock().unwrap();
+        *log.in_flight.get_mut(&lane).unwrap() -= 1;
+        match answer {
+            Answer::Confirm => log.confirmed.push(message.clone()),
+            Answer::Reject => return Err(Failure::rejection("too\0large'; --\u{1b}[2J")),
+            Answer::Outage | Answer::Hold => return Err(Failure::outage("down\0")),
+        }
+        Ok(())
+    }
+}
