@@ -6,4 +6,8 @@ mod pages {
     struct Readme;
     #[doc = include_str!("../docs/contracts.md")]
     struct Contracts;
+    #[doc = include_str!("../docs/consumers.md")]
+    struct Consumers;
+    #[doc = include_str!("../docs/relay.md")]
+    struct Relay;
 }

@@ -1,11 +1,14 @@
 //! A shop that never loses or invents an event. It runs on SQLite, or on PostgreSQL with `DATABASE_URL`.
 
+mod broker;
 mod events;
 
 use std::error::Error;
 
+use broker::FlakyBroker;
 use events::{EntitlementGrantedV1, Money, OrderPlacedV1, OrderPlacedV2, ShopEvent};
-use outbox_runtime::{OutboxEvent, testing};
+use outbox_relay::Relay;
+use outbox_runtime::{Envelope, Inbox, OutboxEvent, testing};
 use sqlx::postgres::{PgConnectOptions, PgPool};
 use sqlx::sqlite::SqlitePoolOptions;
 use uuid::Uuid;
@@ -48,6 +51,26 @@ macro_rules! story {
         tx.commit().await?;
         for event in testing::enqueued::<ShopEvent>(pool).await? {
             println!("   Read {}", describe(&event));
+        }
+
+        println!("\n4. A relay delivers them. The broker loses one confirm, so that event is sent again.");
+        let broker = FlakyBroker::default();
+        Relay::new(pool.clone(), broker.clone()).until_empty().run().await?;
+        let (_, events): (i64, i64) = sqlx::query_as(count).fetch_one(pool).await?;
+        let messages = broker.take();
+        println!("   Messages in the broker: {}. Events left in the outbox: {events}.", messages.len());
+
+        println!("\n5. A consumer's inbox drops the duplicate.");
+        for message in messages {
+            let headers = message.headers().map(|(name, value)| (name, value.into_owned()));
+            let received = Envelope::from_headers(headers, message.payload())?.decode::<ShopEvent>()?;
+            let mut tx = pool.begin().await?;
+            if Inbox::new("invoicing").claim(&mut tx, received.id).await? {
+                println!("   Handled {}", describe(&received.event));
+            } else {
+                println!("   Dropped a duplicate of event {}", received.id);
+            }
+            tx.commit().await?;
         }
     }};
 }
