@@ -8,6 +8,7 @@ mod relay;
 mod server;
 mod status;
 
+use std::io::Write;
 use std::process::ExitCode;
 
 use clap::{Args, Parser, Subcommand};
@@ -51,6 +52,15 @@ enum Command {
     /// Inspect, retry or discard the events that the broker has rejected
     #[command(subcommand)]
     Dead(dead::Action),
+    /// Manage what `relay --mode cdc` creates in the database
+    #[command(subcommand)]
+    Cdc(Cdc),
+}
+
+#[derive(Subcommand)]
+enum Cdc {
+    /// Drop the replication slot and the publication. No event is lost
+    Remove,
 }
 
 fn main() -> ExitCode {
@@ -61,6 +71,10 @@ fn main() -> ExitCode {
             Command::Relay(arguments) => relay::run(&database, *arguments).await,
             Command::Status(arguments) => status::run(&database, &arguments).await,
             Command::Dead(action) => dead::run(&database, action).await,
+            Command::Cdc(Cdc::Remove) => {
+                database.connect().await?.remove_cdc().await?;
+                Ok(writeln!(std::io::stdout(), "The slot and the publication are gone.")?)
+            }
         }
     };
     let outcome = tokio::runtime::Runtime::new().map_err(Failure::Start).and_then(|runtime| {

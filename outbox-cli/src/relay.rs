@@ -5,7 +5,7 @@ use std::net::SocketAddr;
 use std::time::Duration;
 
 use clap::ValueEnum;
-use outbox_relay::{Destination, OnRejection, Relay};
+use outbox_relay::{Destination, Mode, OnRejection, Relay};
 use tracing_subscriber::filter::{LevelFilter, Targets};
 use tracing_subscriber::prelude::*;
 
@@ -20,6 +20,9 @@ pub struct Arguments {
     /// An option of the destination, such as exchange=shop or a librdkafka setting
     #[arg(long = "option", value_name = "NAME=VALUE")]
     options: Vec<String>,
+    /// How to learn of new events
+    #[arg(long, env = "OUTBOX_MODE", value_enum, default_value_t)]
+    mode: Source,
     /// Exit once nothing deliverable is left
     #[arg(long)]
     until_empty: bool,
@@ -59,6 +62,15 @@ pub struct Arguments {
 }
 
 #[derive(Clone, Copy, Default, ValueEnum)]
+enum Source {
+    /// Query the table
+    #[default]
+    Poll,
+    /// Tail PostgreSQL's WAL
+    Cdc,
+}
+
+#[derive(Clone, Copy, Default, ValueEnum)]
 enum Policy {
     /// They wait until it is retried or discarded
     #[default]
@@ -77,6 +89,10 @@ pub async fn run(database: &Database, arguments: Arguments) -> Result<(), Failur
 
     let host = || format!("{}:{}", gethostname::gethostname().display(), std::process::id());
     let mut relay = Relay::new(database.connect().await?, destination).name(&arguments.name.unwrap_or_else(host));
+    relay = relay.mode(match arguments.mode {
+        Source::Poll => Mode::Poll,
+        Source::Cdc => Mode::Cdc,
+    });
     relay = relay.on_rejection(match arguments.on_rejection {
         Policy::HoldKey => OnRejection::HoldKey,
         Policy::Continue => OnRejection::Continue,

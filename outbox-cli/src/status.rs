@@ -62,5 +62,11 @@ fn write(out: &mut impl Write, status: &Status) -> io::Result<()> {
             writeln!(out, "    cannot publish {}", plain(error))?;
         }
     }
+    if let Some(slot) = &status.slot {
+        writeln!(out, "\nThe slot {} keeps {} MiB of WAL.", slot.name, slot.retained_wal_bytes >> 20)?;
+        if !slot.active {
+            writeln!(out, "Warning: nobody reads it, so that grows. Run a relay in cdc mode, or `outbox cdc remove`.")?;
+        }
+    }
     Ok(())
 }

@@ -38,6 +38,11 @@ impl Cursor {
         self.after
     }
 
+    /// Every position up to this one has been read, or never will be visible.
+    pub fn floor(&self) -> i64 {
+        self.stampers.values().copied().fold(self.after, i64::min)
+    }
+
     /// Makes the next scan include `position`. A scan that is under way must be thrown away.
     pub fn rewind(&mut self, position: i64) {
         self.after = self.after.min(position - 1);

@@ -11,28 +11,23 @@ use futures_util::stream::FuturesUnordered;
 use futures_util::{FutureExt, StreamExt};
 use tokio::task::JoinSet;
 
-use crate::cursor::Cursor;
+use crate::cursor::Snapshot;
 use crate::lease::{Lease, Renewal};
-use crate::message::Naming;
 use crate::pace::Pace;
-use crate::queue::{Page, Receipt, Request};
+use crate::queue::Receipt;
+use crate::reader::{Reader, Scan};
 use crate::schedule::Schedule;
 use crate::sink::Verdict;
 use crate::{Error, Failure, Message, Monitor, Relay, upkeep};
 
-/// The time between the polls of a busy relay. It doubles with each empty one.
-const BUSY_POLL: Duration = Duration::from_millis(3);
 /// Deletes wait this long for company.
 const LINGER: Duration = Duration::from_millis(20);
 const TICK: Duration = Duration::from_millis(100);
 const GRACE: Duration = Duration::from_secs(10);
-/// A restore or a failover behind a proxy can put rows behind the cursor with no sign.
-const FULL_SCAN: Duration = Duration::from_secs(60);
 
 enum Done {
-    /// No page means that nothing has changed.
-    Scan(Result<Option<Page>, Error>),
-    Delete(Vec<Receipt>, Result<(), Error>),
+    Scan(Scan),
+    Delete(Vec<Receipt>, Result<Snapshot, Error>),
     Park(Vec<(Message, String)>, Result<(), Error>),
     Renew(Result<Renewal, Error>),
     Deliverable(Result<bool, Error>),
@@ -42,25 +37,18 @@ type Published = (Vec<Message>, Result<(), Failure>);
 
 pub(crate) struct Engine {
     relay: Relay,
-    naming: Arc<Naming>,
     schedule: Schedule,
-    cursor: Cursor,
+    reader: Reader,
     lease: Lease,
     tasks: JoinSet<Done>,
     publishing: FuturesUnordered<BoxFuture<'static, Published>>,
     delivered: Vec<Receipt>,
     rejected: Vec<(Message, String)>,
-    scans: Pace,
     deletes: Pace,
     parks: Pace,
     renewals: Pace,
     final_checks: Pace,
-    /// The scan under way started from a cursor that has since gone back.
-    scan_is_stale: bool,
-    caught_up: bool,
-    poll: Duration,
     next_tick: Instant,
-    next_full_scan: Instant,
     warned_at: HashMap<String, Instant>,
     /// Once it is stopping: the deadline, and what to return.
     ending: Option<(Instant, Result<(), Error>)>,
@@ -70,24 +58,18 @@ impl Engine {
     pub fn new(relay: Relay) -> Self {
         let now = Instant::now();
         Self {
-            naming: Arc::new(relay.naming.clone()),
             schedule: Schedule::new(relay.page, relay.destination.appetite),
-            cursor: Cursor::default(),
+            reader: Reader::new(&relay, now),
             lease: Lease::new(relay.name.clone(), relay.lease),
             tasks: JoinSet::new(),
             publishing: FuturesUnordered::new(),
             delivered: Vec::new(),
             rejected: Vec::new(),
-            scans: Pace::new(now),
             deletes: Pace::new(now),
             parks: Pace::new(now),
             renewals: Pace::new(now),
             final_checks: Pace::new(now),
-            scan_is_stale: false,
-            caught_up: false,
-            poll: BUSY_POLL,
             next_tick: now,
-            next_full_scan: now + FULL_SCAN,
             warned_at: HashMap::new(),
             ending: None,
             relay,
@@ -99,6 +81,15 @@ impl Engine {
         Monitor::describe();
         let mut background = JoinSet::new();
         background.spawn(upkeep::run(self.relay.outbox.clone(), self.relay.monitor.clone()));
+        let buffer = self.reader.feed.as_ref().map(|feed| Arc::clone(&feed.buffer)).unwrap_or_default();
+        #[cfg(feature = "cdc")]
+        if self.reader.feed.is_some() {
+            let (outbox, naming) = (self.relay.outbox.clone(), Arc::clone(&self.reader.naming));
+            background.spawn(
+                crate::cdc::stream::Stream { outbox, buffer: Arc::clone(&buffer), naming, limit: self.relay.page }
+                    .run(),
+            );
+        }
         let mut shutdown = pin!(shutdown);
         loop {
             let now = Instant::now();
@@ -114,9 +105,11 @@ impl Engine {
                     Err(error) => self.end(Err(Error::database(error))),
                 },
                 Some(first) = self.publishing.next() => self.published(first),
+                () = buffer.changed.notified() => {}
                 () = tokio::time::sleep_until(wake.into()) => {}
             }
         }
+        background.shutdown().await;
         if let Ok(Err(error)) = tokio::time::timeout(GRACE / 5, self.lease.give_up(&self.relay.outbox)).await {
             tracing::warn!(%error, "cannot hand over; the others take over when the lease runs out");
         }
@@ -135,6 +128,7 @@ impl Engine {
         if self.next_tick <= now {
             self.tick(now);
         }
+        let next_scan = self.start_scan(now);
         for run in self.schedule.take(now) {
             let destination = self.relay.destination.clone();
             self.publishing.push(Box::pin(async move {
@@ -142,7 +136,7 @@ impl Engine {
                 (run, outcome)
             }));
         }
-        let waits = [self.start_scan(now), self.start_delete(now), self.start_park(now), self.start_renewal(now)];
+        let waits = [next_scan, self.start_delete(now), self.start_park(now), self.start_renewal(now)];
         let others = [self.start_final_check(now), self.schedule.next_retry()];
         waits.into_iter().chain(others).flatten().fold(self.next_tick, Instant::min)
     }
@@ -155,31 +149,22 @@ impl Engine {
             self.schedule.keep(partitions);
             self.relay.monitor.update(|stats| stats.partitions = partitions.count_ones());
             if partitions & !before != 0 {
-                self.start_over(now);
+                self.reader.start_over(now);
             }
         }
-    }
-
-    fn start_over(&mut self, now: Instant) {
-        self.cursor.rewind(1);
-        (self.scan_is_stale, self.caught_up, self.next_full_scan) = (true, false, now + FULL_SCAN);
-        self.scans.hurry(now);
     }
 
     fn tick(&mut self, now: Instant) {
         self.next_tick = now + TICK;
         self.schedule.make_room(now);
-        if self.next_full_scan <= now && self.caught_up && !self.schedule.has_passed_over() {
-            self.start_over(now);
-        }
         let database_is_well =
-            ![&self.scans, &self.deletes, &self.parks, &self.renewals].into_iter().any(Pace::is_failing);
+            ![&self.reader.scans, &self.deletes, &self.parks, &self.renewals].into_iter().any(Pace::is_failing);
         let trouble = self.schedule.trouble();
         self.relay.monitor.update(|stats| {
             if stats.destination_error.is_some() && trouble.is_none() && self.schedule.partitions() != 0 {
                 tracing::info!("the destination works again");
             }
-            stats.destination_error = trouble;
+            (stats.destination_error, stats.reads_wal) = (trouble, self.reader.is_streaming());
             if database_is_well && stats.database_error.take().is_some() {
                 tracing::info!("the database works again");
             }
@@ -188,30 +173,10 @@ impl Engine {
     }
 
     fn start_scan(&mut self, now: Instant) -> Option<Instant> {
-        if self.schedule.partitions() == 0 || self.scans.is_running() || !self.schedule.has_room() {
-            return None;
-        }
-        if let Some(position) = self.schedule.resume(now) {
-            self.cursor.rewind(position);
-            self.caught_up = false;
-            self.scans.hurry(now);
-        }
-        if self.scans.start(now) {
-            self.scan_is_stale = false;
-            let (after, page) = (self.cursor.after(), self.relay.page);
-            let (partitions, held) = (self.schedule.partitions(), self.schedule.held_after(after));
-            let request = Request { after, partitions, held, limit: page.events, bytes: page.bytes };
-            let rest = self.cursor.at_rest().filter(|_| self.poll > BUSY_POLL);
-            let (outbox, naming) = (self.relay.outbox.clone(), Arc::clone(&self.naming));
-            let scan = async move {
-                match rest {
-                    Some(rest) if outbox.is_still(rest).await? => Ok(None),
-                    _ => outbox.read_page(request, naming).await.map(Some),
-                }
-            };
+        if let Some(scan) = self.reader.read(&mut self.schedule, now) {
             self.tasks.spawn(scan.map(Done::Scan));
         }
-        self.scans.due()
+        self.reader.next_scan(&self.schedule)
     }
 
     fn start_delete(&mut self, now: Instant) -> Option<Instant> {
@@ -253,14 +218,20 @@ impl Engine {
         }
         if self.renewals.start(now) {
             let trouble = self.schedule.trouble();
-            let renewal = self.lease.renew(&self.relay.outbox, self.schedule.busy(), trouble.as_deref());
+            let renewal =
+                self.lease.renew(&self.relay.outbox, self.schedule.busy(), self.stands_by(), trouble.as_deref());
             self.tasks.spawn(renewal.map(Done::Renew));
         }
         self.renewals.due()
     }
 
+    /// In CDC mode, a relay without the slot leaves the work to one that has it.
+    fn stands_by(&self) -> bool {
+        self.reader.feed.as_ref().is_some_and(|feed| !feed.is_connected())
+    }
+
     fn start_final_check(&mut self, now: Instant) -> Option<Instant> {
-        let idle = self.schedule.is_empty() && (self.caught_up || self.schedule.partitions() == 0);
+        let idle = self.schedule.is_empty() && (self.reader.caught_up || self.schedule.partitions() == 0);
         if !self.relay.until_empty || !idle || self.ending.is_some() {
             return None;
         }
@@ -303,19 +274,23 @@ impl Engine {
 
     fn finished(&mut self, done: Done, now: Instant) {
         match done {
-            Done::Scan(Ok(page)) => self.scanned(page, now),
-            Done::Scan(Err(error)) => {
-                self.scans.failed(now);
-                // It may be another server by the time it answers again.
-                self.cursor = Cursor::default();
-                self.database_failed("read the outbox", &error, now);
-            }
-            Done::Delete(receipts, Ok(())) => {
-                if self.deletes.is_failing() {
-                    self.start_over(now);
+            Done::Scan(scan) => {
+                if let Err(error) = self.reader.scanned(scan, &mut self.schedule, now) {
+                    self.database_failed("read the outbox", &error, now);
                 }
+            }
+            Done::Delete(receipts, Ok(snapshot)) => {
+                let failed_before = self.deletes.is_failing();
+                if failed_before {
+                    self.reader.start_over(now);
+                }
+                // The WAL can show an event a moment before SQL can see it, and then the delete has missed it.
+                let missed =
+                    |receipt: &Receipt| !failed_before && receipt.xid.is_some_and(|xid| snapshot.is_running(xid));
+                let (missed, gone): (Vec<_>, Vec<_>) = receipts.into_iter().partition(missed);
                 self.deletes.succeeded(now + LINGER);
-                self.schedule.deleted(&receipts);
+                self.schedule.deleted(&gone);
+                self.delivered.extend(missed);
             }
             Done::Delete(receipts, Err(error)) => {
                 self.deletes.failed(now);
@@ -339,6 +314,7 @@ impl Engine {
             Done::Renew(Ok(renewal)) => {
                 // If the lease ran out in between, another relay may have worked on its partitions.
                 self.follow_lease(now);
+                self.reader.feed.iter_mut().for_each(|feed| feed.only_wakes = renewal.has_synchronous_standby);
                 self.renewals.succeeded(now + self.lease.renewed(&renewal));
             }
             Done::Renew(Err(error)) => {
@@ -355,21 +331,6 @@ impl Engine {
                 self.database_failed("read the outbox", &error, now);
             }
         }
-    }
-
-    fn scanned(&mut self, page: Option<Page>, now: Instant) {
-        let mut found = false;
-        self.caught_up = !self.scan_is_stale;
-        if let Some(Page { seen, messages }) = page.filter(|_| !self.scan_is_stale) {
-            let complete = self.cursor.advance(&seen);
-            self.caught_up = complete && seen.stopped_at.is_none();
-            found = !messages.is_empty();
-            if complete {
-                messages.into_iter().for_each(|message| self.schedule.admit(message, now));
-            }
-        }
-        self.poll = if found { BUSY_POLL } else { (self.poll * 2).min(self.relay.poll_interval.max(BUSY_POLL * 2)) };
-        self.scans.succeeded(if self.caught_up { now + self.poll } else { now });
     }
 
     fn database_failed(&mut self, action: &str, error: &Error, now: Instant) {

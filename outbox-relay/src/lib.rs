@@ -15,19 +15,15 @@
 //! |---|---|
 //! | `sqlx09-postgres`, `sqlx09-sqlite` | the databases; both are on by default |
 //! | `kafka`, `rabbitmq`, `nats`, `http` | each [`Destination`] |
+//! | `cdc` | [`Mode::Cdc`] |
 
 // Without every feature, some of what the databases and the brokers share has no user.
 #![cfg_attr(
-    not(all(
-        feature = "sqlx09-postgres",
-        feature = "http",
-        feature = "kafka",
-        feature = "nats",
-        feature = "rabbitmq"
-    )),
+    not(all(feature = "cdc", feature = "http", feature = "kafka", feature = "nats", feature = "rabbitmq")),
     allow(dead_code, unused_imports, unused_mut, unused_variables)
 )]
 
+mod cdc;
 mod cursor;
 mod database;
 mod dead;
@@ -38,9 +34,11 @@ mod message;
 mod monitor;
 mod pace;
 mod queue;
+mod reader;
 mod relay;
 mod schedule;
 mod sink;
+mod slot;
 mod status;
 mod upkeep;
 
@@ -49,13 +47,14 @@ pub use dead::{DeadEvent, Selection};
 pub use error::Error;
 pub use message::Message;
 pub use monitor::{Monitor, Stats};
-pub use relay::{OnRejection, Relay};
+pub use relay::{Mode, OnRejection, Relay};
 pub use sink::{Destination, Failure, Sink};
+pub use slot::Slot;
 pub use status::{LiveRelay, PendingType, Status};
 
 /// Gives rustls a provider for this process, unless the application has chosen one.
 fn install_tls_provider() {
-    #[cfg(any(feature = "http", feature = "nats", feature = "rabbitmq"))]
-    #[allow(deprecated, reason = "the alternative adds a C library to every user's build")]
+    #[cfg(any(feature = "cdc", feature = "http", feature = "nats", feature = "rabbitmq"))]
+    #[allow(deprecated, reason = "the alternative adds a large C library to builds without CDC")]
     let _ = rustls::crypto::ring::default_provider().install_default();
 }

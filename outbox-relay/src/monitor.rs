@@ -5,6 +5,8 @@ use std::time::{Duration, Instant};
 
 use metrics::{counter, describe_counter, describe_gauge, gauge};
 
+use crate::Slot;
+
 /// A view of one [`Relay`](crate::Relay), for your own health checks. Clones show the same relay.
 #[derive(Clone, Debug, Default)]
 pub struct Monitor(Arc<Mutex<State>>);
@@ -27,6 +29,10 @@ pub struct Stats {
     pub rejected: u64,
     /// How many of the 64 partitions this relay publishes.
     pub partitions: u32,
+    /// Whether events come from the WAL now, and not from queries.
+    pub reads_wal: bool,
+    /// The replication slot of CDC mode, if there is one, whatever this relay's own mode.
+    pub slot: Option<Slot>,
     /// Why the destination is failing, if it is.
     pub destination_error: Option<String>,
     /// Why the database is failing, if it is.
@@ -84,6 +90,9 @@ impl Monitor {
         describe_gauge!("outbox_partitions", "Partitions that this relay publishes, of 64");
         describe_gauge!("outbox_destination_up", "0 while an event meets an outage");
         describe_gauge!("outbox_database_up", "0 while the database fails");
+        describe_gauge!("outbox_reads_wal", "1 while events come from the WAL");
+        describe_gauge!("outbox_retained_wal_bytes", "WAL that the server keeps for the replication slot");
+        describe_gauge!("outbox_slot_unread", "1 while the replication slot exists and nobody reads it");
         describe_counter!("outbox_published_events_total", "Events that the destination has confirmed");
         describe_counter!("outbox_publish_failures_total", "Tries that met an outage");
         describe_counter!("outbox_rejected_events_total", "Events that this relay has parked");
@@ -103,6 +112,9 @@ impl Monitor {
         gauge!("outbox_partitions").set(stats.partitions);
         gauge!("outbox_destination_up").set(u8::from(stats.destination_error.is_none()));
         gauge!("outbox_database_up").set(u8::from(stats.database_error.is_none()));
+        gauge!("outbox_reads_wal").set(u8::from(stats.reads_wal));
+        gauge!("outbox_retained_wal_bytes").set(stats.slot.as_ref().map_or(0, |slot| slot.retained_wal_bytes) as f64);
+        gauge!("outbox_slot_unread").set(u8::from(stats.slot.is_some_and(|slot| !slot.active)));
         counter!("outbox_published_events_total").absolute(stats.published);
         counter!("outbox_publish_failures_total").absolute(stats.failures);
         counter!("outbox_rejected_events_total").absolute(stats.rejected);

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use bytes::Bytes;
 use outbox_runtime::{Dialect, EventId};
 
-use crate::cursor::Sighting;
+use crate::cursor::{Sighting, Snapshot};
 use crate::database::{Job, Record, is_held_back, list};
 use crate::message::{Event, Naming};
 use crate::{Error, Message, OnRejection, Outbox};
@@ -25,6 +25,8 @@ pub(crate) struct Receipt {
     pub partition: u8,
     /// `None` for a stamp whose event is gone.
     pub id: Option<EventId>,
+    /// The transaction that wrote it, if it came from the WAL.
+    pub xid: Option<u32>,
 }
 
 /// Which rows a scan reads.
@@ -42,6 +44,8 @@ pub(crate) struct Request {
 pub(crate) struct Page {
     pub seen: Sighting,
     pub messages: Vec<Message>,
+    /// The aggregates and keys that a parked event holds back, if they were asked for and are few.
+    pub parked_keys: Option<Vec<(String, String)>>,
 }
 
 impl Outbox {
@@ -75,7 +79,8 @@ impl Outbox {
                 (seen.epoch, seen.snapshot) = (row.parse(1)?, row.parse(5)?);
                 continue;
             }
-            let receipt = Receipt { position: row.parse(0)?, seq: row.parse(1)?, partition: row.parse(2)?, id: None };
+            let receipt =
+                Receipt { position: row.parse(0)?, seq: row.parse(1)?, partition: row.parse(2)?, id: None, xid: None };
             (count, highest) = (count + 1, receipt.position.max(highest));
             bytes += row.bytes(10).len() + row.bytes(11).len();
             if row.is_null(4) {
@@ -97,7 +102,7 @@ impl Outbox {
         if !held_back.is_empty() {
             self.set_aside(&list(held_back)).await?;
         }
-        Ok(Page { seen, messages })
+        Ok(Page { seen, messages, parked_keys: None })
     }
 
     /// Left in the queue, the events behind a parked one would be read again after every rewind.
@@ -115,8 +120,19 @@ impl Outbox {
         self.run(Job::Write, sql).await.map(drop)
     }
 
-    pub(crate) async fn delete(&self, receipts: &[Receipt], again: bool) -> Result<(), Error> {
-        self.run(Job::Write, self.0.delete(receipts, again)).await.map(drop)
+    pub(crate) async fn parked_keys(&self) -> Result<Option<Vec<(String, String)>>, Error> {
+        const LIMIT: usize = 5000;
+        let sql = format!("SELECT aggregatetype, aggregateid FROM outbox_parked WHERE blocks_key LIMIT {LIMIT}");
+        let rows = self.run(Job::Read, sql).await?;
+        Ok((rows.len() < LIMIT).then(|| rows.iter().map(|row| (row.text(0).into(), row.text(1).into())).collect()))
+    }
+
+    /// For events from the WAL, gives a snapshot from before the delete.
+    pub(crate) async fn delete(&self, receipts: &[Receipt], again: bool) -> Result<Snapshot, Error> {
+        let snapshot =
+            if receipts.iter().any(|receipt| receipt.xid.is_some()) { "SELECT pg_current_snapshot();" } else { "" };
+        let rows = self.run(Job::Write, [snapshot, &self.0.delete(receipts, again)].concat()).await?;
+        rows.first().map_or(Ok(Snapshot::default()), |row| row.parse(0))
     }
 
     pub(crate) async fn park(&self, rejected: &[(Message, String)], policy: OnRejection) -> Result<(), Error> {

@@ -22,6 +22,19 @@ pub struct Relay {
     pub(crate) lease: Duration,
     pub(crate) on_rejection: OnRejection,
     pub(crate) until_empty: bool,
+    pub(crate) mode: Mode,
+}
+
+/// How a relay learns of new events. Relays in different modes may run together.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Mode {
+    /// It queries the table.
+    #[default]
+    Poll,
+    /// It tails PostgreSQL's WAL through a replication slot, and queries the table only to catch up. This needs the
+    /// feature `cdc`. The slot stays until [`Outbox::remove_cdc`].
+    Cdc,
 }
 
 /// What a key's later events do when one is rejected and parked.
@@ -49,7 +62,13 @@ impl Relay {
             lease: Duration::from_secs(10),
             on_rejection: OnRejection::default(),
             until_empty: false,
+            mode: Mode::default(),
         }
+    }
+
+    /// The default is [`Mode::Poll`].
+    pub fn mode(self, mode: Mode) -> Self {
+        Self { mode, ..self }
     }
 
     /// What `outbox status` calls this relay.
@@ -120,6 +139,9 @@ impl Relay {
         self.check_settings()?;
         self.outbox.check_version().await?;
         self.outbox.check_privileges().await?;
+        if self.mode == Mode::Cdc {
+            self.outbox.prepare_publication().await?;
+        }
         Box::pin(Engine::new(self).run(shutdown)).await
     }
 
@@ -140,6 +162,7 @@ impl Relay {
             "the source",
             "must be a URI reference of 1 to 1,024 bytes, such as `/shop/orders`",
         )?;
+        check(self.mode == Mode::Poll || cfg!(feature = "cdc"), "cdc mode", "needs the feature `cdc` of outbox-relay")?;
         check((1..=10_000).contains(&self.page.events), "the batch size", "must be from 1 to 10,000")?;
         check((1024..=1 << 28).contains(&self.page.bytes), "the batch's bytes", "must be from 1 KiB to 256 MiB")?;
         check(

@@ -3,7 +3,7 @@
 use serde::Serialize;
 
 use crate::database::Job;
-use crate::{DeadEvent, Error, Outbox, Selection};
+use crate::{DeadEvent, Error, Outbox, Selection, Slot};
 
 /// The state of an outbox. As JSON, it is what `outbox status --format json` prints.
 #[derive(Clone, Debug, Serialize)]
@@ -21,6 +21,8 @@ pub struct Status {
     pub types: Vec<PendingType>,
     /// The relays whose lease has not run out.
     pub relays: Vec<LiveRelay>,
+    /// The replication slot of CDC mode, if there is one.
+    pub slot: Option<Slot>,
 }
 
 /// The undelivered events of one type and version.
@@ -78,6 +80,7 @@ impl Outbox {
             dead: backlog.dead,
             oldest_age_seconds: backlog.oldest_age.as_secs_f64(),
             parked,
+            slot: self.slot().await?,
             types: types.collect::<Result<_, Error>>()?,
             relays: relays.collect::<Result<_, Error>>()?,
         })

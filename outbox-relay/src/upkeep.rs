@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 use crate::database::Job;
 use crate::dead::release;
 use crate::queue::LOCK_PARKED;
-use crate::{Error, Monitor, Outbox};
+use crate::{Error, Monitor, Outbox, Slot};
 
 /// Runs until it is dropped. Each task rests many times as long as it took, so a large backlog is not read all day.
 pub(crate) async fn run(outbox: Outbox, monitor: Monitor) {
@@ -18,6 +18,7 @@ pub(crate) async fn run(outbox: Outbox, monitor: Monitor) {
         }
         let rest = (started.elapsed() * 20).clamp(Duration::from_secs(2), Duration::from_secs(30));
         if sweep_due <= started {
+            watch_slot(&outbox, &monitor).await;
             let started = Instant::now();
             if let Err(error) = outbox.sweep().await {
                 tracing::warn!(%error, "cannot sweep the outbox");
@@ -27,6 +28,25 @@ pub(crate) async fn run(outbox: Outbox, monitor: Monitor) {
         }
         tokio::time::sleep(rest).await;
     }
+}
+
+async fn watch_slot(outbox: &Outbox, monitor: &Monitor) {
+    let Ok(slot) = outbox.slot().await else { return };
+    monitor.update(|stats| {
+        // Between two relays, a slot is unread for a moment.
+        if let (Some(before), Some(slot)) = (&stats.slot, &slot)
+            && !before.active
+            && !slot.active
+        {
+            let Slot { name, retained_wal_bytes, .. } = slot;
+            tracing::warn!(
+                slot = name,
+                retained_wal_bytes,
+                "nobody reads the slot: run a relay in cdc mode, or `outbox cdc remove`"
+            );
+        }
+        stats.slot = slot;
+    });
 }
 
 pub(crate) struct Backlog {

@@ -1,5 +1,6 @@
 //! The relay as a library, into a sink that the tests control.
 
+mod cdc;
 mod delivery;
 mod parking;
 mod portable;

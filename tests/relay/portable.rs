@@ -32,7 +32,7 @@ suite! { [postgres]
         let url = cluster.create_database();
         run(cluster.client("pg_dump").args(["--format=custom", &rig.url, "--file"]).arg(dump.path()));
         run(cluster.client("pg_restore").args(["--exit-on-error", "--dbname", &url]).arg(dump.path()));
-        let restored = Rig::on(url).await;
+        let restored = Rig::on(url).await.in_mode(rig.mode);
         let relay = restored.start().await;
         finish(&restored).await;
         relay.stop().await;

@@ -3,9 +3,9 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use outbox_relay::{Error, Outbox, Relay};
+use outbox_relay::{Error, Mode, Outbox};
 
-use crate::rig::{Answer, INSERT, one, suite, until};
+use crate::rig::{Answer, INSERT, Running, one, suite, until};
 
 suite! { [postgres]
     async fn open_transactions_delay_only_their_own_events(rig) {
@@ -20,7 +20,7 @@ suite! { [postgres]
         relay.stop().await;
 
         // This relay has never seen the stamped transaction begin.
-        let _relay = rig.start().await;
+        let _relay = Running::spawn(rig.relay());
         rig.enqueue("k", 2).await;
         rig.sink.until("k", &[1, 2]).await;
         slow.commit().await.unwrap();
@@ -46,7 +46,8 @@ suite! { [postgres]
     async fn concurrent_writers_are_delivered_in_commit_order(rig) {
         // The counter's lock decides the commit order, and each event is inserted before that lock is taken.
         rig.sql("CREATE TABLE counters AS SELECT key, 0 AS n FROM generate_series(0, 4) AS key; CREATE TABLE truth (token int, n int)").await;
-        let (_relays, rig) = ([rig.start().await, rig.start().await], Arc::new(rig));
+        let _relays = [rig.start().await, rig.run(rig.relay().mode(Mode::Poll)).await];
+        let rig = Arc::new(rig);
         let mut writers = tokio::task::JoinSet::new();
         for writer in 0..8 {
             let rig = Arc::clone(&rig);
@@ -103,7 +104,7 @@ suite! { [postgres]
              CREATE POLICY trap ON outbox_queue TO {role} USING (1 / (position - 4294967296 - 50000) IS NOT NULL)"
         ))
         .await;
-        let relay = rig.run(Relay::new(Outbox::connect(&url).await.unwrap(), rig.sink.clone())).await;
+        let relay = rig.run(rig.relay_on(Outbox::connect(&url).await.unwrap())).await;
         until("events are in flight", async || rig.sink.in_flight() == 64).await;
         assert_eq!(relay.monitor.stats().database_error, None);
     }
@@ -119,7 +120,7 @@ suite! { [postgres]
         rig.sql("CREATE SCHEMA other").await;
         let pool = pool.connect(&rig.url).await.unwrap();
         outbox_runtime::migrate(&pool).await.unwrap();
-        let _relay = rig.run(Relay::new(pool.clone(), rig.sink.clone())).await;
+        let _relay = rig.run(rig.relay_on(pool.clone())).await;
         rig.enqueue("k", 1).await;
         let insert = "INSERT INTO outbox (aggregatetype, aggregateid, type, version, payload, occurred_at) \
                       VALUES ('order', 'k', 'Noted', 1, '2', '2026-03-03 10:00:00.25Z')";
@@ -134,7 +135,7 @@ suite! { [postgres]
         rig.enqueue_many("order", "'bad'", 2).await;
         rig.sql(format!("SET LOCAL session_replication_role = replica; {}", one("k", 1))).await;
         let outbox = Outbox::connect(&url).await.unwrap();
-        Relay::new(outbox.clone(), rig.sink.clone()).until_empty().run().await.unwrap();
+        rig.relay_on(outbox.clone()).until_empty().run().await.unwrap();
         assert_eq!((rig.sink.numbers("k"), outbox.status().await.unwrap().parked[0].waiting), (vec![1], 1));
     }
 }
@@ -144,8 +145,11 @@ async fn relay_role(rig: &crate::rig::Rig) -> (String, String) {
     let role = format!("relay_{}", rig.url.rsplit('/').next().unwrap());
     rig.sql(format!("CREATE ROLE {role} LOGIN")).await;
     let url = rig.url.replace("postgres@", &format!("{role}@"));
-    let refused = Relay::new(Outbox::connect(&url).await.unwrap(), rig.sink.clone()).run().await;
-    let Err(Error::Privilege { fix, .. }) = refused else { panic!("{refused:?}") };
-    rig.sql(fix).await;
+    // The tables; and for CDC, replication and the publication.
+    for _ in 0..if rig.mode == Mode::Cdc { 3 } else { 1 } {
+        let refused = rig.relay_on(Outbox::connect(&url).await.unwrap()).run().await;
+        let Err(Error::Privilege { fix, .. }) = refused else { panic!("{refused:?}") };
+        rig.sql(fix).await;
+    }
     (role, url)
 }

@@ -4,7 +4,7 @@ use std::collections::{HashMap, HashSet};
 use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
-use outbox_relay::{Failure, Message, Monitor, Outbox, Relay, Sink};
+use outbox_relay::{Failure, Message, Mode, Monitor, Outbox, Relay, Sink};
 use outbox_testbed::Postgres;
 use sqlx::any::{AnyPoolOptions, install_default_drivers};
 use sqlx::{Any, AnyPool, AssertSqlSafe, Transaction};
@@ -27,6 +27,12 @@ macro_rules! suite {
         async fn poll() {
             test(crate::rig::Rig::postgres(outbox_testbed::Postgres::shared()).await).await;
         }
+
+        #[tokio::test(flavor = "multi_thread")]
+        #[ignore = "needs PostgreSQL: run `cargo xtask test`"]
+        async fn cdc() {
+            test(crate::rig::Rig::cdc(outbox_testbed::Postgres::shared()).await).await;
+        }
     };
     ($setups:tt $(async fn $name:ident($rig:ident) $body:block)*) => {$(
         mod $name {
@@ -48,6 +54,7 @@ pub struct Rig {
     pub pool: AnyPool,
     pub outbox: Outbox,
     pub sink: Recorder,
+    pub mode: Mode,
     _files: Option<tempfile::TempDir>,
 }
 
@@ -63,12 +70,20 @@ impl Rig {
         Self::on(cluster.create_database()).await
     }
 
+    pub async fn cdc(cluster: &Postgres) -> Self {
+        Self::postgres(cluster).await.in_mode(Mode::Cdc)
+    }
+
+    pub fn in_mode(self, mode: Mode) -> Self {
+        Self { mode, ..self }
+    }
+
     pub async fn on(url: String) -> Self {
         install_default_drivers();
         let outbox = Outbox::connect(&url).await.unwrap();
         outbox.migrate().await.unwrap();
         let pool = AnyPoolOptions::new().max_connections(12).connect(&url).await.unwrap();
-        Self { url, pool, outbox, sink: Recorder::default(), _files: None }
+        Self { url, pool, outbox, sink: Recorder::default(), mode: Mode::Poll, _files: None }
     }
 
     pub fn is_sqlite(&self) -> bool {
@@ -106,19 +121,32 @@ impl Rig {
     }
 
     pub fn relay(&self) -> Relay {
-        Relay::new(self.outbox.clone(), self.sink.clone())
+        self.relay_on(self.outbox.clone())
+    }
+
+    pub fn relay_on(&self, outbox: impl Into<Outbox>) -> Relay {
+        Relay::new(outbox, self.sink.clone()).mode(self.mode)
     }
 
     pub async fn start(&self) -> Running {
         self.run(self.relay()).await
     }
 
-    /// Starts a relay, and waits until it has partitions.
+    /// Starts a relay, and waits until it has its place. The first in CDC mode must read the WAL, unless it has a
+    /// backlog, or a test would pass by polling.
     pub async fn run(&self, relay: Relay) -> Running {
-        let ((stop, stopped), monitor) = (oneshot::channel(), relay.monitor());
-        let task = tokio::spawn(relay.run_until(async { drop(stopped.await) }));
-        until("the relay has partitions", async || monitor.stats().partitions > 0 || task.is_finished()).await;
-        Running { monitor, stop, task }
+        let (started, idle) = (self.outbox.status().await.unwrap().relays.len(), self.count("outbox").await == 0);
+        let running = Running::spawn(relay);
+        let Running { monitor, task, .. } = &running;
+        let has_its_place = async || match self.mode {
+            Mode::Cdc if started > 0 => {
+                monitor.stats().partitions > 0 || self.count("outbox_relays WHERE standby").await > 0
+            }
+            Mode::Cdc if idle => monitor.stats().reads_wal,
+            _ => monitor.stats().partitions > 0,
+        };
+        until("the relay has its place", async || task.is_finished() || has_its_place().await).await;
+        running
     }
 
     pub async fn until_rows(&self, from: &str, rows: i64) {
@@ -141,6 +169,11 @@ pub struct Running {
 }
 
 impl Running {
+    pub fn spawn(relay: Relay) -> Self {
+        let ((stop, stopped), monitor) = (oneshot::channel(), relay.monitor());
+        Self { monitor, stop, task: tokio::spawn(relay.run_until(async { drop(stopped.await) })) }
+    }
+
     pub async fn stop(self) {
         drop(self.stop);
         self.task.await.unwrap().unwrap();

@@ -1,6 +1,7 @@
 //! Development tasks: `cargo xtask TASK`.
 
 mod bench_gate;
+mod debezium;
 
 use std::os::unix::fs::PermissionsExt;
 use std::process::{Command, ExitCode};
@@ -12,6 +13,7 @@ const USAGE: &str = "\
 usage: cargo xtask test [FILTER…]    every test, those that need a server too
        cargo xtask install           only install what the build and the tests need
        cargo xtask kill-test [N]     N kills (200) for each broker and mode
+       cargo xtask debezium          the connector configuration, in real Debezium
        cargo xtask bench-gate        the time that comparing 500 contracts takes";
 
 fn main() -> ExitCode {
@@ -22,6 +24,7 @@ fn main() -> ExitCode {
         Some((task, kills @ ([] | [_]))) if task == "kill-test" => {
             kill_test(kills.first().map_or("200", String::as_str))
         }
+        Some((task, [])) if task == "debezium" => Program::POSTGRES.ensure().map(|()| debezium::test()),
         Some((task, [])) if task == "bench-gate" => bench_gate::run(),
         _ => Err(USAGE.to_owned()),
     };

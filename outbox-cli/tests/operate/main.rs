@@ -1,7 +1,8 @@
 //! The `outbox` binary, against real databases and brokers.
-#![cfg(all(feature = "http", feature = "kafka", feature = "nats", feature = "rabbitmq"))]
+#![cfg(all(feature = "cdc", feature = "http", feature = "kafka", feature = "nats", feature = "rabbitmq"))]
 
 mod brokers;
+mod cdc;
 mod commands;
 mod conformance;
 mod kafka;

@@ -37,7 +37,7 @@ async fn sigterm_waits_for_slow_confirms_and_hands_over() {
 #[ignore = "needs PostgreSQL and PgBouncer: run `cargo xtask test`"]
 async fn behind_pgbouncer_a_frozen_or_killed_relay_is_taken_over() {
     let (rig, pooler) = (Rig::postgres().await, PgBouncer::start(Postgres::shared()));
-    let relays = [(); 2].map(|()| through(&rig, pooler.port, &["--lease", "2s"]));
+    let relays = [(); 2].map(|()| through(&rig, pooler.port, &["--lease", "2s", "--mode", "poll"]));
     for signal in ["STOP", "KILL"] {
         rig.until_rows("outbox_relays WHERE bit_count(partitions::bit(64)) = 32", 2).await;
         relays[0].signal(signal);

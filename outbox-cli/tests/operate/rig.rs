@@ -74,6 +74,10 @@ impl Rig {
 pub fn outbox(database: &str) -> Command {
     let mut command = Command::new(env!("CARGO_BIN_EXE_outbox"));
     command.env("DATABASE_URL", database).env("NO_PROXY", "*").stdin(Stdio::null());
+    // Set OUTBOX_MODE=cdc to run the tests on PostgreSQL in that mode.
+    if !database.starts_with("postgres") {
+        command.env_remove("OUTBOX_MODE");
+    }
     command
 }
 

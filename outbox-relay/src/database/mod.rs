@@ -24,7 +24,7 @@ use crate::queue::{Receipt, Request};
 
 /// A database with an outbox in it. Clones share their connections.
 ///
-/// Make one with [`connect`](Self::connect), or from a sqlx pool with `From`. On PostgreSQL it takes up to five
+/// Make one with [`connect`](Self::connect), or from a sqlx pool with `From`. On PostgreSQL it takes up to seven
 /// connections out of that pool for good, and the pool opens others in their place.
 #[derive(Clone)]
 pub struct Outbox(pub(crate) Arc<dyn Backend>);
@@ -121,11 +121,15 @@ impl Job {
     }
 }
 
-/// What differs between the databases. Each method but the first three gives SQL.
+/// What differs between the databases. The methods from `text` on give SQL.
 pub(crate) trait Backend: Send + Sync {
     fn dialect(&self) -> Dialect;
     fn run(&self, job: Job, sql: String) -> BoxFuture<'_, Result<Vec<Record>, Error>>;
     fn migrate(&self) -> BoxFuture<'_, Result<(), Error>>;
+    #[cfg(feature = "cdc")]
+    fn connect_options(&self) -> Option<&sqlx::postgres::PgConnectOptions> {
+        None
+    }
 
     /// An expression for any text without NUL.
     fn text(&self, value: &str) -> String;
@@ -135,6 +139,11 @@ pub(crate) trait Backend: Send + Sync {
     fn age(&self, column: &str) -> String;
     /// An expression that [`Record::time`] reads.
     fn time(&self, column: &str) -> String;
+
+    /// An expression for whether commits wait for another server.
+    fn has_synchronous_standby(&self) -> &'static str {
+        "FALSE"
+    }
 
     /// Gives a row if the history table exists.
     fn installed(&self) -> &'static str;

@@ -112,6 +112,15 @@ impl Backend for Postgres {
         Box::pin(async { Ok(outbox_runtime::migrate(&mut self.open().await?).await?) })
     }
 
+    #[cfg(feature = "cdc")]
+    fn connect_options(&self) -> Option<&PgConnectOptions> {
+        Some(&self.options)
+    }
+
+    fn has_synchronous_standby(&self) -> &'static str {
+        "current_setting('synchronous_standby_names') <> ''"
+    }
+
     fn text(&self, value: &str) -> String {
         format!("convert_from(decode('{}', 'hex'), 'UTF8')", hex(value))
     }

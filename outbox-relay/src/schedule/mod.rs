@@ -23,11 +23,11 @@ pub(crate) struct Load {
 }
 
 impl Load {
-    fn add(&mut self, message: &Message) {
+    pub fn add(&mut self, message: &Message) {
         (self.events, self.bytes) = (self.events + 1, self.bytes + message.weight());
     }
 
-    fn reaches(self, times: usize, limit: Self) -> bool {
+    pub fn reaches(self, times: usize, limit: Self) -> bool {
         self.events >= times * limit.events || self.bytes >= times * limit.bytes
     }
 }

@@ -13,7 +13,7 @@ const PAGE: Load = Load { events: 20, bytes: 40_000 };
 
 fn message(position: i64, aggregate: &str, key: u8, size: usize) -> Message {
     Message(Arc::new(Event {
-        receipt: Receipt { position, seq: position, partition: key % 64, id: None },
+        receipt: Receipt { position, seq: position, partition: key % 64, id: None, xid: None },
         id: uuid::Uuid::nil().into(),
         aggregate: aggregate.into(),
         key: key.to_string().into(),

@@ -69,6 +69,7 @@ CREATE TABLE outbox_relays (
     -- A bit for each partition that it holds.
     partitions bigint      NOT NULL,
     lease_ms   bigint      NOT NULL,
+    standby    boolean     NOT NULL,
     renewed_at timestamptz NOT NULL,
     trouble    text
 );

@@ -63,6 +63,7 @@ CREATE TABLE outbox_relays (
     -- A bit for each partition that it holds. Every event is in partition 0.
     partitions INTEGER NOT NULL,
     lease_ms   INTEGER NOT NULL,
+    standby    INTEGER NOT NULL,
     renewed_at TEXT    NOT NULL,
     trouble    TEXT
 ) STRICT;

@@ -12,7 +12,9 @@ async fn main() -> Result<(), consumers::Error> {
     let connection = Connection::connect(&std::env::var("BROKER_URL")?, ConnectionProperties::default()).await?;
     let (channel, queue, none) = (connection.create_channel().await?, || "invoicing".into(), FieldTable::default);
     channel.queue_declare(queue(), QueueDeclareOptions { durable: true, ..Default::default() }, none()).await?;
-    channel.queue_bind(queue(), "amq.topic".into(), "outbox.event.#".into(), QueueBindOptions::default(), none()).await?;
+    channel
+        .queue_bind(queue(), "amq.topic".into(), "outbox.event.#".into(), QueueBindOptions::default(), none())
+        .await?;
     channel.basic_qos(100, BasicQosOptions::default()).await?;
 
     // Two consumers of one queue would each get some of a key's events.

@@ -18,7 +18,7 @@ use crate::brokers::rabbitmq::RabbitMq;
 use crate::rig::{Process, Rig, outbox, until};
 
 macro_rules! kill_tests {
-    ($($name:ident: $broker:ty, $consume:path;)*) => {$(
+    ($($name:ident: $broker:ty, $consume:path, $mode:literal;)*) => {$(
         #[tokio::test(flavor = "multi_thread")]
         #[ignore = "needs PostgreSQL and a broker: run `cargo xtask test`"]
         async fn $name() {
@@ -29,14 +29,16 @@ macro_rules! kill_tests {
             let mut broker = <$broker>::start().await;
             broker.create("account").await;
             let (url, port) = (broker.url(), broker.server.port);
-            run(concat!("kill::", stringify!($name)), &url, port, &mut broker.server.server).await;
+            run(concat!("kill::", stringify!($name)), &url, $mode, port, &mut broker.server.server).await;
         }
     )*};
 }
 
 kill_tests! {
-    nats: Nats, consumer::nats;
-    rabbitmq: RabbitMq, consumer::rabbitmq;
+    nats: Nats, consumer::nats, "poll";
+    nats_cdc: Nats, consumer::nats, "cdc";
+    rabbitmq: RabbitMq, consumer::rabbitmq, "poll";
+    rabbitmq_cdc: RabbitMq, consumer::rabbitmq, "cdc";
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -88,7 +90,7 @@ impl Fleet<'_> {
     }
 }
 
-async fn run(test: &str, to: &str, broker_port: u16, broker: &mut Server) {
+async fn run(test: &str, to: &str, mode: &str, broker_port: u16, broker: &mut Server) {
     let setting = |name, default| std::env::var(name).map_or(default, |value| value.parse().unwrap());
     let (wanted, seed) = (setting("OUTBOX_KILLS", 18), setting("OUTBOX_SEED", 1));
     let mut random = fastrand::Rng::with_seed(seed);
@@ -98,7 +100,7 @@ async fn run(test: &str, to: &str, broker_port: u16, broker: &mut Server) {
 
     let mut commands = Vec::from([(); 3].map(|()| outbox(&rig.url)));
     for relay in &mut commands {
-        relay.args(["relay", "--to", to, "--lease", "1s", "--batch-size", "50"]);
+        relay.args(["relay", "--to", to, "--mode", mode, "--lease", "1s", "--batch-size", "50"]);
     }
     commands.push(Command::new(std::env::current_exe().unwrap()));
     commands[3]

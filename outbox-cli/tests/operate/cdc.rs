@@ -1,0 +1,55 @@
+//! CDC mode as an operator meets it.
+
+use outbox_testbed::{Postgres, free_port};
+
+use crate::commands::assert_refuses;
+use crate::rig::{Process, Rig, outbox, until};
+use crate::tls::Certificates;
+
+const RELAY: &[&str] = &["relay", "--to", "stdout", "--mode", "cdc"];
+
+#[tokio::test]
+#[ignore = "needs PostgreSQL: run `cargo xtask test`"]
+async fn a_server_that_cannot_do_it_is_named_with_the_fix() {
+    assert_refuses(&Rig::sqlite().await.url, RELAY, "needs PostgreSQL");
+    let cluster = Postgres::start(&["wal_level=replica"]);
+    let rig = Rig::on(cluster.create_database(), tempfile::tempdir().unwrap()).await;
+    assert_refuses(&rig.url, RELAY, "ALTER SYSTEM SET wal_level = logical;");
+}
+
+#[tokio::test]
+#[ignore = "needs PostgreSQL and OpenSSL: run `cargo xtask test`"]
+async fn it_streams_over_tls_with_scram_and_its_slot_is_watched_and_removed() {
+    let certificates = Certificates::new();
+    let files = [("ssl_cert_file", "server.pem"), ("ssl_key_file", "server.key")];
+    let [certificate, key] = files.map(|(setting, file)| format!("{setting}={}", certificates.path(file)));
+    let cluster = Postgres::start(&["ssl=on", &certificate, &key]);
+    let rig = Rig::on(cluster.create_database(), tempfile::tempdir().unwrap()).await;
+    let rules = "host all postgres 127.0.0.1/32 trust\nhostssl all relay 127.0.0.1/32 scram-sha-256\n";
+    std::fs::write(cluster.server.folder().join("data/pg_hba.conf"), rules).unwrap();
+    rig.sql("CREATE ROLE relay LOGIN SUPERUSER PASSWORD 'hunter2/%é'; SELECT pg_reload_conf()").await;
+    let url = rig.url.replace("postgres@127.0.0.1", "relay:hunter2%2F%25%C3%A9@localhost");
+    let url = format!("{url}?sslmode=verify-full&sslrootcert={}", certificates.path("ca.pem"));
+
+    let address = format!("127.0.0.1:{}", free_port());
+    let client = reqwest::Client::builder().no_proxy().tls_certs_only([]).build().unwrap();
+    let until_metric = async |line: &str| {
+        let metrics = async || client.get(format!("http://{address}/metrics")).send().await?.text().await;
+        until(line, async || metrics().await.is_ok_and(|text| text.lines().any(|found| found == line))).await;
+    };
+    let mut relay = Process::spawn(outbox(&url).args(RELAY).args(["--metrics", &address, "--log-level", "debug"]));
+    until_metric("outbox_reads_wal 1").await;
+    rig.enqueue("order", [("k", 1)]).await;
+    rig.until_rows("outbox", 0).await;
+    assert_eq!(rig.count("pg_stat_replication JOIN pg_stat_ssl USING (pid) WHERE ssl").await, 1);
+    assert!(rig.status()["slot"]["active"] == true && !relay.log().contains("hunter2"));
+    assert_refuses(&rig.url, &["cdc", "remove"], "is in use");
+    relay.signal("TERM");
+    relay.succeeds().await;
+
+    let _polling = rig.relay("stdout", &["--mode", "poll", "--metrics", &address]);
+    until_metric("outbox_slot_unread 1").await;
+    assert!(rig.say(&["status"]).contains("nobody reads it"));
+    rig.say(&["cdc", "remove"]);
+    assert_eq!(rig.count("pg_replication_slots").await + rig.count("pg_publication").await, 0);
+}

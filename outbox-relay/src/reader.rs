@@ -1,0 +1,140 @@
+//! Fills the schedule in commit order: from scans of the table, and in CDC mode from the WAL.
+
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use crate::cdc::Feed;
+use crate::cursor::Cursor;
+use crate::message::Naming;
+use crate::pace::Pace;
+use crate::queue::{Page, Request};
+use crate::schedule::{Load, Schedule};
+use crate::{Error, Mode, Outbox, Relay};
+
+/// The time between the polls of a busy relay. It doubles with each empty one.
+const BUSY_POLL: Duration = Duration::from_millis(3);
+/// A restore or a failover behind a proxy can put rows behind the cursor with no sign.
+const FULL_SCAN: Duration = Duration::from_secs(60);
+
+/// No page means that nothing has changed.
+pub(crate) type Scan = Result<Option<Page>, Error>;
+
+pub(crate) struct Reader {
+    outbox: Outbox,
+    pub naming: Arc<Naming>,
+    page: Load,
+    idle_poll: Duration,
+    pub feed: Option<Feed>,
+    pub scans: Pace,
+    cursor: Cursor,
+    /// The scan under way started from a cursor that has since gone back.
+    scan_is_stale: bool,
+    pub caught_up: bool,
+    poll: Duration,
+    next_full_scan: Instant,
+}
+
+impl Reader {
+    pub fn new(relay: &Relay, now: Instant) -> Self {
+        Self {
+            outbox: relay.outbox.clone(),
+            naming: Arc::new(relay.naming.clone()),
+            page: relay.page,
+            idle_poll: relay.poll_interval.max(BUSY_POLL * 2),
+            feed: (relay.mode == Mode::Cdc).then(Feed::new),
+            scans: Pace::new(now),
+            cursor: Cursor::default(),
+            scan_is_stale: false,
+            caught_up: false,
+            poll: BUSY_POLL,
+            next_full_scan: now + FULL_SCAN,
+        }
+    }
+
+    pub fn is_streaming(&self) -> bool {
+        self.feed.as_ref().is_some_and(Feed::is_streaming)
+    }
+
+    pub fn start_over(&mut self, now: Instant) {
+        self.rewind(1, now);
+        self.next_full_scan = now + FULL_SCAN;
+    }
+
+    fn rewind(&mut self, position: i64, now: Instant) {
+        self.cursor.rewind(position);
+        self.feed.iter_mut().for_each(Feed::fall_back);
+        (self.scan_is_stale, self.caught_up) = (true, false);
+        self.scans.hurry(now);
+    }
+
+    fn may_read(&self, schedule: &Schedule) -> bool {
+        schedule.partitions() != 0 && !self.scans.is_running() && schedule.has_room()
+    }
+
+    pub fn next_scan(&self, schedule: &Schedule) -> Option<Instant> {
+        self.scans.due().filter(|_| self.may_read(schedule) && !self.is_streaming())
+    }
+
+    /// Admits what the WAL has brought, or gives a scan to run.
+    pub fn read(&mut self, schedule: &mut Schedule, now: Instant) -> Option<impl Future<Output = Scan> + use<>> {
+        let has_room = self.may_read(schedule);
+        if has_room && let Some(position) = schedule.resume(now) {
+            self.rewind(position, now);
+        }
+        if has_room && self.next_full_scan <= now && self.caught_up && !schedule.has_passed_over() {
+            self.start_over(now);
+        }
+        if let Some(feed) = &mut self.feed {
+            let (messages, has_news) = feed.take(has_room);
+            messages.into_iter().for_each(|message| schedule.admit(message, now));
+            if has_news && self.poll > BUSY_POLL {
+                self.poll = BUSY_POLL;
+                self.scans.hurry(now);
+            }
+        }
+        if !has_room || self.is_streaming() || !self.scans.start(now) {
+            return None;
+        }
+        self.scan_is_stale = false;
+        let may_be_last = self.feed.as_mut().is_some_and(Feed::scan_starts);
+        let after = self.cursor.after();
+        let (partitions, held) = (schedule.partitions(), schedule.held_after(after));
+        let request = Request { after, partitions, held, limit: self.page.events, bytes: self.page.bytes };
+        let rest = self.cursor.at_rest().filter(|_| self.poll > BUSY_POLL && !may_be_last);
+        let (outbox, naming) = (self.outbox.clone(), Arc::clone(&self.naming));
+        Some(async move {
+            if let Some(rest) = rest
+                && outbox.is_still(rest).await?
+            {
+                return Ok(None);
+            }
+            let mut page = outbox.read_page(request, naming).await?;
+            if may_be_last && page.seen.stopped_at.is_none() {
+                page.parked_keys = outbox.parked_keys().await?;
+            }
+            Ok(Some(page))
+        })
+    }
+
+    pub fn scanned(&mut self, scan: Scan, schedule: &mut Schedule, now: Instant) -> Result<(), Error> {
+        let page = scan.inspect_err(|_| {
+            self.scans.failed(now);
+            // It may be another server by the time it answers again.
+            self.cursor = Cursor::default();
+            self.start_over(now);
+        })?;
+        let mut found = false;
+        self.caught_up = !self.scan_is_stale;
+        if let Some(page) = page.filter(|_| !self.scan_is_stale) {
+            let complete = self.cursor.advance(&page.seen);
+            (self.caught_up, found) = (complete && page.seen.stopped_at.is_none(), !page.messages.is_empty());
+            if complete {
+                self.feed.iter_mut().for_each(|feed| feed.scanned(&page, &self.cursor, self.page));
+                page.messages.into_iter().for_each(|message| schedule.admit(message, now));
+            }
+        }
+        self.poll = if found { BUSY_POLL } else { (self.poll * 2).min(self.idle_poll) };
+        self.scans.succeeded(if self.caught_up { now + self.poll } else { now });
+        Ok(())
+    }
+}
