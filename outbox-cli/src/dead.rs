@@ -27,7 +27,6 @@ pub enum Action {
     /// Put parked events back in their places
     Retry(Choice),
     /// Give up on parked events. A copy stays in the table outbox_discarded
-    #[allow(clippy::doc_markdown, reason = "it is help text")]
     Discard {
         #[command(flatten)]
         choice: Choice,

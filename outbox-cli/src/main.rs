@@ -1,17 +1,23 @@
 //! `outbox`: what operators run.
+#![allow(clippy::doc_markdown, reason = "most doc comments here are help text")]
 
 mod dead;
 mod failure;
 mod migrate;
 mod output;
 mod relay;
+mod replay;
+mod schemas;
 mod server;
+mod settings;
 mod status;
+mod target;
+mod verify;
 
 use std::io::Write;
 use std::process::ExitCode;
 
-use clap::{Args, Parser, Subcommand};
+use clap::{Args, CommandFactory, FromArgMatches, Parser, Subcommand};
 use outbox_relay::Outbox;
 
 use crate::failure::Failure;
@@ -22,6 +28,9 @@ use crate::failure::Failure;
 #[derive(Parser)]
 #[command(name = "outbox", version)]
 struct Cli {
+    /// A TOML file of settings. Flags and the environment override it
+    #[arg(long, env = "OUTBOX_CONFIG", global = true, value_name = "FILE")]
+    config: Option<std::path::PathBuf>,
     #[command(flatten)]
     database: Database,
     #[command(subcommand)]
@@ -30,7 +39,7 @@ struct Cli {
 
 #[derive(Args)]
 struct Database {
-    /// postgres://… or sqlite://…
+    /// postgres://… or sqlite://…. DATABASE_URL_FILE may name a file that holds it
     #[arg(long, env = "DATABASE_URL", hide_env_values = true, global = true, value_name = "URL")]
     database_url: Option<String>,
 }
@@ -52,6 +61,12 @@ enum Command {
     /// Inspect, retry or discard the events that the broker has rejected
     #[command(subcommand)]
     Dead(dead::Action),
+    /// Check that a build with these schemas can read every event in the database
+    Verify(verify::Arguments),
+    /// Send retained events again
+    Replay(Box<replay::Arguments>),
+    /// Print a shell's completion script
+    Completions { shell: clap_complete::Shell },
     /// Manage what `relay --mode cdc` creates in the database
     #[command(subcommand)]
     Cdc(Cdc),
@@ -64,24 +79,34 @@ enum Cdc {
 }
 
 fn main() -> ExitCode {
-    let Cli { database, command } = Cli::parse();
-    let run = async {
-        match command {
-            Command::Migrate(arguments) => migrate::run(&database, &arguments).await,
-            Command::Relay(arguments) => relay::run(&database, *arguments).await,
-            Command::Status(arguments) => status::run(&database, &arguments).await,
-            Command::Dead(action) => dead::run(&database, action).await,
-            Command::Cdc(Cdc::Remove) => {
-                database.connect().await?.remove_cdc().await?;
-                Ok(writeln!(std::io::stdout(), "The slot and the publication are gone.")?)
-            }
-        }
-    };
     let outcome = tokio::runtime::Runtime::new().map_err(Failure::Start).and_then(|runtime| {
-        let outcome = runtime.block_on(run);
+        let outcome = runtime.block_on(run());
         // A write to a full pipe must not hold up the exit.
         runtime.shutdown_background();
         outcome
     });
     outcome.map_or_else(|failure| failure.report(), |()| ExitCode::SUCCESS)
+}
+
+async fn run() -> Result<(), Failure> {
+    let (parser, configured) = settings::apply(Cli::command())?;
+    let Cli { database, command, .. } =
+        Cli::from_arg_matches(&parser.get_matches()).unwrap_or_else(|error| error.exit());
+    match command {
+        Command::Migrate(arguments) => migrate::run(&database, &arguments).await,
+        Command::Relay(arguments) => relay::run(&database, *arguments, &configured).await,
+        Command::Status(arguments) => status::run(&database, &arguments).await,
+        Command::Dead(action) => dead::run(&database, action).await,
+        Command::Verify(arguments) => verify::run(&database, &arguments).await,
+        Command::Replay(arguments) => replay::run(&database, *arguments, &configured).await,
+        Command::Completions { shell } => {
+            let mut script = Vec::new();
+            clap_complete::generate(shell, &mut Cli::command(), "outbox", &mut script);
+            Ok(std::io::stdout().write_all(&script)?)
+        }
+        Command::Cdc(Cdc::Remove) => {
+            database.connect().await?.remove_cdc().await?;
+            Ok(writeln!(std::io::stdout(), "The slot and the publication are gone.")?)
+        }
+    }
 }

@@ -3,6 +3,8 @@
 use std::io::{self, Write};
 use std::time::Duration;
 
+use indicatif::{ProgressBar, ProgressStyle};
+
 #[derive(Clone, Copy, Default, PartialEq, Eq, clap::ValueEnum)]
 pub enum Format {
     #[default]
@@ -29,4 +31,15 @@ pub fn age(seconds: f64) -> impl std::fmt::Display {
 /// "1 event", "2 events".
 pub fn events(count: u64) -> String {
     format!("{count} event{}", if count == 1 { "" } else { "s" })
+}
+
+/// Counts events on standard error, if that is a terminal.
+pub fn progress_bar(total: Option<u64>) -> ProgressBar {
+    let template = if total.is_some() {
+        "{wide_bar} {human_pos}/{human_len} events, {eta} left"
+    } else {
+        "{spinner} {human_pos} events"
+    };
+    let style = ProgressStyle::with_template(template).unwrap_or_else(|_| ProgressStyle::default_bar());
+    total.map_or_else(ProgressBar::no_length, ProgressBar::new).with_style(style)
 }

@@ -5,21 +5,19 @@ use std::net::SocketAddr;
 use std::time::Duration;
 
 use clap::ValueEnum;
-use outbox_relay::{Destination, Mode, OnRejection, Relay};
+use outbox_relay::{Mode, OnRejection, Relay};
 use tracing_subscriber::filter::{LevelFilter, Targets};
 use tracing_subscriber::prelude::*;
 
 use crate::output::Format;
+use crate::settings::Configured;
+use crate::target::Target;
 use crate::{Database, Failure, server};
 
 #[derive(clap::Args)]
 pub struct Arguments {
-    /// kafka://, amqp://, nats://, http://, their TLS forms with an s, or stdout
-    #[arg(long, env = "OUTBOX_TO", hide_env_values = true, value_name = "URL")]
-    to: String,
-    /// An option of the destination, such as exchange=shop or a librdkafka setting
-    #[arg(long = "option", value_name = "NAME=VALUE")]
-    options: Vec<String>,
+    #[command(flatten)]
+    target: Target,
     /// How to learn of new events
     #[arg(long, env = "OUTBOX_MODE", value_enum, default_value_t)]
     mode: Source,
@@ -29,12 +27,9 @@ pub struct Arguments {
     /// Serve /metrics, /healthz and /readyz on this address, such as 127.0.0.1:9464
     #[arg(long, env = "OUTBOX_METRICS", value_name = "ADDR")]
     metrics: Option<SocketAddr>,
-    /// The topic, subject or routing key [default: outbox.event.{aggregate}]
-    #[arg(long, env = "OUTBOX_TOPIC", value_name = "TEMPLATE")]
-    topic: Option<String>,
-    /// The CloudEvents source [default: outbox]
-    #[arg(long, env = "OUTBOX_SOURCE")]
-    source: Option<String>,
+    /// Keep a copy of each delivered event for this long, such as 7d, for `outbox replay`
+    #[arg(long, env = "OUTBOX_RETAIN", value_parser = humantime::parse_duration, value_name = "TIME")]
+    retain: Option<Duration>,
     /// What `outbox status` calls this relay [default: the host and the process id]
     #[arg(long, env = "OUTBOX_NAME")]
     name: Option<String>,
@@ -79,13 +74,10 @@ enum Policy {
     Continue,
 }
 
-pub async fn run(database: &Database, arguments: Arguments) -> Result<(), Failure> {
+pub async fn run(database: &Database, arguments: Arguments, configured: &Configured) -> Result<(), Failure> {
     log(arguments.log_format, arguments.log_level);
     let shutdown = shutdown().map_err(Failure::Start)?;
-    // Not a value parser, whose error would quote a secret.
-    let options: Option<Vec<_>> = arguments.options.iter().map(|option| option.split_once('=')).collect();
-    let options = options.ok_or_else(|| Failure::Usage("an --option has no value: write NAME=VALUE".to_owned()))?;
-    let destination = Destination::with_options(&arguments.to, options)?;
+    let destination = arguments.target.destination(configured)?;
 
     let host = || format!("{}:{}", gethostname::gethostname().display(), std::process::id());
     let mut relay = Relay::new(database.connect().await?, destination).name(&arguments.name.unwrap_or_else(host));
@@ -97,12 +89,13 @@ pub async fn run(database: &Database, arguments: Arguments) -> Result<(), Failur
         Policy::HoldKey => OnRejection::HoldKey,
         Policy::Continue => OnRejection::Continue,
     });
-    relay = arguments.topic.into_iter().fold(relay, Relay::topic);
-    relay = arguments.source.into_iter().fold(relay, Relay::source);
+    relay = arguments.target.topic.into_iter().fold(relay, Relay::topic);
+    relay = arguments.target.source.into_iter().fold(relay, Relay::source);
     relay = arguments.batch_size.into_iter().fold(relay, Relay::batch_size);
     relay = arguments.batch_bytes.into_iter().fold(relay, Relay::batch_bytes);
     relay = arguments.poll_interval.into_iter().fold(relay, Relay::poll_interval);
     relay = arguments.lease.into_iter().fold(relay, Relay::lease);
+    relay = arguments.retain.into_iter().fold(relay, Relay::retain);
     if arguments.until_empty {
         relay = relay.until_empty();
     }

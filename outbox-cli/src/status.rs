@@ -62,6 +62,22 @@ fn write(out: &mut impl Write, status: &Status) -> io::Result<()> {
             writeln!(out, "    cannot publish {}", plain(error))?;
         }
     }
+    if !status.projections.is_empty() {
+        writeln!(out, "\nProjections:")?;
+    }
+    for projection in &status.projections {
+        let state = if projection.building { "building, " } else { "" };
+        writeln!(
+            out,
+            "  {} v{}: {state}{} behind",
+            plain(&projection.name),
+            projection.version,
+            events(projection.lag)
+        )?;
+        if let Some(error) = &projection.error {
+            writeln!(out, "    stuck: {}", plain(error))?;
+        }
+    }
     if let Some(slot) = &status.slot {
         writeln!(out, "\nThe slot {} keeps {} MiB of WAL.", slot.name, slot.retained_wal_bytes >> 20)?;
         if !slot.active {

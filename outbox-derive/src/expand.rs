@@ -37,6 +37,11 @@ pub fn derive(input: &DeriveInput, runtime: &Path) -> TokenStream {
             const __DOUBTFUL: bool = true;
         )
     });
+    let decode_only = event.decode_only.then(|| {
+        quote!(
+            const __DECODE_ONLY: bool = true;
+        )
+    });
     let codec = codec_methods(input, rt);
     let fields = field_methods(&event, rt);
     let upcast = upcast_method(&event, rt);
@@ -56,6 +61,7 @@ pub fn derive(input: &DeriveInput, runtime: &Path) -> TokenStream {
             const VERSION: u32 = #version;
             const AGGREGATE: &'static str = #aggregate;
             #doubtful
+            #decode_only
             #codec
             #fields
             #upcast

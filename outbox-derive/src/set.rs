@@ -24,6 +24,11 @@ pub fn derive(input: &DeriveInput, runtime: &Path) -> TokenStream {
             }
         }
     });
+    let writers = members
+        .iter()
+        .map(|(variant, event)| quote!(Self::#variant(event) => <#event as #rt::OutboxEvent>::__row(event),));
+    // After an error, some variants have no arm.
+    let rest = (errors.count() > 0).then(|| quote!(_ => ::core::unreachable!(),));
     let checks = members.iter().enumerate().skip(1).map(|(index, (variant, event))| {
         let message = format!(
             "`{variant}` repeats an event that `{ident}` already has: keep one variant for each event, \
@@ -48,6 +53,15 @@ pub fn derive(input: &DeriveInput, runtime: &Path) -> TokenStream {
             fn decode(event_type: &str, version: u32, payload: &[u8]) -> ::core::result::Result<Self, #rt::DecodeError> {
                 #(#arms)*
                 #rt::__private::unknown_type(event_type, version, payload)
+            }
+        }
+        #[automatically_derived]
+        impl #impl_generics #rt::Events for #ident #type_generics #where_clause {
+            fn __to_row(&self) -> ::core::result::Result<#rt::Row, #rt::EnqueueError> {
+                match self {
+                    #(#writers)*
+                    #rest
+                }
             }
         }
         #checks

@@ -3,7 +3,7 @@
 use outbox_runtime::EventId;
 use serde::Serialize;
 
-use crate::database::{Job, is_held_back, list};
+use crate::database::{EVENT_COLUMNS, Job, is_held_back, list};
 use crate::error::printable;
 use crate::queue::LOCK_PARKED;
 use crate::{Error, Outbox};
@@ -117,10 +117,9 @@ impl Outbox {
 
     /// Gives up on parked events, and lets their keys go on. A copy of each stays in `outbox_discarded`, with `reason`.
     pub async fn discard(&self, selection: &Selection, reason: &str) -> Result<u64, Error> {
-        let columns = "id, aggregatetype, aggregateid, type, version, payload, occurred_at, headers";
         let parked = format!("FROM outbox_parked WHERE {}", selection.condition());
         let change = format!(
-            "INSERT INTO outbox_discarded ({columns}, error, reason) SELECT {columns}, p.reason, {reason} \
+            "INSERT INTO outbox_discarded ({EVENT_COLUMNS}, error, reason) SELECT {EVENT_COLUMNS}, p.reason, {reason} \
              FROM outbox JOIN (SELECT seq, reason, position {parked}) AS p USING (seq) ORDER BY position; \
              DELETE FROM outbox WHERE seq IN (SELECT seq {parked}); \
              DELETE FROM outbox_parked WHERE reason IS NOT NULL AND NOT EXISTS \

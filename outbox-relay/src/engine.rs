@@ -16,6 +16,7 @@ use crate::lease::{Lease, Renewal};
 use crate::pace::Pace;
 use crate::queue::Receipt;
 use crate::reader::{Reader, Scan};
+use crate::records::Records;
 use crate::schedule::Schedule;
 use crate::sink::Verdict;
 use crate::{Error, Failure, Message, Monitor, Relay, upkeep};
@@ -43,6 +44,7 @@ pub(crate) struct Engine {
     tasks: JoinSet<Done>,
     publishing: FuturesUnordered<BoxFuture<'static, Published>>,
     delivered: Vec<Receipt>,
+    records: Records,
     rejected: Vec<(Message, String)>,
     deletes: Pace,
     parks: Pace,
@@ -64,6 +66,7 @@ impl Engine {
             tasks: JoinSet::new(),
             publishing: FuturesUnordered::new(),
             delivered: Vec::new(),
+            records: Records::new(relay.retention),
             rejected: Vec::new(),
             deletes: Pace::new(now),
             parks: Pace::new(now),
@@ -189,8 +192,9 @@ impl Engine {
         if self.deletes.start(now) {
             let (outbox, again) = (self.relay.outbox.clone(), self.deletes.is_failing());
             let receipts = std::mem::take(&mut self.delivered);
+            let records = self.records.script(&outbox, &receipts);
             self.tasks.spawn(async move {
-                let outcome = outbox.delete(&receipts, again).await;
+                let outcome = outbox.delete(&receipts, again, &records).await;
                 Done::Delete(receipts, outcome)
             });
         }
@@ -251,6 +255,7 @@ impl Engine {
                 Ok(()) => {
                     confirmed += run.len() as u64;
                     self.delivered.extend(run.iter().map(|message| message.0.receipt));
+                    run.iter().for_each(|message| self.records.note(message, now));
                     self.schedule.confirmed(&run, now);
                 }
                 Err(Failure { verdict: Verdict::Rejection, reason }) => self.rejected.push((run[0].clone(), reason)),
@@ -289,6 +294,7 @@ impl Engine {
                     |receipt: &Receipt| !failed_before && receipt.xid.is_some_and(|xid| snapshot.is_running(xid));
                 let (missed, gone): (Vec<_>, Vec<_>) = receipts.into_iter().partition(missed);
                 self.deletes.succeeded(now + LINGER);
+                self.records.written();
                 self.schedule.deleted(&gone);
                 self.delivered.extend(missed);
             }

@@ -42,6 +42,10 @@ pub enum Error {
     #[error("no parked event has the id {id}: see `outbox dead list`")]
     #[non_exhaustive]
     NotParked { id: EventId },
+    /// A replay has stopped. The retained events are as they were.
+    #[error("cannot replay the event {id}: {cause}; fix the destination, and replay again")]
+    #[non_exhaustive]
+    Replay { id: EventId, cause: String },
     /// Standard output was closed. What was not written is still in the outbox.
     #[error("cannot write to standard output: {cause}; the events that were not written stay in the outbox")]
     #[non_exhaustive]
@@ -56,6 +60,10 @@ impl Error {
     pub(crate) fn database(cause: impl std::fmt::Display) -> Self {
         Self::Database { cause: cause.to_string() }
     }
+}
+
+pub(crate) fn check(is_sound: bool, setting: &str, problem: &str) -> Result<(), Error> {
+    if is_sound { Ok(()) } else { Err(Error::setting(setting, problem)) }
 }
 
 /// Another system's words, made fit for a text column, a log and a terminal.

@@ -35,12 +35,15 @@ mod monitor;
 mod pace;
 mod queue;
 mod reader;
+mod records;
 mod relay;
+mod replay;
 mod schedule;
 mod sink;
 mod slot;
 mod status;
 mod upkeep;
+mod verify;
 
 pub use database::Outbox;
 pub use dead::{DeadEvent, Selection};
@@ -48,9 +51,11 @@ pub use error::Error;
 pub use message::Message;
 pub use monitor::{Monitor, Stats};
 pub use relay::{Mode, OnRejection, Relay};
+pub use replay::Replay;
 pub use sink::{Destination, Failure, Sink};
 pub use slot::Slot;
-pub use status::{LiveRelay, PendingType, Status};
+pub use status::{LiveRelay, PendingType, ProjectionLag, Status};
+pub use verify::{StoredVersion, Unreadable};
 
 /// Gives rustls a provider for this process, unless the application has chosen one.
 fn install_tls_provider() {

@@ -11,6 +11,8 @@ use outbox_runtime::__private::{MAX_HEADERS_BYTES, header_fault};
 use outbox_runtime::EventId;
 use percent_encoding::{AsciiSet, CONTROLS, utf8_percent_encode};
 
+use crate::Error;
+use crate::error::check;
 use crate::queue::Receipt;
 
 /// What the HTTP binding of CloudEvents encodes, besides all that is not ASCII.
@@ -19,9 +21,9 @@ const TRACE: [&str; 2] = ["traceparent", "tracestate"];
 
 /// One event to publish. Clones are cheap, and `Debug` leaves out the payload.
 #[derive(Clone)]
-pub struct Message(pub(crate) Arc<Event>);
+pub struct Message(pub(crate) Arc<Parts>);
 
-pub(crate) struct Event {
+pub(crate) struct Parts {
     pub receipt: Receipt,
     pub id: EventId,
     pub aggregate: Box<str>,
@@ -44,6 +46,25 @@ pub(crate) struct Naming {
 impl Default for Naming {
     fn default() -> Self {
         Self { source: "outbox".to_owned(), topic: "outbox.event.{aggregate}".to_owned() }
+    }
+}
+
+impl Naming {
+    pub fn check(&self) -> Result<(), Error> {
+        let Naming { source, topic } = self;
+        let example = topic.replace("{aggregate}", "a");
+        let is_name =
+            |part: &str| !part.is_empty() && part.bytes().all(|b| b.is_ascii_alphanumeric() || b"_-".contains(&b));
+        check(
+            example.split('.').all(is_name) && topic.replace("{aggregate}", &"a".repeat(200)).len() <= 249,
+            "the topic",
+            "must have only letters, digits, `_`, `-`, single dots and one `{aggregate}`, which counts as 200 of its 249 bytes",
+        )?;
+        check(
+            (1..=1024).contains(&source.len()) && source.bytes().all(|byte| byte.is_ascii_graphic()),
+            "the source",
+            "must be a URI reference of 1 to 1,024 bytes, such as `/shop/orders`",
+        )
     }
 }
 

@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 
 use metrics::{counter, describe_counter, describe_gauge, gauge};
 
-use crate::Slot;
+use crate::{ProjectionLag, Slot};
 
 /// A view of one [`Relay`](crate::Relay), for your own health checks. Clones show the same relay.
 #[derive(Clone, Debug, Default)]
@@ -93,6 +93,8 @@ impl Monitor {
         describe_gauge!("outbox_reads_wal", "1 while events come from the WAL");
         describe_gauge!("outbox_retained_wal_bytes", "WAL that the server keeps for the replication slot");
         describe_gauge!("outbox_slot_unread", "1 while the replication slot exists and nobody reads it");
+        describe_gauge!("outbox_projection_lag_events", "Stored events that a projection has yet to look at");
+        describe_gauge!("outbox_projection_failing", "1 while a projection is stuck");
         describe_counter!("outbox_published_events_total", "Events that the destination has confirmed");
         describe_counter!("outbox_publish_failures_total", "Tries that met an outage");
         describe_counter!("outbox_rejected_events_total", "Events that this relay has parked");
@@ -122,5 +124,16 @@ impl Monitor {
 
     fn state(&self) -> MutexGuard<'_, State> {
         self.0.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
+
+/// A projector reports these too, but not once it has died. Those that are gone since `before` go to 0.
+#[allow(clippy::cast_precision_loss, reason = "a gauge is a float")]
+pub(crate) fn report_projections(before: &[ProjectionLag], now: &[ProjectionLag]) {
+    let gone = before.iter().filter(|old| !now.iter().any(|new| (&new.name, new.version) == (&old.name, old.version)));
+    for (projection, exists) in gone.map(|old| (old, false)).chain(now.iter().map(|new| (new, true))) {
+        let labels = [("projection", projection.name.clone()), ("version", projection.version.to_string())];
+        gauge!("outbox_projection_lag_events", &labels).set(if exists { projection.lag as f64 } else { 0.0 });
+        gauge!("outbox_projection_failing", &labels).set(u8::from(exists && projection.error.is_some()));
     }
 }

@@ -8,7 +8,7 @@ use outbox_runtime::{Dialect, EventId};
 
 use crate::cursor::{Sighting, Snapshot};
 use crate::database::{Job, Record, is_held_back, list};
-use crate::message::{Event, Naming};
+use crate::message::{Naming, Parts};
 use crate::{Error, Message, OnRejection, Outbox};
 
 /// On PostgreSQL, a lower position shows that the sequence was reset.
@@ -127,11 +127,12 @@ impl Outbox {
         Ok((rows.len() < LIMIT).then(|| rows.iter().map(|row| (row.text(0).into(), row.text(1).into())).collect()))
     }
 
-    /// For events from the WAL, gives a snapshot from before the delete.
-    pub(crate) async fn delete(&self, receipts: &[Receipt], again: bool) -> Result<Snapshot, Error> {
+    /// Runs `records` in the same transaction, before the rows go. For events from the WAL, gives
+    /// a snapshot from before the delete.
+    pub(crate) async fn delete(&self, receipts: &[Receipt], again: bool, records: &str) -> Result<Snapshot, Error> {
         let snapshot =
             if receipts.iter().any(|receipt| receipt.xid.is_some()) { "SELECT pg_current_snapshot();" } else { "" };
-        let rows = self.run(Job::Write, [snapshot, &self.0.delete(receipts, again)].concat()).await?;
+        let rows = self.run(Job::Write, [snapshot, records, &self.0.delete(receipts, again)].concat()).await?;
         rows.first().map_or(Ok(Snapshot::default()), |row| row.parse(0))
     }
 
@@ -161,7 +162,7 @@ pub(crate) fn message(receipt: Receipt, row: &Record, first: usize, naming: &Arc
         // The empty name is a fault, so an event whose headers cannot be read is parked.
         json => serde_json::from_slice(json).unwrap_or_else(|_| BTreeMap::from([Default::default()])),
     };
-    Ok(Message(Arc::new(Event {
+    Ok(Message(Arc::new(Parts {
         receipt: Receipt { id: Some(id), ..receipt },
         id,
         aggregate: row.text(first + 1).into(),

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use crate::engine::Engine;
-use crate::error::printable;
+use crate::error::{check, printable};
 use crate::message::Naming;
 use crate::schedule::Load;
 use crate::{Destination, Error, Monitor, Outbox};
@@ -23,6 +23,7 @@ pub struct Relay {
     pub(crate) on_rejection: OnRejection,
     pub(crate) until_empty: bool,
     pub(crate) mode: Mode,
+    pub(crate) retention: Option<Duration>,
 }
 
 /// How a relay learns of new events. Relays in different modes may run together.
@@ -63,6 +64,7 @@ impl Relay {
             on_rejection: OnRejection::default(),
             until_empty: false,
             mode: Mode::default(),
+            retention: None,
         }
     }
 
@@ -115,6 +117,11 @@ impl Relay {
         Self { on_rejection, ..self }
     }
 
+    /// Keeps a copy of each delivered event for this long, for a [`Replay`](crate::Replay). By default none is kept.
+    pub fn retain(self, time: Duration) -> Self {
+        Self { retention: Some(time), ..self }
+    }
+
     /// Makes the relay return once nothing deliverable is left. Parked events, and those behind them, do not count.
     pub fn until_empty(self) -> Self {
         Self { until_empty: true, ..self }
@@ -146,21 +153,12 @@ impl Relay {
     }
 
     fn check_settings(&self) -> Result<(), Error> {
-        let check = |sound, what, problem| if sound { Ok(()) } else { Err(Error::setting(what, problem)) };
-        let Naming { source, topic } = &self.naming;
-        let example = topic.replace("{aggregate}", "a");
-        let is_name =
-            |part: &str| !part.is_empty() && part.bytes().all(|b| b.is_ascii_alphanumeric() || b"_-".contains(&b));
+        self.naming.check()?;
         let hour = Duration::from_secs(3600);
         check(
-            example.split('.').all(is_name) && topic.replace("{aggregate}", &"a".repeat(200)).len() <= 249,
-            "the topic",
-            "must have only letters, digits, `_`, `-`, single dots and one `{aggregate}`, which counts as 200 of its 249 bytes",
-        )?;
-        check(
-            (1..=1024).contains(&source.len()) && source.bytes().all(|byte| byte.is_ascii_graphic()),
-            "the source",
-            "must be a URI reference of 1 to 1,024 bytes, such as `/shop/orders`",
+            self.retention.is_none_or(|time| time <= hour * 24 * 36_525),
+            "the retention",
+            "must be at most 100 years",
         )?;
         check(self.mode == Mode::Poll || cfg!(feature = "cdc"), "cdc mode", "needs the feature `cdc` of outbox-relay")?;
         check((1..=10_000).contains(&self.page.events), "the batch size", "must be from 1 to 10,000")?;

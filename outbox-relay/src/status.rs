@@ -2,7 +2,7 @@
 
 use serde::Serialize;
 
-use crate::database::Job;
+use crate::database::{Job, Record};
 use crate::{DeadEvent, Error, Outbox, Selection, Slot};
 
 /// The state of an outbox. As JSON, it is what `outbox status --format json` prints.
@@ -23,6 +23,24 @@ pub struct Status {
     pub relays: Vec<LiveRelay>,
     /// The replication slot of CDC mode, if there is one.
     pub slot: Option<Slot>,
+    /// The event store's projections.
+    pub projections: Vec<ProjectionLag>,
+}
+
+/// One version of a projection of the event store.
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct ProjectionLag {
+    /// Its name.
+    pub name: String,
+    /// Its version.
+    pub version: u32,
+    /// Whether it is still taking in history.
+    pub building: bool,
+    /// About how many events it has yet to look at.
+    pub lag: u64,
+    /// Why it is stuck, if it is.
+    pub error: Option<String>,
 }
 
 /// The undelivered events of one type and version.
@@ -53,6 +71,20 @@ pub struct LiveRelay {
 }
 
 impl Outbox {
+    pub(crate) async fn projections(&self) -> Result<Vec<ProjectionLag>, Error> {
+        let sql = "SELECT name, version, building, lag, error FROM outbox_projection_status ORDER BY 1, 2";
+        let read = |row: &Record| {
+            Ok(ProjectionLag {
+                name: row.parse(0)?,
+                version: row.parse(1)?,
+                building: row.flag(2),
+                lag: row.parse(3)?,
+                error: row.optional(4),
+            })
+        };
+        self.run(Job::Survey, sql).await?.iter().map(read).collect()
+    }
+
     /// Reads the whole outbox, so it takes longer with a large backlog.
     pub async fn status(&self) -> Result<Status, Error> {
         let parked = self.dead(&Selection::All, 20).await?;
@@ -80,6 +112,7 @@ impl Outbox {
             dead: backlog.dead,
             oldest_age_seconds: backlog.oldest_age.as_secs_f64(),
             parked,
+            projections: self.projections().await?,
             slot: self.slot().await?,
             types: types.collect::<Result<_, Error>>()?,
             relays: relays.collect::<Result<_, Error>>()?,

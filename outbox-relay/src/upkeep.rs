@@ -10,6 +10,7 @@ use crate::{Error, Monitor, Outbox, Slot};
 /// Runs until it is dropped. Each task rests many times as long as it took, so a large backlog is not read all day.
 pub(crate) async fn run(outbox: Outbox, monitor: Monitor) {
     let mut sweep_due = Instant::now() + Duration::from_secs(2);
+    let (mut projections, mut is_pruning) = (Vec::new(), false);
     loop {
         let started = Instant::now();
         match outbox.backlog().await {
@@ -17,14 +18,25 @@ pub(crate) async fn run(outbox: Outbox, monitor: Monitor) {
             Err(error) => tracing::warn!(%error, "cannot measure the backlog"),
         }
         let rest = (started.elapsed() * 20).clamp(Duration::from_secs(2), Duration::from_secs(30));
-        if sweep_due <= started {
+        let swept = sweep_due <= started;
+        if swept {
             watch_slot(&outbox, &monitor).await;
+            if let Ok(now) = outbox.projections().await {
+                crate::monitor::report_projections(&std::mem::replace(&mut projections, now), &projections);
+            }
             let started = Instant::now();
             if let Err(error) = outbox.sweep().await {
                 tracing::warn!(%error, "cannot sweep the outbox");
             }
             sweep_due =
                 Instant::now() + (started.elapsed() * 50).clamp(Duration::from_secs(10), Duration::from_secs(300));
+        }
+        // While expired copies are left, pruning goes on with no sweep in between.
+        if swept || is_pruning {
+            let outcome = outbox.prune_retained().await;
+            is_pruning = outcome
+                .inspect_err(|error| tracing::warn!(%error, "cannot prune the retained events"))
+                .unwrap_or(false);
         }
         tokio::time::sleep(rest).await;
     }

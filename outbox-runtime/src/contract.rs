@@ -5,7 +5,7 @@ use schemars::generate::SchemaSettings;
 
 use crate::database::BoxFuture;
 use crate::probe::Wire;
-use crate::{Connection, DecodeError, EnqueueError, EventId, PartitionKey, Row, Transaction, enqueue};
+use crate::{Connection, Decode, DecodeError, EnqueueError, EventId, PartitionKey, Row, Transaction, enqueue};
 
 /// One version of an event contract. Implement it with [the derive](macro@crate::OutboxEvent) only.
 #[diagnostic::on_unimplemented(
@@ -21,6 +21,8 @@ pub trait OutboxEvent: Sized {
     const AGGREGATE: &'static str;
     #[doc(hidden)]
     const __DOUBTFUL: bool = false;
+    #[doc(hidden)]
+    const __DECODE_ONLY: bool = false;
 
     /// Events with the same aggregate and key are delivered in commit order.
     fn partition_key(&self) -> PartitionKey;
@@ -60,6 +62,15 @@ pub trait OutboxEvent: Sized {
     }
 
     #[doc(hidden)]
+    fn __row(&self) -> Result<Row, EnqueueError> {
+        if Self::__DECODE_ONLY {
+            Err(EnqueueError::DecodeOnly { event_type: Self::EVENT_TYPE })
+        } else {
+            Row::new(self)
+        }
+    }
+
+    #[doc(hidden)]
     fn __write(&self) -> serde_json::Result<String>;
 
     #[doc(hidden)]
@@ -86,6 +97,24 @@ pub trait OutboxEvent: Sized {
     #[doc(hidden)]
     fn __decode_earlier(version: u32, _payload: &[u8]) -> Result<Self, DecodeError> {
         Err(DecodeError::retired(Self::EVENT_TYPE, version))
+    }
+}
+
+/// What a stream of the event store holds: one [`OutboxEvent`], or an [`EventSet`](crate::EventSet). Implement it with
+/// those derives only.
+#[diagnostic::on_unimplemented(
+    message = "`{Self}` is not an event or a set of events",
+    label = "derive `OutboxEvent` on a struct, or `EventSet` on an enum"
+)]
+pub trait Events: Decode {
+    #[doc(hidden)]
+    fn __to_row(&self) -> Result<Row, EnqueueError>;
+}
+
+#[diagnostic::do_not_recommend]
+impl<E: OutboxEvent> Events for E {
+    fn __to_row(&self) -> Result<Row, EnqueueError> {
+        self.__row()
     }
 }
 

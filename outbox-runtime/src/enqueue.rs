@@ -59,6 +59,10 @@ pub enum EnqueueError {
     #[error("the header {name:?} of {event_type} {reason}")]
     #[non_exhaustive]
     InvalidHeader { event_type: &'static str, name: String, reason: &'static str },
+    /// A member of a set is marked `decode_only`.
+    #[error("{event_type} is marked `decode_only`, so it cannot be written: write the event that has replaced it")]
+    #[non_exhaustive]
+    DecodeOnly { event_type: &'static str },
     /// The connection is not in a transaction.
     #[error("the connection has no open transaction, so the event would commit alone: call `begin()` on it first")]
     NoTransaction,

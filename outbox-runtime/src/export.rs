@@ -46,6 +46,7 @@ pub fn serve<E: OutboxEvent>(facts: &Facts) {
     if std::env::var_os("OUTBOX_SERVE").is_none() {
         return;
     }
+    crate::personal::IN_THE_CLEAR.store(true, std::sync::atomic::Ordering::Relaxed);
     let description = json!({
         "protocol": PROTOCOL,
         "name": E::EVENT_TYPE,

@@ -51,6 +51,7 @@ mod id;
 mod inbox;
 mod key;
 mod migrate;
+mod personal;
 #[doc(hidden)]
 mod probe;
 mod row;
@@ -59,7 +60,7 @@ mod time;
 #[cfg(feature = "opentelemetry")]
 mod trace;
 
-pub use contract::{OutboxEvent, Writable};
+pub use contract::{Events, OutboxEvent, Writable};
 pub use database::{Connection, Database, DatabaseError, Dialect, Transaction};
 pub use decode::Decode;
 pub use decode_error::{DecodeError, DecodeErrorKind};
@@ -70,6 +71,7 @@ pub use inbox::Inbox;
 pub use key::PartitionKey;
 pub use migrate::{MigrateError, Migration, migrate};
 pub use outbox_derive::{EventSet, OutboxEvent};
+pub use personal::Personal;
 pub use row::{DEFAULT_PAYLOAD_LIMIT, Row, set_payload_limit};
 
 /// For generated code and this project's other crates. Nothing here is stable.
@@ -80,11 +82,16 @@ pub mod __private {
 
     pub use crate::codec::{Deserializes, HasSchema, Serializes};
     pub use crate::contract::{repeats, same};
+    pub use crate::database::Driver;
+    #[cfg(any(feature = "sqlx09-postgres", feature = "sqlx09-sqlite"))]
+    pub use crate::database::sqlx09::wrap;
     pub use crate::decode::{UpcastFrom, unknown_type, upcast};
     #[cfg(feature = "__export")]
     pub use crate::export::{Facts, serve};
+    pub use crate::personal::{Cipher, Opened, Owner, with_cipher};
     pub use crate::probe::Wire;
     pub use crate::row::{MAX_HEADERS_BYTES, header_fault};
+    pub use crate::time::{format_time, parse_time};
 
     pub mod probe {
         pub use crate::key::partition_key;

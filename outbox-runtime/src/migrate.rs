@@ -39,7 +39,7 @@ impl Migration {
 
 macro_rules! migrations {
     ($folder:literal) => {
-        migrations!($folder: 1 "0001_outbox.sql")
+        migrations!($folder: 1 "0001_outbox.sql", 2 "0002_store.sql")
     };
     ($folder:literal: $($version:literal $file:literal),*) => {
         &[$(Migration {

@@ -46,7 +46,7 @@ tests! {
             rig.enqueue("k", number).await;
             rig.until_empty().await;
         }
-        assert_eq!(rig.sink.numbers("k"), Vec::from_iter(1..=50));
+        assert_eq!(rig.sink.numbers("k"), (1..=50).collect::<Vec<_>>());
         // The scan of each minute may fall into this test.
         assert!(before > 0 && polls() <= before + 3, "{} polls", polls() - before);
     }
@@ -93,7 +93,7 @@ tests! {
         until_streaming(&relay).await;
         rig.sql("DO $$ BEGIN EXECUTE (SELECT format('ALTER PUBLICATION %s DROP TABLE outbox, outbox_queue', pubname) FROM pg_publication); END $$").await;
         rig.enqueue("k", 10).await;
-        rig.sink.until("k", &Vec::from_iter(1..=10)).await;
+        rig.sink.until("k", &(1..=10).collect::<Vec<_>>()).await;
         rig.until_rows("pg_publication_tables", 2).await;
         until_streaming(&relay).await;
     }
@@ -180,7 +180,7 @@ tests! {
             let commit = tokio::spawn(async move { shared.sql(format!("SET LOCAL synchronous_commit = on; {}", one("k", number))).await });
             rig.until_rows(waiting, 1).await;
             rig.enqueue("later", number).await;
-            rig.sink.until("later", &Vec::from_iter(1..=number)).await;
+            rig.sink.until("later", &(1..=number).collect::<Vec<_>>()).await;
             rig.until_empty().await;
             assert_eq!(rig.sink.numbers("k").contains(&number), early);
             rig.sql(format!("SELECT pg_cancel_backend(pid) FROM {waiting}")).await;

@@ -21,7 +21,7 @@ suite! { [everywhere]
         }
         rig.until_empty().await;
         relay.stop().await;
-        assert_eq!(rig.sink.numbers("one"), Vec::from_iter(1..=1003));
+        assert_eq!(rig.sink.numbers("one"), (1..=1003).collect::<Vec<_>>());
         assert_eq!(rig.sink.overlaps(), 0);
         assert!(rig.is_sqlite() || rig.count("outbox_queue").await == 0);
     }

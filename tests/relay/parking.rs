@@ -35,7 +35,7 @@ suite! { [everywhere]
         assert_eq!(rig.outbox.retry(&Selection::Ids(vec![status.parked[0].id])).await.unwrap(), 1);
         rig.enqueue("bad", 1003).await;
         rig.until_empty().await;
-        assert_eq!(rig.sink.numbers("bad"), Vec::from_iter(1..=1003));
+        assert_eq!(rig.sink.numbers("bad"), (1..=1003).collect::<Vec<_>>());
         assert_eq!(rig.count("outbox_parked").await, 0);
     }
 
@@ -50,7 +50,7 @@ suite! { [everywhere]
         rig.sink.recover();
         rig.outbox.retry(&Selection::All).await.unwrap();
         rig.until_empty().await;
-        assert_eq!(rig.sink.numbers("bad"), Vec::from_iter(1..=150));
+        assert_eq!(rig.sink.numbers("bad"), (1..=150).collect::<Vec<_>>());
     }
 
     async fn a_discard_keeps_a_copy_and_frees_only_its_key(rig) {

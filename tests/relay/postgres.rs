@@ -36,7 +36,7 @@ suite! { [postgres]
         rig.sql(format!("BEGIN; {} PREPARE TRANSACTION '{name}'", one("late", 1))).await;
         for number in 1..=4 {
             rig.enqueue("k", number).await;
-            rig.sink.until("k", &Vec::from_iter(1..=number)).await;
+            rig.sink.until("k", &(1..=number).collect::<Vec<_>>()).await;
         }
         rig.sql(format!("COMMIT PREPARED '{name}'")).await;
         rig.enqueue("late", 2).await;

@@ -155,6 +155,9 @@ impl Model {
 
     /// A few words for a place's values, such as "u32 or null".
     pub fn describe(&self, node: Id) -> String {
+        if self.schema.pointer(&self.nodes[node].pointer).is_some_and(|schema| schema.get("x-personal").is_some()) {
+            return "personal data".to_owned();
+        }
         let mut words = Vec::new();
         for alt in self.alts(node) {
             let word = match alt {

@@ -5,6 +5,7 @@ mod brokers;
 mod cdc;
 mod commands;
 mod conformance;
+mod deploying;
 mod kafka;
 mod kill;
 mod processes;

@@ -9,6 +9,7 @@ mod postgres;
 mod record;
 #[cfg(feature = "sqlx09-sqlite")]
 mod sqlite;
+mod walk;
 
 use std::fmt::{self, Display, Write};
 use std::sync::Arc;
@@ -18,6 +19,7 @@ use futures_util::future::BoxFuture;
 use outbox_runtime::Dialect;
 
 pub(crate) use record::{Cells, Record};
+pub(crate) use walk::Walk;
 
 use crate::Error;
 use crate::queue::{Receipt, Request};
@@ -105,6 +107,8 @@ pub(crate) enum Job {
     Read,
     /// Changes a few rows by their keys.
     Write,
+    /// Reads along an index, perhaps for a long way.
+    Walk,
     /// Reads whole tables.
     Survey,
     /// Changes any number of rows.
@@ -116,7 +120,7 @@ impl Job {
         Duration::from_secs(match self {
             Self::Read | Self::Write => 10,
             Self::Survey => 120,
-            Self::Bulk => 600,
+            Self::Walk | Self::Bulk => 600,
         })
     }
 }
@@ -135,6 +139,10 @@ pub(crate) trait Backend: Send + Sync {
     fn text(&self, value: &str) -> String;
     /// An expression for the present, as it is stored.
     fn now(&self) -> &'static str;
+    /// An expression for a time in the future, as it is stored.
+    fn after(&self, time: Duration) -> String;
+    /// An expression that compares a stored time with one in RFC 3339.
+    fn compare_time(&self, column: &str, operator: &str, time: &str) -> String;
     /// An expression for the seconds since a stored time.
     fn age(&self, column: &str) -> String;
     /// An expression that [`Record::time`] reads.
@@ -186,6 +194,9 @@ fn hex(value: &str) -> String {
         text
     })
 }
+
+/// The columns that a writer gives, and that a copy of an event keeps.
+pub(crate) const EVENT_COLUMNS: &str = "id, aggregatetype, aggregateid, type, version, payload, occurred_at, headers";
 
 /// Whether a rejected event holds back the event of table `o` at `position`.
 pub(crate) fn is_held_back(o: &str, position: &str) -> String {

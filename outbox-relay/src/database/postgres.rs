@@ -1,6 +1,7 @@
 //! PostgreSQL's connections and statements.
 
 use std::sync::{Arc, Mutex, PoisonError};
+use std::time::Duration;
 
 use futures_util::TryStreamExt;
 use futures_util::future::BoxFuture;
@@ -76,7 +77,7 @@ impl Backend for Postgres {
     fn run(&self, job: Job, sql: String) -> BoxFuture<'_, Result<Vec<Record>, Error>> {
         // The statistics of a queue are always wrong, so the planner gets no choice.
         let plan = match job {
-            Job::Read | Job::Write => {
+            Job::Read | Job::Write | Job::Walk => {
                 "SET LOCAL enable_seqscan = off; SET LOCAL enable_bitmapscan = off; SET LOCAL enable_sort = off; \
                  SET LOCAL enable_hashjoin = off; SET LOCAL enable_mergejoin = off;"
             }
@@ -126,7 +127,15 @@ impl Backend for Postgres {
     }
 
     fn now(&self) -> &'static str {
-        "clock_timestamp()"
+        "statement_timestamp()"
+    }
+
+    fn after(&self, time: Duration) -> String {
+        format!("statement_timestamp() + interval '{} milliseconds'", time.as_millis())
+    }
+
+    fn compare_time(&self, column: &str, operator: &str, time: &str) -> String {
+        format!("{column} {operator} '{time}'")
     }
 
     fn age(&self, column: &str) -> String {

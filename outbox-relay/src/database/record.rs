@@ -21,6 +21,11 @@ impl Record {
         self.0.cell(column).unwrap_or_default()
     }
 
+    /// The bytes of its values. No result has more than 16 columns.
+    pub fn size(&self) -> usize {
+        (0..16).map(|column| self.bytes(column).len()).sum()
+    }
+
     pub fn text(&self, column: usize) -> Cow<'_, str> {
         String::from_utf8_lossy(self.bytes(column))
     }

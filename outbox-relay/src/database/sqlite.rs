@@ -1,6 +1,7 @@
 //! SQLite's connections and statements. It has one writer, so `seq` is the position, and there is no queue table.
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use futures_util::TryStreamExt;
 use futures_util::future::BoxFuture;
@@ -54,6 +55,14 @@ impl Backend for Sqlite {
 
     fn now(&self) -> &'static str {
         "strftime('%Y-%m-%dT%H:%M:%fZ')"
+    }
+
+    fn after(&self, time: Duration) -> String {
+        format!("strftime('%Y-%m-%dT%H:%M:%fZ', 'now', '+{:.3} seconds')", time.as_secs_f64())
+    }
+
+    fn compare_time(&self, column: &str, operator: &str, time: &str) -> String {
+        format!("julianday({column}) {operator} julianday('{time}')")
     }
 
     fn age(&self, column: &str) -> String {

@@ -6,13 +6,13 @@ use std::time::{Duration, Instant};
 
 use super::{Appetite, Load, Schedule};
 use crate::Message;
-use crate::message::Event;
+use crate::message::Parts;
 use crate::queue::Receipt;
 
 const PAGE: Load = Load { events: 20, bytes: 40_000 };
 
 fn message(position: i64, aggregate: &str, key: u8, size: usize) -> Message {
-    Message(Arc::new(Event {
+    Message(Arc::new(Parts {
         receipt: Receipt { position, seq: position, partition: key % 64, id: None, xid: None },
         id: uuid::Uuid::nil().into(),
         aggregate: aggregate.into(),

@@ -89,6 +89,29 @@ CREATE TABLE outbox_discarded (
     copy_id       uuid        PRIMARY KEY DEFAULT gen_random_uuid()
 );
 
+-- Copies of delivered events, from relays that are told to retain them.
+CREATE TABLE outbox_retained (
+    position      bigint      PRIMARY KEY,
+    id            uuid        NOT NULL,
+    aggregatetype text        NOT NULL,
+    aggregateid   text        NOT NULL,
+    type          text        NOT NULL,
+    version       integer     NOT NULL,
+    payload       json        NOT NULL,
+    occurred_at   timestamptz NOT NULL,
+    headers       jsonb       NOT NULL,
+    expires_at    timestamptz NOT NULL
+);
+CREATE INDEX outbox_retained_by_expiry ON outbox_retained (expires_at);
+
+-- When each version was last delivered: a broker may hold it long after the outbox is empty.
+CREATE TABLE outbox_published (
+    type         text        NOT NULL,
+    version      integer     NOT NULL,
+    published_at timestamptz NOT NULL,
+    PRIMARY KEY (type, version)
+);
+
 CREATE TABLE outbox_inbox (
     consumer   text        NOT NULL,
     event_id   uuid        NOT NULL,

@@ -82,6 +82,29 @@ CREATE TABLE outbox_discarded (
     discarded_at  TEXT    NOT NULL DEFAULT (strftime('%Y-%m-%dT%H:%M:%fZ'))
 ) STRICT;
 
+-- Copies of delivered events, from relays that are told to retain them.
+CREATE TABLE outbox_retained (
+    position      INTEGER PRIMARY KEY,
+    id            TEXT    NOT NULL,
+    aggregatetype TEXT    NOT NULL,
+    aggregateid   TEXT    NOT NULL,
+    type          TEXT    NOT NULL,
+    version       INTEGER NOT NULL,
+    payload       TEXT    NOT NULL,
+    occurred_at   TEXT    NOT NULL,
+    headers       TEXT    NOT NULL,
+    expires_at    TEXT    NOT NULL
+) STRICT;
+CREATE INDEX outbox_retained_by_expiry ON outbox_retained (expires_at);
+
+-- When each version was last delivered: a broker may hold it long after the outbox is empty.
+CREATE TABLE outbox_published (
+    type         TEXT    NOT NULL,
+    version      INTEGER NOT NULL,
+    published_at TEXT    NOT NULL,
+    PRIMARY KEY (type, version)
+) STRICT;
+
 CREATE TABLE outbox_inbox (
     consumer   TEXT NOT NULL,
     event_id   TEXT NOT NULL,

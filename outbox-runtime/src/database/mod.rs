@@ -3,7 +3,7 @@
 
 mod error;
 #[cfg(any(feature = "sqlx09-postgres", feature = "sqlx09-sqlite"))]
-mod sqlx09;
+pub mod sqlx09;
 
 use std::pin::Pin;
 
@@ -77,7 +77,8 @@ impl<'c, C: Connection + ?Sized> Database<'c> for &'c mut C {
 pub type BoxFuture<'a, T> = Pin<Box<dyn Future<Output = T> + Send + 'a>>;
 pub type Pending<'a, T> = BoxFuture<'a, Result<T, DatabaseError>>;
 
-/// Other crates cannot name this trait, which seals the three above.
+/// It is no part of the public interface, which seals the three traits above.
+#[doc(hidden)]
 pub trait Driver: Send {
     fn dialect(&self) -> Dialect;
     fn in_transaction(&self) -> bool;

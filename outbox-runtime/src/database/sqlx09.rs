@@ -5,7 +5,8 @@ use sqlx::{Pool, Row};
 
 use super::{Connection, Database, DatabaseError, Dialect, Driver, Open, Pending, Transaction};
 
-fn wrap(error: sqlx::Error) -> DatabaseError {
+#[doc(hidden)]
+pub fn wrap(error: sqlx::Error) -> DatabaseError {
     DatabaseError::new(error.as_database_error().and_then(sqlx::error::DatabaseError::code).map(Into::into), error)
 }
 

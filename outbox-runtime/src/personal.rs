@@ -1,0 +1,219 @@
+//! The mark for personal data. outbox-store does the encryption, through a hook that it sets around serde's calls.
+
+use std::borrow::Cow;
+use std::cell::RefCell;
+use std::fmt;
+use std::rc::Rc;
+use std::sync::atomic::{AtomicBool, Ordering};
+
+use schemars::{JsonSchema, Schema, SchemaGenerator};
+use serde::de::{self, DeserializeOwned};
+use serde::{Deserialize, Deserializer, Serialize, Serializer, ser};
+
+use crate::codec::Serializes;
+
+/// A value that is encrypted under its subject's key, and reads as erased once that subject is shredded.
+///
+/// It may be anywhere in an event. Only outbox-store's `Store` can write one: a plain `enqueue` or `serde_json` refuses,
+/// so the value cannot be stored in the clear by mistake. `Debug` leaves the value out.
+#[derive(Clone)]
+pub struct Personal<T>(State<T>);
+
+#[derive(Clone)]
+enum State<T> {
+    Plain(Owner, T),
+    Erased,
+    /// The text is gone once the value's type has changed.
+    Sealed(Option<String>),
+}
+
+impl<T> Personal<T> {
+    /// `subject` is whom the value is about. It is stored in the clear, so use an id, and not a name or an address.
+    pub fn new(subject: impl Into<String>, value: T) -> Self {
+        Self(State::Plain(Owner::Subject(subject.into()), value))
+    }
+
+    /// What a shredded value reads as.
+    pub fn erased() -> Self {
+        Self(State::Erased)
+    }
+
+    /// The value, unless it is erased or sealed.
+    pub fn get(&self) -> Option<&T> {
+        if let State::Plain(_, value) = &self.0 { Some(value) } else { None }
+    }
+
+    /// Whether its subject has been shredded.
+    pub fn is_erased(&self) -> bool {
+        matches!(self.0, State::Erased)
+    }
+
+    /// Whether it was decoded without the keys. It may or may not be erased.
+    pub fn is_sealed(&self) -> bool {
+        matches!(self.0, State::Sealed(_))
+    }
+
+    /// Converts the value, as in an upcaster. The result is erased together with the original.
+    pub fn map<U>(self, convert: impl FnOnce(T) -> U) -> Personal<U> {
+        Personal(match self.0 {
+            State::Plain(owner, value) => State::Plain(owner, convert(value)),
+            State::Erased => State::Erased,
+            State::Sealed(_) => State::Sealed(None),
+        })
+    }
+}
+
+/// Compares the values, whatever their subjects.
+impl<T: PartialEq> PartialEq for Personal<T> {
+    fn eq(&self, other: &Self) -> bool {
+        match (&self.0, &other.0) {
+            (State::Plain(_, value), State::Plain(_, other)) => value == other,
+            (State::Erased, State::Erased) => true,
+            (State::Sealed(text), State::Sealed(other)) => text == other,
+            _ => false,
+        }
+    }
+}
+
+impl<T: Eq> Eq for Personal<T> {}
+
+impl<T> fmt::Debug for Personal<T> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(match self.0 {
+            State::Plain(..) => "Personal(..)",
+            State::Erased => "Personal(erased)",
+            State::Sealed(_) => "Personal(sealed)",
+        })
+    }
+}
+
+#[derive(Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+#[schemars(description = "Personal data. Events carry it sealed or erased; `plain` gives the type of what is sealed.")]
+enum Form<T> {
+    Sealed(String),
+    Erased,
+    Plain(T),
+    // Only inside a snapshot, which is encrypted as a whole.
+    #[schemars(skip)]
+    Owned(Owner, T),
+}
+
+impl<T: Serialize> Serialize for Personal<T> {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        let form = match (&self.0, current()) {
+            (State::Erased, _) => Form::Erased,
+            (State::Sealed(Some(text)), _) => Form::Sealed(text.clone()),
+            (State::Sealed(None), _) => return Err(ser::Error::custom("personal data was converted without its keys")),
+            (State::Plain(owner, value), Some(cipher)) if cipher.borrow().is_snapshot() => {
+                Form::Owned(owner.clone(), value)
+            }
+            (State::Plain(owner, value), Some(cipher)) => {
+                let json = value.write().map_err(ser::Error::custom)?;
+                cipher
+                    .borrow_mut()
+                    .seal(owner, json.as_bytes())
+                    .map_err(ser::Error::custom)?
+                    .map_or(Form::Erased, Form::Sealed)
+            }
+            (State::Plain(_, value), None) if IN_THE_CLEAR.load(Ordering::Relaxed) => Form::Plain(value),
+            (State::Plain(..), None) => {
+                return Err(ser::Error::custom(
+                    "it holds personal data, which only `Store::append` and `Store::seal` can encrypt",
+                ));
+            }
+        };
+        form.serialize(serializer)
+    }
+}
+
+impl<'de, T: DeserializeOwned> Deserialize<'de> for Personal<T> {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        let text = match Form::deserialize(deserializer)? {
+            Form::Sealed(text) => text,
+            Form::Erased => return Ok(Self::erased()),
+            Form::Plain(value) => return Ok(Self(State::Plain(Owner::Nobody, value))),
+            Form::Owned(owner, value) => return Ok(Self(State::Plain(owner, value))),
+        };
+        let opened = current().map_or(Ok(Opened::NoKey), |cipher| cipher.borrow_mut().open(&text));
+        Ok(Self(match opened.map_err(de::Error::custom)? {
+            Opened::NoKey => State::Sealed(Some(text)),
+            Opened::Erased => State::Erased,
+            Opened::Plain(owner, json) => {
+                // serde's own message would quote the value.
+                let unfit = |_| de::Error::custom("the decrypted value does not fit its type");
+                State::Plain(owner, serde_json::from_slice(&json).map_err(unfit)?)
+            }
+        }))
+    }
+}
+
+impl<T: JsonSchema> JsonSchema for Personal<T> {
+    fn inline_schema() -> bool {
+        true
+    }
+
+    fn schema_name() -> Cow<'static, str> {
+        format!("Personal_{}", T::schema_name()).into()
+    }
+
+    fn schema_id() -> Cow<'static, str> {
+        format!("outbox_runtime::Personal<{}>", T::schema_id()).into()
+    }
+
+    fn json_schema(generator: &mut SchemaGenerator) -> Schema {
+        let mut schema = Form::<T>::json_schema(generator);
+        schema.insert("x-personal".to_owned(), true.into());
+        schema
+    }
+}
+
+/// Whose key a value is written under.
+#[doc(hidden)]
+#[derive(Clone, Serialize, Deserialize)]
+pub enum Owner {
+    Subject(String),
+    /// It was read under this key. Written under its subject's current one, it would outlive a shred.
+    Key(String),
+    Nobody,
+}
+
+#[doc(hidden)]
+pub enum Opened {
+    Plain(Owner, Vec<u8>),
+    Erased,
+    NoKey,
+}
+
+#[doc(hidden)]
+pub trait Cipher {
+    fn is_snapshot(&self) -> bool;
+    /// `None` if the key has been shredded.
+    fn seal(&mut self, owner: &Owner, json: &[u8]) -> Result<Option<String>, &'static str>;
+    fn open(&mut self, text: &str) -> Result<Opened, &'static str>;
+}
+
+type Shared = Rc<RefCell<dyn Cipher>>;
+
+/// Set while `cargo outbox` tries made-up payloads.
+pub(crate) static IN_THE_CLEAR: AtomicBool = AtomicBool::new(false);
+
+thread_local! {
+    static CIPHER: RefCell<Option<Shared>> = const { RefCell::new(None) };
+}
+
+fn current() -> Option<Shared> {
+    CIPHER.with_borrow(Clone::clone)
+}
+
+#[doc(hidden)]
+pub fn with_cipher<R>(cipher: Shared, work: impl FnOnce() -> R) -> R {
+    struct Restore(Option<Shared>);
+    impl Drop for Restore {
+        fn drop(&mut self) {
+            CIPHER.set(self.0.take());
+        }
+    }
+    let _restore = Restore(CIPHER.replace(Some(cipher)));
+    work()
+}

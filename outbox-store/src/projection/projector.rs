@@ -1,0 +1,192 @@
+//! Builds a projection from history, and then follows new events.
+
+use std::collections::HashSet;
+use std::fmt;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use outbox_runtime::Dialect;
+use tokio::task::JoinSet;
+
+use super::checkpoint::{self, Checkpoint};
+use super::{Project, ProjectionStatus, apply_stream};
+use crate::store::SHREDDED;
+use crate::stored::{PAGE_EVENTS, Page};
+use crate::{Error, Pool, Store};
+
+const IDLE_POLL: Duration = Duration::from_millis(50);
+const REPORT_EVERY: Duration = Duration::from_secs(1);
+
+type Progress = Arc<dyn Fn(&ProjectionStatus) + Send + Sync>;
+
+/// Runs one projection. Any number of instances may run at once, and any may be killed: the work goes on from the last
+/// checkpoint.
+#[must_use = "a projector does nothing until it is run"]
+pub struct Projector<P: Pool> {
+    store: Store<P>,
+    projection: Arc<dyn Project<P::Connection>>,
+    workers: u32,
+    progress: Option<Progress>,
+}
+
+impl<P: Pool> Projector<P> {
+    pub(super) fn new(store: Store<P>, projection: Arc<dyn Project<P::Connection>>) -> Self {
+        Self { store, projection, workers: 1, progress: None }
+    }
+
+    /// Splits the build from history by stream, over 1 to 64 connections. The default is 1.
+    ///
+    /// Use more only if the projection does not depend on the order between streams. A build that has begun keeps its
+    /// number.
+    pub fn workers(self, workers: u32) -> Self {
+        Self { workers: workers.clamp(1, 64), ..self }
+    }
+
+    /// Calls `progress` about once a second, and when [`catch_up`](Self::catch_up) ends.
+    pub fn on_progress(self, progress: impl Fn(&ProjectionStatus) + Send + Sync + 'static) -> Self {
+        Self { progress: Some(Arc::new(progress)), ..self }
+    }
+
+    /// Returns once the projection has every event that had committed at the call, or at its first failure.
+    pub async fn catch_up(&self) -> Result<(), Error> {
+        let outcome = self.round(&mut Instant::now()).await;
+        self.report(outcome.as_ref().err()).await;
+        outcome.map(drop)
+    }
+
+    /// Follows the events until `shutdown` completes. A failure shows in `outbox status`, and is retried for ever.
+    pub async fn run_until(&self, shutdown: impl Future<Output = ()>) {
+        let follow = async {
+            let (mut pause, mut reported_at) = (Duration::ZERO, Instant::now());
+            loop {
+                let outcome = self.round(&mut reported_at).await;
+                pause = match &outcome {
+                    Ok(true) => Duration::from_millis(2),
+                    Ok(false) => (pause * 2).clamp(Duration::from_millis(2), IDLE_POLL),
+                    Err(error) => {
+                        tracing::warn!(projection = self.projection.name(), %error, "a projection is stuck; retrying");
+                        (pause * 2).clamp(IDLE_POLL, Duration::from_secs(5))
+                    }
+                };
+                if outcome.is_err() || reported_at.elapsed() >= REPORT_EVERY {
+                    self.report(outcome.as_ref().err()).await;
+                    reported_at = Instant::now();
+                }
+                tokio::time::sleep(pause).await;
+            }
+        };
+        tokio::select! {
+            () = shutdown => {}
+            () = follow => {}
+        }
+    }
+
+    /// Goes up to the last event that has committed now. Says whether there was anything to do.
+    async fn round(&self, reported_at: &mut Instant) -> Result<bool, Error> {
+        let (pool, projection) = (&self.store.pool, &*self.projection);
+        let head = checkpoint::head(pool.__lend(false).await?.driver()).await?;
+        let mut has_worked = false;
+        loop {
+            let checkpoints = checkpoint::read(pool.__lend(false).await?.driver(), projection).await?;
+            let Some((&follower, builders)) = checkpoints.split_first() else {
+                checkpoint::register(pool, projection, self.workers).await?;
+                continue;
+            };
+            let is_done = builders.is_empty() && follower.position >= head;
+            if !builders.is_empty() {
+                self.build(builders, follower.position).await?;
+            } else if !is_done {
+                self.step(follower, head).await?;
+            }
+            if follower.has_error {
+                checkpoint::set_error(pool.__lend(false).await?.driver(), projection, "").await?;
+            }
+            if is_done {
+                return Ok(has_worked);
+            }
+            has_worked = true;
+            if reported_at.elapsed() >= REPORT_EVERY {
+                self.report(None).await;
+                *reported_at = Instant::now();
+            }
+        }
+    }
+
+    /// Lets each builder work until the next report.
+    async fn build(&self, builders: &[Checkpoint], last: u64) -> Result<(), Error> {
+        let (mut tasks, started) = (JoinSet::new(), Instant::now());
+        for mut builder in builders.iter().copied() {
+            let projector = Self::new(self.store.clone(), Arc::clone(&self.projection));
+            tasks.spawn(async move {
+                while builder.position < last
+                    && let Some(position) = projector.step(builder, last).await?
+                    && started.elapsed() < REPORT_EVERY
+                {
+                    builder.position = position;
+                }
+                Ok::<_, Error>(())
+            });
+        }
+        tasks.join_all().await.into_iter().collect::<Result<(), _>>()?;
+        checkpoint::dismiss_workers(self.store.pool.__lend(false).await?.driver(), &*self.projection).await
+    }
+
+    /// Applies one page, and gives the new position, unless another instance was quicker.
+    async fn step(&self, from: Checkpoint, last: u64) -> Result<Option<u64>, Error> {
+        let (Store { pool, keys, .. }, projection) = (&self.store, &*self.projection);
+        let workers = if from.worker == 0 { 1 } else { from.workers };
+        let last = last.min(from.position + PAGE_EVENTS * u64::from(workers));
+        let mut page =
+            Page::of_log(pool.__lend(false).await?.driver(), from.position, last, from.worker, workers).await?;
+        let to = page.events.last().filter(|_| page.is_full).map_or(last, |event| event.position);
+        if from.worker > 0 {
+            // These keys were gone before the build began, so there is nothing of theirs to forget.
+            page.events.retain(|event| event.aggregate != SHREDDED || projection.is_inline());
+        }
+        if projection.is_inline() {
+            let mut streams = HashSet::new();
+            // One transaction for each stream, so that it cannot deadlock with an append to several.
+            for event in std::mem::take(&mut page.events) {
+                if streams.insert((event.aggregate.clone(), event.recorded.key.clone())) {
+                    let mut tx = pool.__lend(true).await?;
+                    apply_stream(projection, keys, tx.connection(), &event.aggregate, &event.recorded.key).await?;
+                    tx.commit().await?;
+                }
+            }
+        }
+        let mut tx = pool.__lend(true).await?;
+        if tx.driver().dialect() == Dialect::Postgres {
+            // A frozen instance would keep the checkpoint locked.
+            tx.driver().script("SET LOCAL idle_in_transaction_session_timeout = '30s'").await?;
+        }
+        if !from.advance(tx.driver(), projection, to).await? {
+            return Ok(None);
+        }
+        projection.apply(tx.connection(), keys, page.events).await?;
+        tx.commit().await.map(|()| Some(to))
+    }
+
+    /// Failing to report is no further failure.
+    #[allow(clippy::cast_precision_loss, reason = "a gauge is a float")]
+    async fn report(&self, error: Option<&Error>) {
+        let (name, version) = (self.projection.name(), self.projection.version());
+        let labels = [("projection", name.to_owned()), ("version", version.to_string())];
+        metrics::gauge!("outbox_projection_failing", &labels).set(u8::from(error.is_some()));
+        if let Some(error) = error.map(ToString::to_string)
+            && let Ok(mut connection) = self.store.pool.__lend(false).await
+        {
+            let _ = checkpoint::set_error(connection.driver(), &*self.projection, &error).await;
+        }
+        let all = self.store.projections().await.unwrap_or_default();
+        if let Some(status) = all.iter().find(|status| status.name == name && status.version == version) {
+            metrics::gauge!("outbox_projection_lag_events", &labels).set(status.lag as f64);
+            self.progress.iter().for_each(|progress| progress(status));
+        }
+    }
+}
+
+impl<P: Pool> fmt::Debug for Projector<P> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Projector").field("projection", &self.projection.name()).finish_non_exhaustive()
+    }
+}

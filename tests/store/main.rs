@@ -1,0 +1,10 @@
+//! The event store, on both databases.
+
+#[path = "../contracts/databases.rs"]
+mod databases;
+mod kill;
+mod model;
+mod postgres;
+mod projections;
+mod shredding;
+mod streams;
