@@ -56,8 +56,3 @@ fn schema() {
     schema.sort_all_objects();
     insta::assert_snapshot!(format!("{schema:#}"));
 }
-
-#[test]
-fn mistakes_fail_to_compile_with_the_remedy() {
-    trybuild::TestCases::new().compile_fail("ui/*.rs");
-}

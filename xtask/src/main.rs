@@ -37,13 +37,46 @@ fn main() -> ExitCode {
     )
 }
 
+/// The tests with servers mostly wait, and the others mostly compile, so the two halves run side by side.
 fn test(filters: &[String]) -> Result<(), String> {
-    with_servers(cargo().args(["test", "--workspace", "--no-fail-fast", "--", "--include-ignored"]).args(filters))
+    install()?;
+    succeed(cargo().args(["test", "--workspace", "--no-run"]))?;
+    let log = tempfile::NamedTempFile::new().map_err(|error| format!("cannot make a temporary file: {error}"))?;
+    let output = || log.as_file().try_clone().map_err(|error| format!("cannot open the log: {error}"));
+    let [mut plain, mut served] = [cargo(), cargo()];
+    plain.args(["test", "--workspace", "--no-fail-fast", "--"]).args(filters);
+    served
+        .args(["test", "--workspace", "--tests", "--no-fail-fast", "--", "--ignored", "--test-threads=3"])
+        .args(filters);
+    served.stdout(output()?).stderr(output()?);
+    let served = std::thread::spawn(move || with_servers(&mut served));
+    let plain = succeed(&mut plain);
+    eprintln!("\nWaiting for the tests that need servers.");
+    let served = served.join().unwrap_or_else(|_| Err("the servers did not stop".to_owned()));
+    print!("{}", String::from_utf8_lossy(&fs::read(log.path()).unwrap_or_default()));
+    plain.and(served)
+}
+
+fn succeed(command: &mut Command) -> Result<(), String> {
+    let status =
+        command.status().map_err(|error| format!("cannot run {}: {error}", command.get_program().display()))?;
+    if status.success() { Ok(()) } else { Err("the task failed; see above".to_owned()) }
 }
 
 fn kill_test(kills: &str) -> Result<(), String> {
-    let arguments =
-        ["test", "--workspace", "--test", "operate", "--", "--ignored", "--nocapture", "--test-threads=1", "kill::"];
+    let arguments = [
+        "test",
+        "--workspace",
+        "--test",
+        "operate",
+        "--test",
+        "store",
+        "--",
+        "--ignored",
+        "--nocapture",
+        "--test-threads=1",
+        "kill::",
+    ];
     let seed = env::var("OUTBOX_SEED").unwrap_or_else(|_| std::process::id().to_string());
     with_servers(cargo().args(arguments).env("OUTBOX_KILLS", kills).env("OUTBOX_SEED", seed))
 }
@@ -58,12 +91,11 @@ fn with_servers(command: &mut Command) -> Result<(), String> {
     // Under root, servers run as another user, who must be able to pass through.
     let scratch = tempfile::Builder::new().prefix("outbox-").permissions(fs::Permissions::from_mode(0o755)).tempdir();
     let scratch = scratch.map_err(|error| format!("cannot make a temporary folder: {error}"))?;
-    let status =
-        command.env("TMPDIR", scratch.path()).status().map_err(|error| format!("cannot run cargo: {error}"))?;
+    let outcome = succeed(command.env("TMPDIR", scratch.path()));
     wait_until("the servers have stopped", || {
         !fs::read_dir(scratch.path()).into_iter().flatten().flatten().any(|entry| entry.path().join("pid").exists())
     });
-    if status.success() { Ok(()) } else { Err("the task failed; see above".to_owned()) }
+    outcome
 }
 
 fn cargo() -> Command {
