@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use chrono::{DateTime, Utc};
 use outbox_runtime::{EventSet, OutboxEvent, Personal};
-use outbox_store::{Aggregate, BoxError, Projection, Recorded, Snapshots};
+use outbox_store::{Aggregate, BoxError, Projection, Recorded, Shredded, Snapshots};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use sqlx::SqliteConnection;
@@ -72,7 +72,9 @@ impl Projection for MailingList {
     type Event = AccessEvent;
 
     async fn set_up(&self, db: &mut SqliteConnection) -> Result<(), BoxError> {
-        sqlx::query("CREATE TABLE mailing_list (feature text, user text, contact text)").execute(db).await?;
+        let table =
+            "DROP TABLE IF EXISTS mailing_list; CREATE TABLE mailing_list (feature text, user text, contact text)";
+        sqlx::query(table).execute(db).await?;
         Ok(())
     }
 
@@ -92,8 +94,11 @@ impl Projection for MailingList {
         Ok(())
     }
 
-    async fn forget(&self, db: &mut SqliteConnection, subject: &str) -> Result<(), BoxError> {
-        sqlx::query("UPDATE mailing_list SET contact = NULL WHERE user = ?").bind(subject).execute(db).await?;
+    async fn forget(&self, db: &mut SqliteConnection, shredded: &Shredded) -> Result<(), BoxError> {
+        sqlx::query("UPDATE mailing_list SET contact = NULL WHERE user = ?")
+            .bind(&shredded.subject)
+            .execute(db)
+            .await?;
         Ok(())
     }
 }

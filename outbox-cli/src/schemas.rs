@@ -4,6 +4,8 @@ use std::collections::{BTreeMap, HashMap};
 use std::path::Path;
 
 use jsonschema::Validator;
+use outbox_runtime::__private::parse_time;
+use outbox_runtime::EventId;
 use serde_json::Value;
 
 use crate::Failure;
@@ -100,7 +102,9 @@ fn read_file(path: &Path) -> Result<(Facts, Validator), Box<dyn std::error::Erro
         }
     }
     as_serde_reads(&mut schema);
-    Ok((facts, jsonschema::validator_for(&schema)?))
+    let options = jsonschema::options().should_validate_formats(true);
+    let options = options.with_format("uuid", |text: &str| text.parse::<EventId>().is_ok());
+    Ok((facts, options.with_format("date-time", |text: &str| parse_time(text).is_some()).build(&schema)?))
 }
 
 /// Spells out what the schema's own `x-` keywords say, for a validator that does not know them.
@@ -138,6 +142,15 @@ fn as_serde_reads(schema: &mut Value) {
             "maxItems",
         ];
         keywords.retain(|keyword, _| !bounds.contains(&keyword.as_str()));
+    }
+    // Other formats are mostly hints from validation attributes.
+    if keywords.contains_key("x-unenforced")
+        || !matches!(keywords.get("format").and_then(Value::as_str), Some("uuid" | "date-time"))
+    {
+        keywords.remove("format");
+    }
+    if let Some(format) = keywords.get("x-key-format").filter(|format| *format == "uuid").cloned() {
+        keywords.insert("propertyNames".to_owned(), serde_json::json!({"format": format}));
     }
     if keywords.contains_key("x-other") {
         keywords.retain(|keyword, _| keyword != "const" && keyword != "enum");

@@ -34,7 +34,7 @@ pub async fn run(database: &Database, arguments: &Arguments) -> Result<(), Failu
     if unreadable > 0 {
         return Err(Failure::Check(format!("a build with these schemas cannot read {}", events(unreadable))));
     }
-    Ok(writeln!(io::stderr(), "A build with these schemas can read every event in this database.")?)
+    Ok(writeln!(io::stderr(), "Every event in this database fits these schemas.")?)
 }
 
 fn write(out: &mut impl Write, found: &StoredVersion, schemas: &Schemas) -> io::Result<()> {

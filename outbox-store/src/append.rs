@@ -89,7 +89,13 @@ impl<P: Pool> Store<P> {
             let part = if row.aggregate() == A::NAME { "key" } else { "aggregate" };
             return Err(Error::WrongStream { aggregate: A::NAME, event_type: row.event_type().to_owned(), part });
         }
-        if !rows.is_empty() {
+        if rows.is_empty() {
+            let sql = "SELECT CAST(coalesce(max(stream_version), 0) AS text) FROM outbox_events \
+                       WHERE aggregatetype = $1 AND aggregateid = $2";
+            if connection.driver().query(sql, &texts![A::NAME, key]).await?.concat() != texts![expected] {
+                return Err(Error::Conflict { aggregate: A::NAME, expected });
+            }
+        } else {
             insert(connection.driver(), A::NAME, &key, expected, rows.iter().map(Row::parameters)).await?;
             if A::PUBLISH {
                 outbox_runtime::enqueue_all_on(connection, &rows).await?;

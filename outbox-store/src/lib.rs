@@ -9,6 +9,8 @@
 //! | `sqlx09-postgres` | PostgreSQL through sqlx 0.9 |
 //! | `sqlx09-sqlite` | SQLite through sqlx 0.9 |
 
+#![allow(clippy::needless_pass_by_value, reason = "a key may be given as a value or as a reference")]
+
 mod aggregate;
 mod append;
 mod error;
@@ -27,7 +29,7 @@ pub use error::{BoxError, Error};
 pub use keys::{DatabaseKeys, Key, KeyStore};
 pub use load::{AsOf, Loaded};
 pub use pool::Pool;
-pub use projection::{Projection, ProjectionStatus, Projector};
+pub use projection::{Projection, ProjectionStatus, Projector, Shredded};
 pub use snapshot::Snapshots;
 pub use store::Store;
 pub use stored::Recorded;

@@ -51,6 +51,8 @@ impl<P: Pool> Store<P> {
     }
 
     /// As [`load`](Self::load), on your own transaction, whose appends it sees. It uses snapshots, and saves none.
+    ///
+    /// On SQLite, begin a transaction that goes on to append with `BEGIN IMMEDIATE`.
     pub fn load_on<'t, A: Aggregate>(
         &'t self,
         tx: &'t mut dyn Connection,

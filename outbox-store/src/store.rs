@@ -3,11 +3,11 @@
 use std::fmt;
 use std::sync::Arc;
 
-use outbox_runtime::{Connection, Decode, Envelope, Events, Received, Row};
+use outbox_runtime::{Connection, Decode, Dialect, Envelope, Events, Received, Row};
 
 use crate::append::{insert, write};
 use crate::keys::{Keyring, Keys};
-use crate::projection::Project;
+use crate::projection::{Project, apply_stream};
 use crate::{Error, KeyStore, Pool};
 
 /// The aggregate of the events that tell projections to forget. No user's aggregate can have this name.
@@ -35,18 +35,23 @@ impl<P: Pool> Store<P> {
     /// Destroys a subject's key. All that was written for them then reads as erased, in every process, and each
     /// projection is told to [`forget`](crate::Projection::forget) them. What is written later gets a new key.
     ///
-    /// If it fails, call it again.
+    /// It waits for open transactions that have updated an inline projection, and new ones wait for it. If it fails,
+    /// call it again.
     pub async fn shred(&self, subject: &str) -> Result<(), Error> {
         // The key goes first, so that a projection reads nothing of the subject after it has forgotten.
         let mut tx = self.pool.__lend(true).await?;
         self.keys.shred(tx.driver(), subject).await?;
+        if tx.driver().dialect() == Dialect::Postgres {
+            // An open append may have given an inline projection the plain data. Forgetting must see those rows.
+            tx.driver().script("SELECT pg_advisory_xact_lock('outbox_applied'::regclass::oid::bigint)").await?;
+        }
         let id = uuid::Uuid::now_v7().to_string();
         let time = outbox_runtime::__private::format_time(std::time::SystemTime::now()).unwrap_or_default();
         let payload = serde_json::Value::from(subject).to_string();
         let notice = [&id, SHREDDED, &id, SHREDDED, "1", &payload, &time, "{}"].map(str::to_owned);
         insert(tx.driver(), SHREDDED, &id, 0, [notice]).await?;
         for projection in &self.inline {
-            projection.forget(tx.connection(), subject).await?;
+            apply_stream(&**projection, &self.keys, tx.connection(), SHREDDED, &id).await?;
         }
         tx.commit().await
     }

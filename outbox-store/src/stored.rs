@@ -97,6 +97,7 @@ impl Page {
     }
 
     /// The events after a position, up to another, of the streams that fall to one of so many workers.
+    /// Every worker gets the notices of shreds.
     pub async fn of_log(
         driver: &mut dyn Driver,
         after: u64,
@@ -108,7 +109,7 @@ impl Page {
             driver,
             "position",
             "position > CAST($1 AS bigint) AND position <= CAST($2 AS bigint) \
-             AND shard % CAST($4 AS integer) = CAST($3 AS integer)"
+             AND (shard % CAST($4 AS integer) = CAST($3 AS integer) OR aggregatetype = '$shredded')"
         );
         Self::read(driver, sql, &texts![after, last, worker % workers, workers]).await
     }

@@ -3,12 +3,14 @@
 //! A server and its files go away when it is dropped, and also when its owner is killed.
 
 mod brokers;
+mod debezium;
 mod postgres;
 mod program;
 mod proxy;
 mod server;
 
 pub use brokers::{Nats, RabbitMq};
+pub use debezium::Debezium;
 pub use postgres::{PgBouncer, Postgres};
 pub use program::Program;
 pub use proxy::Proxy;

@@ -4,7 +4,7 @@ use std::marker::PhantomData;
 use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
 use outbox_runtime::{EventSet, OutboxEvent, Personal};
-use outbox_store::{Aggregate, Appended, BoxError, Pool, Projection, Recorded, Snapshots, Store};
+use outbox_store::{Aggregate, Appended, BoxError, Pool, Projection, Recorded, Shredded, Snapshots, Store};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -60,6 +60,10 @@ pub fn paid(account: &str, cents: i64) -> Event {
 
 pub fn second(second: u64) -> SystemTime {
     UNIX_EPOCH + Duration::from_secs(second)
+}
+
+fn micros(time: SystemTime) -> u128 {
+    time.duration_since(UNIX_EPOCH).unwrap().as_micros()
 }
 
 /// A number that depends on every amount, and on their order.
@@ -140,25 +144,28 @@ impl<C: Sql, const VERSION: u32, const INLINE: bool> Projection for Totals<C, VE
     type Event = Event;
 
     async fn set_up(&self, db: &mut C) -> Result<(), BoxError> {
-        let columns = "account text PRIMARY KEY, events bigint, digest bigint, name text";
+        let columns = "account text PRIMARY KEY, events bigint, digest bigint, name text, named_at bigint";
         db.run(format!("CREATE TABLE IF NOT EXISTS totals{VERSION} ({columns}); DELETE FROM totals{VERSION}")).await
     }
 
     async fn apply(&self, db: &mut C, recorded: Recorded<Event>) -> Result<(), BoxError> {
         let change = match recorded.event {
             Event::Paid(paid) => format!("digest = (digest * 31 + {}) % 1000000007", paid.cents),
-            Event::Named(named) => named.name.get().map_or("name = NULL".to_owned(), |name| format!("name = '{name}'")),
+            Event::Named(named) => named.name.get().map_or("name = NULL".to_owned(), |name| {
+                format!("name = '{name}', named_at = {}", micros(recorded.recorded_at))
+            }),
         };
         let account = recorded.key;
         db.run(format!(
-            "INSERT INTO totals{VERSION} VALUES ('{account}', 0, 0, NULL) ON CONFLICT DO NOTHING; \
+            "INSERT INTO totals{VERSION} VALUES ('{account}', 0, 0, NULL, 0) ON CONFLICT DO NOTHING; \
              UPDATE totals{VERSION} SET events = events + 1, {change} WHERE account = '{account}'"
         ))
         .await
     }
 
-    async fn forget(&self, db: &mut C, subject: &str) -> Result<(), BoxError> {
-        db.run(format!("UPDATE totals{VERSION} SET name = NULL WHERE account = '{subject}'")).await
+    async fn forget(&self, db: &mut C, shredded: &Shredded) -> Result<(), BoxError> {
+        let (subject, at) = (&shredded.subject, micros(shredded.at));
+        db.run(format!("UPDATE totals{VERSION} SET name = NULL WHERE account = '{subject}' AND named_at <= {at}")).await
     }
 }
 

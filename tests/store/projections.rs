@@ -76,12 +76,12 @@ on_both! {
         migrate(&pool).await.unwrap();
         let store = Store::new(pool.clone());
         let projector = store.projector(totals::<1, false, _>(&pool));
-        sql!(&pool, "CREATE TABLE totals1 (account text PRIMARY KEY, events bigint CHECK (events < 3), digest bigint, name text)").unwrap();
+        sql!(&pool, "CREATE TABLE totals1 (account text PRIMARY KEY, events bigint CHECK (events < 3), digest bigint, name text, named_at bigint)").unwrap();
         projector.catch_up().await.unwrap();
         let ids = add(&store, "a", &[paid("a", 1), paid("a", 2), paid("a", 3)]).await.ids;
         assert!(matches!(projector.catch_up().await, Err(Error::Projection { event, .. }) if event == Some(ids[2])));
         assert_eq!(count!(&pool, "totals1"), 0);
-        sql!(&pool, "DROP TABLE totals1; CREATE TABLE totals1 (account text PRIMARY KEY, events bigint, digest bigint, name text)").unwrap();
+        sql!(&pool, "DROP TABLE totals1; CREATE TABLE totals1 (account text PRIMARY KEY, events bigint, digest bigint, name text, named_at bigint)").unwrap();
         projector.catch_up().await.unwrap();
         assert_folds!(&pool, "totals1");
     }

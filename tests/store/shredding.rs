@@ -101,6 +101,8 @@ on_both! {
         let new = Named { relatives: vec![], ..named("a", "new") };
         add(&store, "a", &[Event::Named(Named { name: old_name.map(|name| name.to_uppercase()), ..new.clone() }), Event::Named(new)]).await;
         assert_eq!(names(&store.load("a").await.unwrap().state), ["erased", "erased", "new-name"]);
+        store.projector(totals::<1, true, _>(&pool)).catch_up().await.unwrap();
+        assert_eq!(count!(&pool, "totals1 WHERE name = 'new-name'"), 1);
     }
 
     async fn a_key_store_that_fails_or_is_the_wrong_one_never_means_erased(pool) {
@@ -131,4 +133,45 @@ on_both! {
         assert!(!row.payload().contains("MARKER") && serde_json::to_string(&sealed).unwrap() == row.payload());
         row.enqueue(&mut tx).await.unwrap();
     }
+}
+
+#[tokio::test(flavor = "multi_thread")]
+#[ignore = "needs PostgreSQL: run `cargo xtask test`"]
+async fn a_shred_waits_for_an_open_append_that_has_the_plain_data() {
+    let (pool, ()) = crate::databases::postgres().await;
+    migrate(&pool).await.unwrap();
+    let store = Store::new(pool.clone()).with_inline(totals::<1, true, _>(&pool)).await.unwrap();
+    add(&store, "b", &[Event::Named(Named { account: "b".into(), ..named("a", "first") })]).await;
+    let mut open = pool.begin().await.unwrap();
+    store.append::<Account>(&mut open, "a", 0, &[Event::Named(named("a", "MARKER"))]).await.unwrap();
+    let elsewhere = Store::new(pool.clone());
+    let shred = tokio::spawn(async move { elsewhere.shred("a").await });
+    let waiting =
+        async || count!(&pool, "pg_stat_activity WHERE datname = current_database() AND wait_event = 'advisory'") > 0;
+    while !shred.is_finished() && !waiting().await {}
+    let projector = store.projector(totals::<1, true, _>(&pool));
+    projector.catch_up().await.unwrap();
+    open.commit().await.unwrap();
+    shred.await.unwrap().unwrap();
+    projector.catch_up().await.unwrap();
+    assert!(!pool.dump().await.contains("MARKER"));
+}
+
+#[tokio::test]
+async fn a_shredded_key_leaves_no_copy_in_a_sqlite_file() {
+    let (pool, files) = crate::databases::sqlite().await;
+    migrate(&pool).await.unwrap();
+    let (store, mut tx) = (Store::new(pool.clone()), pool.begin().await.unwrap());
+    for subject in 0..300 {
+        store.seal(&mut tx, &named(&subject.to_string(), "x")).await.unwrap();
+    }
+    tx.commit().await.unwrap();
+    let keys = sqlx::query_as::<_, (String, String)>("SELECT subject, secret FROM outbox_keys LIMIT 60");
+    let keys = keys.fetch_all(&pool).await.unwrap();
+    for (subject, _) in &keys {
+        store.shred(subject).await.unwrap();
+    }
+    sql!(&pool, "PRAGMA wal_checkpoint(TRUNCATE)").unwrap();
+    let file = String::from_utf8_lossy(&std::fs::read(files.path().join("test.db")).unwrap()).into_owned();
+    assert!(file.contains("outbox_keys") && !keys.iter().any(|(_, secret)| file.contains(secret)));
 }

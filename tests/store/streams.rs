@@ -51,6 +51,7 @@ on_both! {
         assert_eq!(store.append::<Account>(&mut tx, "a", 0, &events[..1]).await.unwrap().version, 1);
         for wrong in [0, 2, u64::MAX] {
             assert!(matches!(store.append::<Account>(&mut tx, "a", wrong, &events).await, Err(Error::Conflict { .. })));
+            assert!(matches!(store.append::<Account>(&mut tx, "a", wrong, &[]).await, Err(Error::Conflict { .. })));
         }
         assert!(matches!(store.append::<Account>(&mut tx, "b", 0, &events).await, Err(Error::WrongStream { .. })));
         assert_eq!(store.append::<Account>(&mut tx, "a", 1, &events[1..]).await.unwrap().version, 3);

@@ -14,6 +14,7 @@ usage: cargo xtask test [FILTER…]    every test, those that need a server too
        cargo xtask install           only install what the build and the tests need
        cargo xtask kill-test [N]     N kills (200) for each broker and mode
        cargo xtask debezium          the connector configuration, in real Debezium
+       cargo xtask bench [PART…]     measure against the peers, and rewrite docs/performance.md
        cargo xtask bench-gate        the time that comparing 500 contracts takes";
 
 fn main() -> ExitCode {
@@ -25,6 +26,9 @@ fn main() -> ExitCode {
             kill_test(kills.first().map_or("200", String::as_str))
         }
         Some((task, [])) if task == "debezium" => Program::POSTGRES.ensure().map(|()| debezium::test()),
+        Some((task, parts)) if task == "bench" => {
+            with_servers(cargo().args(["run", "--release", "--manifest-path", "benches/Cargo.toml", "--"]).args(parts))
+        }
         Some((task, [])) if task == "bench-gate" => bench_gate::run(),
         _ => Err(USAGE.to_owned()),
     };

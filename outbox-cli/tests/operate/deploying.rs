@@ -132,6 +132,8 @@ async fn verify_reads_the_outbox_and_the_store(rig: Rig) {
         let output = rig.outbox(&["verify", "--schemas", SCHEMAS]);
         (output.status.code().unwrap(), String::from_utf8(output.stdout).unwrap())
     };
+    enqueue(1, &order.replace("0193e6a2", "order")).await;
+    assert!(matches!(verify(), (1, text) if text.contains("/order_id")));
     enqueue(3, "{}").await;
     assert!(matches!(verify(), (1, text) if text.contains("newer than this build")));
     rig.say(&["relay", "--to", "stdout", "--until-empty"]);
@@ -157,7 +159,7 @@ async fn verify_reads_the_outbox_and_the_store(rig: Rig) {
     assert!(!text.contains("secret"));
     assert_refuses(&rig.url, &["verify", "--schemas", &rig.files.path().display().to_string()], "it has no schemas");
 
-    rig.sql("INSERT INTO outbox_projections VALUES ('totals', 2, 0, 1, 0, 'it broke')").await;
+    rig.sql("INSERT INTO outbox_projections VALUES ('totals', 2, 0, 1, 0, 'it broke', TRUE)").await;
     assert!(rig.say(&["status"]).contains("totals v2: 40 events behind\n    stuck: it broke"));
 }
 

@@ -43,6 +43,8 @@ CREATE TABLE outbox_projections (
     workers  integer NOT NULL,
     position bigint  NOT NULL,
     error    text,
+    -- Worker 0 has once caught up.
+    built    boolean NOT NULL DEFAULT false,
     PRIMARY KEY (name, version, worker)
 );
 
@@ -64,9 +66,7 @@ CREATE TABLE outbox_keys (
 );
 
 CREATE VIEW outbox_projection_status AS
-SELECT name, version, error,
-       EXISTS (SELECT 1 FROM outbox_projections b WHERE b.name = p.name AND b.version = p.version AND b.worker > 0)
-           AS building,
+SELECT name, version, error, NOT built AS building,
        (SELECT coalesce(max(position), 0) FROM outbox_events) - p.position
            + (SELECT count(*) FROM outbox_events WHERE position IS NULL)
            + (SELECT CAST(coalesce(sum(p.position - b.position), 0) AS bigint) / p.workers FROM outbox_projections b

@@ -38,6 +38,8 @@ CREATE TABLE outbox_projections (
     workers  INTEGER NOT NULL,
     position INTEGER NOT NULL,
     error    TEXT,
+    -- Worker 0 has once caught up.
+    built    INTEGER NOT NULL DEFAULT 0,
     PRIMARY KEY (name, version, worker)
 ) STRICT;
 
@@ -59,9 +61,7 @@ CREATE TABLE outbox_keys (
 ) STRICT;
 
 CREATE VIEW outbox_projection_status AS
-SELECT name, version, error,
-       EXISTS (SELECT 1 FROM outbox_projections b WHERE b.name = p.name AND b.version = p.version AND b.worker > 0)
-           AS building,
+SELECT name, version, error, NOT built AS building,
        (SELECT coalesce(max(position), 0) FROM outbox_events) - p.position
            + (SELECT count(*) FROM outbox_events WHERE position IS NULL)
            + (SELECT CAST(coalesce(sum(p.position - b.position), 0) AS bigint) / p.workers FROM outbox_projections b

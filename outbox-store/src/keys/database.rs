@@ -10,6 +10,8 @@ use super::{Key, KeyStore};
 use crate::pool::{parse, pick, rows, texts};
 use crate::{BoxError, Error, Pool};
 
+const WIPE_FREED_SPACE: &str = "PRAGMA secure_delete = ON";
+
 /// Keys in a database of their own, whose backups can be kept for a shorter time than those of the events.
 ///
 /// Run [`outbox_runtime::migrate`] on it. It must not be the store's own SQLite file.
@@ -40,21 +42,19 @@ impl<P: Pool> KeyStore for DatabaseKeys<P> {
 pub(super) async fn get_or_insert(driver: &mut dyn Driver, subject: &str, fresh: Key) -> Result<Key, Error> {
     let secret = BASE64_STANDARD.encode(fresh.secret().ok_or(Error::Damaged)?);
     let row = Zeroizing::new([subject.to_owned(), fresh.id.to_string(), secret]);
+    let insert = "INSERT INTO outbox_keys (subject, id, secret) VALUES ($1, $2, $3) ON CONFLICT (subject) DO NOTHING";
+    if driver.dialect() == Dialect::Sqlite {
+        // A transaction that reads first cannot wait for the write lock. And a page that splits leaves copies behind.
+        driver.script(WIPE_FREED_SPACE).await?;
+        driver.execute(insert, &*row).await?;
+    }
     loop {
-        let select = "SELECT id, secret FROM outbox_keys WHERE subject = $1";
-        if let Some(found) = rows(driver, select, &row[..1]).await?.pop() {
+        if let Some(found) =
+            rows(driver, "SELECT id, secret FROM outbox_keys WHERE subject = $1", &row[..1]).await?.pop()
+        {
             return key(found);
         }
-        if driver
-            .execute(
-                "INSERT INTO outbox_keys (subject, id, secret) VALUES ($1, $2, $3) ON CONFLICT (subject) DO NOTHING",
-                &*row,
-            )
-            .await?
-            > 0
-        {
-            return Ok(fresh);
-        }
+        driver.execute(insert, &*row).await?;
     }
 }
 
@@ -70,8 +70,7 @@ pub(super) async fn find(driver: &mut dyn Driver, ids: &[Uuid]) -> Result<Vec<Ke
 
 pub(super) async fn shred(driver: &mut dyn Driver, subject: &str) -> Result<(), Error> {
     if driver.dialect() == Dialect::Sqlite {
-        // Otherwise the old row stays in the file's free space.
-        driver.script("PRAGMA secure_delete = ON").await?;
+        driver.script(WIPE_FREED_SPACE).await?;
     }
     driver.execute("UPDATE outbox_keys SET subject = NULL, secret = NULL WHERE subject = $1", &texts![subject]).await?;
     Ok(())

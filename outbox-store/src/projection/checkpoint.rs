@@ -41,10 +41,9 @@ impl<P: Pool> Store<P> {
         statuses.collect()
     }
 
-    /// The highest version of a projection that has finished its build: the one that readers should use.
+    /// The highest version of a projection that has been built and has caught up: the one that readers should use.
     pub async fn serving(&self, name: &str) -> Result<Option<u32>, Error> {
-        let sql = "SELECT CAST(version AS text) FROM outbox_projections p WHERE name = $1 \
-                   GROUP BY p.version HAVING max(worker) = 0 ORDER BY p.version DESC LIMIT 1";
+        let sql = "SELECT CAST(version AS text) FROM outbox_projections p WHERE name = $1 AND built ORDER BY p.version DESC LIMIT 1";
         let newest = rows(self.pool.__lend(false).await?.driver(), sql, &texts![name]).await?.pop();
         newest.map(|[version]| parse(&version)).transpose()
     }
@@ -68,16 +67,23 @@ pub(super) struct Checkpoint {
     pub workers: u32,
     pub position: u64,
     pub has_error: bool,
+    pub is_built: bool,
 }
 
 /// A projection's checkpoints, worker 0 first.
 pub(super) async fn read<C>(driver: &mut dyn Driver, projection: &dyn Project<C>) -> Result<Vec<Checkpoint>, Error> {
-    let sql = "SELECT CAST(worker AS text), CAST(workers AS text), CAST(position AS text), coalesce(error, '') \
-               FROM outbox_projections p WHERE name = $1 AND version = CAST($2 AS bigint) ORDER BY p.worker";
+    let sql = "SELECT CAST(worker AS text), CAST(workers AS text), CAST(position AS text), coalesce(error, ''), \
+               CASE WHEN built THEN 'yes' ELSE '' END FROM outbox_projections p WHERE name = $1 AND version = CAST($2 AS bigint) ORDER BY p.worker";
     let rows = rows(driver, sql, &texts![projection.name(), projection.version()]).await?;
-    let checkpoints = rows.iter().map(|[worker, workers, position, error]| {
+    let checkpoints = rows.iter().map(|[worker, workers, position, error, built]| {
         let workers = parse::<std::num::NonZeroU32>(workers)?.get();
-        Ok(Checkpoint { worker: parse(worker)?, workers, position: parse(position)?, has_error: !error.is_empty() })
+        Ok(Checkpoint {
+            worker: parse(worker)?,
+            workers,
+            position: parse(position)?,
+            has_error: !error.is_empty(),
+            is_built: !built.is_empty(),
+        })
     });
     checkpoints.collect()
 }
@@ -101,6 +107,13 @@ impl Checkpoint {
 pub(super) async fn dismiss_workers<C>(driver: &mut dyn Driver, projection: &dyn Project<C>) -> Result<(), Error> {
     let sql = "DELETE FROM outbox_projections WHERE name = $1 AND version = CAST($2 AS bigint) AND worker > 0 AND position >= \
                (SELECT position FROM outbox_projections WHERE name = $1 AND version = CAST($2 AS bigint) AND worker = 0)";
+    Ok(driver.execute(sql, &texts![projection.name(), projection.version()]).await.map(drop)?)
+}
+
+pub(super) async fn set_built<C>(driver: &mut dyn Driver, projection: &dyn Project<C>) -> Result<(), Error> {
+    // With builders, it has been removed and set up again meanwhile.
+    let sql = "UPDATE outbox_projections SET built = TRUE WHERE name = $1 AND version = CAST($2 AS bigint) AND NOT EXISTS \
+               (SELECT 1 FROM outbox_projections WHERE name = $1 AND version = CAST($2 AS bigint) AND worker > 0)";
     Ok(driver.execute(sql, &texts![projection.name(), projection.version()]).await.map(drop)?)
 }
 
@@ -146,15 +159,43 @@ pub(super) async fn register<P: Pool>(
         }
         head(connection.driver()).await?
     };
-    let sql = "INSERT INTO outbox_projections (name, version, worker, workers, position) VALUES \
-               ($1, CAST($2 AS bigint), CAST($3 AS integer), CAST($4 AS integer), CAST($5 AS bigint)) ON CONFLICT DO NOTHING";
-    let row = |worker: u32, position: u64| texts![projection.name(), projection.version(), worker, workers, position];
     let mut tx = pool.__lend(true).await?;
-    if tx.driver().execute(sql, &row(0, head)).await? > 0 {
+    if add(tx.driver(), projection, 0, workers, head).await? {
         for worker in (1..=workers).filter(|_| head > 0) {
-            tx.driver().execute(sql, &row(worker, 0)).await?;
+            add(tx.driver(), projection, worker, workers, 0).await?;
         }
+        set_built(tx.driver(), projection).await?;
         projection.set_up(tx.connection()).await?;
     }
     tx.commit().await
+}
+
+/// Gives more workers to a build that has one and has not begun.
+pub(super) async fn split<P: Pool>(
+    pool: &P,
+    projection: &dyn Project<P::Connection>,
+    workers: u32,
+) -> Result<(), Error> {
+    let sql = "UPDATE outbox_projections SET workers = CAST($3 AS integer) WHERE name = $1 AND version = CAST($2 AS bigint) \
+               AND workers = 1 AND (worker = 0 OR position = 0)";
+    let mut tx = pool.__lend(true).await?;
+    if tx.driver().execute(sql, &texts![projection.name(), projection.version(), workers]).await? < 2 {
+        return Ok(());
+    }
+    for worker in 2..=workers {
+        add(tx.driver(), projection, worker, workers, 0).await?;
+    }
+    tx.commit().await
+}
+
+async fn add<C>(
+    driver: &mut dyn Driver,
+    projection: &dyn Project<C>,
+    worker: u32,
+    workers: u32,
+    position: u64,
+) -> Result<bool, Error> {
+    let sql = "INSERT INTO outbox_projections (name, version, worker, workers, position) VALUES \
+               ($1, CAST($2 AS bigint), CAST($3 AS integer), CAST($4 AS integer), CAST($5 AS bigint)) ON CONFLICT DO NOTHING";
+    Ok(driver.execute(sql, &texts![projection.name(), projection.version(), worker, workers, position]).await? > 0)
 }

@@ -4,7 +4,7 @@ mod checkpoint;
 mod projector;
 
 use std::sync::Arc;
-use std::time::Duration;
+use std::time::{Duration, SystemTime};
 
 use outbox_runtime::{Connection, Decode, DecodeErrorKind};
 
@@ -26,6 +26,9 @@ pub trait Projection: Send + Sync + 'static {
     const NAME: &'static str;
     /// Raise it to build the projection again from history. Give each version its own tables, so that the old one can
     /// serve until [`Store::serving`] names the new one.
+    ///
+    /// Raise it too when `Event` gains a type, unless every instance is upgraded before the first such event is
+    /// appended: an older one would pass over it for all.
     const VERSION: u32 = 1;
     /// Whether it is updated in the transaction of each append. Add it with [`Store::with_inline`]. Change this only
     /// together with the version.
@@ -48,10 +51,25 @@ pub trait Projection: Send + Sync + 'static {
         event: Recorded<Self::Event>,
     ) -> impl Future<Output = Result<(), BoxError>> + Send;
 
-    /// Removes what it holds of a subject that has been [shredded](Store::shred). It may be called more than once.
-    fn forget(&self, _db: &mut Self::Connection, _subject: &str) -> impl Future<Output = Result<(), BoxError>> + Send {
+    /// Removes what it holds of a subject that has been [shredded](Store::shred). It is called again in every build.
+    fn forget(
+        &self,
+        _db: &mut Self::Connection,
+        _shredded: &Shredded,
+    ) -> impl Future<Output = Result<(), BoxError>> + Send {
         async { Ok(()) }
     }
+}
+
+/// Whom a projection must forget.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Shredded {
+    /// As it was given to [`Store::shred`].
+    pub subject: String,
+    /// What came from events with a later `recorded_at` was written since, and may stay. An inline projection, or one
+    /// built by several workers, can have such events before it hears of the shred.
+    pub at: SystemTime,
 }
 
 impl<P: Pool> Store<P> {
@@ -103,7 +121,6 @@ pub(crate) trait Project<C>: Send + Sync {
     fn is_inline(&self) -> bool;
     fn set_up<'a>(&'a self, db: &'a mut C) -> BoxFuture<'a, Result<(), Error>>;
     fn apply<'a>(&'a self, db: &'a mut C, keys: &'a Keys, events: Vec<Stored>) -> BoxFuture<'a, Result<(), Error>>;
-    fn forget<'a>(&'a self, db: &'a mut C, subject: &'a str) -> BoxFuture<'a, Result<(), Error>>;
 }
 
 impl<C: Connection, Q: Projection<Connection = C>> Project<C> for Q {
@@ -135,7 +152,8 @@ impl<C: Connection, Q: Projection<Connection = C>> Project<C> for Q {
             for (stored, decoded) in events.into_iter().zip(decoded) {
                 if stored.aggregate == SHREDDED {
                     let subject: String = serde_json::from_str(&stored.payload).map_err(|_| Error::Damaged)?;
-                    Project::forget(self, db, &subject).await?;
+                    let forgotten = self.forget(db, &Shredded { subject, at: stored.recorded.recorded_at }).await;
+                    forgotten.map_err(|source| Error::Projection { name: Q::NAME, event: None, source })?;
                 } else if !decoded.as_ref().is_err_and(|error| error.kind() == DecodeErrorKind::UnknownType) {
                     let event = Some(stored.recorded.id);
                     let applied = Projection::apply(self, db, stored.with(decoded)?).await;
@@ -143,16 +161,6 @@ impl<C: Connection, Q: Projection<Connection = C>> Project<C> for Q {
                 }
             }
             Ok(())
-        })
-    }
-
-    fn forget<'a>(&'a self, db: &'a mut C, subject: &'a str) -> BoxFuture<'a, Result<(), Error>> {
-        Box::pin(async {
-            Projection::forget(self, db, subject).await.map_err(|source| Error::Projection {
-                name: Q::NAME,
-                event: None,
-                source,
-            })
         })
     }
 }
@@ -178,7 +186,13 @@ pub(crate) async fn apply_stream<C: Connection>(
         };
     }
     let (name, version) = (projection.name(), projection.version());
-    let sql = pick(db.driver(), lock_mark!("FOR KEY SHARE"), lock_mark!(""));
+    let sql = pick(
+        db.driver(),
+        lock_mark!(
+            "AND pg_advisory_xact_lock_shared('outbox_applied'::regclass::oid::bigint) IS NOT NULL FOR KEY SHARE"
+        ),
+        lock_mark!(""),
+    );
     // Without a row, the projection has been removed.
     let Some([mark]) = rows(db.driver(), sql, &texts![name, version, aggregate, key]).await?.pop() else {
         return Ok(());

@@ -10,8 +10,8 @@ use tokio::task::JoinSet;
 
 use super::checkpoint::{self, Checkpoint};
 use super::{Project, ProjectionStatus, apply_stream};
-use crate::store::SHREDDED;
-use crate::stored::{PAGE_EVENTS, Page};
+use crate::pool::{Lent, texts};
+use crate::stored::{PAGE_EVENTS, Page, Stored};
 use crate::{Error, Pool, Store};
 
 const IDLE_POLL: Duration = Duration::from_millis(50);
@@ -59,10 +59,14 @@ impl<P: Pool> Projector<P> {
         let follow = async {
             let (mut pause, mut reported_at) = (Duration::ZERO, Instant::now());
             loop {
+                let started = Instant::now();
                 let outcome = self.round(&mut reported_at).await;
                 pause = match &outcome {
                     Ok(true) => Duration::from_millis(2),
-                    Ok(false) => (pause * 2).clamp(Duration::from_millis(2), IDLE_POLL),
+                    // Behind an old snapshot even an empty poll is slow, and must not take a whole core.
+                    Ok(false) => (pause * 2)
+                        .clamp(Duration::from_millis(2), IDLE_POLL)
+                        .max(started.elapsed().min(REPORT_EVERY / 5) * 5),
                     Err(error) => {
                         tracing::warn!(projection = self.projection.name(), %error, "a projection is stuck; retrying");
                         (pause * 2).clamp(IDLE_POLL, Duration::from_secs(5))
@@ -84,7 +88,7 @@ impl<P: Pool> Projector<P> {
     /// Goes up to the last event that has committed now. Says whether there was anything to do.
     async fn round(&self, reported_at: &mut Instant) -> Result<bool, Error> {
         let (pool, projection) = (&self.store.pool, &*self.projection);
-        let head = checkpoint::head(pool.__lend(false).await?.driver()).await?;
+        let mut head = checkpoint::head(pool.__lend(false).await?.driver()).await?;
         let mut has_worked = false;
         loop {
             let checkpoints = checkpoint::read(pool.__lend(false).await?.driver(), projection).await?;
@@ -93,13 +97,24 @@ impl<P: Pool> Projector<P> {
                 continue;
             };
             let is_done = builders.is_empty() && follower.position >= head;
-            if !builders.is_empty() {
+            if matches!(builders, [Checkpoint { workers: 1, position: 0, .. }]) && self.workers > 1 {
+                checkpoint::split(pool, projection, self.workers).await?;
+            } else if !builders.is_empty() {
                 self.build(builders, follower.position).await?;
             } else if !is_done {
                 self.step(follower, head).await?;
             }
             if follower.has_error {
                 checkpoint::set_error(pool.__lend(false).await?.driver(), projection, "").await?;
+            }
+            if is_done && !follower.is_built {
+                // Much may have been appended during the build, and readers must not go back in time.
+                let newest = checkpoint::head(pool.__lend(false).await?.driver()).await?;
+                if has_worked && newest > head + PAGE_EVENTS {
+                    head = newest;
+                    continue;
+                }
+                checkpoint::set_built(pool.__lend(false).await?.driver(), projection).await?;
             }
             if is_done {
                 return Ok(has_worked);
@@ -139,31 +154,44 @@ impl<P: Pool> Projector<P> {
         let mut page =
             Page::of_log(pool.__lend(false).await?.driver(), from.position, last, from.worker, workers).await?;
         let to = page.events.last().filter(|_| page.is_full).map_or(last, |event| event.position);
-        if from.worker > 0 {
-            // These keys were gone before the build began, so there is nothing of theirs to forget.
-            page.events.retain(|event| event.aggregate != SHREDDED || projection.is_inline());
-        }
         if projection.is_inline() {
-            let mut streams = HashSet::new();
-            // One transaction for each stream, so that it cannot deadlock with an append to several.
-            for event in std::mem::take(&mut page.events) {
-                if streams.insert((event.aggregate.clone(), event.recorded.key.clone())) {
-                    let mut tx = pool.__lend(true).await?;
-                    apply_stream(projection, keys, tx.connection(), &event.aggregate, &event.recorded.key).await?;
-                    tx.commit().await?;
-                }
-            }
+            self.apply_streams(std::mem::take(&mut page.events)).await?;
         }
-        let mut tx = pool.__lend(true).await?;
-        if tx.driver().dialect() == Dialect::Postgres {
-            // A frozen instance would keep the checkpoint locked.
-            tx.driver().script("SET LOCAL idle_in_transaction_session_timeout = '30s'").await?;
-        }
+        let mut tx = self.begin().await?;
         if !from.advance(tx.driver(), projection, to).await? {
             return Ok(None);
         }
         projection.apply(tx.connection(), keys, page.events).await?;
         tx.commit().await.map(|()| Some(to))
+    }
+
+    /// Brings each stream of these events up to date, unless its appends have done so.
+    async fn apply_streams(&self, events: Vec<Stored>) -> Result<(), Error> {
+        let (Store { pool, keys, .. }, projection) = (&self.store, &*self.projection);
+        let mut seen = HashSet::new();
+        let last_of_each = events.iter().rev().filter(|event| seen.insert((&event.aggregate, &event.recorded.key)));
+        for Stored { aggregate, recorded, .. } in last_of_each.collect::<Vec<_>>().into_iter().rev() {
+            let sql = "SELECT '' FROM outbox_applied WHERE name = $1 AND version = CAST($2 AS bigint) \
+                       AND aggregatetype = $3 AND aggregateid = $4 AND stream_version >= CAST($5 AS bigint)";
+            let mark =
+                texts![projection.name(), projection.version(), aggregate, recorded.key, recorded.stream_version];
+            if pool.__lend(false).await?.driver().query(sql, &mark).await?.is_empty() {
+                // One transaction for each stream, so that it cannot deadlock with an append to several.
+                let mut tx = self.begin().await?;
+                apply_stream(projection, keys, tx.connection(), aggregate, &recorded.key).await?;
+                tx.commit().await?;
+            }
+        }
+        Ok(())
+    }
+
+    async fn begin(&self) -> Result<Lent<P::Connection>, Error> {
+        let mut tx = self.store.pool.__lend(true).await?;
+        if tx.driver().dialect() == Dialect::Postgres {
+            // A frozen instance would keep its locks.
+            tx.driver().script("SET LOCAL idle_in_transaction_session_timeout = '30s'").await?;
+        }
+        Ok(tx)
     }
 
     /// Failing to report is no further failure.

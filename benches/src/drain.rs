@@ -1,0 +1,85 @@
+//! Draining a backlog to standard output, deletes included.
+
+use outbox_testbed::Debezium;
+
+use crate::report::Figure;
+use crate::rig::{Database, cluster, rounds};
+
+const EVENTS: u32 = 300_000;
+
+async fn rate(database: &Database, events: u32, key: &str, mode: &str) -> f64 {
+    database.fill(events, key).await;
+    f64::from(events) / database.drain("stdout", mode).await.0
+}
+
+async fn fresh_rate(database: &Database, key: &str, mode: &str) -> f64 {
+    let rate = rate(database, EVENTS, key, mode).await;
+    database.reset().await;
+    rate
+}
+
+async fn debezium() -> f64 {
+    let database = Database::migrated().await;
+    let mut engine = Debezium::start(cluster(), &database.url, Some(EVENTS));
+    let slots = "pg_replication_slots WHERE slot_name = 'debezium'";
+    let until_rows = async |from: &str, rows| {
+        while database.count(from).await != rows {
+            tokio::time::sleep(std::time::Duration::from_millis(100)).await;
+        }
+    };
+    until_rows("pg_stat_replication WHERE state = 'streaming'", 1).await;
+    database.fill(EVENTS, "n").await;
+    let seconds: f64 = engine.line("seconds ")[8..].parse().unwrap();
+    drop(engine);
+    until_rows(&format!("{slots} AND active"), 0).await;
+    database.sql(format!("SELECT pg_drop_replication_slot(slot_name) FROM {slots}")).await;
+    database.reset().await;
+    f64::from(EVENTS) / seconds
+}
+
+pub async fn against_debezium() -> Vec<Figure> {
+    let database = Database::migrated().await;
+    let measure = async |side| match side {
+        0 => fresh_rate(&database, "n", "poll").await,
+        1 => fresh_rate(&database, "n", "cdc").await,
+        2 => fresh_rate(&database, "0", "poll").await,
+        _ => debezium().await,
+    };
+    let [poll, cdc, hot, debezium] = rounds(3, measure).await;
+    outbox_relay::Outbox::from(database.pool).remove_cdc().await.unwrap();
+    vec![
+        Figure::ratio("Draining 300,000 by polling, against Debezium", poll, debezium, 4.0),
+        Figure::ratio("Draining 300,000 in CDC mode, against Debezium", cdc, debezium, 3.0),
+        Figure::rate("One key, to stdout", hot),
+    ]
+}
+
+pub async fn under_strain() -> Vec<Figure> {
+    let (fresh, bloated, parked) = (Database::migrated().await, Database::migrated().await, Database::migrated().await);
+    let mut report = bloated.pool.begin_with("BEGIN ISOLATION LEVEL REPEATABLE READ").await.unwrap();
+    sqlx::query("SELECT count(*) FROM outbox").execute(&mut *report).await.unwrap();
+    rate(&bloated, 1_000_000, "n", "poll").await;
+    // No broker could carry a header without a name.
+    parked.sql(r#"INSERT INTO outbox (aggregatetype, aggregateid, type, version, payload, headers) VALUES ('order', '-1', 'Placed', 1, '1', '{"":""}')"#).await;
+    rate(&parked, 200_000, "-1", "poll").await;
+    assert_eq!(parked.count("outbox_parked").await, 200_001);
+    let measure = async |side| match side {
+        0 => fresh_rate(&fresh, "n", "poll").await,
+        1 => rate(&bloated, EVENTS, "n", "poll").await,
+        _ => rate(&parked, EVENTS, "n", "poll").await,
+    };
+    let [usual, behind_snapshot, behind_parked] = rounds(3, measure).await;
+    drop(report);
+    bloated.reset().await;
+    parked.reset().await;
+
+    fresh.fill(3_000_000, "n").await;
+    let (seconds, memory) = fresh.drain("stdout", "poll").await;
+    fresh.reset().await;
+    vec![
+        Figure::ratio("Behind an old snapshot with a million dead rows, against a fresh table", behind_snapshot, usual, 0.8),
+        Figure::ratio("Beside a parked key with 200,000 waiting, against a fresh table", behind_parked, usual, 0.8),
+        Figure::ratio("A backlog of 3 million, once, against one of 300,000", 3e6 / seconds, usual, 0.9),
+        Figure::at_most("Peak memory for that backlog", memory, " MB", 96.0),
+    ]
+}

@@ -1,0 +1,49 @@
+//! `cargo xtask bench [PART…]`. Each comparison alternates its sides for several rounds, and takes their medians.
+
+mod brokers;
+mod compile;
+mod decode;
+mod drain;
+mod latency;
+mod report;
+mod rig;
+mod store;
+mod write;
+
+use outbox_relay::{Destination, Mode, Outbox, Relay};
+use report::Figure;
+
+const PARTS: [&str; 8] = ["write", "drain", "brokers", "latency", "backlog", "decode", "compile", "store"];
+
+#[tokio::main]
+async fn main() {
+    let arguments: Vec<String> = std::env::args().skip(1).collect();
+    if let [relay, url, to, mode] = arguments.as_slice()
+        && relay == "relay"
+    {
+        return run_relay(url, to, mode).await;
+    }
+    assert!(arguments.iter().all(|part| PARTS.contains(&part.as_str())), "the parts are {PARTS:?}");
+    for part in PARTS.into_iter().filter(|part| arguments.is_empty() || arguments.iter().any(|wanted| wanted == part)) {
+        let figures: Vec<Figure> = match part {
+            "write" => write::run().await,
+            "drain" => drain::against_debezium().await,
+            "brokers" => brokers::run().await,
+            "latency" => latency::run().await,
+            "backlog" => drain::under_strain().await,
+            "decode" => decode::run().await,
+            "compile" => compile::run().await,
+            _ => store::run().await,
+        };
+        report::record(part, figures);
+    }
+}
+
+/// The relay as a process of its own, with its default settings. It ends by printing its peak memory.
+async fn run_relay(url: &str, to: &str, mode: &str) {
+    let mode = if mode == "cdc" { Mode::Cdc } else { Mode::Poll };
+    let relay = Relay::new(Outbox::connect(url).await.unwrap(), Destination::parse(to).unwrap());
+    relay.mode(mode).until_empty().run().await.unwrap();
+    let status = std::fs::read_to_string("/proc/self/status").unwrap_or_default();
+    eprint!("{}", status.lines().find_map(|line| line.strip_prefix("VmHWM:")).unwrap_or("0").replace("kB", ""));
+}

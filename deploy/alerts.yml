@@ -1,0 +1,27 @@
+groups:
+  - name: outbox
+    rules:
+      - alert: OutboxDelayed
+        expr: max by (job) (outbox_oldest_age_seconds) > 60
+        for: 2m
+        labels: {severity: page}
+        annotations: {summary: "An event has waited over a minute. Run `outbox status`."}
+      - alert: OutboxHasNoRelay
+        expr: absent(outbox_partitions) or sum by (job) (outbox_partitions) < 64
+        for: 2m
+        labels: {severity: page}
+        annotations: {summary: "Some partitions have no relay. Start one, or check its database connection."}
+      - alert: OutboxDeadEvents
+        expr: max by (job) (outbox_dead_events) > 0
+        labels: {severity: ticket}
+        annotations: {summary: "The broker has rejected an event. Run `outbox dead list`."}
+      - alert: OutboxSlotKeepsWal
+        expr: max by (job) (outbox_slot_unread) == 1 or max by (job) (outbox_retained_wal_bytes) > 5e9
+        for: 10m
+        labels: {severity: page}
+        annotations: {summary: "The replication slot keeps WAL. Run a relay in cdc mode, or `outbox cdc remove`."}
+      - alert: OutboxProjectionStuck
+        expr: max by (job, projection, version) (outbox_projection_failing) == 1
+        for: 5m
+        labels: {severity: ticket}
+        annotations: {summary: "A projection keeps failing. Run `outbox status`."}
