@@ -10,4 +10,6 @@ mod pages {
     struct Consumers;
     #[doc = include_str!("../docs/relay.md")]
     struct Relay;
+    #[doc = include_str!("../docs/event-sourcing.md")]
+    struct EventSourcing;
 }

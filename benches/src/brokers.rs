@@ -3,7 +3,9 @@
 use std::time::Instant;
 
 use futures_util::StreamExt;
-use lapin::options::{BasicPublishOptions, ConfirmSelectOptions, QueueBindOptions, QueueDeclareOptions, QueuePurgeOptions};
+use lapin::options::{
+    BasicPublishOptions, ConfirmSelectOptions, QueueBindOptions, QueueDeclareOptions, QueuePurgeOptions,
+};
 use lapin::types::{AMQPValue, FieldTable};
 use rdkafka::message::{Header, OwnedHeaders};
 use rdkafka::producer::{FutureProducer, FutureRecord};
@@ -26,7 +28,13 @@ fn headers(key: &str) -> [(&'static str, String); 8] {
     ]
 }
 
-async fn compare<F: Future<Output = ()>>(name: &str, to: &str, events: u32, send: impl Fn(String) -> F, purge: impl AsyncFn()) -> [Figure; 2] {
+async fn compare<F: Future<Output = ()>>(
+    name: &str,
+    to: &str,
+    events: u32,
+    send: impl Fn(String) -> F,
+    purge: impl AsyncFn(),
+) -> [Figure; 2] {
     let database = Database::migrated().await;
     let measure = async |side| {
         purge().await;
@@ -51,7 +59,11 @@ async fn nats(body: &str) -> [Figure; 2] {
     let server = outbox_testbed::Nats::start(&[]);
     let url = format!("nats://127.0.0.1:{}", server.port);
     let context = async_nats::jetstream::new(async_nats::connect(&url).await.unwrap());
-    let config = async_nats::jetstream::stream::Config { name: "order".into(), subjects: vec![TOPIC.into()], ..Default::default() };
+    let config = async_nats::jetstream::stream::Config {
+        name: "order".into(),
+        subjects: vec![TOPIC.into()],
+        ..Default::default()
+    };
     let stream = context.create_stream(config).await.unwrap();
     let send = async |key: String| {
         let (mut map, headers) = (async_nats::HeaderMap::new(), headers(&key));
@@ -67,15 +79,28 @@ async fn rabbitmq(body: &str) -> [Figure; 2] {
     let url = format!("amqp://127.0.0.1:{}", server.port);
     let connection = lapin::Connection::connect(&url, lapin::ConnectionProperties::default()).await.unwrap();
     let (channel, none) = (connection.create_channel().await.unwrap(), FieldTable::default);
-    channel.queue_declare("order".into(), QueueDeclareOptions { durable: true, ..Default::default() }, none()).await.unwrap();
-    channel.queue_bind("order".into(), "amq.topic".into(), TOPIC.into(), QueueBindOptions::default(), none()).await.unwrap();
+    channel
+        .queue_declare("order".into(), QueueDeclareOptions { durable: true, ..Default::default() }, none())
+        .await
+        .unwrap();
+    channel
+        .queue_bind("order".into(), "amq.topic".into(), TOPIC.into(), QueueBindOptions::default(), none())
+        .await
+        .unwrap();
     channel.confirm_select(ConfirmSelectOptions::default()).await.unwrap();
     let send = async |key: String| {
         let mut table = none();
-        headers(&key).into_iter().for_each(|(name, value)| table.insert(name.into(), AMQPValue::LongString(value.into())));
+        headers(&key)
+            .into_iter()
+            .for_each(|(name, value)| table.insert(name.into(), AMQPValue::LongString(value.into())));
         let properties = lapin::BasicProperties::default().with_delivery_mode(2).with_headers(table);
         let options = BasicPublishOptions { mandatory: true, ..Default::default() };
-        channel.basic_publish("amq.topic".into(), TOPIC.into(), options, body.as_bytes(), properties).await.unwrap().await.unwrap();
+        channel
+            .basic_publish("amq.topic".into(), TOPIC.into(), options, body.as_bytes(), properties)
+            .await
+            .unwrap()
+            .await
+            .unwrap();
     };
     let purge = async || assert!(channel.queue_purge("order".into(), QueuePurgeOptions::default()).await.is_ok());
     compare("RabbitMQ", &url, 25_000, send, purge).await
@@ -85,11 +110,17 @@ async fn kafka(body: &str) -> [Figure; 2] {
     let mock = rdkafka::mocking::MockCluster::new(1).unwrap();
     mock.create_topic(TOPIC, 4, 1).unwrap();
     let mut config = rdkafka::ClientConfig::new();
-    let producer: FutureProducer = config.set("bootstrap.servers", mock.bootstrap_servers()).set("enable.idempotence", "true").create().unwrap();
+    let producer: FutureProducer =
+        config.set("bootstrap.servers", mock.bootstrap_servers()).set("enable.idempotence", "true").create().unwrap();
     let send = async |key: String| {
         let add = |all: OwnedHeaders, (key, value): (&str, String)| all.insert(Header { key, value: Some(&value) });
         let headers = headers(&key).into_iter().fold(OwnedHeaders::new(), add);
-        producer.send_result(FutureRecord::to(TOPIC).key(&key).payload(body).headers(headers)).unwrap().await.unwrap().unwrap();
+        producer
+            .send_result(FutureRecord::to(TOPIC).key(&key).payload(body).headers(headers))
+            .unwrap()
+            .await
+            .unwrap()
+            .unwrap();
     };
     compare("Kafka's mock", &format!("kafka://{}", mock.bootstrap_servers()), 200_000, send, async || ()).await
 }

@@ -26,12 +26,21 @@ pub async fn run() -> Vec<Figure> {
         };
         fs::write(project.path().join("lib.rs"), (0..200).map(event).collect::<String>()).unwrap();
         let mut cargo = Command::new(env!("CARGO"));
-        cargo.arg("build").current_dir(&project).env("CARGO_INCREMENTAL", "0").env("CARGO_TARGET_DIR", format!("{ROOT}/target/events"));
+        cargo
+            .arg("build")
+            .current_dir(&project)
+            .env("CARGO_INCREMENTAL", "0")
+            .env("CARGO_TARGET_DIR", format!("{ROOT}/target/events"));
         let started = Instant::now();
         outbox_testbed::run(&mut cargo);
         started.elapsed().as_secs_f64()
     };
     build(0).await;
     let [ours, plain] = rounds(5, build).await;
-    vec![Figure::at_most("Compiling 200 events, over serde and schemars alone", (ours / plain - 1.0) * 100.0, "%", 15.0)]
+    vec![Figure::at_most(
+        "Compiling 200 events, over serde and schemars alone",
+        (ours / plain - 1.0) * 100.0,
+        "%",
+        15.0,
+    )]
 }

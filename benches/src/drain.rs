@@ -77,7 +77,12 @@ pub async fn under_strain() -> Vec<Figure> {
     let (seconds, memory) = fresh.drain("stdout", "poll").await;
     fresh.reset().await;
     vec![
-        Figure::ratio("Behind an old snapshot with a million dead rows, against a fresh table", behind_snapshot, usual, 0.8),
+        Figure::ratio(
+            "Behind an old snapshot with a million dead rows, against a fresh table",
+            behind_snapshot,
+            usual,
+            0.8,
+        ),
         Figure::ratio("Beside a parked key with 200,000 waiting, against a fresh table", behind_parked, usual, 0.8),
         Figure::ratio("A backlog of 3 million, once, against one of 300,000", 3e6 / seconds, usual, 0.9),
         Figure::at_most("Peak memory for that backlog", memory, " MB", 96.0),

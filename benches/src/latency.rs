@@ -60,7 +60,8 @@ async fn idle_queries() -> f64 {
 }
 
 pub async fn run() -> Vec<Figure> {
-    let busy = async |side: usize| quantile(delays([Mode::Poll, Mode::Cdc][side], 4000, Duration::from_millis(1)).await, 0.99);
+    let busy =
+        async |side: usize| quantile(delays([Mode::Poll, Mode::Cdc][side], 4000, Duration::from_millis(1)).await, 0.99);
     let [poll, cdc] = rounds(3, busy).await;
     let first = quantile(delays(Mode::Poll, 20, Duration::from_millis(613)).await, 1.0);
     vec![

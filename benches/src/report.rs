@@ -22,8 +22,14 @@ pub struct Figure {
 impl Figure {
     /// Two rates, in things a second.
     pub fn ratio(what: &str, ours: f64, theirs: f64, at_least: f64) -> Self {
-        let (ratio, measured) = (ours / theirs, format!("{:.2}× ({}/s against {}/s)", ours / theirs, round(ours), round(theirs)));
-        Self { what: what.into(), measured, target: Some((format!("≥ {at_least:.2}×"), ratio >= at_least)), ratio: Some(ratio) }
+        let (ratio, measured) =
+            (ours / theirs, format!("{:.2}× ({}/s against {}/s)", ours / theirs, round(ours), round(theirs)));
+        Self {
+            what: what.into(),
+            measured,
+            target: Some((format!("≥ {at_least:.2}×"), ratio >= at_least)),
+            ratio: Some(ratio),
+        }
     }
 
     pub fn at_most(what: &str, value: f64, unit: &str, limit: f64) -> Self {
@@ -47,7 +53,8 @@ fn round(rate: f64) -> String {
 pub fn record(part: &str, figures: Vec<Figure>) {
     figures.iter().for_each(|figure| print!("{}", row(figure)));
     let saved = format!("{ROOT}/target/figures.json");
-    let mut parts: BTreeMap<String, Vec<Figure>> = serde_json::from_slice(&fs::read(&saved).unwrap_or_default()).unwrap_or_default();
+    let mut parts: BTreeMap<String, Vec<Figure>> =
+        serde_json::from_slice(&fs::read(&saved).unwrap_or_default()).unwrap_or_default();
     parts.insert(part.to_owned(), figures);
     fs::create_dir_all(format!("{ROOT}/target")).unwrap();
     fs::write(saved, serde_json::to_vec(&parts).unwrap()).unwrap();
@@ -58,13 +65,17 @@ pub fn record(part: &str, figures: Vec<Figure>) {
     let page = format!("{ROOT}/../docs/performance.md");
     let text = fs::read_to_string(&page).unwrap();
     let pieces: Vec<_> = text.split(MARK).collect();
-    let table = format!("| What | Measured | Target |\n|---|---|---|\n{}", all.iter().copied().map(row).collect::<String>());
+    let table =
+        format!("| What | Measured | Target |\n|---|---|---|\n{}", all.iter().copied().map(row).collect::<String>());
     fs::write(page, [pieces[0], &table, pieces[2]].join(MARK)).unwrap();
     fs::write(format!("{ROOT}/../docs/performance.svg"), chart(&all)).unwrap();
 }
 
 fn row(figure: &Figure) -> String {
-    let target = figure.target.as_ref().map_or(String::new(), |(words, met)| format!("{words}{}", if *met { "" } else { ", **missed**" }));
+    let target = figure
+        .target
+        .as_ref()
+        .map_or(String::new(), |(words, met)| format!("{words}{}", if *met { "" } else { ", **missed**" }));
     format!("| {} | {} | {target} |\n", figure.what, figure.measured)
 }
 
@@ -79,7 +90,8 @@ fn chart(figures: &[&Figure]) -> String {
     );
     for (index, (what, ratio)) in bars.into_iter().enumerate() {
         let (top, length) = (30 + index * 22, ratio.log2() * 60.0);
-        let (left, colour, text) = (equal + length.min(0.0), if ratio >= 1.0 { "#2a7f62" } else { "#c9762b" }, top + 13);
+        let (left, colour, text) =
+            (equal + length.min(0.0), if ratio >= 1.0 { "#2a7f62" } else { "#c9762b" }, top + 13);
         let _ = writeln!(
             svg,
             r#"<text x="8" y="{text}">{}</text><rect x="{left:.0}" y="{top}" width="{:.0}" height="16" fill="{colour}"/><text x="{:.0}" y="{text}">{ratio:.2}×</text>"#,

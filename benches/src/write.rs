@@ -17,7 +17,9 @@ pub async fn run() -> Vec<Figure> {
     ours.sql([ORDERS, BY_HAND].concat()).await;
     first.sql(ORDERS).await;
     second.sql(ORDERS).await;
-    first.install("obix", &["migrations/20250904065521_job_setup.sql", "migrations/20251204130225_obix_setup.sql"]).await;
+    first
+        .install("obix", &["migrations/20250904065521_job_setup.sql", "migrations/20251204130225_obix_setup.sql"])
+        .await;
     second.install("outbox-postgres", &["migrations/20260213152819_init.sql"]).await;
     let (first_pool, second_pool) = (first.older_pool().await, second.older_pool().await);
     let obix = obix::out::Outbox::<Placed>::init(&first_pool, obix::MailboxConfig::builder().build()).await.unwrap();
@@ -32,7 +34,12 @@ pub async fn run() -> Vec<Figure> {
                 event.enqueue(&mut tx).await.unwrap();
             } else {
                 let insert = "INSERT INTO plain (aggregatetype, aggregateid, type, payload) VALUES ('order', $1, 'Placed', $2::json)";
-                sqlx::query(insert).bind(&event.order_id).bind(serde_json::to_string(&event).unwrap()).execute(&mut *tx).await.unwrap();
+                sqlx::query(insert)
+                    .bind(&event.order_id)
+                    .bind(serde_json::to_string(&event).unwrap())
+                    .execute(&mut *tx)
+                    .await
+                    .unwrap();
             }
             tx.commit().await.unwrap();
         }

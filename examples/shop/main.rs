@@ -1,14 +1,13 @@
 //! A shop that never loses or invents an event. It runs on SQLite, or on PostgreSQL with `DATABASE_URL`.
 
 mod broker;
-mod events;
 
 use std::error::Error;
 
 use broker::FlakyBroker;
-use events::{EntitlementGrantedV1, Money, OrderPlacedV1, OrderPlacedV2, ShopEvent};
 use outbox_relay::Relay;
 use outbox_runtime::{Envelope, Inbox, OutboxEvent, testing};
+use shop_contracts::{EntitlementGrantedV1, Money, OrderPlacedV1, OrderPlacedV2, ShopEvent};
 use sqlx::postgres::{PgConnectOptions, PgPool};
 use sqlx::sqlite::SqlitePoolOptions;
 use uuid::Uuid;

@@ -50,6 +50,10 @@ pub(crate) struct Engine {
     parks: Pace,
     renewals: Pace,
     final_checks: Pace,
+    owned: u64,
+    /// The database has failed, and may now be another one, in which the positions that are held mean other events.
+    /// So all of them are let go before anything more is read.
+    is_settling: bool,
     next_tick: Instant,
     warned_at: HashMap<String, Instant>,
     /// Once it is stopping: the deadline, and what to return.
@@ -72,6 +76,8 @@ impl Engine {
             parks: Pace::new(now),
             renewals: Pace::new(now),
             final_checks: Pace::new(now),
+            owned: 0,
+            is_settling: false,
             next_tick: now,
             warned_at: HashMap::new(),
             ending: None,
@@ -145,12 +151,17 @@ impl Engine {
     }
 
     fn follow_lease(&mut self, now: Instant) {
-        let (before, partitions) = (self.schedule.partitions(), self.lease.partitions(now));
-        let partitions = if self.ending.is_some() { 0 } else { partitions };
+        let owned = if self.ending.is_some() { 0 } else { self.lease.partitions(now) };
+        if std::mem::replace(&mut self.owned, owned) != owned {
+            tracing::info!(partitions = owned.count_ones(), "this relay's share has changed");
+            self.relay.monitor.update(|stats| stats.partitions = owned.count_ones());
+        }
+        let before = self.schedule.partitions();
+        self.is_settling &=
+            before != 0 || !self.publishing.is_empty() || !self.delivered.is_empty() || self.deletes.is_running();
+        let partitions = if self.is_settling { 0 } else { owned };
         if partitions != before {
-            tracing::info!(partitions = partitions.count_ones(), "this relay's share has changed");
             self.schedule.keep(partitions);
-            self.relay.monitor.update(|stats| stats.partitions = partitions.count_ones());
             if partitions & !before != 0 {
                 self.reader.start_over(now);
             }
@@ -190,11 +201,11 @@ impl Engine {
             self.deletes.hurry(now);
         }
         if self.deletes.start(now) {
-            let (outbox, again) = (self.relay.outbox.clone(), self.deletes.is_failing());
+            let outbox = self.relay.outbox.clone();
             let receipts = std::mem::take(&mut self.delivered);
             let records = self.records.script(&outbox, &receipts);
             self.tasks.spawn(async move {
-                let outcome = outbox.delete(&receipts, again, &records).await;
+                let outcome = outbox.delete(&receipts, &records).await;
                 Done::Delete(receipts, outcome)
             });
         }
@@ -286,9 +297,6 @@ impl Engine {
             }
             Done::Delete(receipts, Ok(snapshot)) => {
                 let failed_before = self.deletes.is_failing();
-                if failed_before {
-                    self.reader.start_over(now);
-                }
                 // The WAL can show an event a moment before SQL can see it, and then the delete has missed it.
                 let missed =
                     |receipt: &Receipt| !failed_before && receipt.xid.is_some_and(|xid| snapshot.is_running(xid));
@@ -340,6 +348,7 @@ impl Engine {
     }
 
     fn database_failed(&mut self, action: &str, error: &Error, now: Instant) {
+        self.is_settling = true;
         self.relay.monitor.update(|stats| stats.database_error = Some(error.to_string()));
         if self.may_warn(action, now) {
             tracing::warn!(%error, "cannot {action}; retrying");

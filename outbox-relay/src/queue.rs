@@ -44,6 +44,8 @@ pub(crate) struct Request {
 pub(crate) struct Page {
     pub seen: Sighting,
     pub messages: Vec<Message>,
+    /// Events behind a parked one are still in the queue.
+    pub left_some: bool,
     /// The aggregates and keys that a parked event holds back, if they were asked for and are few.
     pub parked_keys: Option<Vec<(String, String)>>,
 }
@@ -59,7 +61,7 @@ impl Outbox {
     /// so before it returns: the next scan then sees either that, or the epoch of a retry that came in between.
     ///
     /// The script gives the last position; the stampers; a row without a position that holds the epoch and the
-    /// snapshot; and the events.
+    /// snapshot; and the events, each with the page's size so far.
     pub(crate) async fn read_page(&self, request: Request, naming: Arc<Naming>) -> Result<Page, Error> {
         let mut rows = self.run(Job::Read, self.0.scan(&request)).await?.into_iter();
         let (Some(last), Some(stampers)) = (rows.next(), rows.next()) else {
@@ -82,7 +84,7 @@ impl Outbox {
             let receipt =
                 Receipt { position: row.parse(0)?, seq: row.parse(1)?, partition: row.parse(2)?, id: None, xid: None };
             (count, highest) = (count + 1, receipt.position.max(highest));
-            bytes += row.bytes(10).len() + row.bytes(11).len();
+            bytes = row.parse::<usize>(12)?.max(bytes);
             if row.is_null(4) {
                 orphans.push(receipt);
             } else if row.flag(3) {
@@ -91,48 +93,49 @@ impl Outbox {
                 messages.push(message(receipt, &row, 4, &naming)?);
             }
         }
-        // An orphan's size counted in the database, and is not known here.
-        let may_have_more = count >= request.limit || bytes >= request.bytes / 2 || !orphans.is_empty();
-        seen.stopped_at = may_have_more.then_some(highest);
+        seen.stopped_at = (count >= request.limit || bytes >= request.bytes).then_some(highest);
         messages.sort_by_key(Message::position);
 
         if !orphans.is_empty() {
-            self.run(Job::Write, self.0.delete(&orphans, false)).await?;
+            self.run(Job::Write, self.0.delete(&orphans)).await?;
         }
-        if !held_back.is_empty() {
-            self.set_aside(&list(held_back)).await?;
-        }
-        Ok(Page { seen, messages, parked_keys: None })
+        let left_some = !held_back.is_empty() && !self.set_aside(&list(held_back)).await?;
+        Ok(Page { seen, messages, left_some, parked_keys: None })
     }
 
-    /// Left in the queue, the events behind a parked one would be read again after every rewind.
-    async fn set_aside(&self, positions: &str) -> Result<(), Error> {
+    /// Left in the queue, the events behind a parked one would be read again after every rewind. Returns false
+    /// if it would have had to wait, as for an operator's long retry.
+    async fn set_aside(&self, positions: &str) -> Result<bool, Error> {
+        let (lock, is_locked) = self.0.try_lock_parked();
         let sql = format!(
-            "{LOCK_PARKED} INSERT INTO outbox_parked (seq, position, aggregatetype, aggregateid) \
+            "{lock} INSERT INTO outbox_parked (seq, position, aggregatetype, aggregateid) \
              SELECT o.seq, q.position, o.aggregatetype, o.aggregateid \
              FROM (SELECT position, seq FROM {queue} AS q WHERE position IN ({positions}) LIMIT {all}) AS q \
-             CROSS JOIN outbox o WHERE o.seq = q.seq AND {held_back} ON CONFLICT DO NOTHING; {dequeue}",
+             CROSS JOIN outbox o WHERE {is_locked} AND o.seq = q.seq AND {held_back} ON CONFLICT DO NOTHING; {dequeue}",
             queue = self.0.queue(),
             all = i32::MAX,
             held_back = is_held_back("o", "q.position"),
             dequeue = self.0.dequeue(positions),
         );
-        self.run(Job::Write, sql).await.map(drop)
+        Ok(self.one(Job::Write, sql).await?.flag(0))
     }
 
-    pub(crate) async fn parked_keys(&self) -> Result<Option<Vec<(String, String)>>, Error> {
+    /// `None` if there are many, or if events have gone back into the queue since `epoch`.
+    pub(crate) async fn parked_keys(&self, epoch: i64) -> Result<Option<Vec<(String, String)>>, Error> {
         const LIMIT: usize = 5000;
-        let sql = format!("SELECT aggregatetype, aggregateid FROM outbox_parked WHERE blocks_key LIMIT {LIMIT}");
-        let rows = self.run(Job::Read, sql).await?;
-        Ok((rows.len() < LIMIT).then(|| rows.iter().map(|row| (row.text(0).into(), row.text(1).into())).collect()))
+        let keys = format!("SELECT aggregatetype, aggregateid FROM outbox_parked WHERE blocks_key LIMIT {LIMIT}");
+        let mut rows = self.run(Job::Read, format!("{keys}; SELECT epoch FROM outbox_epoch")).await?;
+        let is_current = rows.pop().map(|row| row.parse(0)).transpose()? == Some(epoch);
+        Ok((is_current && rows.len() < LIMIT)
+            .then(|| rows.iter().map(|row| (row.text(0).into(), row.text(1).into())).collect()))
     }
 
     /// Runs `records` in the same transaction, before the rows go. For events from the WAL, gives
     /// a snapshot from before the delete.
-    pub(crate) async fn delete(&self, receipts: &[Receipt], again: bool, records: &str) -> Result<Snapshot, Error> {
+    pub(crate) async fn delete(&self, receipts: &[Receipt], records: &str) -> Result<Snapshot, Error> {
         let snapshot =
             if receipts.iter().any(|receipt| receipt.xid.is_some()) { "SELECT pg_current_snapshot();" } else { "" };
-        let rows = self.run(Job::Write, [snapshot, records, &self.0.delete(receipts, again)].concat()).await?;
+        let rows = self.run(Job::Write, [snapshot, records, &self.0.delete(receipts)].concat()).await?;
         rows.first().map_or(Ok(Snapshot::default()), |row| row.parse(0))
     }
 

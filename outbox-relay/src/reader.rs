@@ -110,7 +110,7 @@ impl Reader {
             }
             let mut page = outbox.read_page(request, naming).await?;
             if may_be_last && page.seen.stopped_at.is_none() {
-                page.parked_keys = outbox.parked_keys().await?;
+                page.parked_keys = outbox.parked_keys(page.seen.epoch).await?;
             }
             Ok(Some(page))
         })
@@ -128,6 +128,9 @@ impl Reader {
         if let Some(page) = page.filter(|_| !self.scan_is_stale) {
             let complete = self.cursor.advance(&page.seen);
             (self.caught_up, found) = (complete && page.seen.stopped_at.is_none(), !page.messages.is_empty());
+            if page.left_some {
+                self.next_full_scan = self.next_full_scan.min(now + Duration::from_secs(1));
+            }
             if complete {
                 self.feed.iter_mut().for_each(|feed| feed.scanned(&page, &self.cursor, self.page));
                 page.messages.into_iter().for_each(|message| schedule.admit(message, now));

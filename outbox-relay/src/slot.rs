@@ -85,9 +85,9 @@ impl Outbox {
             return Err(Error::Privilege { fix: format!("ALTER ROLE {role} REPLICATION;") });
         }
         if !setup.is_published {
-            // Deletes show an event that its own transaction has taken back.
+            // Updates and deletes show an event that its own transaction has changed or taken back.
             let create = format!(
-                "DROP PUBLICATION IF EXISTS {0}; CREATE PUBLICATION {0} FOR TABLE {1} WITH (publish = 'insert, delete');",
+                "DROP PUBLICATION IF EXISTS {0}; CREATE PUBLICATION {0} FOR TABLE {1} WITH (publish = 'insert, update, delete');",
                 setup.publication, setup.tables
             );
             let created = self.run(Job::Write, &*create).await;

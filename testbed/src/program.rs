@@ -39,6 +39,8 @@ impl Program {
     pub const EPMD: Self = Self::new("epmd", &[], ["erlang-base", "erlang-erts", "erlang"]);
     /// The connection pooler.
     pub const PGBOUNCER: Self = Self::new("pgbouncer", &["/usr/sbin"], ["pgbouncer"; 3]);
+    /// Checks alert rules.
+    pub const PROMTOOL: Self = Self::new("promtool", &[], ["prometheus", "golang-github-prometheus", "prometheus"]);
     /// Makes certificates.
     pub const OPENSSL: Self = Self::new("openssl", &[], ["openssl"; 3]);
 

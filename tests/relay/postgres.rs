@@ -69,6 +69,33 @@ suite! { [postgres]
         }
     }
 
+    async fn a_long_retry_holds_up_no_other_key_and_is_not_overtaken(rig) {
+        rig.sink.answer_if(Answer::Reject, |message| message.key() == "bad");
+        let _relay = rig.start().await;
+        rig.enqueue("bad", 1).await;
+        rig.until_rows("outbox_parked", 1).await;
+        rig.sink.recover();
+        let lock = rig.begin("UPDATE outbox_epoch SET epoch = epoch").await;
+        let meanwhile = async {
+            for number in 2..=4 {
+                rig.sql(one("bad", number) + &one("good", number)).await;
+                rig.sink.until("good", &(2..=number).collect::<Vec<_>>()).await;
+            }
+            lock.commit().await.unwrap();
+            rig.enqueue("bad", 5).await;
+        };
+        assert_eq!(tokio::join!(rig.outbox.retry(&outbox_relay::Selection::All), meanwhile).0.unwrap(), 1);
+        rig.sink.until("bad", &[1, 2, 3, 4, 5]).await;
+    }
+
+    async fn what_commits_is_delivered_though_its_row_was_updated(rig) {
+        let _relay = rig.run(rig.relay().batch_bytes(1024)).await;
+        let large = format!("{INSERT} VALUES ('order', 'large', 'Noted', 1, to_json(repeat('x', 5000)));");
+        rig.sql(format!("{large} {} UPDATE outbox SET payload = '1';", one("k", 9))).await;
+        rig.enqueue("k", 2).await;
+        rig.sink.until("k", &[1, 2]).await;
+    }
+
     async fn a_row_without_a_stamp_is_swept_up(rig) {
         let unstamped = |number| format!("SET LOCAL session_replication_role = replica; {}", one("k", number));
         rig.sql(unstamped(1)).await;

@@ -2,6 +2,7 @@
 
 #[path = "../contracts/databases.rs"]
 mod databases;
+mod fixtures;
 mod kill;
 mod model;
 mod postgres;

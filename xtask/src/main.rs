@@ -2,6 +2,7 @@
 
 mod bench_gate;
 mod debezium;
+mod release;
 
 use std::os::unix::fs::PermissionsExt;
 use std::process::{Command, ExitCode};
@@ -14,6 +15,7 @@ usage: cargo xtask test [FILTER…]    every test, those that need a server too
        cargo xtask install           only install what the build and the tests need
        cargo xtask kill-test [N]     N kills (200) for each broker and mode
        cargo xtask debezium          the connector configuration, in real Debezium
+       cargo xtask release           packages, features, rustdoc and alert rules
        cargo xtask bench [PART…]     measure against the peers, and rewrite docs/performance.md
        cargo xtask bench-gate        the time that comparing 500 contracts takes";
 
@@ -29,6 +31,7 @@ fn main() -> ExitCode {
         Some((task, parts)) if task == "bench" => {
             with_servers(cargo().args(["run", "--release", "--manifest-path", "benches/Cargo.toml", "--"]).args(parts))
         }
+        Some((task, [])) if task == "release" => release::check(),
         Some((task, [])) if task == "bench-gate" => bench_gate::run(),
         _ => Err(USAGE.to_owned()),
     };

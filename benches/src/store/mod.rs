@@ -108,10 +108,15 @@ pub async fn run() -> Vec<Figure> {
     let sides = [filled(0).await, filled(1).await, filled(2).await, filled(3).await];
     let load = async |side: usize| assert_eq!(sides[side].load("s7".into()).await, 4_200_000);
     let loads: [f64; 4] = rounds(5, async |side| rate(1, || load(side)).await).await;
-    let appends: [f64; 4] = rounds(5, async |side| rate(8, || sides[side].append(uuid::Uuid::now_v7().to_string(), 1)).await).await;
+    let appends: [f64; 4] =
+        rounds(5, async |side| rate(8, || sides[side].append(uuid::Uuid::now_v7().to_string(), 1)).await).await;
     drop(sides);
     let catch_ups: [f64; 3] = rounds(3, catch_up).await;
-    let jobs = [("Append from 8 writers", &appends[..]), ("Load of 1,000 events", &loads), ("Projection catch-up", &catch_ups)];
+    let jobs = [
+        ("Append from 8 writers", &appends[..]),
+        ("Load of 1,000 events", &loads),
+        ("Projection catch-up", &catch_ups),
+    ];
     let figures = jobs.into_iter().flat_map(|(job, rates)| {
         let peers = ["mire", "disintegrate", "postgres-es"].into_iter().zip(&rates[1..]);
         peers.map(move |(peer, theirs)| Figure::ratio(&format!("{job}, against {peer}"), rates[0], *theirs, 1.0))

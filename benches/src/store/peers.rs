@@ -64,7 +64,8 @@ impl Side for mire::EventStore {
     }
 
     fn project(&self, counter: Counter) -> Option<LocalBoxFuture<'_, ()>> {
-        let runner = mire::ProjectionRunner::builder(self.clone()).subscribe_transactional("count", Counting(counter)).build();
+        let runner =
+            mire::ProjectionRunner::builder(self.clone()).subscribe_transactional("count", Counting(counter)).build();
         let stop = tokio_util::sync::CancellationToken::new();
         Some(Box::pin(async move {
             let _on_drop = stop.clone().drop_guard();
@@ -134,7 +135,8 @@ impl Side for Disintegrate {
 
     fn project(&self, counter: Counter) -> Option<LocalBoxFuture<'_, ()>> {
         let config = PgEventListenerConfig::poller(Duration::from_millis(5));
-        let listener = PgEventListener::builder(self.clone()).register_listener(Listener(counter, query!(OrderEvent)), config);
+        let listener =
+            PgEventListener::builder(self.clone()).register_listener(Listener(counter, query!(OrderEvent)), config);
         Some(Box::pin(async { listener.start().await.unwrap() }))
     }
 }
@@ -164,7 +166,12 @@ impl cqrs_es::Aggregate for Order {
     type Error = Infallible;
     type Services = ();
 
-    async fn handle(&mut self, command: Infallible, (): &(), _: &cqrs_es::event_sink::EventSink<Self>) -> Result<(), Infallible> {
+    async fn handle(
+        &mut self,
+        command: Infallible,
+        (): &(),
+        _: &cqrs_es::event_sink::EventSink<Self>,
+    ) -> Result<(), Infallible> {
         match command {}
     }
 
@@ -177,7 +184,12 @@ impl Side for PersistedEventStore<PostgresEventRepository, Order> {
     fn append(&self, key: String, events: usize) -> LocalBoxFuture<'_, ()> {
         Box::pin(async move {
             let events = vec![placed(&key); events];
-            let new = cqrs_es::persist::EventStoreAggregateContext { aggregate_id: key, aggregate: Order(0), current_sequence: 0, current_snapshot: None };
+            let new = cqrs_es::persist::EventStoreAggregateContext {
+                aggregate_id: key,
+                aggregate: Order(0),
+                current_sequence: 0,
+                current_snapshot: None,
+            };
             cqrs_es::EventStore::commit(self, events, new, HashMap::new()).await.unwrap();
         })
     }

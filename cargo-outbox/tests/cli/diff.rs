@@ -125,3 +125,9 @@ fn folders_are_compared_by_event() {
     write("new/E/v1.json", &holding(&json!({"type": "string"})));
     run().finds(&[]);
 }
+
+#[test]
+fn released_schema_files_are_still_read() {
+    let root = std::path::Path::new(env!("CARGO_MANIFEST_DIR")).with_file_name("tests/fixtures/1");
+    crate::project::outbox(&root, &["diff", "--format=json", "schemas", "schemas"]).finds(&[]);
+}

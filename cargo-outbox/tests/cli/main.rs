@@ -8,4 +8,5 @@ mod lifecycle;
 mod oracle;
 mod project;
 mod random_edits;
+mod rolling;
 mod samples;

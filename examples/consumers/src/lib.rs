@@ -1,10 +1,7 @@
 //! What every consumer does with a delivery. Each binary adds one broker, at `BROKER_URL`.
 
-#[path = "../../shop/events.rs"]
-mod events;
-
-use events::ShopEvent;
 use outbox_runtime::{DecodeErrorKind, Envelope, Inbox};
+use shop_contracts::ShopEvent;
 use sqlx::PgPool;
 
 /// Any failure. The event is then not acknowledged, and comes again.

@@ -90,6 +90,8 @@ async fn each_mistake_gets_one_message_without_the_password() {
     for (to, message) in [
         ("me:hunter2@127.0.0.1", "must be `stdout`, or start with"),
         ("amqp://me:hunter2/x@127.0.0.1", "percent-encode"),
+        ("amqp://me:123?hunter2@127.0.0.1", "percent-encode"),
+        ("nats://me:a@hunter2/b@127.0.0.1", "percent-encode"),
         ("nats://127.0.0.1:99999", "no valid `host:port`"),
         ("nats://me:hunter2@127.0.0.1?exchange=x", "nats://127.0.0.1 has no option `exchange`"),
         ("kafka://127.0.0.1?sasl.pasword=hunter2", "wrong option `sasl.pasword`"),

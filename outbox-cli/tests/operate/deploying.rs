@@ -11,7 +11,7 @@ use crate::brokers::{Broker, first_numbers};
 use crate::commands::assert_refuses;
 use crate::rig::{Rig, outbox};
 
-const SCHEMAS: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../schemas");
+const SCHEMAS: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../tests/fixtures/1/schemas");
 
 #[tokio::test(flavor = "multi_thread")]
 async fn a_flag_wins_over_the_environment_and_that_over_the_file() {

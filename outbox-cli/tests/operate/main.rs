@@ -8,6 +8,7 @@ mod conformance;
 mod deploying;
 mod kafka;
 mod kill;
+mod manual;
 mod processes;
 mod rig;
 mod tls;

@@ -159,6 +159,8 @@ pub(crate) trait Backend: Send + Sync {
     fn missing_grants(&self) -> Option<&'static str>;
     /// Makes the rest of the script wait for other relays' changes to their leases.
     fn lock_leases(&self) -> &'static str;
+    /// A statement that locks what is parked and gives 1, or gives 0 at once; and a condition for the first.
+    fn try_lock_parked(&self) -> (&'static str, &'static str);
 
     /// Gives the last position taken, and the epoch.
     fn glance(&self) -> &'static str;
@@ -166,8 +168,8 @@ pub(crate) trait Backend: Send + Sync {
     fn scan(&self, request: &Request) -> String;
     /// Gives a row if any event is neither delivered nor set aside.
     fn deliverable(&self) -> &'static str;
-    /// Removes delivered events. If `again`, an earlier try failed, and the positions may mean other events by now.
-    fn delete(&self, receipts: &[Receipt], again: bool) -> String;
+    /// Removes delivered events. It takes stamps whose events are gone too.
+    fn delete(&self, receipts: &[Receipt]) -> String;
     /// A table expression with the `position` and `seq` of each event in the queue.
     fn queue(&self) -> &'static str;
     /// Takes those of these positions that are parked out of the queue.

@@ -160,6 +160,13 @@ impl Backend for Postgres {
          SELECT WHERE pg_advisory_xact_lock('outbox_relays'::regclass::oid::bigint) IS NULL;"
     }
 
+    fn try_lock_parked(&self) -> (&'static str, &'static str) {
+        (
+            "SELECT set_config('outbox.locked', count(*)::text, true) FROM (SELECT FROM outbox_epoch FOR UPDATE SKIP LOCKED) AS e;",
+            "current_setting('outbox.locked') = '1'",
+        )
+    }
+
     fn glance(&self) -> &'static str {
         "SELECT last_value, (SELECT epoch FROM outbox_epoch) FROM outbox_position"
     }
@@ -181,13 +188,16 @@ impl Backend for Postgres {
         "SELECT 1 FROM outbox_queue LIMIT 1"
     }
 
-    fn delete(&self, receipts: &[Receipt], again: bool) -> String {
+    fn delete(&self, receipts: &[Receipt]) -> String {
         // After a failover, a number may belong to another event. The ids make sure that only ours go.
         let seqs = list(receipts.iter().map(|receipt| receipt.seq));
         let ids = list(receipts.iter().filter_map(|receipt| receipt.id));
-        let events = format!("DELETE FROM outbox WHERE seq = ANY ('{{{seqs}}}') AND id = ANY ('{{{ids}}}');");
-        let positions = list(receipts.iter().filter(|_| !again).map(|receipt| receipt.position));
-        format!("{events} DELETE FROM outbox_queue WHERE position = ANY ('{{{positions}}}');")
+        let positions = list(receipts.iter().map(|receipt| receipt.position));
+        format!(
+            "WITH gone AS (DELETE FROM outbox WHERE seq = ANY ('{{{seqs}}}') AND id = ANY ('{{{ids}}}') RETURNING seq) \
+             DELETE FROM outbox_queue q WHERE position = ANY ('{{{positions}}}') \
+             AND (seq IN (SELECT seq FROM gone) OR NOT EXISTS (SELECT FROM outbox o WHERE o.seq = q.seq OFFSET 0));"
+        )
     }
 
     fn queue(&self) -> &'static str {

@@ -12,12 +12,15 @@ SELECT string_agg(xid::text, ',') FROM (
 ) AS stampers;
 
 SELECT NULL::bigint, (SELECT epoch FROM outbox_epoch), NULL::smallint, NULL::boolean, NULL::uuid,
-       pg_current_snapshot()::text, NULL::text, NULL::text, NULL::integer, NULL::timestamptz, NULL::jsonb, NULL::json
+       pg_current_snapshot()::text, NULL::text, NULL::text, NULL::integer, NULL::timestamptz, NULL::jsonb, NULL::json,
+       NULL::bigint
 UNION ALL
 SELECT q.position, q.seq, q.partition, o.held_back, o.id,
-       o.aggregatetype, o.aggregateid, o.type, o.version, o.occurred_at, o.headers, o.payload
+       o.aggregatetype, o.aggregateid, o.type, o.version, o.occurred_at, o.headers, o.payload,
+       q.before + q.size
 FROM (
-    SELECT position, seq, partition, sum(size) OVER (ORDER BY position ROWS UNBOUNDED PRECEDING) - size AS before
+    SELECT position, seq, partition, size,
+           sum(size) OVER (ORDER BY position ROWS UNBOUNDED PRECEDING) - size AS before
     FROM outbox_queue
     -- As a subquery the bound is hidden from the planner, which would walk the index's dead end to judge it.
     WHERE position > (SELECT {after}::bigint) AND (({partitions})::bigint >> partition) & 1 = 1

@@ -11,7 +11,7 @@ SELECT slot, publication, tables, pg_current_wal_lsn(), current_setting('wal_lev
             SELECT FROM pg_roles r WHERE r.rolname = 'rds_replication' AND pg_has_role(r.oid, 'member')))
         THEN quote_ident(rolname) END FROM pg_roles WHERE rolname = current_user),
        (SELECT count(*) = 2 FROM pg_publication p JOIN pg_publication_rel r ON prpubid = p.oid
-        WHERE pubname = publication AND pubinsert AND pubdelete AND prqual IS NULL AND prattrs IS NULL
+        WHERE pubname = publication AND pubinsert AND pubupdate AND pubdelete AND prqual IS NULL AND prattrs IS NULL
           AND prrelid IN ('outbox'::regclass, 'outbox_queue'::regclass)),
        s.active, s.wal_status = 'lost' OR to_jsonb(s) ->> 'invalidation_reason' IS NOT NULL,
        greatest(0, pg_current_wal_lsn() - s.restart_lsn)

@@ -70,8 +70,11 @@ impl Backend for Sqlite {
     }
 
     fn time(&self, column: &str) -> String {
-        // `strftime` reads every form that the table allows, but keeps only milliseconds.
-        format!("iif({column} GLOB '????-??-??T??:??:??*Z', {column}, strftime('%Y-%m-%dT%H:%M:%fZ', {column}))")
+        // `strftime` reads every form that the table allows, also February 31, but keeps only milliseconds.
+        format!(
+            "iif({column} GLOB strftime('%Y-%m-%dT%H:%M:%S', julianday(substr({column}, 1, 19))) || '.*[0-9]Z', {column}, \
+             strftime('%Y-%m-%dT%H:%M:%fZ', julianday({column})))"
+        )
     }
 
     fn installed(&self) -> &'static str {
@@ -86,6 +89,10 @@ impl Backend for Sqlite {
         ""
     }
 
+    fn try_lock_parked(&self) -> (&'static str, &'static str) {
+        ("SELECT 1;", "TRUE")
+    }
+
     fn glance(&self) -> &'static str {
         "SELECT coalesce((SELECT seq FROM sqlite_sequence WHERE name = 'outbox'), 0), epoch FROM outbox_epoch"
     }
@@ -94,8 +101,9 @@ impl Backend for Sqlite {
         let Request { after, partitions, held, limit, bytes } = request;
         format!(
             "{glance}; SELECT NULL; SELECT NULL, epoch FROM outbox_epoch; \
-             SELECT seq, seq, 0, {held_back}, id, aggregatetype, aggregateid, type, version, {time}, headers, payload \
-             FROM (SELECT seq, sum(size) OVER (ORDER BY seq) - size AS before FROM ( \
+             SELECT seq, seq, 0, {held_back}, id, aggregatetype, aggregateid, type, version, {time}, headers, payload, \
+             before + size \
+             FROM (SELECT seq, size, sum(size) OVER (ORDER BY seq) - size AS before FROM ( \
                  SELECT seq, length(CAST(payload AS blob)) + length(CAST(headers AS blob)) AS size FROM outbox \
                  WHERE seq > {after} AND {mine} AND seq NOT IN ({held}) AND seq NOT IN (SELECT seq FROM outbox_parked) \
                  ORDER BY seq LIMIT {limit})) \
@@ -112,7 +120,7 @@ impl Backend for Sqlite {
         "SELECT 1 FROM outbox WHERE seq NOT IN (SELECT seq FROM outbox_parked) LIMIT 1"
     }
 
-    fn delete(&self, receipts: &[Receipt], _again: bool) -> String {
+    fn delete(&self, receipts: &[Receipt]) -> String {
         format!("DELETE FROM outbox WHERE seq IN ({});", list(receipts.iter().map(|receipt| receipt.seq)))
     }
 

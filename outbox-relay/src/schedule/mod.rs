@@ -163,8 +163,11 @@ impl Schedule {
     pub fn make_room(&mut self, now: Instant) {
         self.stalled = Load::default();
         if self.load().reaches(3, self.page) {
+            // All aggregates together may keep six pages of what does not move.
+            let share = |page: usize| page.min(6 * page / self.topics.len().max(1));
+            let limit = Load { events: share(self.page.events), bytes: share(self.page.bytes) };
             for topic in self.topics.values_mut() {
-                topic.shed(self.page, now, &mut self.held, &mut self.stalled);
+                topic.shed(limit, now, &mut self.held, &mut self.stalled);
             }
         }
     }

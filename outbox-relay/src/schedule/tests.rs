@@ -113,6 +113,16 @@ fn what_is_broken_holds_up_nothing_else_and_keeps_its_order() {
 }
 
 #[test]
+fn many_broken_aggregates_hold_up_no_other() {
+    let mut world = World::new(1);
+    let broken = (0..400)
+        .map(|number| message(number + 1, &format!("down{}", number / 19), (number % 19).try_into().unwrap(), 10));
+    world.queue = broken.chain([message(401, "up", 0, 10)]).map(|message| (message.position(), message)).collect();
+    world.run_until_only(|message| message.aggregate() != "up");
+    world.run_until_only(|_| false);
+}
+
+#[test]
 fn partitions_that_come_and_go_keep_their_order() {
     for seed in 0..12 {
         let mut world = World::new(seed);

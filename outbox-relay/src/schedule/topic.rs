@@ -11,8 +11,6 @@ use crate::pace::backoff;
 
 /// Without an answer for this long, a key or an aggregate does not move.
 const STALL: Duration = Duration::from_secs(1);
-/// A paused aggregate keeps at least this many keys to try with.
-const PROBES: usize = 8;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum State {
@@ -189,8 +187,9 @@ impl Topic {
         lowest
     }
 
-    /// Cuts each stalled lane to its head. If the heads alone are a page, pauses the aggregate.
-    pub fn shed(&mut self, page: Load, now: Instant, held: &mut Held, stalled: &mut Load) {
+    /// Cuts each stalled lane to its head. If the heads alone reach the limit, pauses the aggregate, and keeps a few
+    /// to try with.
+    pub fn shed(&mut self, limit: Load, now: Instant, held: &mut Held, stalled: &mut Load) {
         let silent = now.duration_since(self.moved_at) > STALL;
         let is_stalled = |lane: &Lane| match lane.state {
             State::Drained => false,
@@ -202,16 +201,16 @@ impl Topic {
             lane.truncate(lane.in_flight().max(1), held);
             lane.events.iter().for_each(|message| heads.add(message));
         }
-        if heads.reaches(1, page) {
+        if heads.reaches(1, limit) {
             let pause = self.pause.get_or_insert(Pause {
                 from: i64::MAX,
                 until: now + Duration::from_secs(30),
                 has_moved: false,
             });
-            let share = Load { events: page.events / 8, bytes: page.bytes / 8 };
+            let share = Load { events: limit.events / 8, bytes: limit.bytes / 2 };
             heads = Load::default();
             self.lanes.retain(|_, lane| {
-                if is_stalled(lane) && lane.in_flight() == 0 && heads.events >= PROBES && heads.reaches(1, share) {
+                if is_stalled(lane) && lane.in_flight() == 0 && heads.events > 0 && heads.reaches(1, share) {
                     lane.truncate(0, held);
                     pause.from = pause.from.min(lane.passed_from.unwrap_or(i64::MAX));
                     return false;

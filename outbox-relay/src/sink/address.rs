@@ -48,14 +48,11 @@ impl Address {
                 && port.parse::<u16>().is_ok()
         };
         // What looks like a host may then be the start of a password, so it is not quoted.
-        if kind != "stdout"
-            && (!hosts.split(',').all(is_host)
-                || login.is_none()
-                    && hosts.contains(':')
-                    && tail.split('?').next().is_some_and(|path| path.contains('@'))
-                    && kind != "http")
-        {
-            return Err(wrong("has no valid `host:port`: percent-encode any `/`, `?` or `@` in a password"));
+        let may_hide_a_password = tail.contains('@') && (kind != "http" || authority.contains(':'));
+        if kind != "stdout" && (may_hide_a_password || !hosts.split(',').all(is_host)) {
+            return Err(wrong(
+                "has no valid `host:port`: percent-encode any `/`, `?` or `@` in a password, and any `@` after the host",
+            ));
         }
         let decode = |text| percent_decode_str(text).decode_utf8_lossy().into_owned();
         let (url, query) = url.split_once('?').filter(|_| kind != "http").unwrap_or((url, ""));

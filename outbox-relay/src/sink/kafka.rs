@@ -18,7 +18,7 @@ pub(super) struct Kafka {
     config: ClientConfig,
     link: Link<FutureProducer<Quiet>>,
     last_error: Quiet,
-    /// Shared by an aggregate's publishes, and taken whole to send one alone.
+    /// Shared by a topic's publishes, and taken whole to send one alone.
     turns: Mutex<HashMap<Box<str>, Arc<RwLock<()>>>>,
 }
 
@@ -80,7 +80,7 @@ impl Kafka {
         let create = || async { self.config.create_with_context(self.last_error.clone()).map_err(Failure::outage) };
         let producer = self.link.get(create).await?;
         let turn = Arc::clone(
-            self.turns.lock().unwrap_or_else(PoisonError::into_inner).entry(message.aggregate().into()).or_default(),
+            self.turns.lock().unwrap_or_else(PoisonError::into_inner).entry(message.topic().into()).or_default(),
         );
         let mut outcome = {
             let _shared = turn.read().await;

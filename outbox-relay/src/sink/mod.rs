@@ -67,7 +67,11 @@ pub(crate) enum Verdict {
 impl Failure {
     /// The event may succeed later, so it is retried for ever. When in doubt, use this. The reason is logged.
     pub fn outage(reason: impl Display) -> Self {
-        Self { verdict: Verdict::Outage, reason: printable(&reason.to_string()) }
+        // The database's encoding may lack a character.
+        let escape = |character: char| {
+            if character.is_ascii() { character.to_string() } else { character.escape_unicode().to_string() }
+        };
+        Self { verdict: Verdict::Outage, reason: printable(&reason.to_string()).chars().map(escape).collect() }
     }
 
     /// The receiver refuses this one event for good, so it is parked. The reason is stored with it, and not logged.

@@ -62,7 +62,13 @@ impl Transport for RabbitMq {
 impl Broker {
     async fn serve(self: Arc<Self>, mut shore: Shore<Message>) {
         let mut channel = None;
-        while let Some(wave) = shore.next().await {
+        loop {
+            // A broker allows only so many channels.
+            let Ok(wave) = tokio::time::timeout(Duration::from_secs(60), shore.next()).await else {
+                channel = None;
+                continue;
+            };
+            let Some(wave) = wave else { return };
             let (messages, replies): (Vec<_>, Vec<_>) = wave.into_iter().unzip();
             let outcomes = self.wave(&mut channel, &messages).await;
             for (index, reply) in replies.into_iter().enumerate() {

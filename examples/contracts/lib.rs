@@ -1,4 +1,7 @@
 //! The shop's contracts. Their schemas are committed under `schemas/`.
+//!
+//! Writers and consumers share this crate. It turns on no feature of outbox-runtime, so it builds no database driver.
+#![allow(missing_docs, reason = "a field's doc comment becomes part of its schema")]
 
 use outbox_runtime::{EventSet, OutboxEvent};
 use schemars::JsonSchema;
