@@ -1,14 +1,15 @@
 //! Reading stored events, a bounded page at a time, through the one decoder.
 
 use std::collections::BTreeMap;
-use std::time::SystemTime;
+use std::mem::take;
+use std::time::{SystemTime, UNIX_EPOCH};
 
 use outbox_runtime::__private::{Driver, parse_time};
 use outbox_runtime::{Decode, DecodeError, EventId};
 
 use crate::Error;
 use crate::keys::{Keyring, Keys};
-use crate::pool::{parse, pick, rows, texts};
+use crate::pool::{parse, pick, texts};
 
 /// The limits of a page, which its statements repeat. It ends with the event that takes it to the size.
 pub(crate) const PAGE_EVENTS: u64 = 1000;
@@ -51,27 +52,43 @@ pub(crate) struct Page {
     pub is_full: bool,
 }
 
+/// A statement for a page. Its columns are those that decoding needs, and then any details.
 macro_rules! page {
-    ($driver:expr, $order:literal, $condition:literal) => {
+    ($driver:expr, detailed $($rows:tt)*) => {
         pick(
             $driver,
             page!(
-                @ $order, $condition,
-                r#"to_char(occurred_at AT TIME ZONE 'UTC', 'YYYY-MM-DD"T"HH24:MI:SS.US"Z"'),
-                   to_char(recorded_at AT TIME ZONE 'UTC', 'YYYY-MM-DD"T"HH24:MI:SS.US"Z"')"#
+                r#", aggregatetype, aggregateid, headers::text, coalesce(position, 0)::text,
+                   to_char(occurred_at AT TIME ZONE 'UTC', 'YYYY-MM-DD"T"HH24:MI:SS.US"Z"'),
+                   to_char(recorded_at AT TIME ZONE 'UTC', 'YYYY-MM-DD"T"HH24:MI:SS.US"Z"')"#,
+                $($rows)*
             ),
-            page!(@ $order, $condition, "occurred_at, recorded_at"),
+            page!(", aggregatetype, aggregateid, headers, CAST(position AS text), occurred_at, recorded_at", $($rows)*),
         )
     };
-    (@ $order:literal, $condition:literal, $times:literal) => {
+    ($details:literal, stream) => {
+        page!(
+            $details,
+            "stream_version",
+            "aggregatetype = $1 AND aggregateid = $2 AND stream_version > CAST($3 AS bigint) \
+             AND stream_version <= CAST($4 AS bigint)"
+        )
+    };
+    ($details:literal, $order:literal, $condition:literal) => {
         concat!(
-            "SELECT CAST(id AS text), aggregatetype, aggregateid, CAST(stream_version AS text) AS v, type, ",
-            "CAST(version AS text), CAST(payload AS text), CAST(headers AS text), CAST(coalesce(position, 0) AS text), ",
-            "CAST(size AS text), ", $times, " FROM (SELECT *, sum(size) OVER (ORDER BY ", $order,
+            "SELECT CAST(id AS text), CAST(stream_version AS text), type, CAST(version AS text), CAST(payload AS text), ",
+            "CAST(size AS text)", $details, " FROM (SELECT *, sum(size) OVER (ORDER BY ", $order,
             " ROWS UNBOUNDED PRECEDING) - size AS before FROM outbox_events WHERE ", $condition, " ORDER BY ", $order,
             " LIMIT 1000) AS page WHERE before < 4000000 ORDER BY page.", $order
         )
     };
+}
+
+/// How much of each event is read. A plain fold needs no stream, times or headers, which take half of the time.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Detail {
+    Bare,
+    Full,
 }
 
 impl Page {
@@ -80,15 +97,10 @@ impl Page {
         driver: &mut dyn Driver,
         aggregate: &str,
         key: &str,
-        after: u64,
-        last: u64,
+        (after, last): (u64, u64),
+        detail: Detail,
     ) -> Result<Self, Error> {
-        let sql = page!(
-            driver,
-            "stream_version",
-            "aggregatetype = $1 AND aggregateid = $2 AND stream_version > CAST($3 AS bigint) \
-             AND stream_version <= CAST($4 AS bigint)"
-        );
+        let sql = if detail == Detail::Full { page!(driver, detailed stream) } else { page!("", stream) };
         let after = after.min(1 << 62);
         let page = Self::read(driver, sql, &texts![aggregate, key, after, last.min(after + PAGE_EVENTS)]).await?;
         let is_whole =
@@ -107,7 +119,7 @@ impl Page {
     ) -> Result<Self, Error> {
         let sql = page!(
             driver,
-            "position",
+            detailed "position",
             "position > CAST($1 AS bigint) AND position <= CAST($2 AS bigint) \
              AND (shard % CAST($4 AS integer) = CAST($3 AS integer) OR aggregatetype = '$shredded')"
         );
@@ -116,33 +128,36 @@ impl Page {
 
     async fn read(driver: &mut dyn Driver, sql: &'static str, parameters: &[String]) -> Result<Self, Error> {
         let (mut events, mut bytes) = (Vec::new(), 0);
-        for [
-            id,
-            aggregate,
-            key,
-            stream_version,
-            event_type,
-            version,
-            payload,
-            headers,
-            position,
-            size,
-            occurred,
-            recorded,
-        ] in rows(driver, sql, parameters).await?
-        {
-            bytes += parse::<u64>(&size)?;
+        for mut row in driver.query(sql, parameters).await? {
+            let [id, stream_version, event_type, version, payload, size, details @ ..] = row.as_mut_slice() else {
+                return Err(Error::Damaged);
+            };
+            bytes += parse::<u64>(size)?;
             let recorded = Recorded {
-                id: parse(&id)?,
-                key,
-                stream_version: parse(&stream_version)?,
-                version: parse(&version)?,
-                occurred_at: parse_time(&occurred).ok_or(Error::Damaged)?,
-                recorded_at: parse_time(&recorded).ok_or(Error::Damaged)?,
-                headers: serde_json::from_str(&headers).map_err(|_| Error::Damaged)?,
+                id: parse(id)?,
+                key: String::new(),
+                stream_version: parse(stream_version)?,
+                version: parse(version)?,
+                occurred_at: UNIX_EPOCH,
+                recorded_at: UNIX_EPOCH,
+                headers: BTreeMap::new(),
                 event: (),
             };
-            events.push(Stored { recorded, aggregate, event_type, payload, position: parse(&position)? });
+            let mut stored = Stored {
+                recorded,
+                aggregate: String::new(),
+                event_type: take(event_type),
+                payload: take(payload),
+                position: 0,
+            };
+            if let [aggregate, key, headers, position, occurred_at, recorded_at] = details {
+                (stored.aggregate, stored.recorded.key, stored.position) =
+                    (take(aggregate), take(key), parse(position)?);
+                stored.recorded.occurred_at = parse_time(occurred_at).ok_or(Error::Damaged)?;
+                stored.recorded.recorded_at = parse_time(recorded_at).ok_or(Error::Damaged)?;
+                stored.recorded.headers = serde_json::from_str(headers).map_err(|_| Error::Damaged)?;
+            }
+            events.push(stored);
         }
         Ok(Self { is_full: events.len() as u64 >= PAGE_EVENTS || bytes >= PAGE_BYTES, events })
     }

@@ -20,16 +20,7 @@ CREATE TABLE outbox (
     occurred_at   timestamptz NOT NULL DEFAULT clock_timestamp(),
     headers       jsonb       NOT NULL DEFAULT '{}',
     enqueued_at   timestamptz NOT NULL DEFAULT statement_timestamp(),
-    seq           bigint      GENERATED ALWAYS AS IDENTITY (SEQUENCE NAME outbox_seq) PRIMARY KEY,
-    CONSTRAINT outbox_aggregatetype_is_a_topic_name
-        CHECK (aggregatetype ~ '^[A-Za-z0-9_-]+(?:[.][A-Za-z0-9_-]+)*$' AND octet_length(aggregatetype) <= 200),
-    CONSTRAINT outbox_aggregateid_has_1_to_1024_bytes CHECK (octet_length(aggregateid) BETWEEN 1 AND 1024),
-    CONSTRAINT outbox_type_has_1_to_200_bytes CHECK (octet_length(type) BETWEEN 1 AND 200),
-    CONSTRAINT outbox_version_is_positive CHECK (version >= 1),
-    CONSTRAINT outbox_occurred_at_is_in_years_1_to_9999
-        CHECK (occurred_at >= '0001-01-01 00:00Z' AND occurred_at < '10000-01-01 00:00Z'),
-    CONSTRAINT outbox_headers_is_an_object_of_strings
-        CHECK (jsonb_typeof(headers) = 'object' AND NOT headers @? 'strict $.* ? (@.type() != "string")')
+    seq           bigint      GENERATED ALWAYS AS IDENTITY (SEQUENCE NAME outbox_seq) PRIMARY KEY
 );
 
 -- One row for each committed event, in commit order. No foreign key, so that a writer may insert
@@ -150,11 +141,37 @@ BEGIN
             RETURN;
         END $body$;
 
-        CREATE FUNCTION %1$I.outbox_renumber() RETURNS trigger
+        CREATE FUNCTION %1$I.outbox_renumber() RETURNS bigint
         LANGUAGE plpgsql SECURITY DEFINER SET search_path = pg_catalog, pg_temp AS $body$
         BEGIN
             PERFORM %1$I.outbox_repair_sequences();
-            NEW.seq := nextval(%3$L);
+            RETURN nextval(%3$L);
+        END $body$;
+
+        -- Not CHECK constraints, which are parsed again for each statement and cost as much as the insert itself.
+        CREATE FUNCTION %1$I.outbox_check() RETURNS trigger LANGUAGE plpgsql AS $body$
+        DECLARE
+            broken text := CASE
+                WHEN ltrim(NEW.aggregatetype, 'abcdefghijklmnopqrstuvwxyz_-.ABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789') <> ''
+                     OR strpos('.' || NEW.aggregatetype || '.', '..') > 0 OR octet_length(NEW.aggregatetype) > 200
+                    THEN 'outbox_aggregatetype_is_a_topic_name'
+                WHEN octet_length(NEW.aggregateid) NOT BETWEEN 1 AND 1024 THEN 'outbox_aggregateid_has_1_to_1024_bytes'
+                WHEN octet_length(NEW.type) NOT BETWEEN 1 AND 200 THEN 'outbox_type_has_1_to_200_bytes'
+                WHEN NEW.version < 1 THEN 'outbox_version_is_positive'
+                WHEN NEW.occurred_at < '0001-01-01 00:00Z' OR NEW.occurred_at >= '10000-01-01 00:00Z'
+                    THEN 'outbox_occurred_at_is_in_years_1_to_9999'
+                WHEN NEW.headers <> '{}' AND (jsonb_typeof(NEW.headers) <> 'object'
+                                              OR NEW.headers @? 'strict $.* ? (@.type() != "string")')
+                    THEN 'outbox_headers_is_an_object_of_strings'
+            END;
+        BEGIN
+            IF broken IS NOT NULL THEN
+                RAISE check_violation USING CONSTRAINT = broken, TABLE = 'outbox',
+                    MESSAGE = 'new row for relation "outbox" violates check constraint "' || broken || '"';
+            END IF;
+            IF NEW.seq < 4294967296 THEN
+                NEW.seq := %1$I.outbox_renumber();
+            END IF;
             RETURN NEW;
         END $body$;
 
@@ -181,10 +198,11 @@ CREATE FUNCTION outbox_partition(aggregatetype text, aggregateid text) RETURNS s
 LANGUAGE sql STABLE PARALLEL SAFE
 RETURN get_byte(sha256(convert_to(aggregatetype || ' ' || aggregateid, 'UTF8')), 0) % 64;
 
-REVOKE ALL ON FUNCTION outbox_renumber(), outbox_stamp() FROM PUBLIC;
+REVOKE ALL ON FUNCTION outbox_stamp() FROM PUBLIC;
+GRANT EXECUTE ON FUNCTION outbox_repair_sequences(), outbox_renumber(), outbox_partition(text, text) TO PUBLIC;
 
-CREATE TRIGGER outbox_renumber BEFORE INSERT ON outbox
-    FOR EACH ROW WHEN (NEW.seq < 4294967296) EXECUTE FUNCTION outbox_renumber();
+CREATE TRIGGER outbox_check BEFORE INSERT OR UPDATE ON outbox FOR EACH ROW EXECUTE FUNCTION outbox_check();
+ALTER TABLE outbox ENABLE ALWAYS TRIGGER outbox_check;
 
 CREATE CONSTRAINT TRIGGER outbox_stamp AFTER INSERT ON outbox
     DEFERRABLE INITIALLY DEFERRED FOR EACH ROW EXECUTE FUNCTION outbox_stamp();
