@@ -116,6 +116,8 @@ impl<T: Serialize> Serialize for Personal<T> {
                     .map_err(ser::Error::custom)?
                     .map_or(Form::Erased, Form::Sealed)
             }
+            // It was read in the clear, as from a committed sample.
+            (State::Plain(Owner::Nobody, value), None) => Form::Plain(value),
             (State::Plain(_, value), None) if IN_THE_CLEAR.load(Ordering::Relaxed) => Form::Plain(value),
             (State::Plain(..), None) => {
                 return Err(ser::Error::custom(

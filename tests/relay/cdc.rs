@@ -80,7 +80,7 @@ tests! {
                 Some(sql) => rig.sql(sql).await,
                 None => {
                     let is_invalidated = async || {
-                        rig.sql("SELECT txid_current(), pg_logical_emit_message(true, '', ''), pg_switch_wal(); CHECKPOINT").await;
+                        rig.sql("SELECT pg_logical_emit_message(true, '', '')::text, pg_switch_wal()::text; CHECKPOINT").await;
                         rig.count(&format!("{SLOT} AND wal_status = 'lost'")).await == 1
                     };
                     until("the slot is invalidated", is_invalidated).await;

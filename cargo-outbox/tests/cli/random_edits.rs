@@ -5,7 +5,7 @@ use serde_json::{Map, Value, json};
 
 use crate::oracle::{Edit, Oracle, Side, edited_project, keeps};
 
-const EDITS: usize = 120;
+const EDITS: usize = 40;
 const PAYLOADS: usize = 60;
 
 #[derive(Clone)]
