@@ -197,7 +197,7 @@ tests! {
         let mut cluster = Postgres::start(&[]);
         let rig = Rig::cdc(&cluster).await;
         let relay = rig.start().await;
-        for (number, answer) in [(1, Answer::Confirm), (2, Answer::Hold)] {
+        for (number, answer) in [(1, Answer::Confirm), (2, Answer::Outage)] {
             rig.sink.answer(move |_| answer);
             rig.enqueue("k", number).await;
             let mut control = cluster.server.unprivileged(Program::POSTGRES.path().with_file_name("pg_ctl"));
