@@ -2,13 +2,14 @@
 //! statement is that of `Dialect::Postgres`.
 
 use diesel::prelude::*;
+use diesel::query_builder::BoxedSqlQuery;
 use diesel::sql_types::Text;
 use outbox_runtime::{Dialect, Row};
 
 /// Call it inside `connection.transaction`, with `event.to_row()?`.
 pub fn enqueue(connection: &mut SqliteConnection, row: &Row) -> QueryResult<()> {
     let insert = diesel::sql_query(Dialect::Sqlite.insert_statement()).into_boxed();
-    row.parameters().into_iter().fold(insert, |insert, text| insert.bind::<Text, _>(text)).execute(connection).map(drop)
+    row.parameters().into_iter().fold(insert, BoxedSqlQuery::bind::<Text, _>).execute(connection).map(drop)
 }
 
 #[cfg(test)]

@@ -146,6 +146,8 @@ async fn run(test: &str, to: &str, mode: &str, broker_port: u16, broker: &mut Se
     let mut left = i64::MAX;
     while left > 0 {
         let progress = async || {
+            // Counting without a break would take the processor from the consumer.
+            tokio::time::sleep(Duration::from_millis(200)).await;
             fleet.tend();
             let before = left;
             left = rig.count("outbox").await
