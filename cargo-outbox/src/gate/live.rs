@@ -215,10 +215,14 @@ fn upcasts(
         let real = examples.as_array().is_some_and(|examples| examples.contains(sample));
         let breaking = panicked || taken_before || real || facts.not_upcast.len() == facts.samples.len();
         let message = format!("The upcast to v{} refuses a sample of v{}: {reason}.", newest_id.version, facts.version);
-        let fix = format!(
-            "Make the conversion handle it. If v{0} never wrote such values, give v{0} a `#[schemars(example = …)]` of a real one.",
-            facts.version
-        );
+        let fix = if panicked {
+            "Make the conversion handle it, or write it as `TryFrom` and return an error.".to_owned()
+        } else {
+            format!(
+                "Make the conversion handle it. If v{0} never wrote such values, give v{0} a `#[schemars(example = …)]` of a real one.",
+                facts.version
+            )
+        };
         let finding =
             Finding::new(&contract.id(), if breaking { Breaking } else { Warning }, "upcast-failed", message, fix);
         findings.push(finding.shown_by(Direction::Backward, Some(sample.clone())));

@@ -7,9 +7,9 @@ use outbox_testbed::{Postgres, run};
 
 use crate::project::{Project, in_project};
 
-const V1: &str = "EVENT #[outbox(V1)] pub struct PaidV1 { #[outbox(key)] pub order: u32, pub dollars: u32 }";
+const V1: &str = "EVENT #[outbox(V1)] pub struct PaidV1 { #[outbox(key)] pub order: u32, pub dollars: u16 }";
 const V2: &str = "EVENT #[outbox(V2)] pub struct PaidV2 { #[outbox(key)] pub order: u32, pub cents: u32 }";
-const UPCAST: &str = "impl From<PaidV1> for PaidV2 { fn from(old: PaidV1) -> Self { Self { order: old.order, cents: old.dollars * 100 } } }";
+const UPCAST: &str = "impl From<PaidV1> for PaidV2 { fn from(old: PaidV1) -> Self { Self { order: old.order, cents: u32::from(old.dollars) * 100 } } }";
 
 /// With no argument it prints the SQL that enqueues a payment of one dollar. Given a message, it prints its cents.
 const MAIN: &str = r#"
@@ -34,7 +34,7 @@ impl Release {
     /// Passes the gate, commits, and keeps the binary and the schemas.
     fn new(project: &Project, name: &str, source: &str, writes: u8, reads: u8) -> Self {
         let writes = ["PaidV1 { order: 7, dollars: 1 }", "PaidV2 { order: 7, cents: 100 }"][usize::from(writes - 1)];
-        let reads = ["|paid: PaidV1| paid.dollars * 100", "|paid: PaidV2| paid.cents"][usize::from(reads - 1)];
+        let reads = ["|paid: PaidV1| u32::from(paid.dollars) * 100", "|paid: PaidV2| paid.cents"][usize::from(reads - 1)];
         project.write("src/main.rs", &MAIN.replace("WRITES", writes).replace("READS", reads));
         project.propose(source).exits(0);
         project.commit();

@@ -61,7 +61,8 @@ fn upcasters_may_refuse_made_up_samples_but_may_not_get_worse() {
     project
         .propose(&chain("1 / old.cents < 9"))
         .finds(&["breaking upcast-failed", "info version-added"])
-        .says("panicked");
+        .says("panicked")
+        .says("write it as `TryFrom`");
     project.propose(&chain("old.cents > 0")).finds(&["warning upcast-failed", "info version-added"]);
     project.commit().commit().check(&[]).finds(&[]);
     project.propose(&chain("old.cents > 0 && old.cents < 200")).finds(&["breaking upcast-failed"]);
