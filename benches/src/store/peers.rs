@@ -55,7 +55,9 @@ impl Side for mire::EventStore {
         Box::pin(async move {
             let mut order = mire::AggregateRoot::<Order>::new(&key);
             (0..events).for_each(|_| order.record(MireEvent::Placed { order: placed(&key) }));
-            self.save(&mut order).await.unwrap();
+            let mut tx = self.begin_transaction().await.unwrap();
+            tx.save(&mut order).await.unwrap();
+            tx.commit().await.unwrap();
         })
     }
 
