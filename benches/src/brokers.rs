@@ -90,9 +90,9 @@ async fn rabbitmq(body: &str) -> [Figure; 2] {
     channel.confirm_select(ConfirmSelectOptions::default()).await.unwrap();
     let send = async |key: String| {
         let mut table = none();
-        headers(&key)
-            .into_iter()
-            .for_each(|(name, value)| table.insert(name.into(), AMQPValue::LongString(value.into())));
+        for (name, value) in headers(&key) {
+            table.insert(name.into(), AMQPValue::LongString(value.into()));
+        }
         let properties = lapin::BasicProperties::default().with_delivery_mode(2).with_headers(table);
         let options = BasicPublishOptions { mandatory: true, ..Default::default() };
         channel

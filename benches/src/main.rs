@@ -5,6 +5,7 @@ mod compile;
 mod decode;
 mod drain;
 mod latency;
+mod rate;
 mod report;
 mod rig;
 mod store;

@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 use std::process::{Command, Stdio};
 use std::sync::OnceLock;
-use std::time::{Duration, Instant};
+use std::time::Instant;
 
 use outbox_runtime::OutboxEvent;
 use outbox_testbed::Postgres;
@@ -129,19 +129,4 @@ pub async fn rounds<const N: usize>(rounds: usize, mut measure: impl AsyncFnMut(
 pub fn quantile(mut figures: Vec<f64>, part: f64) -> f64 {
     figures.sort_by(f64::total_cmp);
     figures[((figures.len() - 1) as f64 * part).round() as usize]
-}
-
-/// How often a second so many workers together finish `work`.
-pub async fn rate<F: Future<Output = ()>>(workers: usize, work: impl Fn() -> F) -> f64 {
-    let started = Instant::now();
-    let worker = |_| async {
-        let mut done = 0;
-        while started.elapsed() < Duration::from_secs(1) {
-            work().await;
-            done += 1;
-        }
-        done
-    };
-    let done: u32 = futures_util::future::join_all((0..workers).map(worker)).await.into_iter().sum();
-    f64::from(done) / started.elapsed().as_secs_f64()
 }

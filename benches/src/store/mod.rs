@@ -10,8 +10,9 @@ use std::time::{Duration, Instant};
 use futures_util::future::LocalBoxFuture;
 use outbox_store::{Aggregate, BoxError, Projection, Recorded, Store};
 
+use crate::rate::rate;
 use crate::report::Figure;
-use crate::rig::{Database, Placed, placed, rate, rounds};
+use crate::rig::{Database, Placed, placed, rounds};
 
 const STREAMS: u64 = 20;
 
