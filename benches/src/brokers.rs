@@ -71,7 +71,7 @@ async fn nats(body: &str) -> [Figure; 2] {
         headers.into_iter().for_each(|(name, value)| map.insert(name, value));
         context.publish_with_headers(TOPIC, map, body.to_owned().into()).await.unwrap().await.unwrap();
     };
-    compare("NATS", &url, 100_000, send, async || drop(stream.purge().await.unwrap())).await
+    compare("NATS", &url, 100_000, send, async || assert!(stream.purge().await.unwrap().success)).await
 }
 
 async fn rabbitmq(body: &str) -> [Figure; 2] {

@@ -18,6 +18,16 @@ async fn fresh_rate(database: &Database, key: &str, mode: &str) -> f64 {
     rate
 }
 
+/// The slot is there before the events, as Debezium's is.
+async fn cdc_rate(database: &Database) -> f64 {
+    let outbox = outbox_relay::Outbox::from(database.pool.clone());
+    rate(database, 50_000, "n", "cdc").await;
+    assert_eq!(database.count("pg_replication_slots WHERE database = current_database()").await, 1);
+    let rate = fresh_rate(database, "n", "cdc").await;
+    while outbox.remove_cdc().await.is_err() {}
+    rate
+}
+
 async fn debezium() -> f64 {
     let database = Database::migrated().await;
     let mut engine = Debezium::start(cluster(), &database.url, Some(EVENTS));
@@ -41,12 +51,11 @@ pub async fn against_debezium() -> Vec<Figure> {
     let database = Database::migrated().await;
     let measure = async |side| match side {
         0 => fresh_rate(&database, "n", "poll").await,
-        1 => fresh_rate(&database, "n", "cdc").await,
+        1 => cdc_rate(&database).await,
         2 => fresh_rate(&database, "0", "poll").await,
         _ => debezium().await,
     };
     let [poll, cdc, hot, debezium] = rounds(3, measure).await;
-    outbox_relay::Outbox::from(database.pool).remove_cdc().await.unwrap();
     vec![
         Figure::ratio("Draining 300,000 by polling, against Debezium", poll, debezium, 4.0),
         Figure::ratio("Draining 300,000 in CDC mode, against Debezium", cdc, debezium, 3.0),

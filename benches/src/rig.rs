@@ -43,6 +43,14 @@ pub fn cluster() -> &'static Postgres {
     CLUSTER.get_or_init(|| Postgres::start(&["shared_buffers=1GB", "max_wal_size=8GB"]))
 }
 
+pub fn peer_file(package: &str, file: &str) -> String {
+    let mut metadata = Command::new(env!("CARGO"));
+    metadata.args(["metadata", "--format-version=1"]).current_dir(env!("CARGO_MANIFEST_DIR"));
+    let metadata: serde_json::Value = serde_json::from_str(&outbox_testbed::run(&mut metadata)).unwrap();
+    let package = metadata["packages"].as_array().unwrap().iter().find(|found| found["name"] == package).unwrap();
+    std::fs::read_to_string(PathBuf::from(package["manifest_path"].as_str().unwrap()).with_file_name(file)).unwrap()
+}
+
 pub struct Database {
     pub url: String,
     pub pool: PgPool,
@@ -75,13 +83,8 @@ impl Database {
 
     /// Runs SQL files from a peer's own package.
     pub async fn install(&self, package: &str, files: &[&str]) {
-        let mut metadata = Command::new(env!("CARGO"));
-        metadata.args(["metadata", "--format-version=1"]).current_dir(env!("CARGO_MANIFEST_DIR"));
-        let metadata: serde_json::Value = serde_json::from_str(&outbox_testbed::run(&mut metadata)).unwrap();
-        let package = metadata["packages"].as_array().unwrap().iter().find(|found| found["name"] == package).unwrap();
         for file in files {
-            let path = PathBuf::from(package["manifest_path"].as_str().unwrap()).with_file_name(file);
-            self.sql(std::fs::read_to_string(path).unwrap()).await;
+            self.sql(peer_file(package, file)).await;
         }
     }
 

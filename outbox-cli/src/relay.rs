@@ -42,7 +42,7 @@ pub struct Arguments {
     /// The size at which a batch ends [default: 4194304]
     #[arg(long, env = "OUTBOX_BATCH_BYTES", value_name = "BYTES")]
     batch_bytes: Option<usize>,
-    /// The time between polls when idle [default: 125ms]
+    /// The time between polls when idle [default: 135ms]
     #[arg(long, env = "OUTBOX_POLL_INTERVAL", value_parser = humantime::parse_duration, value_name = "TIME")]
     poll_interval: Option<Duration>,
     /// How long other relays wait for this one when it dies or freezes [default: 10s]

@@ -59,7 +59,7 @@ impl Relay {
             naming: Naming::default(),
             name: format!("process {}", std::process::id()),
             page: Load { events: 2000, bytes: 4 << 20 },
-            poll_interval: Duration::from_millis(125),
+            poll_interval: Duration::from_millis(135),
             lease: Duration::from_secs(10),
             on_rejection: OnRejection::default(),
             until_empty: false,
@@ -102,7 +102,7 @@ impl Relay {
         self
     }
 
-    /// The time between the polls of an idle relay. A busy one polls sooner. The default is 125 ms.
+    /// The time between the polls of an idle relay. A busy one polls sooner. The default is 135 ms.
     pub fn poll_interval(self, poll_interval: Duration) -> Self {
         Self { poll_interval, ..self }
     }

@@ -15,7 +15,7 @@ use postgres_es::PostgresEventRepository;
 use serde::{Deserialize, Serialize};
 
 use super::{Counter, Counting, Order, Side};
-use crate::rig::{Database, Placed, placed};
+use crate::rig::{Database, Placed, peer_file, placed};
 
 pub async fn mire() -> impl Side {
     let store = mire::EventStore::new(Database::empty().await.pool);
@@ -79,7 +79,15 @@ impl Side for mire::EventStore {
 type Disintegrate = PgEventStore<OrderEvent, Json<OrderEvent>>;
 
 pub async fn disintegrate() -> impl Side {
-    Disintegrate::try_new(Database::empty().await.older_pool().await, Json::default()).await.unwrap()
+    // Its own set-up has a hexadecimal literal, which needs PostgreSQL 16.
+    let database = Database::empty().await;
+    let parts = ["seq_event_event_id", "table_event", "idx_event_type", "fn_event_store_current_epoch"];
+    for part in parts.into_iter().chain(["fn_event_store_begin_epoch"]) {
+        let sql = peer_file("disintegrate-postgres", &format!("src/event_store/sql/{part}.sql"));
+        database.sql(sql.replace("0xFFFFFFFF", "4294967295")).await;
+    }
+    database.sql("ALTER TABLE event ADD order_id text; CREATE INDEX ON event (order_id) WHERE order_id IS NOT NULL").await;
+    Disintegrate::new_uninitialized(database.older_pool().await, Json::default())
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize, disintegrate::Event)]

@@ -190,12 +190,12 @@ impl Backend for Postgres {
 
     fn delete(&self, receipts: &[Receipt]) -> String {
         // After a failover, a number may belong to another event. The ids make sure that only ours go.
-        let seqs = list(receipts.iter().map(|receipt| receipt.seq));
+        let seqs = among("seq", receipts.iter().map(|receipt| receipt.seq).collect());
         let ids = list(receipts.iter().filter_map(|receipt| receipt.id));
-        let positions = list(receipts.iter().map(|receipt| receipt.position));
+        let positions = among("position", receipts.iter().map(|receipt| receipt.position).collect());
         format!(
-            "WITH gone AS (DELETE FROM outbox WHERE seq = ANY ('{{{seqs}}}') AND id = ANY ('{{{ids}}}') RETURNING seq) \
-             DELETE FROM outbox_queue q WHERE position = ANY ('{{{positions}}}') \
+            "WITH gone AS (DELETE FROM outbox WHERE {seqs} AND id = ANY ('{{{ids}}}') RETURNING seq) \
+             DELETE FROM outbox_queue q WHERE {positions} \
              AND (seq IN (SELECT seq FROM gone) OR NOT EXISTS (SELECT FROM outbox o WHERE o.seq = q.seq OFFSET 0));"
         )
     }
@@ -233,6 +233,20 @@ impl Backend for Postgres {
     }
 }
 
+/// The condition that an indexed column is one of these numbers. Close ones become a range less its gaps, which takes
+/// one descent of the index and not one for each.
+fn among(column: &str, mut numbers: Vec<i64>) -> String {
+    numbers.sort_unstable();
+    match *numbers {
+        [first, .., last] if last.abs_diff(first) < 2 * numbers.len() as u64 => {
+            let gaps = list(numbers.windows(2).flat_map(|pair| (pair[0]..pair[1]).skip(1)));
+            // As subqueries, the bounds are hidden from the planner: see scan.sql.
+            format!("{column} BETWEEN (SELECT {first}) AND (SELECT {last}) AND {column} <> ALL ('{{{gaps}}}')")
+        }
+        _ => format!("{column} = ANY ('{{{}}}')", list(numbers)),
+    }
+}
+
 /// When one connection fails or goes silent, the idle ones have most likely done so too.
 struct Suspect<'a>(Option<&'a Postgres>);
 
@@ -258,5 +272,16 @@ fn describe(error: &sqlx::Error) -> String {
         }
         Some(error) => error.message().to_owned(),
         None => error.to_string(),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::among;
+
+    #[test]
+    fn a_range_leaves_out_exactly_the_numbers_that_were_not_given() {
+        assert_eq!(among("n", vec![9, 4, 5, 5, 8]), "n BETWEEN (SELECT 4) AND (SELECT 9) AND n <> ALL ('{6,7}')");
+        assert_eq!(among("n", vec![900, 4]), "n = ANY ('{4,900}')");
     }
 }
