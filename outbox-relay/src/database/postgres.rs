@@ -81,16 +81,15 @@ impl Backend for Postgres {
                 "SET LOCAL enable_seqscan = off; SET LOCAL enable_bitmapscan = off; SET LOCAL enable_sort = off; \
                  SET LOCAL enable_hashjoin = off; SET LOCAL enable_mergejoin = off;"
             }
-            Job::Survey | Job::Bulk => {
-                "SET LOCAL enable_nestloop = off; SET LOCAL max_parallel_workers_per_gather = 0;"
-            }
+            Job::Survey | Job::Bulk => "SET LOCAL enable_nestloop = off;",
         };
         let script = if sql == self.glance() {
             sql
         } else {
             format!(
                 "SET TRANSACTION ISOLATION LEVEL READ COMMITTED; SET LOCAL statement_timeout = {}; SET LOCAL jit = off; \
-                 SET LOCAL TimeZone = 'UTC'; SET LOCAL DateStyle = 'ISO'; {plan} {sql}",
+                 SET LOCAL max_parallel_workers_per_gather = 0; SET LOCAL TimeZone = 'UTC'; SET LOCAL DateStyle = 'ISO'; \
+                 {plan} {sql}",
                 job.timeout().as_millis()
             )
         };
