@@ -2,6 +2,8 @@
 
 use std::error::Error;
 
+use sha2::{Digest, Sha256};
+
 use crate::contract::Enqueuing;
 use crate::database::Driver;
 use crate::{Connection, DatabaseError, DecodeError, Dialect, Row, Transaction};
@@ -106,6 +108,17 @@ impl Dialect {
     }
 }
 
+/// With its partition given, PostgreSQL neither checks the row again nor hashes its key.
+const CHECKED_INSERT: &str = "\
+    INSERT INTO outbox (id, aggregatetype, aggregateid, type, version, payload, occurred_at, headers, key_partition) \
+    VALUES ($1::text::uuid, $2, $3, $4, $5::text::integer, $6::text::json, $7::text::timestamptz, $8::text::jsonb, \
+    $9::text::smallint)";
+
+/// A stored format: partitions and the store's shards come from it, and `outbox_partition` repeats it in SQL.
+pub fn key_hash(aggregate: &str, key: &str) -> u8 {
+    Sha256::new().chain_update(aggregate).chain_update(" ").chain_update(key).finalize()[0]
+}
+
 pub(crate) fn one(row: Result<Row, EnqueueError>, driver: &mut dyn Driver) -> Enqueuing<'_> {
     Box::pin(async move {
         let row = row?;
@@ -121,6 +134,11 @@ async fn insert(rows: &[Row], driver: &mut dyn Driver) -> Result<(), EnqueueErro
     let dialect = driver.dialect();
     match rows {
         [] => 0,
+        [row] if dialect == Dialect::Postgres => {
+            let partition = key_hash(row.aggregate(), row.key()) % 64;
+            let parameters = Vec::from_iter(row.parameters().into_iter().chain([partition.to_string()]));
+            driver.execute(CHECKED_INSERT, &parameters).await?
+        }
         [row] => driver.execute(dialect.insert_statement(), &row.parameters()).await?,
         rows => {
             let batch = rows.iter().map(Row::parameters).collect::<serde_json::Value>().to_string();

@@ -86,6 +86,7 @@ pub mod __private {
     #[cfg(any(feature = "sqlx09-postgres", feature = "sqlx09-sqlite"))]
     pub use crate::database::sqlx09::wrap;
     pub use crate::decode::{UpcastFrom, unknown_type, upcast};
+    pub use crate::enqueue::key_hash;
     #[cfg(feature = "__export")]
     pub use crate::export::{Facts, serve};
     pub use crate::personal::{Cipher, Opened, Owner, with_cipher};

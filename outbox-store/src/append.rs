@@ -3,12 +3,11 @@
 use std::ops::DerefMut;
 use std::time::Duration;
 
-use outbox_runtime::__private::Driver;
+use outbox_runtime::__private::{Driver, key_hash};
 use outbox_runtime::{Connection, Dialect, EventId, Events, Row, Transaction};
-use sha2::{Digest, Sha256};
 
 use crate::keys::{Keyring, Keys};
-use crate::pool::{pick, texts};
+use crate::pool::texts;
 use crate::{Aggregate, BoxFuture, Error, Pool, Store, projection};
 
 /// How often [`Store::execute`] decides before it gives up.
@@ -135,12 +134,19 @@ pub(crate) async fn insert(
     if expected >= 1 << 62 {
         return Err(conflict);
     }
-    let shard = Sha256::new().chain_update(aggregate).chain_update(" ").chain_update(key).finalize()[0];
-    let parameters = texts![aggregate, key, expected, shard, serde_json::Value::from_iter(rows)];
-    let sql = pick(driver, include_str!("sql/append_postgres.sql"), include_str!("sql/append_sqlite.sql"));
-    let inserted = match driver.dialect() {
-        Dialect::Postgres => !driver.query(sql, &parameters).await?.is_empty(),
-        _ => driver.execute(sql, &parameters).await? > 0,
+    let (mut parameters, rows) =
+        (Vec::from(texts![aggregate, key, expected, key_hash(aggregate, key)]), Vec::from_iter(rows));
+    let is_postgres = driver.dialect() == Dialect::Postgres;
+    let inserted = if is_postgres && let [[id, _, _, rest @ ..]] = rows.as_slice() {
+        parameters.extend([id].into_iter().chain(rest).cloned());
+        driver.execute(include_str!("sql/append_one_postgres.sql"), &parameters).await? > 0
+    } else {
+        parameters.push(serde_json::Value::from_iter(rows).to_string());
+        if is_postgres {
+            !driver.query(include_str!("sql/append_postgres.sql"), &parameters).await?.is_empty()
+        } else {
+            driver.execute(include_str!("sql/append_sqlite.sql"), &parameters).await? > 0
+        }
     };
     if inserted { Ok(()) } else { Err(conflict) }
 }

@@ -6,7 +6,7 @@ use outbox_runtime::__private::Driver;
 use outbox_runtime::Connection;
 
 use crate::keys::Keyring;
-use crate::stored::{Detail, Page, decode};
+use crate::stored::{PAGE_EVENTS, Page, bare_events, decode};
 use crate::{Aggregate, BoxFuture, Error, Pool, Recorded, Store};
 
 /// An aggregate's state.
@@ -81,7 +81,7 @@ impl<P: Pool> Store<P> {
         let key = key.to_string();
         Box::pin(async move {
             let mut connection = self.pool.__lend(false).await?;
-            let page = Page::of_stream(connection.driver(), A::NAME, &key, (after, u64::MAX), Detail::Full).await?;
+            let page = Page::of_stream(connection.driver(), A::NAME, &key, (after, u64::MAX)).await?;
             let decoded = decode(&page.events, &mut Keyring::default(), &self.keys, connection.driver()).await?;
             page.events.into_iter().zip(decoded).map(|(stored, decoded)| stored.with(decoded)).collect()
         })
@@ -118,9 +118,20 @@ impl<P: Pool> Store<P> {
         keyring: &mut Keyring,
     ) -> Result<Loaded<A>, Error> {
         loop {
-            let (last, detail) =
-                if let AsOf::Version(version) = as_of { (version, Detail::Bare) } else { (u64::MAX, Detail::Full) };
-            let mut page = Page::of_stream(driver, A::NAME, key, (loaded.version, last), detail).await?;
+            let range = (loaded.version, if let AsOf::Version(version) = as_of { version } else { u64::MAX });
+            if matches!(as_of, AsOf::Version(_))
+                && let Some(events) = bare_events(driver, (A::NAME, key), range, keyring, &self.keys).await?
+            {
+                for event in &events {
+                    loaded.state.apply(event);
+                }
+                loaded.version += events.len() as u64;
+                if (events.len() as u64) < PAGE_EVENTS {
+                    return Ok(loaded);
+                }
+                continue;
+            }
+            let mut page = Page::of_stream(driver, A::NAME, key, range).await?;
             let wanted = page.events.iter().take_while(|event| as_of.includes(&event.recorded)).count();
             let goes_on = page.is_full && wanted == page.events.len();
             page.events.truncate(wanted);

@@ -1,15 +1,14 @@
 //! Reading stored events, a bounded page at a time, through the one decoder.
 
 use std::collections::BTreeMap;
-use std::mem::take;
-use std::time::{SystemTime, UNIX_EPOCH};
+use std::time::SystemTime;
 
 use outbox_runtime::__private::{Driver, parse_time};
 use outbox_runtime::{Decode, DecodeError, EventId};
 
 use crate::Error;
 use crate::keys::{Keyring, Keys};
-use crate::pool::{parse, pick, texts};
+use crate::pool::{parse, pick, rows, texts};
 
 /// The limits of a page, which its statements repeat. It ends with the event that takes it to the size.
 pub(crate) const PAGE_EVENTS: u64 = 1000;
@@ -52,43 +51,28 @@ pub(crate) struct Page {
     pub is_full: bool,
 }
 
-/// A statement for a page. Its columns are those that decoding needs, and then any details.
+/// A statement for a page, from its order and its condition.
 macro_rules! page {
-    ($driver:expr, detailed $($rows:tt)*) => {
+    ($driver:expr, $order:literal, $condition:literal) => {
         pick(
             $driver,
             page!(
-                r#", aggregatetype, aggregateid, headers::text, coalesce(position, 0)::text,
+                @ r#"headers::text, coalesce(position, 0)::text,
                    to_char(occurred_at AT TIME ZONE 'UTC', 'YYYY-MM-DD"T"HH24:MI:SS.US"Z"'),
                    to_char(recorded_at AT TIME ZONE 'UTC', 'YYYY-MM-DD"T"HH24:MI:SS.US"Z"')"#,
-                $($rows)*
+                $order, $condition
             ),
-            page!(", aggregatetype, aggregateid, headers, CAST(position AS text), occurred_at, recorded_at", $($rows)*),
+            page!(@ "headers, CAST(position AS text), occurred_at, recorded_at", $order, $condition),
         )
     };
-    ($details:literal, stream) => {
-        page!(
-            $details,
-            "stream_version",
-            "aggregatetype = $1 AND aggregateid = $2 AND stream_version > CAST($3 AS bigint) \
-             AND stream_version <= CAST($4 AS bigint)"
-        )
-    };
-    ($details:literal, $order:literal, $condition:literal) => {
+    (@ $details:literal, $order:literal, $condition:literal) => {
         concat!(
             "SELECT CAST(id AS text), CAST(stream_version AS text), type, CAST(version AS text), CAST(payload AS text), ",
-            "CAST(size AS text)", $details, " FROM (SELECT *, sum(size) OVER (ORDER BY ", $order,
-            " ROWS UNBOUNDED PRECEDING) - size AS before FROM outbox_events WHERE ", $condition, " ORDER BY ", $order,
-            " LIMIT 1000) AS page WHERE before < 4000000 ORDER BY page.", $order
+            "CAST(size AS text), aggregatetype, aggregateid, ", $details, " FROM (SELECT *, sum(size) OVER (ORDER BY ",
+            $order, " ROWS UNBOUNDED PRECEDING) - size AS before FROM outbox_events WHERE ", $condition, " ORDER BY ",
+            $order, " LIMIT 1000) AS page WHERE before < 4000000 ORDER BY page.", $order
         )
     };
-}
-
-/// How much of each event is read. A plain fold needs no stream, times or headers, which take half of the time.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub(crate) enum Detail {
-    Bare,
-    Full,
 }
 
 impl Page {
@@ -98,9 +82,13 @@ impl Page {
         aggregate: &str,
         key: &str,
         (after, last): (u64, u64),
-        detail: Detail,
     ) -> Result<Self, Error> {
-        let sql = if detail == Detail::Full { page!(driver, detailed stream) } else { page!("", stream) };
+        let sql = page!(
+            driver,
+            "stream_version",
+            "aggregatetype = $1 AND aggregateid = $2 AND stream_version > CAST($3 AS bigint) \
+             AND stream_version <= CAST($4 AS bigint)"
+        );
         let after = after.min(1 << 62);
         let page = Self::read(driver, sql, &texts![aggregate, key, after, last.min(after + PAGE_EVENTS)]).await?;
         let is_whole =
@@ -119,7 +107,7 @@ impl Page {
     ) -> Result<Self, Error> {
         let sql = page!(
             driver,
-            detailed "position",
+            "position",
             "position > CAST($1 AS bigint) AND position <= CAST($2 AS bigint) \
              AND (shard % CAST($4 AS integer) = CAST($3 AS integer) OR aggregatetype = '$shredded')"
         );
@@ -128,39 +116,64 @@ impl Page {
 
     async fn read(driver: &mut dyn Driver, sql: &'static str, parameters: &[String]) -> Result<Self, Error> {
         let (mut events, mut bytes) = (Vec::new(), 0);
-        for mut row in driver.query(sql, parameters).await? {
-            let [id, stream_version, event_type, version, payload, size, details @ ..] = row.as_mut_slice() else {
-                return Err(Error::Damaged);
-            };
-            bytes += parse::<u64>(size)?;
+        for row in rows(driver, sql, parameters).await? {
+            let [
+                id,
+                stream_version,
+                event_type,
+                version,
+                payload,
+                size,
+                aggregate,
+                key,
+                headers,
+                position,
+                occurred_at,
+                recorded_at,
+            ] = row;
+            bytes += parse::<u64>(&size)?;
             let recorded = Recorded {
-                id: parse(id)?,
-                key: String::new(),
-                stream_version: parse(stream_version)?,
-                version: parse(version)?,
-                occurred_at: UNIX_EPOCH,
-                recorded_at: UNIX_EPOCH,
-                headers: BTreeMap::new(),
+                id: parse(&id)?,
+                key,
+                stream_version: parse(&stream_version)?,
+                version: parse(&version)?,
+                occurred_at: parse_time(&occurred_at).ok_or(Error::Damaged)?,
+                recorded_at: parse_time(&recorded_at).ok_or(Error::Damaged)?,
+                headers: serde_json::from_str(&headers).map_err(|_| Error::Damaged)?,
                 event: (),
             };
-            let mut stored = Stored {
-                recorded,
-                aggregate: String::new(),
-                event_type: take(event_type),
-                payload: take(payload),
-                position: 0,
-            };
-            if let [aggregate, key, headers, position, occurred_at, recorded_at] = details {
-                (stored.aggregate, stored.recorded.key, stored.position) =
-                    (take(aggregate), take(key), parse(position)?);
-                stored.recorded.occurred_at = parse_time(occurred_at).ok_or(Error::Damaged)?;
-                stored.recorded.recorded_at = parse_time(recorded_at).ok_or(Error::Damaged)?;
-                stored.recorded.headers = serde_json::from_str(headers).map_err(|_| Error::Damaged)?;
-            }
-            events.push(stored);
+            events.push(Stored { recorded, aggregate, event_type, payload, position: parse(&position)? });
         }
         Ok(Self { is_full: events.len() as u64 >= PAGE_EVENTS || bytes >= PAGE_BYTES, events })
     }
+}
+
+/// The events of a stream's page and no more, which is all that a plain fold needs, in a third of the time. `None` if
+/// one is large, missing or unreadable: a [`Page`] then reads it, or says why not.
+pub(crate) async fn bare_events<E: Decode + Send>(
+    driver: &mut dyn Driver,
+    (aggregate, key): (&str, &str),
+    (after, last): (u64, u64),
+    keyring: &mut Keyring,
+    keys: &Keys,
+) -> Result<Option<Vec<E>>, Error> {
+    let sql = "SELECT stream_version || ' ' || version || ' ' || type, \
+               CASE WHEN size <= 4000 THEN CAST(payload AS text) ELSE '' END FROM outbox_events \
+               WHERE aggregatetype = $1 AND aggregateid = $2 AND stream_version > CAST($3 AS bigint) \
+               AND stream_version <= CAST($4 AS bigint) ORDER BY stream_version";
+    let after = after.min(1 << 62);
+    let rows = rows(driver, sql, &texts![aggregate, key, after, last.min(after + PAGE_EVENTS)]).await?;
+    if rows.iter().any(|[_, payload]| payload.is_empty()) {
+        return Ok(None);
+    }
+    let one = |([head, payload], expected): (&[String; 2], u64)| {
+        let (stream_version, rest) = head.split_once(' ')?;
+        let (version, event_type) = rest.split_once(' ').filter(|_| stream_version.parse() == Ok(expected))?;
+        Some(E::decode(event_type, version.parse().ok()?, payload.as_bytes()))
+    };
+    // It goes on past a failure, so that one round finds all the keys that are needed.
+    let decoded = keyring.run(keys, driver, || rows.iter().zip(after + 1..).map(one).collect::<Vec<_>>()).await?;
+    Ok(decoded.into_iter().map(|event| event?.ok()).collect())
 }
 
 /// Decodes each event, with its personal data decrypted or erased.

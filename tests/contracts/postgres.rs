@@ -49,6 +49,25 @@ async fn outboxes_in_two_schemas_keep_apart() {
 
 #[tokio::test]
 #[ignore = "needs PostgreSQL: run `cargo xtask test`"]
+async fn a_key_has_one_partition_however_it_is_inserted() {
+    let (pool, ()) = postgres().await;
+    migrate(&pool).await.unwrap();
+    let mut tx = pool.begin().await.unwrap();
+    for key in (0..100).map(|number| format!("Zoë ☃ {number}")) {
+        let rows = [(); 2].map(|()| noted(&key, "").to_row().unwrap());
+        noted(&key, "").enqueue(&mut tx).await.unwrap();
+        outbox_runtime::enqueue_all(&mut tx, &rows).await.unwrap();
+    }
+    tx.commit().await.unwrap();
+    let agreeing = count!(
+        &pool,
+        "outbox JOIN outbox_queue USING (seq) WHERE partition = outbox_partition(aggregatetype, aggregateid)"
+    );
+    assert_eq!(agreeing, 300);
+}
+
+#[tokio::test]
+#[ignore = "needs PostgreSQL: run `cargo xtask test`"]
 async fn insert_then_delete_commits() {
     let (pool, ()) = postgres().await;
     migrate(&pool).await.unwrap();

@@ -86,7 +86,9 @@ pub async fn disintegrate() -> impl Side {
         let sql = peer_file("disintegrate-postgres", &format!("src/event_store/sql/{part}.sql"));
         database.sql(sql.replace("0xFFFFFFFF", "4294967295")).await;
     }
-    database.sql("ALTER TABLE event ADD order_id text; CREATE INDEX ON event (order_id) WHERE order_id IS NOT NULL").await;
+    database
+        .sql("ALTER TABLE event ADD order_id text; CREATE INDEX ON event (order_id) WHERE order_id IS NOT NULL")
+        .await;
     Disintegrate::new_uninitialized(database.older_pool().await, Json::default())
 }
 

@@ -34,7 +34,8 @@ impl Release {
     /// Passes the gate, commits, and keeps the binary and the schemas.
     fn new(project: &Project, name: &str, source: &str, writes: u8, reads: u8) -> Self {
         let writes = ["PaidV1 { order: 7, dollars: 1 }", "PaidV2 { order: 7, cents: 100 }"][usize::from(writes - 1)];
-        let reads = ["|paid: PaidV1| u32::from(paid.dollars) * 100", "|paid: PaidV2| paid.cents"][usize::from(reads - 1)];
+        let reads =
+            ["|paid: PaidV1| u32::from(paid.dollars) * 100", "|paid: PaidV2| paid.cents"][usize::from(reads - 1)];
         project.write("src/main.rs", &MAIN.replace("WRITES", writes).replace("READS", reads));
         project.propose(source).exits(0);
         project.commit();

@@ -20,6 +20,8 @@ CREATE TABLE outbox (
     occurred_at   timestamptz NOT NULL DEFAULT clock_timestamp(),
     headers       jsonb       NOT NULL DEFAULT '{}',
     enqueued_at   timestamptz NOT NULL DEFAULT statement_timestamp(),
+    -- outbox_partition of the row. `enqueue` gives it, and so says that it has checked the row. Others leave it out.
+    key_partition smallint,
     seq           bigint      GENERATED ALWAYS AS IDENTITY (SEQUENCE NAME outbox_seq) PRIMARY KEY
 );
 
@@ -169,6 +171,7 @@ BEGIN
                 RAISE check_violation USING CONSTRAINT = broken, TABLE = 'outbox',
                     MESSAGE = 'new row for relation "outbox" violates check constraint "' || broken || '"';
             END IF;
+            NEW.key_partition := %1$I.outbox_partition(NEW.aggregatetype, NEW.aggregateid);
             IF NEW.seq < 4294967296 THEN
                 NEW.seq := %1$I.outbox_renumber();
             END IF;
@@ -187,7 +190,7 @@ BEGIN
             END IF;
             INSERT INTO %1$I.outbox_queue (position, seq, size, partition)
             VALUES (stamp, NEW.seq, octet_length(NEW.payload::text) + octet_length(NEW.headers::text),
-                    %1$I.outbox_partition(NEW.aggregatetype, NEW.aggregateid));
+                    NEW.key_partition & 63::smallint);
             RETURN NULL;
         END $body$;
     $sql$, current_schema(), format('%I.outbox_position', current_schema()), format('%I.outbox_seq', current_schema()));
@@ -201,8 +204,10 @@ RETURN get_byte(sha256(convert_to(aggregatetype || ' ' || aggregateid, 'UTF8')),
 REVOKE ALL ON FUNCTION outbox_stamp() FROM PUBLIC;
 GRANT EXECUTE ON FUNCTION outbox_repair_sequences(), outbox_renumber(), outbox_partition(text, text) TO PUBLIC;
 
-CREATE TRIGGER outbox_check BEFORE INSERT OR UPDATE ON outbox FOR EACH ROW EXECUTE FUNCTION outbox_check();
-ALTER TABLE outbox ENABLE ALWAYS TRIGGER outbox_check;
+CREATE TRIGGER outbox_check BEFORE INSERT ON outbox FOR EACH ROW
+    WHEN (NEW.key_partition IS NULL OR NEW.seq < 4294967296) EXECUTE FUNCTION outbox_check();
+CREATE TRIGGER outbox_check_update BEFORE UPDATE ON outbox FOR EACH ROW EXECUTE FUNCTION outbox_check();
+ALTER TABLE outbox ENABLE ALWAYS TRIGGER outbox_check, ENABLE ALWAYS TRIGGER outbox_check_update;
 
 CREATE CONSTRAINT TRIGGER outbox_stamp AFTER INSERT ON outbox
     DEFERRABLE INITIALLY DEFERRED FOR EACH ROW EXECUTE FUNCTION outbox_stamp();

@@ -13,7 +13,7 @@ pub use self::projector::Projector;
 use crate::keys::{Keyring, Keys};
 use crate::pool::{parse, pick, rows, texts};
 use crate::store::SHREDDED;
-use crate::stored::{Detail, Page, Stored, decode};
+use crate::stored::{Page, Stored, decode};
 use crate::{Appended, BoxError, BoxFuture, Error, Pool, Recorded, Store};
 
 /// Keeps tables of your own in step with the events.
@@ -199,7 +199,7 @@ pub(crate) async fn apply_stream<C: Connection>(
     };
     let (mut mark, mut goes_on) = (parse(&mark)?, true);
     while goes_on {
-        let page = Page::of_stream(db.driver(), aggregate, key, (mark, u64::MAX), Detail::Full).await?;
+        let page = Page::of_stream(db.driver(), aggregate, key, (mark, u64::MAX)).await?;
         (mark, goes_on) = (mark + page.events.len() as u64, page.is_full);
         projection.apply(db, keys, page.events).await?;
     }
