@@ -136,7 +136,7 @@ async fn insert(rows: &[Row], driver: &mut dyn Driver) -> Result<(), EnqueueErro
         [] => 0,
         [row] if dialect == Dialect::Postgres => {
             let partition = key_hash(row.aggregate(), row.key()) % 64;
-            let parameters = Vec::from_iter(row.parameters().into_iter().chain([partition.to_string()]));
+            let parameters: Vec<_> = row.parameters().into_iter().chain([partition.to_string()]).collect();
             driver.execute(CHECKED_INSERT, &parameters).await?
         }
         [row] => driver.execute(dialect.insert_statement(), &row.parameters()).await?,
