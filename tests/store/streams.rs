@@ -50,8 +50,9 @@ on_both! {
         let mut tx = pool.begin().await.unwrap();
         assert_eq!(store.append::<Account>(&mut tx, "a", 0, &events[..1]).await.unwrap().version, 1);
         for wrong in [0, 2, u64::MAX] {
-            assert!(matches!(store.append::<Account>(&mut tx, "a", wrong, &events).await, Err(Error::Conflict { .. })));
-            assert!(matches!(store.append::<Account>(&mut tx, "a", wrong, &[]).await, Err(Error::Conflict { .. })));
+            for events in [&events, &events[..1], &[]] {
+                assert!(matches!(store.append::<Account>(&mut tx, "a", wrong, events).await, Err(Error::Conflict { .. })));
+            }
         }
         assert!(matches!(store.append::<Account>(&mut tx, "b", 0, &events).await, Err(Error::WrongStream { .. })));
         assert_eq!(store.append::<Account>(&mut tx, "a", 1, &events[1..]).await.unwrap().version, 3);
@@ -116,7 +117,7 @@ on_both! {
         assert_eq!((id, source.kind()), (ids[0], DecodeErrorKind::NewerVersion));
         sql!(&pool, "UPDATE outbox_events SET type = 'Stranger' WHERE stream_version = 3").unwrap();
         assert!(matches!(store.load::<Account>("a").await, Err(Error::Read { .. })));
-        sql!(&pool, "DELETE FROM outbox_events WHERE stream_version = 1").unwrap();
+        sql!(&pool, "DELETE FROM outbox_events WHERE stream_version <> 2").unwrap();
         assert!(matches!(store.load::<Account>("a").await, Err(Error::Damaged)));
     }
 
