@@ -134,17 +134,19 @@ pub(crate) async fn insert(
     if expected >= 1 << 62 {
         return Err(conflict);
     }
-    let (mut parameters, rows) =
-        (Vec::from(texts![aggregate, key, expected, key_hash(aggregate, key)]), Vec::from_iter(rows));
-    let is_postgres = driver.dialect() == Dialect::Postgres;
-    let inserted = if is_postgres && let [[id, _, _, rest @ ..]] = rows.as_slice() {
-        parameters.extend([id].into_iter().chain(rest).cloned());
-        driver.execute(include_str!("sql/append_one_postgres.sql"), &parameters).await? > 0
-    } else {
-        parameters.push(serde_json::Value::from_iter(rows).to_string());
-        if is_postgres {
+    let mut parameters = Vec::from(texts![aggregate, key, expected, key_hash(aggregate, key)]);
+    let rows = Vec::from_iter(rows);
+    let inserted = match (driver.dialect(), rows.as_slice()) {
+        (Dialect::Postgres, [[id, _aggregate, _key, rest @ ..]]) => {
+            parameters.extend([id].into_iter().chain(rest).cloned());
+            driver.execute(include_str!("sql/append_one_postgres.sql"), &parameters).await? > 0
+        }
+        (Dialect::Postgres, _) => {
+            parameters.push(serde_json::Value::from_iter(rows).to_string());
             !driver.query(include_str!("sql/append_postgres.sql"), &parameters).await?.is_empty()
-        } else {
+        }
+        _ => {
+            parameters.push(serde_json::Value::from_iter(rows).to_string());
             driver.execute(include_str!("sql/append_sqlite.sql"), &parameters).await? > 0
         }
     };

@@ -75,6 +75,12 @@ macro_rules! page {
     };
 }
 
+/// The parameters of a statement for one page of a stream.
+fn stream_page(aggregate: &str, key: &str, after: u64, last: u64) -> [String; 4] {
+    let after = after.min(1 << 62);
+    texts![aggregate, key, after, last.min(after + PAGE_EVENTS)]
+}
+
 impl Page {
     /// A stream's events after a version, up to another.
     pub async fn of_stream(
@@ -89,10 +95,9 @@ impl Page {
             "aggregatetype = $1 AND aggregateid = $2 AND stream_version > CAST($3 AS bigint) \
              AND stream_version <= CAST($4 AS bigint)"
         );
-        let after = after.min(1 << 62);
-        let page = Self::read(driver, sql, &texts![aggregate, key, after, last.min(after + PAGE_EVENTS)]).await?;
+        let page = Self::read(driver, sql, &stream_page(aggregate, key, after, last)).await?;
         let is_whole =
-            page.events.iter().zip(after + 1..).all(|(event, version)| event.recorded.stream_version == version);
+            page.events.iter().zip(1..).all(|(event, number)| event.recorded.stream_version == after + number);
         if is_whole { Ok(page) } else { Err(Error::Damaged) }
     }
 
@@ -148,8 +153,8 @@ impl Page {
     }
 }
 
-/// The events of a stream's page and no more, which is all that a plain fold needs, in a third of the time. `None` if
-/// one is large, missing or unreadable: a [`Page`] then reads it, or says why not.
+/// The events of a stream's page and no more, which is all that a plain fold needs. `None` if one is large, missing or
+/// unreadable: a [`Page`] then reads it, or says why not.
 pub(crate) async fn bare_events<E: Decode + Send>(
     driver: &mut dyn Driver,
     (aggregate, key): (&str, &str),
@@ -161,18 +166,17 @@ pub(crate) async fn bare_events<E: Decode + Send>(
                CASE WHEN size <= 4000 THEN CAST(payload AS text) ELSE '' END FROM outbox_events \
                WHERE aggregatetype = $1 AND aggregateid = $2 AND stream_version > CAST($3 AS bigint) \
                AND stream_version <= CAST($4 AS bigint) ORDER BY stream_version";
-    let after = after.min(1 << 62);
-    let rows = rows(driver, sql, &texts![aggregate, key, after, last.min(after + PAGE_EVENTS)]).await?;
+    let rows = rows(driver, sql, &stream_page(aggregate, key, after, last)).await?;
     if rows.iter().any(|[_, payload]| payload.is_empty()) {
         return Ok(None);
     }
-    let one = |([head, payload], expected): (&[String; 2], u64)| {
+    let one = |([head, payload], number): (&[String; 2], u64)| {
         let (stream_version, rest) = head.split_once(' ')?;
-        let (version, event_type) = rest.split_once(' ').filter(|_| stream_version.parse() == Ok(expected))?;
+        let (version, event_type) = rest.split_once(' ').filter(|_| stream_version.parse() == Ok(after + number))?;
         Some(E::decode(event_type, version.parse().ok()?, payload.as_bytes()))
     };
     // It goes on past a failure, so that one round finds all the keys that are needed.
-    let decoded = keyring.run(keys, driver, || rows.iter().zip(after + 1..).map(one).collect::<Vec<_>>()).await?;
+    let decoded = keyring.run(keys, driver, || rows.iter().zip(1..).map(one).collect::<Vec<_>>()).await?;
     Ok(decoded.into_iter().map(|event| event?.ok()).collect())
 }
 

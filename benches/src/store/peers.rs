@@ -81,8 +81,14 @@ type Disintegrate = PgEventStore<OrderEvent, Json<OrderEvent>>;
 pub async fn disintegrate() -> impl Side {
     // Its own set-up has a hexadecimal literal, which needs PostgreSQL 16.
     let database = Database::empty().await;
-    let parts = ["seq_event_event_id", "table_event", "idx_event_type", "fn_event_store_current_epoch"];
-    for part in parts.into_iter().chain(["fn_event_store_begin_epoch"]) {
+    let parts = [
+        "seq_event_event_id",
+        "table_event",
+        "idx_event_type",
+        "fn_event_store_current_epoch",
+        "fn_event_store_begin_epoch",
+    ];
+    for part in parts {
         let sql = peer_file("disintegrate-postgres", &format!("src/event_store/sql/{part}.sql"));
         database.sql(sql.replace("0xFFFFFFFF", "4294967295")).await;
     }
