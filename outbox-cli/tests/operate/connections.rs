@@ -1,0 +1,1 @@
+//! How PostgreSQL's connection strings are read, in both modes.

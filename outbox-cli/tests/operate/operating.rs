@@ -1,0 +1,1 @@
+//! Large events, stuck events and other things that operators meet.
