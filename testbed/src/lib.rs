@@ -4,6 +4,9 @@
 
 mod brokers;
 mod debezium;
+mod download;
+mod kafka;
+mod nats;
 mod postgres;
 mod program;
 mod proxy;
@@ -11,6 +14,9 @@ mod server;
 
 pub use brokers::{Nats, RabbitMq};
 pub use debezium::Debezium;
+pub use download::Download;
+pub use kafka::{Kafka, KafkaListener, KafkaSetup};
+pub use nats::NatsVersion;
 pub use postgres::{PgBouncer, Postgres};
 pub use program::Program;
 pub use proxy::Proxy;

@@ -44,6 +44,13 @@ impl Program {
     /// Makes certificates.
     pub const OPENSSL: Self = Self::new("openssl", &[], ["openssl"; 3]);
 
+    /// Runs Kafka and Debezium, which need version 17 or later.
+    pub const JAVA: Self = Self::new("java", &[], ["default-jdk-headless", "java-latest-openjdk-devel", "openjdk"]);
+    /// Fetches Kafka.
+    pub const MAVEN: Self = Self::new("mvn", &[], ["maven"; 3]);
+    /// Builds the NATS servers that the system does not have.
+    pub const GO: Self = Self::new("go", &["/usr/local/go/bin"], ["golang-go", "golang", "go"]);
+
     /// What building librdkafka takes.
     pub const BUILD: &[Self] = &[
         Self::new("make", &[], ["make"; 3]),
@@ -58,8 +65,18 @@ impl Program {
     ];
 
     /// Everything that the tests run.
-    pub const ALL: &[Self] =
-        &[Self::PKILL, Self::POSTGRES, Self::NATS, Self::RABBITMQ, Self::EPMD, Self::PGBOUNCER, Self::OPENSSL];
+    pub const ALL: &[Self] = &[
+        Self::PKILL,
+        Self::POSTGRES,
+        Self::NATS,
+        Self::RABBITMQ,
+        Self::EPMD,
+        Self::PGBOUNCER,
+        Self::OPENSSL,
+        Self::JAVA,
+        Self::MAVEN,
+        Self::GO,
+    ];
 
     const fn new(name: &'static str, folders: &'static [&'static str], packages: [&'static str; 3]) -> Self {
         Self { name, variable: None, folders, packages }

@@ -8,7 +8,7 @@ use std::os::unix::fs::PermissionsExt;
 use std::process::{Command, ExitCode};
 use std::{env, fs};
 
-use outbox_testbed::{Program, wait_until};
+use outbox_testbed::{Download, Program, wait_until};
 
 const USAGE: &str = "\
 usage: cargo xtask test [FILTER…]    every test, those that need a server too
@@ -89,7 +89,8 @@ fn kill_test(kills: &str) -> Result<(), String> {
 }
 
 fn install() -> Result<(), String> {
-    Program::BUILD.iter().chain(Program::ALL).try_for_each(Program::ensure)
+    Program::BUILD.iter().chain(Program::ALL).try_for_each(Program::ensure)?;
+    Download::ALL.iter().try_for_each(|download| download.ensure().map(drop))
 }
 
 /// Runs a command whose tests start servers, and returns once all of those are gone.

@@ -1,5 +1,6 @@
 //! One suite for every destination.
 
+use std::cell::Cell;
 use std::collections::BTreeMap;
 use std::time::{Duration, UNIX_EPOCH};
 
@@ -9,10 +10,10 @@ use outbox_runtime::Envelope;
 use percent_encoding::{CONTROLS, percent_decode_str, percent_encode};
 
 use crate::brokers::kafka::Kafka;
-use crate::brokers::nats::Nats;
+use crate::brokers::nats::{NEW_CLUSTER, Nats, OLD_CLUSTER};
 use crate::brokers::rabbitmq::RabbitMq;
 use crate::brokers::webhook::Webhook;
-use crate::brokers::{Broker, Delivery, LIMIT, first_numbers};
+use crate::brokers::{Broker, Cluster, Delivery, LIMIT, first_numbers};
 use crate::rig::{Rig, until};
 
 const ID: &str = "0193e6a2-7b1c-7000-8000-000000000001";
@@ -20,30 +21,63 @@ const KEY: &str = "é \"%41\r\nce-id: 1";
 const PAYLOAD: &str = "{\"b\": 1.50,\r\n \"a\":\"\\u0000é\", \"n\":18446744073709551615}";
 const TRACE: &str = "00-0af7651916cd43dd8448eb211c80319c-b7ad6b7169203331-01";
 
-macro_rules! on_each {
-    ($($name:ident: real_kafka = $real:literal),* $(,)?) => {$(
-        mod $name {
-            on_each!(@ $name: nats super::Nats, rabbitmq super::RabbitMq, kafka super::Kafka<$real>, webhook super::Webhook);
+macro_rules! suite {
+    ($test:ident: $($name:ident = $broker:ty),* $(,)?) => {
+        mod $test {
+            use super::*;
+            $(
+                #[tokio::test(flavor = "multi_thread")]
+                #[ignore = "needs PostgreSQL and a broker: run `cargo xtask test`"]
+                async fn $name() {
+                    $test(<$broker>::start().await).await;
+                }
+            )*
         }
-    )*};
-    (@ $name:ident: $($test:ident $broker:ty),*) => {$(
-        #[tokio::test(flavor = "multi_thread")]
-        #[ignore = "needs PostgreSQL and a broker: run `cargo xtask test`"]
-        async fn $test() {
-            super::$name(super::Rig::postgres().await, <$broker as super::Broker>::start().await).await;
-        }
-    )*};
+    };
 }
 
-on_each! {
-    events_arrive_whole_and_in_order: real_kafka = true,
-    an_oversized_event_holds_only_its_key: real_kafka = true,
-    outages_park_nothing_and_heal: real_kafka = false,
+suite! {
+    conforms: webhook = Webhook, kafka = Kafka, rabbitmq = RabbitMq,
+    nats = Nats, nats_old_cluster = Nats<OLD_CLUSTER>, nats_new_cluster = Nats<NEW_CLUSTER>,
 }
 
-/// Unique, for a broker that outlives the test.
-fn aggregate() -> String {
-    format!("order{}", fastrand::u64(..))
+suite! {
+    outlives_its_leader: kafka = Kafka<3>, nats_old_cluster = Nats<OLD_CLUSTER>, nats_new_cluster = Nats<NEW_CLUSTER>,
+}
+
+/// One test, since starting a broker takes longer than most of these.
+async fn conforms(mut broker: impl Broker) {
+    events_arrive_whole_and_in_order(Rig::postgres().await, &mut broker).await;
+    an_oversized_event_holds_only_its_key(Rig::postgres().await, &mut broker).await;
+    outages_park_nothing_and_heal(Rig::postgres().await, &mut broker).await;
+}
+
+async fn outlives_its_leader(mut broker: impl Cluster) {
+    let rig = Rig::postgres().await;
+    broker.create("order").await;
+    let _relay = rig.relay(&broker.url(), &[]);
+    rig.enqueue("order", dealt(0..60)).await;
+    rig.until_rows("outbox", 0).await;
+
+    let (is_killed, mut written) = (Cell::new(false), 60);
+    let write = async {
+        // The last ones are written after the kill, and the others around it.
+        let mut is_last = false;
+        while !is_last {
+            is_last = is_killed.get();
+            rig.enqueue("order", dealt(written..written + 900)).await;
+            written += 900;
+            until("fewer wait", async || is_killed.get() || rig.count("outbox").await < 2000).await;
+        }
+    };
+    let kill = async {
+        until("events are in flight", async || rig.count("outbox").await > 0).await;
+        broker.kill_leader("order").await;
+        is_killed.set(true);
+    };
+    tokio::join!(write, kill);
+    rig.until_rows("outbox", 0).await;
+    assert_eq!(first_numbers(&broker.take("order").await), expected(0..written));
 }
 
 async fn enqueue_awkward_event(rig: &Rig, aggregate: &str) {
@@ -99,21 +133,21 @@ fn expected(events: std::ops::Range<u32>) -> BTreeMap<String, Vec<u32>> {
     keys
 }
 
-async fn events_arrive_whole_and_in_order(rig: Rig, mut broker: impl Broker) {
-    let (awkward, plain) = (aggregate(), aggregate());
-    broker.create(&awkward).await;
-    broker.create(&plain).await;
+async fn events_arrive_whole_and_in_order(rig: Rig, broker: &mut impl Broker) {
+    let (awkward, plain) = ("awkward", "plain");
+    broker.create(awkward).await;
+    broker.create(plain).await;
     // The second time is a replay, inside JetStream's window for duplicates.
     for events in [0..300, 300..600] {
-        enqueue_awkward_event(&rig, &awkward).await;
-        rig.enqueue(&plain, dealt(events)).await;
+        enqueue_awkward_event(&rig, awkward).await;
+        rig.enqueue(plain, dealt(events)).await;
         rig.relay(&broker.url(), &["--until-empty"]).succeeds().await;
         assert_eq!(rig.count("outbox").await, 0);
     }
-    let deliveries = broker.take(&awkward).await;
+    let deliveries = broker.take(awkward).await;
     assert_eq!((deliveries.len(), deliveries[0].body.as_slice()), (2, PAYLOAD.as_bytes()));
     assert_is_the_awkward_event(&deliveries[0].envelope(), &by_the_sdk(&deliveries[0]));
-    assert_eq!(first_numbers(&broker.take(&plain).await), expected(0..600));
+    assert_eq!(first_numbers(&broker.take(plain).await), expected(0..600));
 }
 
 #[tokio::test]
@@ -133,12 +167,12 @@ async fn stdout_prints_one_structured_event_a_line() {
     assert_eq!((keys, rig.count("outbox").await), (expected(0..3000), 0));
 }
 
-async fn an_oversized_event_holds_only_its_key(rig: Rig, mut broker: impl Broker) {
-    let aggregate = aggregate();
-    broker.create(&aggregate).await;
+async fn an_oversized_event_holds_only_its_key(rig: Rig, broker: &mut impl Broker) {
+    let aggregate = "sized";
+    broker.create(aggregate).await;
     let large = format!("1{}", " ".repeat(2 * LIMIT));
     rig.enqueue(
-        &aggregate,
+        aggregate,
         [("before", "1"), ("big", &large), ("after", "1"), ("big", "2"), ("big", "3"), ("after", "2")],
     )
     .await;
@@ -146,14 +180,14 @@ async fn an_oversized_event_holds_only_its_key(rig: Rig, mut broker: impl Broker
     let status = rig.status();
     assert_eq!([&status["pending"], &status["dead"], &status["parked"][0]["waiting"]], [2, 1, 2], "{status}");
 
-    broker.raise_limit(&aggregate).await;
+    broker.raise_limit(aggregate).await;
     assert_eq!(rig.say(&["dead", "retry", "--all"]), "Queued 1 event again.\n");
     rig.relay(&broker.url(), &["--until-empty"]).succeeds().await;
-    let numbers = first_numbers(&broker.take(&aggregate).await);
+    let numbers = first_numbers(&broker.take(aggregate).await);
     assert_eq!([&numbers["before"][..], &numbers["big"], &numbers["after"]], [&[1][..], &[1, 2, 3], &[1, 2]]);
 }
 
-async fn outages_park_nothing_and_heal(rig: Rig, mut broker: impl Broker) {
+async fn outages_park_nothing_and_heal(rig: Rig, broker: &mut impl Broker) {
     let is_failing = async |aggregate| {
         rig.until_rows(&format!("outbox_relays WHERE trouble LIKE '{aggregate}: %'"), 1).await;
     };
@@ -162,7 +196,6 @@ async fn outages_park_nothing_and_heal(rig: Rig, mut broker: impl Broker) {
         rig.until_rows("outbox_relays WHERE trouble IS NULL", 1).await;
     };
     broker.create("order").await;
-    broker.withhold("missing");
     let relay = rig.relay(&broker.url(), &[]);
 
     // Nothing takes this aggregate yet.
@@ -178,7 +211,6 @@ async fn outages_park_nothing_and_heal(rig: Rig, mut broker: impl Broker) {
     broker.go_silent();
     rig.enqueue("order", dealt(60..120)).await;
     until("it logs the silence", async || relay.log().contains("outbox.event.order")).await;
-    broker.end_silence();
     is_well().await;
 
     for events in [120..600, 600..1080] {

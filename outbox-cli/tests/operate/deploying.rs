@@ -105,7 +105,7 @@ async fn retention_on_postgres() {
 #[tokio::test(flavor = "multi_thread")]
 #[ignore = "needs NATS: run `cargo xtask test`"]
 async fn a_replay_gets_through_jetstreams_window_for_duplicates() {
-    let (rig, mut nats) = (Rig::sqlite().await, Nats::start().await);
+    let (rig, mut nats) = (Rig::sqlite().await, <Nats>::start().await);
     nats.create("order").await;
     rig.enqueue("order", [("k", 1), ("k", 2)]).await;
     rig.say(&["relay", "--to", &nats.url(), "--until-empty", "--retain", "1h"]);

@@ -125,6 +125,17 @@ impl Drop for Process {
     }
 }
 
+/// Tries until it succeeds, as after an election. Panics after two minutes.
+pub async fn eventually<T>(what: &str, mut attempt: impl AsyncFnMut() -> Result<T, async_nats::Error>) -> T {
+    let mut outcome = None;
+    let succeeds = async || {
+        outcome = attempt().await.inspect_err(|error| eprintln!("not yet: {error}")).ok();
+        outcome.is_some()
+    };
+    until(what, succeeds).await;
+    outcome.unwrap()
+}
+
 /// Polls for something that another process will do. Panics after two minutes.
 pub async fn until(what: &str, mut done: impl AsyncFnMut() -> bool) {
     let deadline = Instant::now() + Duration::from_secs(120);

@@ -18,8 +18,6 @@ pub trait Broker {
     fn url(&self) -> String;
     /// Makes a place for the events of an aggregate.
     async fn create(&mut self, aggregate: &str);
-    /// Makes sure that there is no such place.
-    fn withhold(&mut self, _aggregate: &str) {}
     /// All that has arrived for an aggregate, in order.
     async fn take(&mut self, aggregate: &str) -> Vec<Delivery>;
     /// Lets events of twice the limit through. The URL may change.
@@ -28,7 +26,11 @@ pub trait Broker {
     fn restart(&mut self);
     /// Stops answering on the open connections, without closing them.
     fn go_silent(&mut self);
-    fn end_silence(&mut self) {}
+}
+
+/// Three nodes, of which two are enough.
+pub trait Cluster: Broker {
+    async fn kill_leader(&mut self, aggregate: &str);
 }
 
 #[derive(Clone, Debug)]

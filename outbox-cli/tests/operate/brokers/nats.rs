@@ -1,14 +1,21 @@
-//! NATS, with a stream for each aggregate.
+//! NATS, with a stream for each aggregate that every node replicates.
 
 use async_nats::jetstream::{self, Context, stream};
-use outbox_testbed::Proxy;
+use futures_util::{StreamExt, TryStreamExt};
+use outbox_testbed::{NatsVersion, Proxy};
 
-use super::{Broker, Delivery, LIMIT};
+use super::{Broker, Cluster, Delivery, LIMIT};
+use crate::rig::eventually;
 
-pub struct Nats {
-    pub server: outbox_testbed::Nats,
-    proxy: Proxy,
+/// One node of the system's server, or three of version 2.10 or of the newest.
+pub struct Nats<const SERVER: u8 = SINGLE> {
+    pub nodes: Vec<outbox_testbed::Nats>,
+    proxies: Vec<Proxy>,
 }
+
+const SINGLE: u8 = 0;
+pub const OLD_CLUSTER: u8 = 1;
+pub const NEW_CLUSTER: u8 = 2;
 
 pub async fn connect(port: u16) -> Result<Context, async_nats::Error> {
     Ok(jetstream::new(async_nats::connect(format!("127.0.0.1:{port}")).await?))
@@ -24,43 +31,78 @@ pub fn delivery(headers: &async_nats::HeaderMap, body: &[u8]) -> Delivery {
     Delivery { headers: headers.collect(), body: body.to_vec() }
 }
 
-impl Broker for Nats {
+impl<const SERVER: u8> Nats<SERVER> {
+    async fn context(&self) -> Result<Context, async_nats::Error> {
+        let hosts: Vec<_> = self.nodes.iter().map(|node| format!("127.0.0.1:{}", node.port)).collect();
+        let mut context = jetstream::new(async_nats::connect(hosts).await?);
+        // Without a leader, a request gets no answer.
+        context.set_timeout(std::time::Duration::from_secs(1));
+        Ok(context)
+    }
+
+    /// Creates or changes a stream.
+    pub async fn configure(&self, config: stream::Config) {
+        let config = stream::Config { num_replicas: self.nodes.len(), ..config };
+        let configure = async || Ok(self.context().await?.create_or_update_stream(config.clone()).await?);
+        eventually("the stream is configured", configure).await;
+    }
+
+    async fn read(&self, aggregate: &str) -> Result<Vec<Delivery>, async_nats::Error> {
+        let stream = &self.context().await?.get_stream(aggregate).await?;
+        let sequences = futures_util::stream::iter(1..=stream.cached_info().state.last_sequence);
+        let messages = sequences.map(|sequence| stream.get_raw_message(sequence)).buffered(50);
+        Ok(messages.map_ok(|message| delivery(&message.headers, &message.payload)).try_collect().await?)
+    }
+}
+
+impl<const SERVER: u8> Broker for Nats<SERVER> {
     async fn start() -> Self {
-        let server = outbox_testbed::Nats::start(&[]);
-        Self { proxy: Proxy::start(server.port), server }
+        let nodes = match SERVER {
+            OLD_CLUSTER => outbox_testbed::Nats::cluster(NatsVersion::Old),
+            NEW_CLUSTER => outbox_testbed::Nats::cluster(NatsVersion::Newest),
+            _ => vec![outbox_testbed::Nats::start(&[])],
+        };
+        Self { proxies: nodes.iter().map(|node| Proxy::start(node.port)).collect(), nodes }
     }
 
     fn url(&self) -> String {
-        format!("nats://127.0.0.1:{}?timeout_ms=3000", self.proxy.port)
+        let urls: Vec<_> = self.proxies.iter().map(|proxy| format!("nats://127.0.0.1:{}", proxy.port)).collect();
+        format!("{}?timeout_ms=3000", urls.join(","))
     }
 
     async fn create(&mut self, aggregate: &str) {
-        connect(self.server.port).await.unwrap().create_stream(stream(aggregate, LIMIT)).await.unwrap();
+        self.configure(stream(aggregate, LIMIT)).await;
     }
 
     async fn take(&mut self, aggregate: &str) -> Vec<Delivery> {
-        let stream = connect(self.server.port).await.unwrap().get_stream(aggregate).await.unwrap();
-        let mut deliveries = Vec::new();
-        for sequence in 1..=stream.cached_info().state.last_sequence {
-            let message = stream.get_raw_message(sequence).await.unwrap();
-            deliveries.push(delivery(&message.headers, &message.payload));
-        }
-        deliveries
+        eventually("the stream is read", async || self.read(aggregate).await).await
     }
 
     async fn raise_limit(&mut self, aggregate: &str) {
-        connect(self.server.port).await.unwrap().update_stream(stream(aggregate, 3 * LIMIT)).await.unwrap();
+        self.configure(stream(aggregate, 3 * LIMIT)).await;
     }
 
+    /// Stops a majority.
     fn stop(&mut self) {
-        self.server.server.kill();
+        self.nodes.iter_mut().take(2).for_each(|node| node.server.kill());
     }
 
     fn restart(&mut self) {
-        self.server.server.start();
+        self.nodes.iter_mut().take(2).for_each(|node| node.server.start());
     }
 
     fn go_silent(&mut self) {
-        self.proxy.silence();
+        self.proxies.iter().for_each(Proxy::silence);
+    }
+}
+
+impl<const SERVER: u8> Cluster for Nats<SERVER> {
+    async fn kill_leader(&mut self, aggregate: &str) {
+        let leader = async || {
+            let cluster = self.context().await?.get_stream(aggregate).await?.cached_info().cluster.clone();
+            Ok(cluster.and_then(|cluster| cluster.leader).ok_or("no leader")?.parse::<usize>()?)
+        };
+        let leader = eventually("the stream has a leader", leader).await;
+        self.nodes[leader].server.kill();
     }
 }

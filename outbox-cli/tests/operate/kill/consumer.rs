@@ -6,6 +6,8 @@ use async_nats::jetstream::consumer::pull;
 use futures_util::TryStreamExt;
 use lapin::options::{BasicAckOptions, BasicConsumeOptions, BasicQosOptions};
 use outbox_runtime::Inbox;
+use rdkafka::consumer::{Consumer, StreamConsumer};
+use rdkafka::{ClientConfig, TopicPartitionList};
 use sqlx::{Connection, PgConnection};
 
 use super::writer::Credited;
@@ -16,6 +18,26 @@ pub const TABLES: &str = "CREATE TABLE effects (arrival bigserial, id text, acco
                           CREATE INDEX ON effects (id); CREATE TABLE duplicates (id text);";
 
 type Outcome = Result<(), async_nats::Error>;
+
+pub async fn kafka(port: u16) -> Outcome {
+    let mut database = PgConnection::connect(&std::env::var("DATABASE_URL")?).await?;
+    let consumer: StreamConsumer = ClientConfig::new()
+        .set("bootstrap.servers", format!("127.0.0.1:{port}"))
+        .set("group.id", "ledger")
+        .set("auto.offset.reset", "earliest")
+        .set("enable.auto.offset.store", "false")
+        .set("auto.commit.interval.ms", "20")
+        .create()?;
+    // It is the only one, so it need not wait for the group to give up on the last.
+    let mut partitions = TopicPartitionList::new();
+    partitions.add_partition_range(&brokers::kafka::topic("account"), 0, 3);
+    consumer.assign(&partitions)?;
+    loop {
+        let record = consumer.recv().await?;
+        handle(&mut database, &brokers::kafka::delivery(&record)).await?;
+        consumer.store_offset_from_message(&record)?;
+    }
+}
 
 pub async fn nats(port: u16) -> Outcome {
     let mut database = PgConnection::connect(&std::env::var("DATABASE_URL")?).await?;

@@ -13,6 +13,7 @@ use outbox_testbed::{Postgres, Server};
 use tokio::sync::watch;
 
 use crate::brokers::Broker;
+use crate::brokers::kafka::Kafka;
 use crate::brokers::nats::Nats;
 use crate::brokers::rabbitmq::RabbitMq;
 use crate::rig::{Process, Rig, outbox, until};
@@ -28,13 +29,40 @@ macro_rules! kill_tests {
             }
             let mut broker = <$broker>::start().await;
             broker.create("account").await;
-            let (url, port) = (broker.url(), broker.server.port);
-            run(concat!("kill::", stringify!($name)), &url, $mode, port, &mut broker.server.server).await;
+            let (url, (server, port)) = (broker.url(), broker.node());
+            run(concat!("kill::", stringify!($name)), &url, $mode, port, server).await;
         }
     )*};
 }
 
+/// A broker of one node.
+trait Node {
+    fn node(&mut self) -> (&mut Server, u16);
+}
+
+impl Node for Kafka {
+    fn node(&mut self) -> (&mut Server, u16) {
+        let node = &mut self.nodes[0];
+        (&mut node.server, node.port)
+    }
+}
+
+impl Node for Nats {
+    fn node(&mut self) -> (&mut Server, u16) {
+        let node = &mut self.nodes[0];
+        (&mut node.server, node.port)
+    }
+}
+
+impl Node for RabbitMq {
+    fn node(&mut self) -> (&mut Server, u16) {
+        (&mut self.server.server, self.server.port)
+    }
+}
+
 kill_tests! {
+    kafka: Kafka, consumer::kafka, "poll";
+    kafka_cdc: Kafka, consumer::kafka, "cdc";
     nats: Nats, consumer::nats, "poll";
     nats_cdc: Nats, consumer::nats, "cdc";
     rabbitmq: RabbitMq, consumer::rabbitmq, "poll";

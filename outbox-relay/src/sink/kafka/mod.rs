@@ -1,5 +1,7 @@
 //! Kafka, through librdkafka. An event is confirmed once all in-sync replicas have it.
 
+mod settings;
+
 use std::collections::HashMap;
 use std::sync::{Arc, Mutex, PoisonError};
 
@@ -11,7 +13,6 @@ use tokio::sync::RwLock;
 
 use super::link::Link;
 use super::{Address, Failure, Sending, Transport};
-use crate::error::printable;
 use crate::{Error, Message};
 
 pub(super) struct Kafka {
@@ -24,56 +25,8 @@ pub(super) struct Kafka {
 
 impl Kafka {
     pub fn new(address: &mut Address) -> Result<Self, Error> {
-        let mut config = ClientConfig::new();
-        config
-            .set("bootstrap.servers", &address.hosts)
-            .set("client.id", "outbox")
-            .set("enable.idempotence", "true")
-            // As the Java client, so that other producers of a topic choose the same partition for a key.
-            .set("partitioner", "murmur2_random")
-            .set("linger.ms", "1")
-            .set("message.timeout.ms", address.timeout()?.as_millis().to_string())
-            .set("topic.metadata.propagation.max.ms", "2000");
-        let protocol = match (address.login.take(), address.tls) {
-            (Some((user, password)), tls) => {
-                config
-                    .set("sasl.mechanism", "PLAIN")
-                    .set("sasl.username", user)
-                    .set("sasl.password", password.unwrap_or_default());
-                if tls { "sasl_ssl" } else { "sasl_plaintext" }
-            }
-            (None, true) => "ssl",
-            (None, false) => "plaintext",
-        };
-        config.set("security.protocol", protocol);
-        if let Some(certificates) = address.file("ca_file")? {
-            config.set("ssl.ca.pem", certificates);
-        }
-        for (name, value) in std::mem::take(&mut address.options) {
-            // librdkafka takes both spellings, and would apply them in no set order.
-            let name = if name == "sasl.mechanisms" { "sasl.mechanism".to_owned() } else { name };
-            config.set(name, value);
-        }
-        if ["acks", "request.required.acks"].iter().any(|name| config.get(name) == Some("0")) {
-            return Err(address.error("cannot have `acks=0`, which confirms events that the broker never got"));
-        }
-        let kafka = Self { config, link: Link::new(), last_error: Quiet::default(), turns: Mutex::default() };
-        // Without brokers to connect to, this only checks the settings.
-        let mut trial = kafka.config.clone();
-        trial
-            .remove("bootstrap.servers")
-            .create_with_context::<_, FutureProducer<_>>(Quiet::default())
-            .map(drop)
-            .map_err(|error| {
-                address.error(match error {
-                    // Its own message quotes the value.
-                    KafkaError::ClientConfig(_, problem, name, _) => {
-                        format!("has a wrong option `{}`: {problem}", printable(&name))
-                    }
-                    error => format!("has wrong options: {error}"),
-                })
-            })?;
-        Ok(kafka)
+        let config = settings::producer(address)?;
+        Ok(Self { config, link: Link::new(), last_error: Quiet::default(), turns: Mutex::default() })
     }
 
     async fn publish(&self, message: &Message) -> Result<(), Failure> {
@@ -98,12 +51,22 @@ impl Kafka {
         if producer.client().fatal_error().is_some() {
             self.link.reset(&producer).await;
         }
-        Err(match &*self.last_error.0.lock().unwrap_or_else(PoisonError::into_inner) {
-            Some(cause) if code == Code::MessageTimedOut => {
+        Err(self.outage(code, &message.topic()))
+    }
+
+    fn outage(&self, code: Code, topic: &str) -> Failure {
+        match (code, &*self.last_error.0.lock().unwrap_or_else(PoisonError::into_inner)) {
+            (Code::UnknownTopic | Code::UnknownTopicOrPartition, _) => {
+                Failure::outage(format_args!("the topic {topic} does not exist: create it"))
+            }
+            (Code::TopicAuthorizationFailed, _) => {
+                Failure::outage(format_args!("this login may not write to the topic {topic}: grant it that in an ACL"))
+            }
+            (Code::MessageTimedOut, Some(cause)) => {
                 Failure::outage(format_args!("{code}; the last error was: {cause}"))
             }
             _ => Failure::outage(code),
-        })
+        }
     }
 }
 

@@ -1,0 +1,43 @@
+//! NATS with JetStream, alone or as a cluster.
+
+use std::process::Command;
+
+use crate::{Download, Nats, Server, free_port, is_listening};
+
+/// A server besides the system's own.
+#[derive(Clone, Copy)]
+pub enum NatsVersion {
+    /// One that calls a message a duplicate after a replicated stream has refused it.
+    Old,
+    /// The newest that Go 1.26 builds.
+    Newest,
+}
+
+impl NatsVersion {
+    pub(crate) fn number(self) -> &'static str {
+        match self {
+            Self::Old => "2.10.26",
+            Self::Newest => "2.15.3",
+        }
+    }
+}
+
+impl Nats {
+    /// Starts three nodes, named `0`, `1` and `2`. JetStream answers once they have elected a leader.
+    pub fn cluster(version: NatsVersion) -> Vec<Self> {
+        let program = Download::Nats(version).folder().join("nats-server");
+        let routes = [(); 3].map(|()| format!("nats://127.0.0.1:{}", free_port()));
+        let node = |(name, route): (usize, &String)| {
+            let (mut server, port) = (Server::new("nats"), free_port());
+            let mut command = Command::new(&program);
+            command.current_dir(server.folder());
+            command.args(["-js", "-sd", "data", "-a", "127.0.0.1", "-p", &port.to_string(), "-n", &name.to_string()]);
+            command.args(["--cluster_name", "test", "--cluster", route, "--routes", &routes.join(",")]);
+            // Clients keep to the addresses that they were given, which may be those of proxies.
+            command.arg("--no_advertise");
+            server.launch(command, move || is_listening(port));
+            Self { server, port }
+        };
+        routes.iter().enumerate().map(node).collect()
+    }
+}
