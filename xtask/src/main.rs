@@ -2,9 +2,11 @@
 
 mod bench_gate;
 mod debezium;
+mod minimum_rust;
 mod release;
 
 use std::os::unix::fs::PermissionsExt;
+use std::path::Path;
 use std::process::{Command, ExitCode};
 use std::{env, fs};
 
@@ -15,9 +17,17 @@ usage: cargo xtask test [FILTER…]    every test, those that need a server too
        cargo xtask install           only install what the build and the tests need
        cargo xtask kill-test [N]     N kills (200) for each broker and mode
        cargo xtask debezium          the connector configuration, in real Debezium
+       cargo xtask minimum-rust      build on the oldest Rust that the crates name
        cargo xtask release           packages, features, rustdoc and alert rules
        cargo xtask bench [PART…]     measure against the peers, and rewrite docs/performance.md
        cargo xtask bench-gate        the time that comparing 500 contracts takes";
+
+const PUBLISHED: [&str; 6] =
+    ["outbox-derive", "outbox-runtime", "outbox-relay", "outbox-store", "outbox-cli", "cargo-outbox"];
+
+/// The binary's tests that choose their own mode, or use no PostgreSQL.
+const ONE_MODE: [&str; 7] =
+    ["kill::", "kafka::", "cdc::", "connections::", "tls::", "manual::", "outlives_its_leader::"];
 
 fn main() -> ExitCode {
     let arguments: Vec<String> = env::args().skip(1).collect();
@@ -31,6 +41,7 @@ fn main() -> ExitCode {
         Some((task, parts)) if task == "bench" => {
             with_servers(cargo().args(["run", "--release", "--manifest-path", "benches/Cargo.toml", "--"]).args(parts))
         }
+        Some((task, [])) if task == "minimum-rust" => minimum_rust::check(),
         Some((task, [])) if task == "release" => release::check(),
         Some((task, [])) if task == "bench-gate" => bench_gate::run(),
         _ => Err(USAGE.to_owned()),
@@ -50,13 +61,16 @@ fn test(filters: &[String]) -> Result<(), String> {
     succeed(cargo().args(["test", "--workspace", "--no-run"]))?;
     let log = tempfile::NamedTempFile::new().map_err(|error| format!("cannot make a temporary file: {error}"))?;
     let output = || log.as_file().try_clone().map_err(|error| format!("cannot open the log: {error}"));
-    let [mut plain, mut served] = [cargo(), cargo()];
+    let [mut plain, mut served, mut in_cdc] = [cargo(), cargo(), cargo()];
     plain.args(["test", "--workspace", "--no-fail-fast", "--"]).args(filters);
     served
         .args(["test", "--workspace", "--tests", "--no-fail-fast", "--", "--ignored", "--test-threads=3"])
         .args(filters);
+    in_cdc.args(["test", "--workspace", "--test", "operate", "--", "--ignored", "--test-threads=3"]).args(filters);
+    in_cdc.args(ONE_MODE.iter().flat_map(|tests| ["--skip", tests])).env("OUTBOX_MODE", "cdc");
     served.stdout(output()?).stderr(output()?);
-    let served = std::thread::spawn(move || with_servers(&mut served));
+    in_cdc.stdout(output()?).stderr(output()?);
+    let served = std::thread::spawn(move || with_servers(&mut served).and(with_servers(&mut in_cdc)));
     let plain = succeed(&mut plain);
     eprintln!("\nWaiting for the tests that need servers.");
     let served = served.join().unwrap_or_else(|_| Err("the servers did not stop".to_owned()));
@@ -107,9 +121,16 @@ fn with_servers(command: &mut Command) -> Result<(), String> {
 }
 
 fn cargo() -> Command {
-    let mut command = Command::new(env::var_os("CARGO").unwrap_or_else(|| "cargo".into()));
-    command.current_dir(concat!(env!("CARGO_MANIFEST_DIR"), "/.."));
-    // `cargo run` sets these for this program. Build scripts that watch them would run again.
+    without_own_variables(Command::new(env::var_os("CARGO").unwrap_or_else(|| "cargo".into())))
+}
+
+fn root() -> &'static Path {
+    Path::new(concat!(env!("CARGO_MANIFEST_DIR"), "/.."))
+}
+
+/// `cargo run` sets some for this program. Build scripts that watch them would run again.
+fn without_own_variables(mut command: Command) -> Command {
+    command.current_dir(root());
     for (name, _) in
         env::vars().filter(|(name, _)| name.starts_with("CARGO_PKG_") || name.starts_with("CARGO_MANIFEST_"))
     {

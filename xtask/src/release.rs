@@ -1,19 +1,15 @@
 //! What must hold before a release, and takes too long for every change.
 
-use std::path::Path;
 use std::process::Command;
 
 use outbox_testbed::Program;
 
-use crate::{cargo, succeed};
-
-const PUBLISHED: [&str; 6] =
-    ["outbox-derive", "outbox-runtime", "outbox-relay", "outbox-store", "outbox-cli", "cargo-outbox"];
+use crate::{PUBLISHED, cargo, root, succeed};
 
 pub fn check() -> Result<(), String> {
     crate::install()?;
     Program::PROMTOOL.ensure()?;
-    let deploy = Path::new(env!("CARGO_MANIFEST_DIR")).with_file_name("deploy");
+    let deploy = root().join("deploy");
     succeed(Command::new(Program::PROMTOOL.path()).args(["test", "rules", "alerts.test.yml"]).current_dir(deploy))?;
 
     let libraries = PUBLISHED[..4].iter().flat_map(|package| ["--package", package]);

@@ -1,5 +1,7 @@
 //! NATS, with a stream for each aggregate that every node replicates.
 
+use std::time::Duration;
+
 use async_nats::jetstream::{self, Context, stream};
 use futures_util::{StreamExt, TryStreamExt};
 use outbox_testbed::{NatsVersion, Proxy};
@@ -36,7 +38,7 @@ impl<const SERVER: u8> Nats<SERVER> {
         let hosts: Vec<_> = self.nodes.iter().map(|node| format!("127.0.0.1:{}", node.port)).collect();
         let mut context = jetstream::new(async_nats::connect(hosts).await?);
         // Without a leader, a request gets no answer.
-        context.set_timeout(std::time::Duration::from_secs(1));
+        context.set_timeout(Duration::from_secs(1));
         Ok(context)
     }
 
@@ -57,12 +59,20 @@ impl<const SERVER: u8> Nats<SERVER> {
 
 impl<const SERVER: u8> Broker for Nats<SERVER> {
     async fn start() -> Self {
-        let nodes = match SERVER {
-            OLD_CLUSTER => outbox_testbed::Nats::cluster(NatsVersion::Old),
-            NEW_CLUSTER => outbox_testbed::Nats::cluster(NatsVersion::Newest),
-            _ => vec![outbox_testbed::Nats::start(&[])],
-        };
-        Self { proxies: nodes.iter().map(|node| Proxy::start(node.port)).collect(), nodes }
+        // Now and then a node never joins, and the cluster then places no replicated stream.
+        for _ in 0..4 {
+            let nodes = match SERVER {
+                OLD_CLUSTER => outbox_testbed::Nats::cluster(NatsVersion::Old),
+                NEW_CLUSTER => outbox_testbed::Nats::cluster(NatsVersion::Newest),
+                _ => vec![outbox_testbed::Nats::start(&[])],
+            };
+            let nats = Self { proxies: nodes.iter().map(|node| Proxy::start(node.port)).collect(), nodes };
+            if tokio::time::timeout(Duration::from_secs(25), nats.configure(stream("formed", LIMIT))).await.is_ok() {
+                return nats;
+            }
+            nats.nodes.iter().for_each(|node| eprintln!("{}", node.server.log()));
+        }
+        panic!("the cluster did not form");
     }
 
     fn url(&self) -> String {
