@@ -59,7 +59,7 @@ pub use verify::{StoredVersion, Unreadable};
 
 /// Gives rustls a provider for this process, unless the application has chosen one.
 fn install_tls_provider() {
-    #[cfg(any(feature = "cdc", feature = "http", feature = "nats", feature = "rabbitmq"))]
-    #[allow(deprecated, reason = "the alternative adds a large C library to builds without CDC")]
+    #[cfg(any(feature = "http", feature = "nats", feature = "rabbitmq"))]
+    #[allow(deprecated, reason = "the alternative adds a large C library")]
     let _ = rustls::crypto::ring::default_provider().install_default();
 }

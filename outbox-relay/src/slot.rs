@@ -31,6 +31,12 @@ pub(crate) struct Setup {
     is_invalidated: bool,
 }
 
+impl Setup {
+    pub fn is_read(&self) -> bool {
+        self.existing.as_ref().is_some_and(|slot| slot.active)
+    }
+}
+
 impl Outbox {
     /// Drops the slot and the publication of CDC mode. No event is lost, since the table holds all that is undelivered.
     ///
@@ -100,9 +106,9 @@ impl Outbox {
         Ok(setup)
     }
 
-    /// Gives a slot that is ready to be read, or `None` if another relay has it.
-    pub(crate) async fn prepare_slot(&self) -> Result<Option<Setup>, Error> {
-        let setup = self.prepare_publication().await?;
+    /// Gives a slot that is ready to be read, or `None` if another relay has it. It takes what
+    /// [`prepare_publication`](Self::prepare_publication) found.
+    pub(crate) async fn prepare_slot(&self, setup: Setup) -> Result<Option<Setup>, Error> {
         match &setup.existing {
             Some(slot) if slot.active => return Ok(None),
             // A slot from before its publication may miss the changes of transactions that were open then.
@@ -123,6 +129,19 @@ impl Outbox {
         self.run(Job::Survey, format!("SELECT pg_create_logical_replication_slot('{}', 'pgoutput')", setup.slot))
             .await?;
         self.setup().await.map(Some)
+    }
+
+    /// Drops the slot unless a relay reads it.
+    pub(crate) async fn drop_unread_slot(&self) -> Result<(), Error> {
+        let setup = self.setup().await?;
+        if setup.existing.is_some() && !setup.is_read() {
+            self.drop_slot(&setup).await?;
+            tracing::warn!(
+                slot = setup.slot,
+                "dropped the slot, which kept WAL and could not be read; the table has every event"
+            );
+        }
+        Ok(())
     }
 
     async fn drop_slot(&self, setup: &Setup) -> Result<(), Error> {

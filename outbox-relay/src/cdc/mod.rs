@@ -28,6 +28,7 @@ use crate::schedule::Load;
 #[derive(Default)]
 pub(crate) struct Buffer {
     state: Mutex<Buffered>,
+    trouble: Mutex<Option<String>>,
     pub changed: Notify,
 }
 
@@ -44,6 +45,10 @@ struct Buffered {
 impl Buffer {
     fn state(&self) -> MutexGuard<'_, Buffered> {
         self.state.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    fn trouble(&self) -> MutexGuard<'_, Option<String>> {
+        self.trouble.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
     /// Drops what is buffered, since something before the next event is missing.
@@ -106,6 +111,11 @@ impl Feed {
 
     pub fn is_connected(&self) -> bool {
         self.buffer.state().connected
+    }
+
+    /// Why the WAL cannot be read. It is no trouble that another relay has the slot.
+    pub fn trouble(&self) -> Option<String> {
+        self.buffer.trouble().clone()
     }
 
     pub fn is_streaming(&self) -> bool {

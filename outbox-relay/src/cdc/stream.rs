@@ -5,21 +5,22 @@ use std::fmt::Display;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use percent_encoding::percent_decode_str;
-use pgwire_replication::{ReplicationClient, ReplicationConfig, ReplicationEvent, SslMode};
-use sqlx::ConnectOptions;
-use sqlx::postgres::{PgConnectOptions, PgSslMode};
+use bytes::{Buf, Bytes, TryGetError};
+use tokio::time::MissedTickBehavior;
 
 use super::Buffer;
 use super::pgoutput::Decoder;
+use crate::database::postgres::replication::{Received, Replication};
 use crate::message::Naming;
 use crate::schedule::Load;
-use crate::slot::Setup;
 use crate::{Error, Outbox};
 
-/// The server gives up on a frozen relay after this long, and the relay on a silent server. Its own lease renewals
-/// give the server something to report.
+/// The server gives up on a frozen relay after this long, and the relay asks a silent server for a sign of life.
 const SILENCE: Duration = Duration::from_secs(10);
+/// After so many failed tries in a row, a slot that nobody reads is dropped.
+const TRIES: u32 = 5;
+/// The SQLSTATE when another relay was quicker to take the slot.
+const IN_USE: &str = "55006";
 
 pub(crate) struct Stream {
     pub outbox: Outbox,
@@ -31,15 +32,24 @@ pub(crate) struct Stream {
 impl Stream {
     /// Runs until it is dropped.
     pub async fn run(self) {
-        crate::install_tls_provider();
-        let mut warned_at: Option<Instant> = None;
+        let (mut warned_at, mut failures) = (None::<Instant>, 0_u32);
         loop {
-            if let Err(error) = self.attempt().await {
-                if self.buffer.state().connected || warned_at.is_none_or(|at| at.elapsed() > SILENCE) {
-                    tracing::warn!(%error, "cannot read the WAL; reading the table meanwhile");
-                    warned_at = Some(Instant::now());
+            match self.attempt().await {
+                Ok(()) => (*self.buffer.trouble(), failures) = (None, 0),
+                Err(error) => {
+                    let was_connected = self.buffer.state().connected;
+                    if was_connected || warned_at.is_none_or(|at| at.elapsed() > SILENCE) {
+                        tracing::warn!(%error, "cannot read the WAL; reading the table meanwhile");
+                        warned_at = Some(Instant::now());
+                    }
+                    *self.buffer.trouble() = Some(error.to_string());
+                    self.buffer.interrupt(false);
+                    failures = if was_connected { 0 } else { (failures + 1) % TRIES };
+                    if !was_connected && failures == 0 {
+                        // If this fails too, it is tried again, and the slot is reported as unread meanwhile.
+                        self.outbox.drop_unread_slot().await.ok();
+                    }
                 }
-                self.buffer.interrupt(false);
             }
             tokio::time::sleep(Duration::from_secs(1)).await;
         }
@@ -47,42 +57,80 @@ impl Stream {
 
     /// Returns `Ok` if another relay has the slot.
     async fn attempt(&self) -> Result<(), Error> {
-        let Some(setup) = self.outbox.prepare_slot().await? else { return Ok(()) };
-        let options = self.outbox.0.connect_options().ok_or_else(|| failed("it is not PostgreSQL"))?;
-        let connect = async {
-            let mut client = Client(ReplicationClient::connect(config(options, &setup)?).await.map_err(failed)?);
-            client.0.wait_started().await.map(|()| client).map_err(failed)
-        };
-        let client = tokio::time::timeout(SILENCE, connect).await.map_err(|_| failed("no answer"))??;
+        let setup = self.outbox.prepare_publication().await?;
+        if setup.is_read() {
+            return Ok(());
+        }
+        // The connection comes first, so that no slot is made that cannot be read.
+        let connector = self.outbox.0.connector().ok_or_else(|| failed("it is not PostgreSQL"))?;
+        let mut replication = Box::pin(Replication::connect(connector, SILENCE)).await?;
+        let Some(setup) = self.outbox.prepare_slot(setup).await? else { return Ok(()) };
+        // What came before is in the table.
+        let start = replication.start(&setup.slot, &setup.publication, &setup.wal_end);
+        match tokio::time::timeout(SILENCE, start).await.map_err(|_| failed("no answer"))? {
+            Err(fault) if fault.code() == Some(IN_USE) => return Ok(()),
+            started => started.map_err(failed)?,
+        }
         tracing::info!(slot = setup.slot, "reading the WAL, once the table has given what came before");
+        *self.buffer.trouble() = None;
         self.buffer.interrupt(true);
         let Err(error) = tokio::select! {
-            ended = self.read(client) => ended,
+            ended = self.read(replication) => ended,
             ended = self.watch_publication() => ended,
         };
         Err(error)
     }
 
-    async fn read(&self, mut client: Client) -> Result<Infallible, Error> {
+    async fn read(&self, mut replication: Replication) -> Result<Infallible, Error> {
         let mut decoder = Decoder::new(Arc::clone(&self.naming), self.limit);
+        let mut reports = tokio::time::interval(Duration::from_secs(1));
+        reports.set_missed_tick_behavior(MissedTickBehavior::Delay);
+        let (mut position, mut heard_at) = (0, Instant::now());
         loop {
-            let event =
-                tokio::time::timeout(3 * SILENCE, client.0.recv()).await.map_err(|_| failed("it has gone silent"))?;
-            match event.map_err(failed)?.ok_or_else(|| failed("the server has ended it"))? {
-                ReplicationEvent::Begin { xid, .. } => decoder.begin(xid),
-                ReplicationEvent::XLogData { data, .. } => decoder.read(data),
-                ReplicationEvent::Commit { end_lsn, .. } => {
-                    match decoder.commit() {
-                        Some(messages) if messages.is_empty() => {}
-                        Some(messages) => self.buffer.push(messages, self.limit),
-                        None => self.buffer.interrupt(true),
-                    }
-                    client.0.update_applied_lsn(end_lsn);
+            let must_report = tokio::select! {
+                received = replication.receive() => {
+                    heard_at = Instant::now();
+                    let (reached, wants_reply) = match received.map_err(failed)? {
+                        Some(Received::Data(data)) => (self.take_in(&mut decoder, data).map_err(failed)?, false),
+                        Some(Received::Keepalive { wal_end, wants_reply }) => (wal_end, wants_reply),
+                        None => return Err(failed("the server has ended it")),
+                    };
+                    position = position.max(reached);
+                    wants_reply
                 }
-                ReplicationEvent::KeepAlive { wal_end, .. } => client.0.update_applied_lsn(wal_end),
-                ReplicationEvent::Message { .. } | ReplicationEvent::StoppedAt { .. } => {}
+                _ = reports.tick() => true,
+            };
+            if must_report {
+                let silence = heard_at.elapsed();
+                let report = tokio::time::timeout(SILENCE, replication.confirm(position, silence > SILENCE)).await;
+                report
+                    .ok()
+                    .filter(|_| silence < 3 * SILENCE)
+                    .ok_or_else(|| failed("it has gone silent"))?
+                    .map_err(failed)?;
             }
         }
+    }
+
+    /// Gives the position after a commit, and otherwise 0.
+    fn take_in(&self, decoder: &mut Decoder, mut data: Bytes) -> Result<u64, TryGetError> {
+        match data.first() {
+            Some(b'B') => {
+                let (_tag, _commit, _time) = (data.try_get_u8()?, data.try_get_u64()?, data.try_get_u64()?);
+                decoder.begin(data.try_get_u32()?);
+            }
+            Some(b'C') => {
+                match decoder.commit() {
+                    Some(messages) if messages.is_empty() => {}
+                    Some(messages) => self.buffer.push(messages, self.limit),
+                    None => self.buffer.interrupt(true),
+                }
+                let (_tag, _flags, _commit) = (data.try_get_u8()?, data.try_get_u8()?, data.try_get_u64()?);
+                return data.try_get_u64();
+            }
+            _ => decoder.read(data),
+        }
+        Ok(0)
     }
 
     /// A server may go on streaming, with nothing in it, after the publication has been changed.
@@ -96,59 +144,6 @@ impl Stream {
     }
 }
 
-/// Left to end by itself, the client's task would wait on a silent connection, and keep the slot.
-struct Client(ReplicationClient);
-
-impl Drop for Client {
-    fn drop(&mut self) {
-        self.0.abort();
-    }
-}
-
 fn failed(cause: impl Display) -> Error {
     Error::database(format_args!("replication: {cause}"))
-}
-
-/// The same server, login and TLS as the relay's other connections. The result's `Debug` shows the password.
-fn config(options: &PgConnectOptions, setup: &Setup) -> Result<ReplicationConfig, Error> {
-    // sqlx gives the password and the certificates only in a URL, and panics on a host or a user that does not fit one.
-    let url = options.clone().host("host").username("user").to_url_lossy();
-    let password = percent_decode_str(url.password().unwrap_or_default()).decode_utf8_lossy();
-    let file = |name: &str| match url.query_pairs().find(|(key, _)| key == name) {
-        Some((_, value)) => value
-            .strip_prefix("file: ")
-            .map(|path| Some(path.into()))
-            .ok_or_else(|| failed(format_args!("`{name}` must be a file"))),
-        None => Ok(None),
-    };
-    let host =
-        options.get_socket().map_or(options.get_host().trim_matches(['[', ']']).into(), |path| path.to_string_lossy());
-    let user = options.get_username();
-    let mut config = ReplicationConfig::new(
-        host,
-        user,
-        password,
-        options.get_database().unwrap_or(user),
-        &setup.slot,
-        setup.publication.as_str(),
-    )
-    .with_port(options.get_port())
-    .with_application_name("outbox")
-    .with_options(format!("-c TimeZone=UTC -c DateStyle=ISO -c wal_sender_timeout={}", SILENCE.as_millis()))
-    // What came before is in the table.
-    .with_start_lsn(setup.wal_end.parse().map_err(failed)?)
-    .with_status_interval(Duration::from_secs(1))
-    .with_wakeup_interval(Duration::from_secs(1))
-    .with_buffer_size(32);
-    config.tls.mode = match options.get_ssl_mode() {
-        _ if config.is_unix_socket() => SslMode::Disable,
-        PgSslMode::Disable => SslMode::Disable,
-        PgSslMode::Allow | PgSslMode::Prefer => SslMode::Prefer,
-        PgSslMode::Require => SslMode::Require,
-        PgSslMode::VerifyCa => SslMode::VerifyCa,
-        PgSslMode::VerifyFull => SslMode::VerifyFull,
-    };
-    config.tls.ca_pem_path = file("sslrootcert")?;
-    (config.tls.client_cert_pem_path, config.tls.client_key_pem_path) = (file("sslcert")?, file("sslkey")?);
-    Ok(config)
 }

@@ -5,7 +5,7 @@
 //! goes through [`Backend::text`].
 
 #[cfg(feature = "sqlx09-postgres")]
-mod postgres;
+pub(crate) mod postgres;
 mod record;
 #[cfg(feature = "sqlx09-sqlite")]
 mod sqlite;
@@ -33,6 +33,8 @@ pub struct Outbox(pub(crate) Arc<dyn Backend>);
 
 impl Outbox {
     /// Connects to `postgres://…` or `sqlite:…`. A SQLite file must exist, unless the URL ends in `?mode=rwc`.
+    ///
+    /// A PostgreSQL URL and the `PG*` variables mean what they do to libpq. A setting that is not supported is an error.
     #[allow(clippy::unused_async, reason = "it awaits nothing in a build without a database")]
     pub async fn connect(url: &str) -> Result<Self, Error> {
         match url.split(':').next() {
@@ -131,7 +133,7 @@ pub(crate) trait Backend: Send + Sync {
     fn run(&self, job: Job, sql: String) -> BoxFuture<'_, Result<Vec<Record>, Error>>;
     fn migrate(&self) -> BoxFuture<'_, Result<(), Error>>;
     #[cfg(feature = "cdc")]
-    fn connect_options(&self) -> Option<&sqlx::postgres::PgConnectOptions> {
+    fn connector(&self) -> Option<&postgres::Connector> {
         None
     }
 

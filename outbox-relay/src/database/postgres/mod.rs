@@ -1,15 +1,28 @@
 //! PostgreSQL's connections and statements.
 
+mod connector;
+mod link;
+mod login;
+mod passfile;
+#[cfg(feature = "cdc")]
+pub(crate) mod replication;
+mod settings;
+mod tls;
+mod url;
+mod wire;
+
 use std::sync::{Arc, Mutex, PoisonError};
 use std::time::Duration;
 
-use futures_util::TryStreamExt;
 use futures_util::future::BoxFuture;
 use outbox_runtime::Dialect;
-use sqlx::postgres::{PgConnectOptions, PgConnection, PgPool, PgRow};
-use sqlx::{AssertSqlSafe, ConnectOptions, Row};
+use sqlx::postgres::PgPool;
 
-use super::{Backend, Cells, Job, Outbox, Record, hex, is_held_back, list};
+pub(crate) use connector::Connector;
+use link::Link;
+use settings::Settings;
+
+use super::{Backend, Job, Outbox, Record, hex, is_held_back, list};
 use crate::Error;
 use crate::queue::{Receipt, Request};
 
@@ -17,23 +30,15 @@ const SIZE: &str = "octet_length(o.payload::text) + octet_length(o.headers::text
 
 impl From<PgPool> for Outbox {
     fn from(pool: PgPool) -> Self {
-        let options = (*pool.connect_options()).clone();
-        Self(Arc::new(Postgres { options, pool: Some(pool), idle: Mutex::default() }))
+        let connector = Connector::new(Settings::of_pool(&pool.connect_options()));
+        Self(Arc::new(Postgres { connector, pool: Some(pool), idle: Mutex::default() }))
     }
 }
 
 pub(super) async fn connect(url: &str) -> Result<Outbox, Error> {
-    // The parser's own message may quote the URL.
-    let options: PgConnectOptions = url.parse().map_err(|_| {
-        Error::setting(
-            "the database URL",
-            "cannot be parsed: write `postgres://user:password@host:port/name`, and percent-encode the password",
-        )
-    })?;
-    let name = options.get_application_name().unwrap_or("outbox").to_owned();
-    // PgBouncer refuses `extra_float_digits` at start-up.
-    let options = options.application_name(&name).extra_float_digits(None);
-    let backend = Postgres { options, pool: None, idle: Mutex::default() };
+    let variable = |name: &str| std::env::var_os(name).map(|value| value.to_string_lossy().into_owned());
+    let backend =
+        Postgres { connector: Connector::new(Settings::parse(url, variable)?), pool: None, idle: Mutex::default() };
     let first = backend.open().await?;
     backend.idle().push(first);
     Ok(Outbox(Arc::new(backend)))
@@ -42,30 +47,24 @@ pub(super) async fn connect(url: &str) -> Result<Outbox, Error> {
 /// It keeps its own connections: a pool pings each one that comes back, and would wait for ever on one that has
 /// gone silent. Here a script that times out drops its connection.
 struct Postgres {
-    options: PgConnectOptions,
+    connector: Connector,
     pool: Option<PgPool>,
-    idle: Mutex<Vec<PgConnection>>,
+    idle: Mutex<Vec<Link>>,
 }
 
 impl Postgres {
-    fn idle(&self) -> std::sync::MutexGuard<'_, Vec<PgConnection>> {
+    fn idle(&self) -> std::sync::MutexGuard<'_, Vec<Link>> {
         self.idle.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
-    async fn open(&self) -> Result<PgConnection, Error> {
-        let opening = async {
-            match &self.pool {
-                Some(pool) => pool.acquire().await.map(sqlx::pool::PoolConnection::detach),
-                None => self.options.clone().disable_statement_logging().connect().await,
-            }
-        };
-        let cause = match tokio::time::timeout(Job::Read.timeout(), opening).await {
-            Ok(Ok(connection)) => return Ok(connection),
-            Ok(Err(error)) => describe(&error),
+    async fn open(&self) -> Result<Link, Error> {
+        let Some(pool) = &self.pool else { return Box::pin(self.connector.connect(&[])).await.map(Link::Own) };
+        let cause = match tokio::time::timeout(Job::Read.timeout(), pool.acquire()).await {
+            Ok(Ok(connection)) => return Ok(Link::Pooled(connection.detach())),
+            Ok(Err(error)) => link::describe(&error),
             Err(_) => "no answer".to_owned(),
         };
-        let database = format!("PostgreSQL at {}:{}", self.options.get_host(), self.options.get_port());
-        Err(Error::Connect { database, cause })
+        Err(self.connector.unreachable(cause))
     }
 }
 
@@ -100,8 +99,7 @@ impl Backend for Postgres {
                 None => self.open().await?,
             };
             let mut suspect = Suspect(Some(self));
-            let rows = sqlx::raw_sql(AssertSqlSafe(script)).fetch(&mut connection).map_ok(|row| Record(Box::new(row)));
-            let rows = rows.try_collect().await.map_err(|error| Error::database(describe(&error)))?;
+            let rows = connection.run(script).await?;
             suspect.0 = None;
             self.idle().push(connection);
             Ok(rows)
@@ -109,12 +107,12 @@ impl Backend for Postgres {
     }
 
     fn migrate(&self) -> BoxFuture<'_, Result<(), Error>> {
-        Box::pin(async { Ok(outbox_runtime::migrate(&mut self.open().await?).await?) })
+        Box::pin(async { self.open().await?.migrate().await })
     }
 
     #[cfg(feature = "cdc")]
-    fn connect_options(&self) -> Option<&PgConnectOptions> {
-        Some(&self.options)
+    fn connector(&self) -> Option<&Connector> {
+        Some(&self.connector)
     }
 
     fn has_synchronous_standby(&self) -> &'static str {
@@ -150,7 +148,7 @@ impl Backend for Postgres {
     }
 
     fn missing_grants(&self) -> Option<&'static str> {
-        Some(include_str!("missing_grants.sql"))
+        Some(include_str!("../missing_grants.sql"))
     }
 
     fn lock_leases(&self) -> &'static str {
@@ -173,7 +171,7 @@ impl Backend for Postgres {
     fn scan(&self, request: &Request) -> String {
         let Request { after, partitions, held, limit, bytes } = request;
         format!(
-            include_str!("scan.sql"),
+            include_str!("../scan.sql"),
             after = after,
             partitions = partitions.cast_signed(),
             held = list(held),
@@ -254,23 +252,6 @@ impl Drop for Suspect<'_> {
         if let Some(backend) = self.0 {
             backend.idle().clear();
         }
-    }
-}
-
-impl Cells for PgRow {
-    fn cell(&self, column: usize) -> Option<&[u8]> {
-        let value = self.try_get_raw(column).ok()?;
-        if sqlx::ValueRef::is_null(&value) { None } else { value.as_bytes().ok() }
-    }
-}
-
-fn describe(error: &sqlx::Error) -> String {
-    match error.as_database_error() {
-        Some(error) if error.code().as_deref() == Some("42501") => {
-            format!("{}; grant this role the privilege, or connect as one that has it", error.message())
-        }
-        Some(error) => error.message().to_owned(),
-        None => error.to_string(),
     }
 }
 
