@@ -38,7 +38,8 @@ impl Debezium {
             cluster.port,
             url.rsplit('/').next().unwrap()
         ));
-        lines.extend(count.map(|_| "snapshot.mode=no_data".to_owned()));
+        // By default the engine confirms its position once a minute.
+        lines.push(if count.is_some() { "snapshot.mode=no_data" } else { "offset.flush.interval.ms=1000" }.to_owned());
         let properties = files.path().join("connector.properties");
         fs::write(&properties, lines.join("\n")).unwrap();
         let mut java = Command::new("java");

@@ -3,6 +3,7 @@
 //! A server and its files go away when it is dropped, and also when its owner is killed.
 
 mod brokers;
+mod certificates;
 mod debezium;
 mod postgres;
 mod program;
@@ -10,6 +11,7 @@ mod proxy;
 mod server;
 
 pub use brokers::{Nats, RabbitMq};
+pub use certificates::Authority;
 pub use debezium::Debezium;
 pub use postgres::{PgBouncer, Postgres};
 pub use program::Program;

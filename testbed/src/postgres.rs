@@ -23,11 +23,23 @@ impl Postgres {
 
     /// Starts a cluster with further `name=value` settings.
     pub fn start(settings: &[&str]) -> Self {
-        let (mut server, port) = (Server::new("postgres"), free_port());
-        let program = Program::POSTGRES.path();
-        let mut initdb = server.unprivileged(program.with_file_name("initdb"));
+        let server = Server::new("postgres");
+        let mut initdb = server.unprivileged(Program::POSTGRES.path().with_file_name("initdb"));
         run(initdb.args(["-D", "data", "-U", "postgres", "-A", "trust", "-E", "UTF8", "--no-locale", "--no-sync"]));
-        let mut command = server.unprivileged(&program);
+        Self::launch(server, settings)
+    }
+
+    /// Starts a streaming standby of this cluster.
+    pub fn standby(&self) -> Self {
+        let server = Server::new("standby");
+        let mut backup = server.unprivileged(Program::POSTGRES.path().with_file_name("pg_basebackup"));
+        backup.args(["-h", "127.0.0.1", "-p", &self.port.to_string(), "-U", "postgres"]);
+        run(backup.args(["-D", "data", "--write-recovery-conf", "--checkpoint=fast", "--no-sync"]));
+        Self::launch(server, &[])
+    }
+
+    fn launch(mut server: Server, settings: &[&str]) -> Self {
+        let (mut command, port) = (server.unprivileged(Program::POSTGRES.path()), free_port());
         command.args(["-D", "data", "-h", "127.0.0.1", "-k", "", "-p", &port.to_string()]);
         // Killing processes loses nothing without fsync; only the loss of the machine would.
         let defaults = [

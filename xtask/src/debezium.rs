@@ -1,7 +1,7 @@
 //! Runs the shipped connector configuration in Debezium's embedded engine, and reads its messages with our envelope.
 
 use outbox_runtime::{Dialect, Envelope};
-use outbox_testbed::{Debezium, Postgres, run};
+use outbox_testbed::{Debezium, Postgres, run, wait_until};
 
 const PAYLOAD: &str = r#"{"b": 1.50, "a":"\u0000é"}"#;
 
@@ -41,4 +41,12 @@ pub fn test() {
         insert(number + 1);
     }
     println!("Debezium's messages read as the events that were inserted.");
+
+    engine.line("outbox.event.");
+    let elsewhere = "CREATE TABLE elsewhere AS SELECT generate_series(1, 300000)";
+    run(cluster.client("psql").args([&cluster.create_database(), "-c", elsewhere]));
+    let end = sql("SELECT pg_current_wal_lsn()");
+    let has_passed = format!("SELECT confirmed_flush_lsn >= '{}' FROM pg_replication_slots", end.trim());
+    wait_until("the slot of an idle outbox has advanced", || sql(&has_passed) == "t\n");
+    println!("Its slot advances while the outbox is idle.");
 }

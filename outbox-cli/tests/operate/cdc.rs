@@ -53,3 +53,26 @@ async fn it_streams_over_tls_with_scram_and_its_slot_is_watched_and_removed() {
     rig.say(&["cdc", "remove"]);
     assert_eq!(rig.count("pg_replication_slots").await + rig.count("pg_publication").await, 0);
 }
+
+#[tokio::test]
+#[ignore = "needs PostgreSQL: run `cargo xtask test`"]
+async fn a_relay_that_cannot_stream_delivers_and_leaves_no_slot() {
+    let cluster = Postgres::start(&["max_wal_senders=1"]);
+    let rig = Rig::on(cluster.create_database(), tempfile::tempdir().unwrap()).await;
+    let first = Process::spawn(outbox(&rig.url).args(RELAY));
+    first.until_logged("reading the WAL").await;
+    first.signal("TERM");
+    rig.until_rows("pg_stat_replication", 0).await;
+    assert_eq!(rig.count("pg_replication_slots").await, 1);
+    // Another client takes the only sender.
+    let mut other = cluster.client("psql");
+    let _other = Process::spawn(other.arg("replication=true").stdin(std::process::Stdio::piped()));
+    rig.until_rows("pg_stat_replication", 1).await;
+
+    let relay = Process::spawn(outbox(&rig.url).args(RELAY));
+    relay.until_logged("max_wal_senders").await;
+    rig.until_rows("pg_replication_slots", 0).await;
+    rig.enqueue("order", [("k", 1)]).await;
+    rig.until_rows("outbox", 0).await;
+    assert!(!relay.log().contains("creating the slot"));
+}
