@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use outbox_relay::{Error, Mode};
+use outbox_relay::{Error, Mode, Outbox, Relay};
 use outbox_testbed::{Postgres, Program, run};
 
 use crate::rig::{Answer, Rig, Running, one, until};
@@ -49,6 +49,16 @@ tests! {
         assert_eq!(rig.sink.numbers("k"), (1..=50).collect::<Vec<_>>());
         // The scan of each minute may fall into this test.
         assert!(before > 0 && polls() <= before + 3, "{} polls", polls() - before);
+    }
+
+    async fn an_outbox_from_a_pool_streams_with_the_pools_options() {
+        let rig = Rig::postgres(Postgres::shared()).await;
+        let outbox = Outbox::from(sqlx::PgPool::connect(&rig.url).await.unwrap());
+        outbox.migrate().await.unwrap();
+        let relay = Running::spawn(Relay::new(outbox, rig.sink.clone()).mode(Mode::Cdc));
+        until_streaming(&relay).await;
+        rig.enqueue("k", 1).await;
+        rig.sink.until("k", &[1]).await;
     }
 
     async fn a_transaction_larger_than_a_batch_passes_through_the_table() {

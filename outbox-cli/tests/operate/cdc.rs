@@ -66,13 +66,21 @@ async fn a_relay_that_cannot_stream_delivers_and_leaves_no_slot() {
     assert_eq!(rig.count("pg_replication_slots").await, 1);
     // Another client takes the only sender.
     let mut other = cluster.client("psql");
-    let _other = Process::spawn(other.arg("replication=true").stdin(std::process::Stdio::piped()));
+    let other = Process::spawn(other.arg("replication=true").stdin(std::process::Stdio::piped()));
     rig.until_rows("pg_stat_replication", 1).await;
 
-    let relay = Process::spawn(outbox(&rig.url).args(RELAY));
+    let address = format!("127.0.0.1:{}", free_port());
+    let relay = Process::spawn(outbox(&rig.url).args(RELAY).args(["--metrics", &address]));
     relay.until_logged("max_wal_senders").await;
     rig.until_rows("pg_replication_slots", 0).await;
     rig.enqueue("order", [("k", 1)]).await;
     rig.until_rows("outbox", 0).await;
     assert!(!relay.log().contains("creating the slot"));
+
+    let client = reqwest::Client::builder().no_proxy().tls_certs_only([]).build().unwrap();
+    let is_ready = async || client.get(format!("http://{address}/readyz")).send().await.unwrap().status().is_success();
+    assert!(!is_ready().await);
+    drop(other);
+    relay.until_logged("reading the WAL").await;
+    until("it is ready", is_ready).await;
 }

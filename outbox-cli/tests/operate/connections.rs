@@ -205,6 +205,10 @@ async fn a_standby_gives_the_status_and_a_list_of_hosts_follows_its_promotion() 
     assert_eq!(status["pending"], 1);
     assert_refuses(&format!("{alone}target_session_attrs=primary"), &["status"], "it is a standby");
 
+    let silent = TcpListener::bind("127.0.0.1:0").unwrap();
+    let hosts = format!("{},127.0.0.1:{}", silent.local_addr().unwrap(), standby.port);
+    run(outbox(&on(&hosts, "connect_timeout=2")).arg("status"));
+
     let hosts = [free_port(), standby.port, primary.port].map(|port| format!("127.0.0.1:{port}")).join(",");
     let relay = Process::spawn(outbox(&on(&hosts, "target_session_attrs=read-write")).args(CDC));
     rig.until_rows("outbox", 0).await;

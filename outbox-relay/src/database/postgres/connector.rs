@@ -42,6 +42,18 @@ struct Wish<'a> {
     session: Session,
 }
 
+/// Sets the host to try first, also when the caller's time runs out. Otherwise a silent host could use up every try.
+struct Turn<'a> {
+    first: &'a AtomicUsize,
+    next: usize,
+}
+
+impl Drop for Turn<'_> {
+    fn drop(&mut self) {
+        self.first.store(self.next, Ordering::Relaxed);
+    }
+}
+
 impl Connector {
     pub(super) fn new(mut settings: Settings) -> Self {
         if settings.shuffles_hosts {
@@ -63,9 +75,10 @@ impl Connector {
         for &session in sessions {
             faults.clear();
             for index in (0..hosts.len()).map(|step| (first + step) % hosts.len()) {
+                let mut turn = Turn { first: &self.first, next: index + 1 };
                 match self.try_host(&hosts[index], Wish { parameters, session }).await {
                     Ok(connection) => {
-                        self.first.store(index, Ordering::Relaxed);
+                        turn.next = index;
                         return Ok(connection);
                     }
                     // As in libpq, a wrong password is not shown to the other hosts.
@@ -75,8 +88,6 @@ impl Connector {
                     }
                     Err(fault) => faults.push((&hosts[index], fault)),
                 }
-                // If the caller's time runs out, the next one starts beyond the hosts that have used it up.
-                self.first.store(index + 1, Ordering::Relaxed);
             }
         }
         let causes = faults.iter().map(|(host, fault)| match hosts.len() {
