@@ -30,6 +30,7 @@ impl Postgres {
     }
 
     /// Starts a streaming standby of this cluster.
+    #[must_use]
     pub fn standby(&self) -> Self {
         let server = Server::new("standby");
         let mut backup = server.unprivileged(Program::POSTGRES.path().with_file_name("pg_basebackup"));
