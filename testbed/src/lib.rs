@@ -3,6 +3,7 @@
 //! A server and its files go away when it is dropped, and also when its owner is killed.
 
 mod brokers;
+mod certificates;
 mod debezium;
 mod download;
 mod kafka;
@@ -13,6 +14,7 @@ mod proxy;
 mod server;
 
 pub use brokers::{Nats, RabbitMq};
+pub use certificates::Authority;
 pub use debezium::Debezium;
 pub use download::Download;
 pub use kafka::{Kafka, KafkaListener, KafkaSetup};
