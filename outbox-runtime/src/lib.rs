@@ -82,13 +82,14 @@ pub mod __private {
 
     pub use crate::codec::{Deserializes, HasSchema, Serializes};
     pub use crate::contract::{repeats, same};
-    pub use crate::database::Driver;
     #[cfg(any(feature = "sqlx09-postgres", feature = "sqlx09-sqlite"))]
     pub use crate::database::sqlx09::wrap;
+    pub use crate::database::{Driver, Pending, database_error};
     pub use crate::decode::{UpcastFrom, unknown_type, upcast};
     pub use crate::enqueue::key_hash;
     #[cfg(feature = "__export")]
     pub use crate::export::{Facts, serve};
+    pub use crate::migrate::{Scripts, migrate_postgres};
     pub use crate::personal::{Cipher, Opened, Owner, with_cipher};
     pub use crate::probe::Wire;
     pub use crate::row::{MAX_HEADERS_BYTES, header_fault};

@@ -7,7 +7,7 @@ pub mod sqlx09;
 
 use std::pin::Pin;
 
-pub use error::DatabaseError;
+pub use error::{DatabaseError, database_error};
 
 /// A kind of database.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
