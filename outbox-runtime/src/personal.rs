@@ -16,6 +16,9 @@ use crate::codec::Serializes;
 ///
 /// It may be anywhere in an event. Only outbox-store's `Store` can write one: a plain `enqueue` or `serde_json` refuses,
 /// so the value cannot be stored in the clear by mistake. `Debug` leaves the value out.
+///
+/// One that was deserialized in the clear, as from a request's body, has no subject, and nothing writes it. Pass its
+/// value to [`new`](Self::new).
 #[derive(Clone)]
 pub struct Personal<T>(State<T>);
 
@@ -106,6 +109,7 @@ impl<T: Serialize> Serialize for Personal<T> {
             (State::Sealed(Some(text)), _) => Form::Sealed(text.clone()),
             (State::Sealed(None), _) => return Err(ser::Error::custom("personal data was converted without its keys")),
             (State::Plain(owner, value), Some(cipher)) if cipher.borrow().is_snapshot() => {
+                cipher.borrow_mut().require_encryption();
                 Form::Owned(owner.clone(), value)
             }
             (State::Plain(owner, value), Some(cipher)) => {
@@ -116,8 +120,6 @@ impl<T: Serialize> Serialize for Personal<T> {
                     .map_err(ser::Error::custom)?
                     .map_or(Form::Erased, Form::Sealed)
             }
-            // It was read in the clear, as from a committed sample.
-            (State::Plain(Owner::Nobody, value), None) => Form::Plain(value),
             (State::Plain(_, value), None) if IN_THE_CLEAR.load(Ordering::Relaxed) => Form::Plain(value),
             (State::Plain(..), None) => {
                 return Err(ser::Error::custom(
@@ -134,8 +136,11 @@ impl<'de, T: DeserializeOwned> Deserialize<'de> for Personal<T> {
         let text = match Form::deserialize(deserializer)? {
             Form::Sealed(text) => text,
             Form::Erased => return Ok(Self::erased()),
-            Form::Plain(value) => return Ok(Self(State::Plain(Owner::Nobody, value))),
-            Form::Owned(owner, value) => return Ok(Self(State::Plain(owner, value))),
+            Form::Owned(owner, value) if current().is_some_and(|cipher| cipher.borrow().is_snapshot()) => {
+                return Ok(Self(State::Plain(owner, value)));
+            }
+            // Input does not choose its own key, or it could outlive its subject's shred.
+            Form::Plain(value) | Form::Owned(_, value) => return Ok(Self(State::Plain(Owner::Nobody, value))),
         };
         let opened = current().map_or(Ok(Opened::NoKey), |cipher| cipher.borrow_mut().open(&text));
         Ok(Self(match opened.map_err(de::Error::custom)? {
@@ -190,6 +195,8 @@ pub enum Opened {
 #[doc(hidden)]
 pub trait Cipher {
     fn is_snapshot(&self) -> bool;
+    /// The snapshot that is being written holds a value in the clear.
+    fn require_encryption(&mut self);
     /// `None` if the key has been shredded.
     fn seal(&mut self, owner: &Owner, json: &[u8]) -> Result<Option<String>, &'static str>;
     fn open(&mut self, text: &str) -> Result<Opened, &'static str>;

@@ -59,7 +59,7 @@ impl<A: Aggregate> Snapshots<A> {
         }
         let json = keyring.open_snapshot(keys, driver, &key_ids, state).await?;
         let version = parse(&version)?;
-        Ok(json.and_then(|json| (self.read)(&json)).map(|state| Loaded { state, version }))
+        Ok(json.and_then(|json| keyring.lend_to_snapshot(|| (self.read)(&json))).map(|state| Loaded { state, version }))
     }
 
     pub(crate) fn save<'d>(

@@ -30,6 +30,7 @@ pub(crate) struct Keyring {
     /// In order, so that two transactions that create the same keys do not deadlock.
     lacking_subjects: BTreeSet<String>,
     is_snapshot: bool,
+    requires_encryption: bool,
 }
 
 impl Keyring {
@@ -50,6 +51,14 @@ impl Keyring {
         let shared = Rc::new(RefCell::new(take(self)));
         let outcome = with_cipher(Rc::clone(&shared) as _, work);
         *self = shared.take();
+        outcome
+    }
+
+    /// Runs work that writes or reads a snapshot's state, in which personal data keeps its owner.
+    pub fn lend_to_snapshot<R>(&mut self, work: impl FnOnce() -> R) -> R {
+        self.is_snapshot = true;
+        let outcome = self.lend(work);
+        self.is_snapshot = false;
         outcome
     }
 
@@ -77,11 +86,12 @@ impl Keyring {
         &mut self,
         write: impl FnOnce() -> Result<String, BoxError>,
     ) -> Result<(String, String), BoxError> {
-        self.is_snapshot = true;
-        let json = self.lend(write);
-        self.is_snapshot = false;
+        let json = self.lend_to_snapshot(write);
         let live: Vec<_> = self.keys.values().filter(|key| key.secret.is_some()).map(|key| key.id).collect();
         let Some(secret) = self.joint_secret(&live).filter(|_| !live.is_empty()) else {
+            if self.requires_encryption {
+                return Err("the state holds personal data, and no event of the stream has a key for it".into());
+            }
             return Ok((String::new(), json?));
         };
         let ids: Vec<_> = live.iter().map(Uuid::to_string).collect();
@@ -118,6 +128,10 @@ impl Cipher for Keyring {
         self.is_snapshot
     }
 
+    fn require_encryption(&mut self) {
+        self.requires_encryption = true;
+    }
+
     fn seal(&mut self, owner: &Owner, json: &[u8]) -> Result<Option<String>, &'static str> {
         let id = match owner {
             Owner::Subject(subject) if !(1..=1024).contains(&subject.len()) || subject.contains('\0') => {
@@ -141,6 +155,10 @@ impl Cipher for Keyring {
     }
 
     fn open(&mut self, text: &str) -> Result<Opened, &'static str> {
+        // What a state holds sealed stays so, as it would in a replay.
+        if self.is_snapshot {
+            return Ok(Opened::NoKey);
+        }
         let parts = text.strip_prefix("1.").and_then(|rest| rest.split_once('.'));
         let parts = parts.and_then(|(id, sealed)| Some((id.parse::<Uuid>().ok()?, sealed)));
         let (id, sealed) = parts.ok_or("personal data is sealed in a form that this build does not know")?;
