@@ -24,6 +24,7 @@ const FORMS: &[(&str, Place, &str)] = &[
     ("decode_only", Place::Struct, "decode_only"),
     ("unstable", Place::Struct, "unstable"),
     ("compatibility", Place::Struct, "compatibility = \"backward\""),
+    ("payload_limit", Place::Struct, "payload_limit = 4_000_000"),
     ("key", Place::Struct, "key = customer.id"),
     ("crate", Place::Struct, "crate = my_facade::outbox_runtime"),
     ("key", Place::Field, "key"),

@@ -4,7 +4,7 @@ use proc_macro2::{Ident, Span};
 use syn::ext::IdentExt;
 use syn::parse::ParseStream;
 use syn::punctuated::Punctuated;
-use syn::{Data, DeriveInput, Field, Fields, LitInt, LitStr, Member, Path, Token, TypePath};
+use syn::{Data, DeriveInput, Expr, Field, Fields, LitInt, LitStr, Member, Path, Token, TypePath};
 
 use crate::attr::{Attrs, Place};
 use crate::errors::Errors;
@@ -19,6 +19,7 @@ pub struct Event {
     pub decode_only: bool,
     pub unstable: bool,
     pub compatibility: Option<LitStr>,
+    pub payload_limit: Option<Expr>,
     pub runtime: Option<Path>,
     pub keys: Vec<Marked>,
     pub id: Option<Marked>,
@@ -59,6 +60,7 @@ impl Event {
             decode_only: attrs.flag("decode_only", errors).is_some(),
             unstable: attrs.flag("unstable", errors).is_some(),
             compatibility: attrs.value("compatibility", errors),
+            payload_limit: attrs.value("payload_limit", errors),
             runtime: attrs.value("crate", errors),
             keys: Vec::new(),
             id: None,

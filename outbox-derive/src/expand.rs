@@ -42,6 +42,9 @@ pub fn derive(input: &DeriveInput, runtime: &Path) -> TokenStream {
             const __DECODE_ONLY: bool = true;
         )
     });
+    let payload_limit = event.payload_limit.as_ref().map(
+        |bytes| quote!(const __PAYLOAD_LIMIT: ::core::option::Option<usize> = ::core::option::Option::Some(#bytes);),
+    );
     let codec = codec_methods(input, rt);
     let fields = field_methods(&event, rt);
     let upcast = upcast_method(&event, rt);
@@ -62,6 +65,7 @@ pub fn derive(input: &DeriveInput, runtime: &Path) -> TokenStream {
             const AGGREGATE: &'static str = #aggregate;
             #doubtful
             #decode_only
+            #payload_limit
             #codec
             #fields
             #upcast

@@ -27,6 +27,7 @@ use syn::{DeriveInput, parse_macro_input, parse_quote};
 /// | `decode_only` | struct | read, but no longer enqueued | |
 /// | `unstable` | struct | not launched yet: the gate reports breaks without failing | |
 /// | `compatibility = "…"` | struct | `full`, `backward` or `forward` in the gate | the gate's |
+/// | `payload_limit = N` | struct | this version's largest payload, in bytes; a constant will do | that of `set_payload_limit` |
 /// | `key` | field | the partition key; several make a JSON array | required |
 /// | `key = a.b` | struct | a nested field as the key | |
 /// | `id` | field | the payload carries the event's id, a UUID | a new UUIDv7 |

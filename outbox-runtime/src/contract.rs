@@ -23,6 +23,8 @@ pub trait OutboxEvent: Sized {
     const __DOUBTFUL: bool = false;
     #[doc(hidden)]
     const __DECODE_ONLY: bool = false;
+    #[doc(hidden)]
+    const __PAYLOAD_LIMIT: Option<usize> = None;
 
     /// Events with the same aggregate and key are delivered in commit order.
     fn partition_key(&self) -> PartitionKey;

@@ -34,7 +34,7 @@ pub enum EnqueueError {
     /// The payload is past the limit.
     #[error(
         "{event_type} has a payload of {size} bytes, past the limit of {limit}: store large data elsewhere and \
-         send a reference, or call `set_payload_limit` if the broker allows more"
+         send a reference, or raise the limit with `#[outbox(payload_limit = …)]` if the broker allows more"
     )]
     #[non_exhaustive]
     PayloadTooLarge { event_type: &'static str, size: usize, limit: usize },

@@ -24,6 +24,8 @@ pub const MAX_HEADERS_BYTES: usize = 16 * 1024;
 static PAYLOAD_LIMIT: AtomicUsize = AtomicUsize::new(DEFAULT_PAYLOAD_LIMIT);
 
 /// Sets the largest payload that this process enqueues. Keep it below the broker's own limit.
+///
+/// An event with `#[outbox(payload_limit = …)]` keeps its own, so a library should use that.
 pub fn set_payload_limit(bytes: usize) {
     PAYLOAD_LIMIT.store(bytes, Ordering::Relaxed);
 }
@@ -131,7 +133,7 @@ impl Row {
     pub(crate) fn new<E: OutboxEvent>(event: &E) -> Result<Self, EnqueueError> {
         let event_type = E::EVENT_TYPE;
         let payload = event.__write().map_err(|error| EnqueueError::Serialize { event_type, source: error.into() })?;
-        let limit = PAYLOAD_LIMIT.load(Ordering::Relaxed);
+        let limit = E::__PAYLOAD_LIMIT.unwrap_or_else(|| PAYLOAD_LIMIT.load(Ordering::Relaxed));
         if payload.len() > limit {
             return Err(EnqueueError::PayloadTooLarge { event_type, size: payload.len(), limit });
         }

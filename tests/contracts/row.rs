@@ -59,6 +59,32 @@ fn the_payload_limit_is_exact_and_can_be_raised() {
 }
 
 #[test]
+fn an_events_own_payload_limit_wins_over_the_process() {
+    const LARGE: usize = 2 << 20;
+    #[derive(Serialize, Deserialize, JsonSchema, OutboxEvent)]
+    #[outbox(payload_limit = 20)]
+    struct Small {
+        #[outbox(key)]
+        k: u8,
+        t: String,
+    }
+    #[derive(Serialize, Deserialize, JsonSchema, OutboxEvent)]
+    #[outbox(payload_limit = LARGE)]
+    struct Large {
+        #[outbox(key)]
+        k: u8,
+        t: String,
+    }
+    let t = |bytes: usize| "x".repeat(bytes - r#"{"k":1,"t":""}"#.len());
+    assert!(Small { k: 1, t: t(20) }.to_row().is_ok() && Large { k: 1, t: t(LARGE) }.to_row().is_ok());
+    assert!(matches!(Small { k: 1, t: t(21) }.to_row(), Err(EnqueueError::PayloadTooLarge { limit: 20, .. })));
+    assert!(matches!(
+        Large { k: 1, t: t(LARGE + 1) }.to_row(),
+        Err(EnqueueError::PayloadTooLarge { limit: LARGE, .. })
+    ));
+}
+
+#[test]
 fn bad_keys_are_typed_errors() {
     #[derive(Serialize, Deserialize, JsonSchema)]
     struct Ratio(f64);
