@@ -1,6 +1,7 @@
 //! What a build reads, going by its committed schema files.
 
 use std::collections::{BTreeMap, HashMap};
+use std::ffi::OsStr;
 use std::path::Path;
 
 use jsonschema::Validator;
@@ -46,11 +47,11 @@ impl Schemas {
             entries.map_err(|error| wrong(folder, error.to_string()))
         };
         let mut events = HashMap::<_, BTreeMap<_, _>>::new();
-        for event in list(folder)?.iter().filter(|path| path.is_dir()) {
-            for path in list(event)?.iter().filter(|path| path.extension().is_some_and(|extension| extension == "json"))
-            {
-                let (facts, reader) = read_file(path).map_err(|cause| wrong(path, cause.to_string()))?;
-                events.entry(facts.name).or_default().insert(facts.version, (!facts.retired).then_some(reader));
+        for event in list(folder)?.iter().filter(|path| path.is_dir() && !name(path).starts_with('.')) {
+            for path in list(event)?.iter().filter(|path| is_version(path)) {
+                if let Some((facts, reader)) = read_file(path).map_err(|cause| wrong(path, cause.to_string()))? {
+                    events.entry(facts.name).or_default().insert(facts.version, (!facts.retired).then_some(reader));
+                }
             }
         }
         if events.is_empty() { Err(wrong(folder, "it has no schemas".to_owned())) } else { Ok(Self(events)) }
@@ -77,9 +78,20 @@ impl Schemas {
     }
 }
 
-fn read_file(path: &Path) -> Result<(Facts, Validator), Box<dyn std::error::Error>> {
+fn name(path: &Path) -> &str {
+    path.file_name().and_then(OsStr::to_str).unwrap_or_default()
+}
+
+/// As for `cargo outbox`, a contract is `<Name>/v<N>.json`, and other files are the user's own.
+fn is_version(path: &Path) -> bool {
+    let version = name(path).strip_prefix('v').and_then(|rest| rest.strip_suffix(".json"));
+    version.is_some_and(|version| version.parse::<u32>().is_ok()) && !path.is_dir()
+}
+
+/// `None` for a file without `x-outbox`, which is the user's own too.
+fn read_file(path: &Path) -> Result<Option<(Facts, Validator)>, Box<dyn std::error::Error>> {
     let mut schema: Value = serde_json::from_str(std::fs::read_to_string(path)?.trim_start_matches('\u{feff}'))?;
-    let facts = schema.as_object_mut().and_then(|schema| schema.remove("x-outbox")).ok_or("it has no `x-outbox`")?;
+    let Some(facts) = schema.as_object_mut().and_then(|schema| schema.remove("x-outbox")) else { return Ok(None) };
     let facts: Facts = serde_json::from_value(facts)?;
     if facts.format != 1 {
         return Err("its format is newer than this build".into());
@@ -104,7 +116,7 @@ fn read_file(path: &Path) -> Result<(Facts, Validator), Box<dyn std::error::Erro
     as_serde_reads(&mut schema);
     let options = jsonschema::options().should_validate_formats(true);
     let options = options.with_format("uuid", |text: &str| text.parse::<EventId>().is_ok());
-    Ok((facts, options.with_format("date-time", |text: &str| parse_time(text).is_some()).build(&schema)?))
+    Ok(Some((facts, options.with_format("date-time", |text: &str| parse_time(text).is_some()).build(&schema)?)))
 }
 
 /// Spells out what the schema's own `x-` keywords say, for a validator that does not know them.

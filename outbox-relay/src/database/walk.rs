@@ -1,7 +1,13 @@
 //! Reads a whole table in the order of its key, a few megabytes at a time.
 
+use outbox_runtime::Dialect;
+
 use super::{Job, Outbox, Record, list};
 use crate::Error;
+
+/// A page ends with the event that takes its payloads and headers to this size.
+const PAGE_BYTES: usize = 4 << 20;
+const PAGE_EVENTS: usize = 500;
 
 pub(crate) struct Walk {
     table: &'static str,
@@ -10,6 +16,7 @@ pub(crate) struct Walk {
     columns: String,
     condition: String,
     after: Option<String>,
+    /// How many events the next page is chosen from. Measuring one reads it, so this follows the last page.
     limit: usize,
 }
 
@@ -22,8 +29,17 @@ impl Walk {
         let Self { table, columns, condition, limit, .. } = &self;
         let key = list(self.key.iter().map(|(name, _)| name));
         let after = self.after.as_ref().map_or(String::new(), |after| format!("AND ({key}) > ({after})"));
-        let sql =
-            format!("SELECT {key}, {columns} FROM {table} WHERE {condition} {after} ORDER BY {key} LIMIT {limit}");
+        let size = match outbox.dialect() {
+            Dialect::Sqlite => "length(CAST(payload AS blob)) + length(CAST(headers AS blob))",
+            _ => "octet_length(payload::text) + octet_length(headers::text)",
+        };
+        let rest = format!("FROM {table} WHERE {condition} {after} ORDER BY {key}");
+        let sql = format!(
+            "SELECT {key}, {columns} {rest} LIMIT (SELECT count(*) FROM ( \
+                 SELECT sum(bytes) OVER (ORDER BY {key} ROWS UNBOUNDED PRECEDING) - bytes AS earlier \
+                 FROM (SELECT {key}, {size} AS bytes {rest} LIMIT {limit}) AS measured \
+             ) AS summed WHERE earlier < {PAGE_BYTES})"
+        );
         let rows = outbox.run(Job::Walk, sql).await?;
         let Some(last) = rows.last() else { return Ok(None) };
         let values = self.key.iter().enumerate().map(|(column, (_, is_text))| {
@@ -35,7 +51,7 @@ impl Walk {
         });
         self.after = Some(list(values.collect::<Result<Vec<_>, _>>()?));
         let bytes: usize = rows.iter().map(Record::size).sum();
-        self.limit = (rows.len() * (4 << 20) / bytes.max(1)).clamp(1, (self.limit * 2).min(500));
+        self.limit = (rows.len() * PAGE_BYTES / bytes.max(1)).clamp(1, (self.limit * 2).min(PAGE_EVENTS));
         Ok(Some(rows))
     }
 }
