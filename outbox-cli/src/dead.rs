@@ -2,7 +2,7 @@
 
 use std::io::{self, Write};
 
-use outbox_relay::{DeadEvent, Selection};
+use outbox_relay::{DeadEvent, Error, Outbox, Selection};
 use outbox_runtime::EventId;
 
 use crate::output::{self, Format, events, plain};
@@ -26,7 +26,7 @@ pub enum Action {
     },
     /// Put parked events back in their places
     Retry(Choice),
-    /// Give up on parked events. A copy stays in the table outbox_discarded
+    /// Give up on parked events, or by id on pending ones that are stuck. A copy stays in the table outbox_discarded
     Discard {
         #[command(flatten)]
         choice: Choice,
@@ -83,9 +83,12 @@ pub async fn run(database: &Database, action: Action) -> Result<(), Failure> {
     };
     let selection = if choice.all { Selection::All } else { Selection::Ids(choice.ids) };
     if choice.dry_run {
-        let count = outbox.count_dead(&selection).await?;
+        let count = match discard_reason {
+            Some(_) => outbox.count_discardable(&selection).await?,
+            None => outbox.count_dead(&selection).await?,
+        };
         writeln!(out, "Would {} {}.", if discard_reason.is_some() { "discard" } else { "retry" }, events(count))?;
-        return Ok(write_list(out, &outbox.dead(&selection, 100).await?, count)?);
+        return write_selection(out, &outbox, &selection, count).await;
     }
     Ok(match discard_reason {
         Some(reason) => {
@@ -93,6 +96,24 @@ pub async fn run(database: &Database, action: Action) -> Result<(), Failure> {
         }
         None => writeln!(out, "Queued {} again.", events(outbox.retry(&selection).await?)),
     }?)
+}
+
+async fn write_selection(
+    out: &mut impl Write,
+    outbox: &Outbox,
+    selection: &Selection,
+    count: u64,
+) -> Result<(), Failure> {
+    let Selection::Ids(ids) = selection else {
+        return Ok(write_list(out, &outbox.dead(selection, 100).await?, count)?);
+    };
+    for &id in ids {
+        match outbox.dead(&Selection::Ids(vec![id]), 100).await {
+            Err(Error::NotParked { .. }) => writeln!(out, "  {id}  pending")?,
+            dead => write_list(out, &dead?, 0)?,
+        }
+    }
+    Ok(())
 }
 
 pub fn write_list(out: &mut impl Write, dead: &[DeadEvent], total: u64) -> io::Result<()> {

@@ -58,7 +58,7 @@ enum Command {
     Relay(Box<relay::Arguments>),
     /// Show what waits, and why
     Status(status::Arguments),
-    /// Inspect, retry or discard the events that the broker has rejected
+    /// Inspect, retry or discard rejected events, or discard stuck ones
     #[command(subcommand)]
     Dead(dead::Action),
     /// Check that a build with these schemas can read every event in the database

@@ -5,6 +5,7 @@ use std::io::{self, Write};
 use outbox_relay::Outbox;
 use outbox_runtime::Dialect;
 
+use crate::output::plain;
 use crate::{Database, Failure};
 
 #[derive(clap::Args)]
@@ -35,5 +36,13 @@ pub async fn run(database: &Database, arguments: &Arguments) -> Result<(), Failu
         None => database.connect().await?,
     };
     outbox.migrate().await?;
+    if let Some(schema) = outbox.later_schema().await? {
+        writeln!(
+            io::stderr(),
+            "warning: events go to the outbox in schema \"{}\", which is not the first on the search path; to give the \
+             first an outbox of its own, migrate once with it alone on the path",
+            plain(&schema)
+        )?;
+    }
     Ok(writeln!(io::stdout(), "The outbox's tables are at version {}.", migrations.len())?)
 }

@@ -25,9 +25,7 @@ pub async fn spawn(address: SocketAddr, monitor: Monitor) -> io::Result<()> {
 }
 
 fn ready(monitor: &Monitor) -> (StatusCode, String) {
-    let stats = monitor.stats();
-    let reason = stats.database_error.or(stats.destination_error);
-    answer(monitor.is_ready(), reason.unwrap_or_else(|| "the relay is not running".to_owned()))
+    answer(monitor.is_ready(), monitor.stats().error().unwrap_or("the relay is not running").to_owned())
 }
 
 fn answer(well: bool, otherwise: String) -> (StatusCode, String) {

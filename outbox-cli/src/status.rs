@@ -3,7 +3,7 @@
 use std::io::{self, Write};
 use std::time::Duration;
 
-use outbox_relay::Status;
+use outbox_relay::{PendingEvent, Status};
 
 use crate::output::{self, Format, age, events, plain};
 use crate::{Database, Failure, dead};
@@ -40,6 +40,12 @@ fn write(out: &mut impl Write, status: &Status) -> io::Result<()> {
     }
     for kind in &status.types {
         writeln!(out, "  {} v{}: {}", plain(&kind.event_type), kind.version, kind.count)?;
+    }
+    if !status.next.is_empty() {
+        writeln!(out, "\nNext for their keys; `outbox dead discard ID` gives up on one that is stuck:")?;
+    }
+    for PendingEvent { id, age_seconds, event_type, aggregate, key, .. } in &status.next {
+        writeln!(out, "  {id}  {}, {aggregate} {}, for {}", plain(event_type), plain(key), age(*age_seconds))?;
     }
     if !status.parked.is_empty() {
         writeln!(out, "\nRejected, until `outbox dead retry` or `outbox dead discard`:")?;

@@ -1,4 +1,6 @@
-//! Events that the broker has rejected, and what an operator can do with them.
+//! Events that the broker has rejected or that are stuck, and what an operator can do with them.
+
+use std::collections::HashMap;
 
 use outbox_runtime::EventId;
 use serde::Serialize;
@@ -31,13 +33,13 @@ pub struct DeadEvent {
     pub waiting: u64,
 }
 
-/// Which parked events a call applies to.
+/// Which events a call applies to.
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub enum Selection {
-    /// Every one.
+    /// Every parked one.
     All,
-    /// These. An id that is not parked is an error, and nothing is changed.
+    /// These. An id that is not parked is an error, and nothing is changed. A discard takes pending events too.
     Ids(Vec<EventId>),
 }
 
@@ -49,7 +51,7 @@ impl Selection {
             Self::Ids(ids) => format!(
                 "reason IS NOT NULL AND (SELECT lower(CAST(id AS text)) FROM outbox e WHERE e.seq = outbox_parked.seq) \
                  IN ({})",
-                list(ids.iter().map(|id| format!("'{id}'")).chain(["''".to_owned()]))
+                quoted(ids)
             ),
         }
     }
@@ -86,7 +88,7 @@ impl Outbox {
         events.collect()
     }
 
-    /// How many events [`retry`](Self::retry) or [`discard`](Self::discard) would act on.
+    /// How many parked events there are in the selection, which is what [`retry`](Self::retry) would act on.
     pub async fn count_dead(&self, selection: &Selection) -> Result<u64, Error> {
         self.check_version().await?;
         if let Selection::Ids(ids) = selection {
@@ -110,29 +112,63 @@ impl Outbox {
 
     /// Puts parked events back in their places, with those that wait behind them. Gives how many were parked.
     pub async fn retry(&self, selection: &Selection) -> Result<u64, Error> {
+        self.count_dead(selection).await?;
         let selected = selection.condition();
-        self.unpark(selection, format!("UPDATE outbox_parked SET reason = NULL, blocks_key = FALSE WHERE {selected};"))
-            .await
+        let change = format!("UPDATE outbox_parked SET reason = NULL, blocks_key = FALSE WHERE {selected};");
+        self.change_and_release(&count(selection), &change).await
     }
 
-    /// Gives up on parked events, and lets their keys go on. A copy of each stays in `outbox_discarded`, with `reason`.
+    /// How many events [`discard`](Self::discard) would act on.
+    pub async fn count_discardable(&self, selection: &Selection) -> Result<u64, Error> {
+        let selected = self.discardable(selection).await?;
+        self.one(Job::Survey, format!("SELECT count(*) FROM outbox WHERE {selected}")).await?.parse(0)
+    }
+
+    /// Gives up on events, and lets their keys go on. A copy of each stays in `outbox_discarded`, with `reason`.
+    ///
+    /// An id may name a pending event. A relay that is stuck on its key drops it within seconds, but may deliver it
+    /// first if the destination recovers meanwhile.
     pub async fn discard(&self, selection: &Selection, reason: &str) -> Result<u64, Error> {
-        let parked = format!("FROM outbox_parked WHERE {}", selection.condition());
+        let selected = self.discardable(selection).await?;
+        // A scan clears away the stamp of a pending event.
         let change = format!(
-            "INSERT INTO outbox_discarded ({EVENT_COLUMNS}, error, reason) SELECT {EVENT_COLUMNS}, p.reason, {reason} \
-             FROM outbox JOIN (SELECT seq, reason, position {parked}) AS p USING (seq) ORDER BY position; \
-             DELETE FROM outbox WHERE seq IN (SELECT seq {parked}); \
-             DELETE FROM outbox_parked WHERE reason IS NOT NULL AND NOT EXISTS \
-             (SELECT 1 FROM outbox o WHERE o.seq = outbox_parked.seq);",
+            "INSERT INTO outbox_discarded ({EVENT_COLUMNS}, error, reason) \
+             SELECT {EVENT_COLUMNS}, coalesce(p.reason, 'it was pending'), {reason} \
+             FROM outbox LEFT JOIN (SELECT seq, reason, position FROM outbox_parked) AS p USING (seq) \
+             WHERE {selected} ORDER BY position, seq; \
+             DELETE FROM outbox WHERE {selected}; \
+             DELETE FROM outbox_parked WHERE NOT EXISTS (SELECT 1 FROM outbox o WHERE o.seq = outbox_parked.seq);",
             reason = self.0.text(&printable(reason)),
         );
-        self.unpark(selection, change).await
+        self.change_and_release(&format!("SELECT count(*) FROM outbox WHERE {selected}"), &change).await
     }
 
-    async fn unpark(&self, selection: &Selection, change: String) -> Result<u64, Error> {
-        self.count_dead(selection).await?;
-        self.one(Job::Bulk, format!("{LOCK_PARKED} {}; {change} {}", count(selection), release(self))).await?.parse(0)
+    /// A condition on `outbox`. Events may share an id, and where one of them is parked, the pending ones are spared.
+    async fn discardable(&self, selection: &Selection) -> Result<String, Error> {
+        const IS_PARKED: &str = "seq IN (SELECT seq FROM outbox_parked WHERE reason IS NOT NULL)";
+        self.check_version().await?;
+        let Selection::Ids(ids) = selection else { return Ok(IS_PARKED.to_owned()) };
+        let is_named = format!("lower(CAST(id AS text)) IN ({})", quoted(ids));
+        let mut found = HashMap::<(EventId, bool), Vec<i64>>::new();
+        for row in self.run(Job::Survey, format!("SELECT id, {IS_PARKED}, seq FROM outbox WHERE {is_named}")).await? {
+            found.entry((row.parse(0)?, row.flag(1))).or_default().push(row.parse(2)?);
+        }
+        // No event has 0, and a list must not be empty.
+        let mut seqs = vec![0];
+        for &id in ids {
+            seqs.extend(found.get(&(id, true)).or(found.get(&(id, false))).ok_or(Error::NotParked { id })?);
+        }
+        Ok(format!("seq IN ({}) AND {is_named}", list(seqs)))
     }
+
+    async fn change_and_release(&self, count: &str, change: &str) -> Result<u64, Error> {
+        self.one(Job::Bulk, format!("{LOCK_PARKED} {count}; {change} {}", release(self))).await?.parse(0)
+    }
+}
+
+/// A list that is never empty.
+fn quoted(ids: &[EventId]) -> String {
+    list(ids.iter().map(|id| format!("'{id}'")).chain(["''".to_owned()]))
 }
 
 fn count(selection: &Selection) -> String {

@@ -1,7 +1,8 @@
-//! The relay's loop. It owns all state, and overlaps five things: scanning, publishing, deleting, parking and
-//! renewing the lease.
+//! The relay's loop. It owns all state, and overlaps scanning, publishing, deleting, parking, renewing the lease and
+//! looking for discards.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
+use std::panic::AssertUnwindSafe;
 use std::pin::pin;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
@@ -13,17 +14,20 @@ use tokio::task::JoinSet;
 
 use crate::cursor::Snapshot;
 use crate::lease::{Lease, Renewal};
+use crate::meter::Meter;
 use crate::pace::Pace;
 use crate::queue::Receipt;
 use crate::reader::{Reader, Scan};
 use crate::records::Records;
 use crate::schedule::Schedule;
 use crate::sink::Verdict;
-use crate::{Error, Failure, Message, Monitor, Relay, upkeep};
+use crate::{Error, Failure, Message, Relay, upkeep};
 
 /// Deletes wait this long for company.
 const LINGER: Duration = Duration::from_millis(20);
 const TICK: Duration = Duration::from_millis(100);
+/// The least time between two looks for stuck events that have been discarded.
+const DISCARD_CHECK: Duration = Duration::from_secs(1);
 const GRACE: Duration = Duration::from_secs(10);
 
 enum Done {
@@ -32,6 +36,8 @@ enum Done {
     Park(Vec<(Message, String)>, Result<(), Error>),
     Renew(Result<Renewal, Error>),
     Deliverable(Result<bool, Error>),
+    /// The `seq` of each stuck event that has left the table, and how long it took to find them.
+    Discarded(HashSet<i64>, Duration),
 }
 
 type Published = (Vec<Message>, Result<(), Failure>);
@@ -41,6 +47,7 @@ pub(crate) struct Engine {
     schedule: Schedule,
     reader: Reader,
     lease: Lease,
+    meter: Meter,
     tasks: JoinSet<Done>,
     publishing: FuturesUnordered<BoxFuture<'static, Published>>,
     delivered: Vec<Receipt>,
@@ -50,6 +57,7 @@ pub(crate) struct Engine {
     parks: Pace,
     renewals: Pace,
     final_checks: Pace,
+    discard_checks: Pace,
     owned: u64,
     /// The database has failed, and may now be another one, in which the positions that are held mean other events.
     /// So all of them are let go before anything more is read.
@@ -67,6 +75,7 @@ impl Engine {
             schedule: Schedule::new(relay.page, relay.destination.appetite),
             reader: Reader::new(&relay, now),
             lease: Lease::new(relay.name.clone(), relay.lease),
+            meter: Meter::new(&relay.instance),
             tasks: JoinSet::new(),
             publishing: FuturesUnordered::new(),
             delivered: Vec::new(),
@@ -76,6 +85,7 @@ impl Engine {
             parks: Pace::new(now),
             renewals: Pace::new(now),
             final_checks: Pace::new(now),
+            discard_checks: Pace::new(now),
             owned: 0,
             is_settling: false,
             next_tick: now,
@@ -87,9 +97,8 @@ impl Engine {
 
     pub async fn run(mut self, shutdown: impl Future<Output = ()>) -> Result<(), Error> {
         tracing::info!(name = self.relay.name, to = %self.relay.destination, "the relay has started");
-        Monitor::describe();
         let mut background = JoinSet::new();
-        background.spawn(upkeep::run(self.relay.outbox.clone(), self.relay.monitor.clone()));
+        background.spawn(upkeep::run(self.relay.outbox.clone(), self.relay.monitor.clone(), self.meter.labels.clone()));
         let buffer = self.reader.feed.as_ref().map(|feed| Arc::clone(&feed.buffer)).unwrap_or_default();
         #[cfg(feature = "cdc")]
         if self.reader.feed.is_some() {
@@ -111,8 +120,10 @@ impl Engine {
                 () = &mut shutdown, if self.ending.is_none() => self.end(Ok(())),
                 Some(done) = self.tasks.join_next() => match done {
                     Ok(done) => self.finished(done, Instant::now()),
-                    Err(error) => self.end(Err(Error::database(error))),
+                    Err(_) => self.end(Err(Error::Panicked)),
                 },
+                // They run for ever otherwise.
+                Some(_) = background.join_next() => self.end(Err(Error::Panicked)),
                 Some(first) = self.publishing.next() => self.published(first),
                 () = buffer.changed.notified() => {}
                 () = tokio::time::sleep_until(wake.into()) => {}
@@ -123,11 +134,15 @@ impl Engine {
             tracing::warn!(%error, "cannot hand over; the others take over when the lease runs out");
         }
         self.relay.monitor.stopped();
+        self.meter.report(&self.relay.monitor);
         tracing::info!(published = self.relay.monitor.stats().published, "the relay has stopped");
-        self.ending.map_or(Ok(()), |(_, outcome)| outcome)
+        self.ending.take().map_or(Ok(()), |(_, outcome)| outcome)
     }
 
     fn end(&mut self, outcome: Result<(), Error>) {
+        if let Err(error) = &outcome {
+            self.relay.monitor.update(|stats| stats.fatal_error = Some(error.to_string()));
+        }
         self.ending.get_or_insert((Instant::now() + GRACE, outcome));
     }
 
@@ -141,8 +156,9 @@ impl Engine {
         for run in self.schedule.take(now) {
             let destination = self.relay.destination.clone();
             self.publishing.push(Box::pin(async move {
-                let outcome = destination.send(&run).await;
-                (run, outcome)
+                let outcome = AssertUnwindSafe(destination.send(&run)).catch_unwind().await;
+                // The panic's message may quote the payload, so it is left to the panic hook.
+                (run, outcome.unwrap_or_else(|_| Err(Failure::outage("the sink panicked"))))
             }));
         }
         let waits = [next_scan, self.start_delete(now), self.start_park(now), self.start_renewal(now)];
@@ -183,7 +199,19 @@ impl Engine {
                 tracing::info!("the database works again");
             }
         });
-        self.relay.monitor.report(now);
+        self.relay.monitor.turned(now);
+        self.meter.report(&self.relay.monitor);
+        self.start_discard_check(now);
+    }
+
+    /// A stuck event is retried from memory, and neither a scan nor the WAL tells when an operator has discarded it.
+    fn start_discard_check(&mut self, now: Instant) {
+        if self.discard_checks.start(now) {
+            let (outbox, stuck) = (self.relay.outbox.clone(), self.schedule.stuck(now));
+            // The scans and the renewals report a database that fails.
+            self.tasks
+                .spawn(async move { Done::Discarded(outbox.gone(&stuck).await.unwrap_or_default(), now.elapsed()) });
+        }
     }
 
     fn start_scan(&mut self, now: Instant) -> Option<Instant> {
@@ -276,7 +304,7 @@ impl Engine {
                     if verdict == Verdict::Closed {
                         self.end(Err(Error::OutputClosed { cause: reason }));
                     } else if self.may_warn(run[0].aggregate(), now) {
-                        tracing::warn!(topic = run[0].topic(), error = reason, "cannot publish; retrying");
+                        tracing::warn!(id = %run[0].id(), topic = run[0].topic(), error = reason, "cannot publish; retrying");
                     }
                 }
             }
@@ -338,6 +366,13 @@ impl Engine {
                     self.end(Err(error));
                 }
             }
+            Done::Discarded(gone, took) => {
+                self.discard_checks.succeeded(now + (took * 10).clamp(DISCARD_CHECK, DISCARD_CHECK * 10));
+                if !gone.is_empty() {
+                    tracing::info!(events = gone.len(), "stuck events were discarded; their keys go on");
+                    self.schedule.discarded(&gone, now);
+                }
+            }
             Done::Deliverable(Ok(true)) => self.final_checks.succeeded(now + TICK),
             Done::Deliverable(Ok(false)) => self.end(Ok(())),
             Done::Deliverable(Err(error)) => {
@@ -364,5 +399,12 @@ impl Engine {
         self.warned_at.retain(|_, at| is_recent(at));
         self.warned_at.insert(subject.to_owned(), now);
         true
+    }
+}
+
+/// A loop that has panicked, or whose future was dropped, must not look live.
+impl Drop for Engine {
+    fn drop(&mut self) {
+        self.relay.monitor.stopped();
     }
 }

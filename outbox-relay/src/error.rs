@@ -38,8 +38,8 @@ pub enum Error {
     /// The tables could not be installed.
     #[error(transparent)]
     Migrate(#[from] MigrateError),
-    /// No parked event has this id.
-    #[error("no parked event has the id {id}: see `outbox dead list`")]
+    /// No parked event has this id, nor, for a discard, a pending one.
+    #[error("no parked event has the id {id}: see `outbox dead list`, or `outbox status` for a pending one to discard")]
     #[non_exhaustive]
     NotParked { id: EventId },
     /// A replay has stopped. The retained events are as they were.
@@ -50,6 +50,10 @@ pub enum Error {
     #[error("cannot write to standard output: {cause}; the events that were not written stay in the outbox")]
     #[non_exhaustive]
     OutputClosed { cause: String },
+    /// A task of the relay has panicked. The undelivered events are still in the outbox.
+    #[error("a task of the relay has panicked, and no event is lost: start it again, and report the panic's message")]
+    #[non_exhaustive]
+    Panicked,
 }
 
 impl Error {

@@ -31,6 +31,7 @@ mod engine;
 mod error;
 mod lease;
 mod message;
+mod meter;
 mod monitor;
 mod pace;
 mod queue;
@@ -54,7 +55,7 @@ pub use relay::{Mode, OnRejection, Relay};
 pub use replay::Replay;
 pub use sink::{Destination, Failure, Sink};
 pub use slot::Slot;
-pub use status::{LiveRelay, PendingType, ProjectionLag, Status};
+pub use status::{LiveRelay, PendingEvent, PendingType, ProjectionLag, Status};
 pub use verify::{StoredVersion, Unreadable};
 
 /// Gives rustls a provider for this process, unless the application has chosen one.

@@ -1,6 +1,6 @@
 //! What the relay does to the queue: read a page, delete what is delivered, and park what is rejected.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashSet};
 use std::sync::Arc;
 
 use bytes::Bytes;
@@ -137,6 +137,18 @@ impl Outbox {
             if receipts.iter().any(|receipt| receipt.xid.is_some()) { "SELECT pg_current_snapshot();" } else { "" };
         let rows = self.run(Job::Write, [snapshot, records, &self.0.delete(receipts)].concat()).await?;
         rows.first().map_or(Ok(Snapshot::default()), |row| row.parse(0))
+    }
+
+    /// Those of these values of `seq` that no event has.
+    pub(crate) async fn gone(&self, seqs: &[i64]) -> Result<HashSet<i64>, Error> {
+        if seqs.is_empty() {
+            return Ok(HashSet::new());
+        }
+        let sql = format!(
+            "SELECT d.column1 FROM (VALUES {}) AS d WHERE (SELECT 1 FROM outbox o WHERE o.seq = d.column1) IS NULL",
+            list(seqs.iter().map(|seq| format!("({seq})")))
+        );
+        self.run(Job::Read, sql).await?.iter().map(|row| row.parse(0)).collect()
     }
 
     pub(crate) async fn park(&self, rejected: &[(Message, String)], policy: OnRejection) -> Result<(), Error> {

@@ -2,6 +2,8 @@
 
 use std::time::Duration;
 
+use outbox_runtime::__private::Instance;
+
 use crate::engine::Engine;
 use crate::error::{check, printable};
 use crate::message::Naming;
@@ -15,6 +17,7 @@ pub struct Relay {
     pub(crate) outbox: Outbox,
     pub(crate) destination: Destination,
     pub(crate) monitor: Monitor,
+    pub(crate) instance: Instance,
     pub(crate) naming: Naming,
     pub(crate) name: String,
     pub(crate) page: Load,
@@ -56,6 +59,7 @@ impl Relay {
             outbox: outbox.into(),
             destination: destination.into(),
             monitor: Monitor::default(),
+            instance: Instance::numbered("relay".to_owned()),
             naming: Naming::default(),
             name: format!("process {}", std::process::id()),
             page: Load { events: 2000, bytes: 4 << 20 },
@@ -76,6 +80,12 @@ impl Relay {
     /// What `outbox status` calls this relay.
     pub fn name(self, name: &str) -> Self {
         Self { name: printable(name), ..self }
+    }
+
+    /// Gives its metrics the label `relay`. By default the first relay in a process has none, and those made while it
+    /// exists have `2`, `3` and so on.
+    pub fn metrics_label(self, label: impl Into<String>) -> Self {
+        Self { instance: Instance::labelled(label.into()), ..self }
     }
 
     /// The CloudEvents `source`. The default is `outbox`.
@@ -141,7 +151,8 @@ impl Relay {
     /// Delivers until `shutdown` completes. It then waits up to 10 seconds for what is in flight, and hands over.
     ///
     /// It fails at the start if a setting, the tables or the privileges are wrong. After that it outlasts every
-    /// outage, and fails only when the tables become newer than this build, or standard output is closed.
+    /// outage, and fails only when the tables become newer than this build, standard output is closed, or one of its
+    /// own tasks panics. A panic of a [`Sink`](crate::Sink) is an outage.
     pub async fn run_until(self, shutdown: impl Future<Output = ()>) -> Result<(), Error> {
         self.check_settings()?;
         self.outbox.check_version().await?;

@@ -1,5 +1,7 @@
 //! What waits in an outbox, and why.
 
+use outbox_runtime::__private::PROJECTION_STATUSES;
+use outbox_runtime::{Dialect, EventId};
 use serde::Serialize;
 
 use crate::database::{Job, Record};
@@ -17,6 +19,8 @@ pub struct Status {
     pub oldest_age_seconds: f64,
     /// The oldest 20 dead events.
     pub parked: Vec<DeadEvent>,
+    /// The next event of each of up to 10 keys, from the front of the queue. An event that is stuck ends up here.
+    pub next: Vec<PendingEvent>,
     /// The undelivered events, dead or not, by type and version.
     pub types: Vec<PendingType>,
     /// The relays whose lease has not run out.
@@ -25,6 +29,23 @@ pub struct Status {
     pub slot: Option<Slot>,
     /// The event store's projections.
     pub projections: Vec<ProjectionLag>,
+}
+
+/// An event that is neither delivered nor parked.
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct PendingEvent {
+    /// What [`Outbox::discard`] takes.
+    pub id: EventId,
+    /// How long it has been in the outbox.
+    pub age_seconds: f64,
+    /// Its name.
+    #[serde(rename = "type")]
+    pub event_type: String,
+    /// Its aggregate.
+    pub aggregate: String,
+    /// Its partition key.
+    pub key: String,
 }
 
 /// One version of a projection of the event store.
@@ -72,17 +93,46 @@ pub struct LiveRelay {
 
 impl Outbox {
     pub(crate) async fn projections(&self) -> Result<Vec<ProjectionLag>, Error> {
-        let sql = "SELECT name, version, building, lag, error FROM outbox_projection_status ORDER BY 1, 2";
         let read = |row: &Record| {
             Ok(ProjectionLag {
                 name: row.parse(0)?,
                 version: row.parse(1)?,
                 building: row.flag(2),
                 lag: row.parse(3)?,
-                error: row.optional(4),
+                error: row.optional(4).filter(|error| !error.is_empty()),
             })
         };
+        self.run(Job::Survey, PROJECTION_STATUSES).await?.iter().map(read).collect()
+    }
+
+    async fn next_of_each_key(&self) -> Result<Vec<PendingEvent>, Error> {
+        let sql = format!(
+            "SELECT id, {age}, type, aggregatetype, aggregateid FROM ( \
+                 SELECT id, enqueued_at, type, aggregatetype, aggregateid, position, \
+                 row_number() OVER (PARTITION BY aggregatetype, aggregateid ORDER BY position) AS place \
+                 FROM (SELECT position, seq FROM {queue} AS q \
+                       WHERE (SELECT 1 FROM outbox_parked p WHERE p.seq = q.seq) IS NULL \
+                       ORDER BY position LIMIT 10000) AS front JOIN outbox USING (seq)) AS placed \
+             WHERE place = 1 ORDER BY position LIMIT 10",
+            age = self.0.age("enqueued_at"),
+            queue = self.0.queue(),
+        );
+        let read = |row: &Record| {
+            let (event_type, aggregate, key) = (row.parse(2)?, row.parse(3)?, row.parse(4)?);
+            Ok(PendingEvent { id: row.parse(0)?, age_seconds: row.parse(1)?, event_type, aggregate, key })
+        };
         self.run(Job::Survey, sql).await?.iter().map(read).collect()
+    }
+
+    /// The outbox's schema, if it is not the first on the search path.
+    #[doc(hidden)]
+    pub async fn later_schema(&self) -> Result<Option<String>, Error> {
+        if self.dialect() != Dialect::Postgres {
+            return Ok(None);
+        }
+        let sql = "SELECT nullif(nspname, current_schema()) FROM pg_class c JOIN pg_namespace n ON n.oid = relnamespace \
+                   WHERE c.oid = 'outbox_migrations'::regclass";
+        Ok(self.one(Job::Read, sql).await?.optional(0))
     }
 
     /// Reads the whole outbox, so it takes longer with a large backlog.
@@ -112,6 +162,7 @@ impl Outbox {
             dead: backlog.dead,
             oldest_age_seconds: backlog.oldest_age.as_secs_f64(),
             parked,
+            next: self.next_of_each_key().await?,
             projections: self.projections().await?,
             slot: self.slot().await?,
             types: types.collect::<Result<_, Error>>()?,

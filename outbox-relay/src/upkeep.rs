@@ -4,11 +4,12 @@ use std::time::{Duration, Instant};
 
 use crate::database::Job;
 use crate::dead::release;
+use crate::meter::{Label, report_projections};
 use crate::queue::LOCK_PARKED;
 use crate::{Error, Monitor, Outbox, Slot};
 
 /// Runs until it is dropped. Each task rests many times as long as it took, so a large backlog is not read all day.
-pub(crate) async fn run(outbox: Outbox, monitor: Monitor) {
+pub(crate) async fn run(outbox: Outbox, monitor: Monitor, labels: Vec<Label>) {
     let mut sweep_due = Instant::now() + Duration::from_secs(2);
     let (mut projections, mut is_pruning) = (Vec::new(), false);
     loop {
@@ -22,7 +23,7 @@ pub(crate) async fn run(outbox: Outbox, monitor: Monitor) {
         if swept {
             watch_slot(&outbox, &monitor).await;
             if let Ok(now) = outbox.projections().await {
-                crate::monitor::report_projections(&std::mem::replace(&mut projections, now), &projections);
+                report_projections(&labels, &std::mem::replace(&mut projections, now), &projections);
             }
             let started = Instant::now();
             if let Err(error) = outbox.sweep().await {

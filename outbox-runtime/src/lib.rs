@@ -49,11 +49,13 @@ mod export;
 mod finite;
 mod id;
 mod inbox;
+mod instance;
 mod key;
 mod migrate;
 mod personal;
 #[doc(hidden)]
 mod probe;
+mod projection;
 mod row;
 pub mod testing;
 mod time;
@@ -89,9 +91,11 @@ pub mod __private {
     pub use crate::enqueue::key_hash;
     #[cfg(feature = "__export")]
     pub use crate::export::{Facts, serve};
+    pub use crate::instance::Instance;
     pub use crate::migrate::{Scripts, migrate_postgres};
     pub use crate::personal::{Cipher, Opened, Owner, with_cipher};
     pub use crate::probe::Wire;
+    pub use crate::projection::{NOT_SET_UP, PROJECTION_STATUSES};
     pub use crate::row::{MAX_HEADERS_BYTES, header_fault};
     pub use crate::time::{format_time, parse_time};
 

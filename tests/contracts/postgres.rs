@@ -1,7 +1,7 @@
 //! What the commit-order stamp must survive on PostgreSQL.
 
 use outbox_runtime::testing::{Watch, enqueued};
-use outbox_runtime::{OutboxEvent, migrate};
+use outbox_runtime::{Dialect, MigrateError, OutboxEvent, migrate};
 use sqlx::{Acquire, PgPool};
 
 use crate::databases::{count, postgres, sql};
@@ -45,6 +45,31 @@ async fn outboxes_in_two_schemas_keep_apart() {
     )
     .unwrap();
     assert_eq!((count!(&mut *connection, "plain.outbox_queue"), count!(&mut *connection, "outbox_queue")), (2, 1));
+}
+
+#[tokio::test]
+#[ignore = "needs PostgreSQL: run `cargo xtask test`"]
+async fn a_foreign_outbox_in_a_later_schema_is_left_alone() {
+    let (pool, ()) = postgres().await;
+    let mut connection = pool.acquire().await.unwrap();
+    sql!(&mut *connection, "CREATE TABLE outbox (theirs text); CREATE SCHEMA events").unwrap();
+    assert!(matches!(migrate(&mut connection).await, Err(MigrateError::ForeignTable)));
+    sql!(&mut *connection, "SET search_path = events, public").unwrap();
+    migrate(&mut connection).await.unwrap();
+    sql!(&mut *connection, "INSERT INTO outbox {PLAIN}").unwrap();
+    assert_eq!((count!(&pool, "events.outbox_queue"), count!(&pool, "public.outbox")), (1, 0));
+}
+
+#[tokio::test]
+#[ignore = "needs PostgreSQL: run `cargo xtask test`"]
+async fn an_upgrade_stays_beside_its_history_and_keeps_the_search_path() {
+    let (pool, ()) = postgres().await;
+    sql!(&pool, "{}; CREATE SCHEMA app", Dialect::Postgres.migrations()[0].sql()).unwrap();
+    let mut tx = pool.begin().await.unwrap();
+    sql!(&mut *tx, "SET LOCAL search_path = app, public").unwrap();
+    migrate(&mut tx).await.unwrap();
+    assert_eq!(count!(&mut *tx, "pg_tables WHERE schemaname = 'app'"), 0);
+    assert_eq!(count!(&mut *tx, "pg_tables WHERE tablename = 'outbox_events' AND current_schema() = 'app'"), 1);
 }
 
 #[tokio::test]

@@ -2,6 +2,8 @@
 
 mod cdc;
 mod delivery;
+mod discarding;
+mod panics;
 mod parking;
 mod portable;
 mod postgres;

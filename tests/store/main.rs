@@ -2,9 +2,11 @@
 
 #[path = "../contracts/databases.rs"]
 mod databases;
+mod failures;
 mod fixtures;
 mod kill;
 mod model;
+mod plaintext;
 mod postgres;
 mod projections;
 mod shredding;

@@ -105,6 +105,19 @@ on_both! {
         assert_eq!(count!(&pool, "totals1 WHERE name = 'new-name'"), 1);
     }
 
+    async fn a_value_from_a_snapshot_keeps_its_key(pool) {
+        migrate(&pool).await.unwrap();
+        let store = Store::new(pool.clone());
+        let event = Named { relatives: vec![], ..named("a", "old") };
+        add(&store, "a", &[Event::Named(event.clone()), paid("a", 1)]).await;
+        store.load::<Account<1>>("a").await.unwrap();
+        assert_eq!(count!(&pool, "outbox_snapshots"), 1);
+        let name = store.load::<Account<1>>("a").await.unwrap().state.names.remove(0);
+        add(&store, "a", &[Event::Named(Named { name, ..event })]).await;
+        store.shred("a").await.unwrap();
+        assert_eq!(names(&store.load("a").await.unwrap().state), ["erased", "erased"]);
+    }
+
     async fn a_key_store_that_fails_or_is_the_wrong_one_never_means_erased(pool) {
         let (apart, _files) = crate::databases::sqlite().await;
         migrate(&pool).await.unwrap();

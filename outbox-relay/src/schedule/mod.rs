@@ -8,7 +8,7 @@
 mod tests;
 mod topic;
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, HashMap, HashSet};
 use std::time::Instant;
 
 use self::topic::Topic;
@@ -133,12 +133,23 @@ impl Schedule {
     }
 
     pub fn failed(&mut self, first: &Message, reason: &str, now: Instant) {
-        self.settle(first, |topic, _| topic.failed(first, reason, now));
+        self.settle(first, |topic, held| topic.failed(first, reason, held, now));
     }
 
     /// The key's other events are read again, since the database now decides whether they wait.
     pub fn parked(&mut self, message: &Message, now: Instant) {
         self.settle(message, |topic, held| topic.parked(message, held, now));
+    }
+
+    /// The `seq` of every event of the keys that fail, or wait long for an answer.
+    pub fn stuck(&self, now: Instant) -> Vec<i64> {
+        self.topics.values().flat_map(|topic| topic.stuck(now)).map(|message| message.0.receipt.seq).collect()
+    }
+
+    /// The events with these values of `seq` have left the table. Their keys are read again, once nothing of them is
+    /// in flight.
+    pub fn discarded(&mut self, seqs: &HashSet<i64>, now: Instant) {
+        self.topics.values_mut().for_each(|topic| topic.discarded(seqs, &mut self.held, now));
     }
 
     pub fn deleted(&mut self, receipts: &[Receipt]) {

@@ -1,7 +1,7 @@
 //! The lanes of one aggregate.
 
 use std::cmp::Reverse;
-use std::collections::{BinaryHeap, HashMap, VecDeque};
+use std::collections::{BinaryHeap, HashMap, HashSet, VecDeque};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
@@ -32,11 +32,17 @@ struct Lane {
     state: State,
     failures: u32,
     passed_from: Option<i64>,
+    /// What is in flight may have been discarded, and must not be tried again from memory.
+    is_stale: bool,
 }
 
 impl Lane {
     fn in_flight(&self) -> usize {
         if let State::Sent { events, .. } = self.state { events } else { 0 }
+    }
+
+    fn is_stuck(&self, now: Instant) -> bool {
+        self.failures > 0 || matches!(self.state, State::Sent { since, .. } if now.duration_since(since) > STALL)
     }
 
     fn pass(&mut self, position: i64) {
@@ -100,7 +106,14 @@ impl Topic {
         }
         let lane = self.lanes.entry(Arc::clone(&message.0.key)).or_insert_with(|| {
             self.ready.push_back(Arc::clone(&message.0.key));
-            Lane { events: VecDeque::new(), partition, state: State::Ready, failures: 0, passed_from: None }
+            Lane {
+                events: VecDeque::new(),
+                partition,
+                state: State::Ready,
+                failures: 0,
+                passed_from: None,
+                is_stale: false,
+            }
         });
         if lane.passed_from.is_some() {
             lane.pass(position);
@@ -141,8 +154,11 @@ impl Topic {
         self.moved(message, now, |lane| lane.truncate(0, held));
     }
 
-    pub fn failed(&mut self, first: &Message, reason: &str, now: Instant) {
+    pub fn failed(&mut self, first: &Message, reason: &str, held: &mut Held, now: Instant) {
         let Some(lane) = self.lanes.get_mut(first.key()) else { return };
+        if lane.is_stale {
+            return self.moved(first, now, |lane| lane.truncate(0, held));
+        }
         self.sending -= 1;
         lane.failures = lane.failures.saturating_add(1);
         let until = now + backoff(lane.failures);
@@ -151,10 +167,29 @@ impl Topic {
         reason.clone_into(&mut self.last_failure);
     }
 
+    pub fn stuck(&self, now: Instant) -> impl Iterator<Item = &Message> {
+        self.lanes.values().filter(move |lane| lane.is_stuck(now)).flat_map(|lane| &lane.events)
+    }
+
+    pub fn discarded(&mut self, seqs: &HashSet<i64>, held: &mut Held, now: Instant) {
+        let mut idle = Vec::new();
+        for lane in self.lanes.values_mut() {
+            if lane.events.iter().any(|message| seqs.contains(&message.0.receipt.seq)) {
+                if lane.in_flight() == 0 {
+                    idle.push(lane.events[0].clone());
+                }
+                lane.is_stale = true;
+                lane.truncate(lane.in_flight(), held);
+            }
+        }
+        idle.iter().for_each(|first| self.moved(first, now, |_| {}));
+    }
+
     fn moved(&mut self, first: &Message, now: Instant, change: impl FnOnce(&mut Lane)) {
         let Some(lane) = self.lanes.get_mut(first.key()) else { return };
         change(lane);
-        (self.sending, self.moved_at, lane.failures) = (self.sending - 1, now, 0);
+        self.sending -= usize::from(lane.in_flight() > 0);
+        (self.moved_at, lane.failures, lane.is_stale) = (now, 0, false);
         if let Some(pause) = &mut self.pause {
             pause.has_moved = true;
         }
@@ -191,11 +226,7 @@ impl Topic {
     /// to try with.
     pub fn shed(&mut self, limit: Load, now: Instant, held: &mut Held, stalled: &mut Load) {
         let silent = now.duration_since(self.moved_at) > STALL;
-        let is_stalled = |lane: &Lane| match lane.state {
-            State::Drained => false,
-            State::Sent { since, .. } if now.duration_since(since) > STALL => true,
-            _ => silent || lane.failures > 0,
-        };
+        let is_stalled = |lane: &Lane| lane.state != State::Drained && (silent || lane.is_stuck(now));
         let mut heads = Load::default();
         for lane in self.lanes.values_mut().filter(|lane| is_stalled(lane)) {
             lane.truncate(lane.in_flight().max(1), held);

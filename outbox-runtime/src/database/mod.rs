@@ -75,6 +75,7 @@ impl<'c, C: Connection + ?Sized> Database<'c> for &'c mut C {
 }
 
 pub type BoxFuture<'a, T> = Pin<Box<dyn Future<Output = T> + Send + 'a>>;
+#[doc(hidden)]
 pub type Pending<'a, T> = BoxFuture<'a, Result<T, DatabaseError>>;
 
 /// It is no part of the public interface, which seals the three traits above.

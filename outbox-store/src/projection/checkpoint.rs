@@ -1,6 +1,6 @@
 //! How far each projection has come.
 
-use outbox_runtime::__private::Driver;
+use outbox_runtime::__private::{Driver, NOT_SET_UP, PROJECTION_STATUSES};
 
 use super::Project;
 use crate::pool::{parse, rows, texts};
@@ -23,11 +23,9 @@ pub struct ProjectionStatus {
 }
 
 impl<P: Pool> Store<P> {
-    /// Every projection that has been set up, by name and version.
+    /// Every projection that has been set up, or has failed to be, by name and version.
     pub async fn projections(&self) -> Result<Vec<ProjectionStatus>, Error> {
-        let sql = "SELECT name, CAST(version AS text), CASE WHEN building THEN 'yes' ELSE '' END, CAST(lag AS text), \
-                   coalesce(error, '') FROM outbox_projection_status s ORDER BY name, s.version";
-        let rows = rows(self.pool.__lend(false).await?.driver(), sql, &[]).await?;
+        let rows = rows(self.pool.__lend(false).await?.driver(), PROJECTION_STATUSES, &[]).await?;
         let statuses = rows.into_iter().map(|[name, version, building, lag, error]| {
             let error = Some(error).filter(|error| !error.is_empty());
             Ok(ProjectionStatus {
@@ -55,6 +53,7 @@ impl<P: Pool> Store<P> {
         tx.driver()
             .execute("DELETE FROM outbox_projections WHERE name = $1 AND version = CAST($2 AS bigint)", &id)
             .await?;
+        clear_set_up_error(tx.driver(), name, version).await?;
         tx.driver().execute("DELETE FROM outbox_applied WHERE name = $1 AND version = CAST($2 AS bigint)", &id).await?;
         tx.commit().await
     }
@@ -124,9 +123,24 @@ pub(super) async fn set_error<C>(
     error: &str,
 ) -> Result<(), Error> {
     let sql = "UPDATE outbox_projections SET error = nullif($3, '') WHERE name = $1 AND version = CAST($2 AS bigint) AND worker = 0";
-    let error: String =
-        error.chars().take(1000).map(|character| if character.is_control() { ' ' } else { character }).collect();
-    Ok(driver.execute(sql, &texts![projection.name(), projection.version(), error]).await.map(drop)?)
+    Ok(driver.execute(sql, &texts![projection.name(), projection.version(), storable(error)]).await.map(drop)?)
+}
+
+async fn store_set_up_error<P: Pool>(pool: &P, name: &str, version: u32, error: &str) -> Result<(), Error> {
+    let sql = "INSERT INTO outbox_projections (name, version, worker, workers, position, error) \
+               VALUES ($1, CAST($2 AS bigint), 0, 1, 0, $3) \
+               ON CONFLICT (name, version, worker) DO UPDATE SET error = excluded.error";
+    let parameters = texts![[name, NOT_SET_UP].concat(), version, storable(error)];
+    Ok(pool.__lend(false).await?.driver().execute(sql, &parameters).await.map(drop)?)
+}
+
+async fn clear_set_up_error(driver: &mut dyn Driver, name: &str, version: u32) -> Result<(), Error> {
+    let sql = "DELETE FROM outbox_projections WHERE name = $1 AND version = CAST($2 AS bigint)";
+    Ok(driver.execute(sql, &texts![[name, NOT_SET_UP].concat(), version]).await.map(drop)?)
+}
+
+fn storable(error: &str) -> String {
+    error.chars().take(1000).map(|character| if character.is_control() { ' ' } else { character }).collect()
 }
 
 /// Gives a position to every event that has committed, and returns the last.
@@ -152,6 +166,18 @@ pub(super) async fn register<P: Pool>(
     projection: &dyn Project<P::Connection>,
     workers: u32,
 ) -> Result<(), Error> {
+    let (name, version) = (projection.name(), projection.version());
+    let outcome = set_up(pool, projection, workers).await;
+    // Failing to report is no further failure.
+    if let Err(error) = &outcome {
+        let _ = store_set_up_error(pool, name, version, &error.to_string()).await;
+    } else if let Ok(mut connection) = pool.__lend(false).await {
+        let _ = clear_set_up_error(connection.driver(), name, version).await;
+    }
+    outcome
+}
+
+async fn set_up<P: Pool>(pool: &P, projection: &dyn Project<P::Connection>, workers: u32) -> Result<(), Error> {
     let head = {
         let mut connection = pool.__lend(false).await?;
         if !read(connection.driver(), projection).await?.is_empty() {

@@ -1,14 +1,17 @@
 //! Read models that follow the events.
 
 mod checkpoint;
+mod panic;
 mod projector;
 
+use std::convert::identity;
 use std::sync::Arc;
 use std::time::{Duration, SystemTime};
 
 use outbox_runtime::{Connection, Decode, DecodeErrorKind};
 
 pub use self::checkpoint::ProjectionStatus;
+use self::panic::caught;
 pub use self::projector::Projector;
 use crate::keys::{Keyring, Keys};
 use crate::pool::{parse, pick, rows, texts};
@@ -44,7 +47,7 @@ pub trait Projection: Send + Sync + 'static {
         async { Ok(()) }
     }
 
-    /// Takes in one event. An error rolls back, and the event comes again.
+    /// Takes in one event. An error or a panic rolls back, and the event comes again.
     fn apply(
         &self,
         db: &mut Self::Connection,
@@ -138,11 +141,8 @@ impl<C: Connection, Q: Projection<Connection = C>> Project<C> for Q {
 
     fn set_up<'a>(&'a self, db: &'a mut C) -> BoxFuture<'a, Result<(), Error>> {
         Box::pin(async {
-            Projection::set_up(self, db).await.map_err(|source| Error::Projection {
-                name: Q::NAME,
-                event: None,
-                source,
-            })
+            let outcome = caught(async { Projection::set_up(self, db).await }).await.and_then(identity);
+            outcome.map_err(|source| Error::Projection { name: Q::NAME, event: None, source })
         })
     }
 
@@ -152,11 +152,14 @@ impl<C: Connection, Q: Projection<Connection = C>> Project<C> for Q {
             for (stored, decoded) in events.into_iter().zip(decoded) {
                 if stored.aggregate == SHREDDED {
                     let subject: String = serde_json::from_str(&stored.payload).map_err(|_| Error::Damaged)?;
-                    let forgotten = self.forget(db, &Shredded { subject, at: stored.recorded.recorded_at }).await;
+                    let shredded = Shredded { subject, at: stored.recorded.recorded_at };
+                    let forgotten = caught(async { self.forget(db, &shredded).await }).await.and_then(identity);
                     forgotten.map_err(|source| Error::Projection { name: Q::NAME, event: None, source })?;
                 } else if !decoded.as_ref().is_err_and(|error| error.kind() == DecodeErrorKind::UnknownType) {
                     let event = Some(stored.recorded.id);
-                    let applied = Projection::apply(self, db, stored.with(decoded)?).await;
+                    let recorded = stored.with(decoded)?;
+                    let applied =
+                        caught(async { Projection::apply(self, db, recorded).await }).await.and_then(identity);
                     applied.map_err(|source| Error::Projection { name: Q::NAME, event, source })?;
                 }
             }

@@ -5,10 +5,12 @@ use std::fmt;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
+use outbox_runtime::__private::Instance;
 use outbox_runtime::Dialect;
 use tokio::task::JoinSet;
 
 use super::checkpoint::{self, Checkpoint};
+use super::panic::caught;
 use super::{Project, ProjectionStatus, apply_stream};
 use crate::pool::{Lent, texts};
 use crate::stored::{PAGE_EVENTS, Page, Stored};
@@ -27,11 +29,14 @@ pub struct Projector<P: Pool> {
     projection: Arc<dyn Project<P::Connection>>,
     workers: u32,
     progress: Option<Progress>,
+    instance: Arc<Instance>,
 }
 
 impl<P: Pool> Projector<P> {
     pub(super) fn new(store: Store<P>, projection: Arc<dyn Project<P::Connection>>) -> Self {
-        Self { store, projection, workers: 1, progress: None }
+        let instance =
+            Arc::new(Instance::numbered(format!("projector {} {}", projection.name(), projection.version())));
+        Self { store, projection, workers: 1, progress: None, instance }
     }
 
     /// Splits the build from history by stream, over 1 to 64 connections. The default is 1.
@@ -47,6 +52,12 @@ impl<P: Pool> Projector<P> {
         Self { progress: Some(Arc::new(progress)), ..self }
     }
 
+    /// Gives its metrics the label `projector`. By default the first projector of a projection in a process has none,
+    /// and those made while it exists have `2`, `3` and so on.
+    pub fn metrics_label(self, label: impl Into<String>) -> Self {
+        Self { instance: Arc::new(Instance::labelled(label.into())), ..self }
+    }
+
     /// Returns once the projection has every event that had committed at the call, or at its first failure.
     pub async fn catch_up(&self) -> Result<(), Error> {
         let outcome = self.round(&mut Instant::now()).await;
@@ -54,7 +65,7 @@ impl<P: Pool> Projector<P> {
         outcome.map(drop)
     }
 
-    /// Follows the events until `shutdown` completes. A failure shows in `outbox status`, and is retried for ever.
+    /// Follows the events until `shutdown` completes. A failure or a panic shows in `outbox status`, and is retried for ever.
     pub async fn run_until(&self, shutdown: impl Future<Output = ()>) {
         let follow = async {
             let (mut pause, mut reported_at) = (Duration::ZERO, Instant::now());
@@ -85,8 +96,14 @@ impl<P: Pool> Projector<P> {
         }
     }
 
-    /// Goes up to the last event that has committed now. Says whether there was anything to do.
+    /// Upcasters and key stores are the user's code too, and may panic.
     async fn round(&self, reported_at: &mut Instant) -> Result<bool, Error> {
+        let panicked = |source| Error::Projection { name: self.projection.name(), event: None, source };
+        caught(self.reach_head(reported_at)).await.map_err(panicked)?
+    }
+
+    /// Goes up to the last event that has committed now. Says whether there was anything to do.
+    async fn reach_head(&self, reported_at: &mut Instant) -> Result<bool, Error> {
         let (pool, projection) = (&self.store.pool, &*self.projection);
         let mut head = checkpoint::head(pool.__lend(false).await?.driver()).await?;
         let mut has_worked = false;
@@ -131,7 +148,8 @@ impl<P: Pool> Projector<P> {
     async fn build(&self, builders: &[Checkpoint], last: u64) -> Result<(), Error> {
         let (mut tasks, started) = (JoinSet::new(), Instant::now());
         for mut builder in builders.iter().copied() {
-            let projector = Self::new(self.store.clone(), Arc::clone(&self.projection));
+            let (projection, instance) = (Arc::clone(&self.projection), Arc::clone(&self.instance));
+            let projector = Self { store: self.store.clone(), projection, workers: 1, progress: None, instance };
             tasks.spawn(async move {
                 while builder.position < last
                     && let Some(position) = projector.step(builder, last).await?
@@ -194,11 +212,16 @@ impl<P: Pool> Projector<P> {
         Ok(tx)
     }
 
+    fn labels(&self) -> Vec<(&'static str, String)> {
+        let (name, version) = (self.projection.name().to_owned(), self.projection.version().to_string());
+        [("projection", name), ("version", version)].into_iter().chain(self.instance.label("projector")).collect()
+    }
+
     /// Failing to report is no further failure.
     #[allow(clippy::cast_precision_loss, reason = "a gauge is a float")]
     async fn report(&self, error: Option<&Error>) {
         let (name, version) = (self.projection.name(), self.projection.version());
-        let labels = [("projection", name.to_owned()), ("version", version.to_string())];
+        let labels = self.labels();
         metrics::gauge!("outbox_projection_failing", &labels).set(u8::from(error.is_some()));
         if let Some(error) = error.map(ToString::to_string)
             && let Ok(mut connection) = self.store.pool.__lend(false).await
@@ -216,5 +239,45 @@ impl<P: Pool> Projector<P> {
 impl<P: Pool> fmt::Debug for Projector<P> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("Projector").field("projection", &self.projection.name()).finish_non_exhaustive()
+    }
+}
+
+#[cfg(all(test, feature = "sqlx09-sqlite"))]
+mod tests {
+    use outbox_runtime::{Decode, DecodeError};
+
+    use crate::{BoxError, Projection, Recorded, Store};
+
+    struct Idle;
+
+    impl Decode for Idle {
+        fn decode(_: &str, _: u32, _: &[u8]) -> Result<Self, DecodeError> {
+            Ok(Self)
+        }
+    }
+
+    impl Projection for Idle {
+        const NAME: &str = "idle";
+        type Connection = sqlx::SqliteConnection;
+        type Event = Self;
+
+        async fn apply(&self, _: &mut Self::Connection, _: Recorded<Self>) -> Result<(), BoxError> {
+            Ok(())
+        }
+    }
+
+    #[tokio::test]
+    async fn projectors_of_one_projection_have_their_own_labels() {
+        let store = Store::new(sqlx::SqlitePool::connect_lazy("sqlite::memory:").unwrap());
+        let labels = |projectors: &[super::Projector<_>]| -> Vec<_> {
+            projectors
+                .iter()
+                .map(|one| one.labels().into_iter().map(|(_, value)| value).collect::<Vec<_>>().join(" "))
+                .collect()
+        };
+        let all = [store.projector(Idle), store.projector(Idle), store.projector(Idle).metrics_label("eu")];
+        assert_eq!(labels(&all), ["idle 1", "idle 1 2", "idle 1 eu"]);
+        drop(all);
+        assert_eq!(labels(&[store.projector(Idle)]), ["idle 1"]);
     }
 }
