@@ -14,7 +14,8 @@ use crate::brokers::rabbitmq::RabbitMq;
 use crate::brokers::webhook::Webhook;
 use crate::rig::Rig;
 
-/// An authority, and its certificate for `localhost`, in files that the test servers can read.
+/// An authority, with its certificates for the server `localhost` and the client `relay`, in files that the test servers
+/// can read. The keys are PKCS#8.
 pub struct Certificates(Server);
 
 impl Certificates {
@@ -30,6 +31,10 @@ impl Certificates {
         request(
             "-subj /CN=localhost -keyout server.key -out server.pem -CA ca.pem -CAkey ca.key \
              -addext subjectAltName=DNS:localhost -addext basicConstraints=CA:FALSE",
+        );
+        request(
+            "-subj /CN=relay -keyout client.key -out client.pem -CA ca.pem -CAkey ca.key \
+             -addext extendedKeyUsage=clientAuth -addext basicConstraints=CA:FALSE",
         );
         Self(home)
     }

@@ -1,4 +1,6 @@
-//! A destination's URL and options. Kafka and NATS take several hosts, which a general URL parser refuses.
+//! A destination's URL and options. A broker takes several hosts, which a general URL parser refuses.
+
+pub(super) mod tls;
 
 use std::collections::BTreeMap;
 use std::fmt;
@@ -17,6 +19,8 @@ pub(super) struct Address {
     pub login: Option<(String, Option<String>)>,
     /// `host:port`, with commas between several.
     pub hosts: String,
+    /// What follows the slash after the hosts, still percent-encoded.
+    pub path: String,
     /// The whole URL, but for a query that gave options.
     pub url: String,
     pub options: BTreeMap<String, String>,
@@ -24,41 +28,19 @@ pub(super) struct Address {
 
 impl Address {
     pub fn parse(url: &str, given: impl Iterator<Item = (String, String)>) -> Result<Self, Error> {
-        let wrong = |problem| Error::setting("the destination", problem);
         let (scheme, rest) = url.split_once("://").unwrap_or((url, ""));
-        let (kind, tls) = match scheme {
-            "stdout" => ("stdout", false),
-            "http" | "https" => ("http", scheme == "https"),
-            "kafka" | "kafkas" | "kafka+ssl" => ("kafka", scheme != "kafka"),
-            "nats" | "natss" | "tls" => ("nats", scheme != "nats"),
-            "amqp" | "amqps" => ("rabbitmq", scheme == "amqps"),
-            _ => {
-                return Err(wrong(
-                    "must be `stdout`, or start with `kafka://`, `amqp://`, `nats://`, `http://` or a TLS form",
-                ));
-            }
-        };
-        let (authority, tail) = rest.split_at(rest.find(['/', '?']).unwrap_or(rest.len()));
-        let (login, hosts) =
-            authority.rsplit_once('@').map_or((None, authority), |(login, hosts)| (Some(login), hosts));
-        let is_host = |host: &str| {
-            let (name, port) = host.rsplit_once(':').filter(|_| !host.ends_with(']')).unwrap_or((host, "0"));
-            !name.is_empty()
-                && !name.contains(|c: char| c.is_whitespace() || c.is_control())
-                && port.parse::<u16>().is_ok()
-        };
-        // What looks like a host may then be the start of a password, so it is not quoted.
-        let may_hide_a_password = tail.contains('@') && (kind != "http" || authority.contains(':'));
-        if kind != "stdout" && (may_hide_a_password || !hosts.split(',').all(is_host)) {
-            return Err(wrong(
-                "has no valid `host:port`: percent-encode any `/`, `?` or `@` in a password, and any `@` after the host",
-            ));
+        let (kind, tls) = kind_of(scheme).ok_or_else(|| {
+            wrong("must be `stdout`, or start with `kafka://`, `amqp://`, `nats://`, `http://` or a TLS form")
+        })?;
+        let (rest, query) = rest.split_once('?').unwrap_or((rest, ""));
+        if kind != "http" && query.contains(&format!(",{scheme}://")) {
+            return Err(wrong("has a query between its URLs: give it once, after the last"));
         }
-        let decode = |text| percent_decode_str(text).decode_utf8_lossy().into_owned();
-        let (url, query) = url.split_once('?').filter(|_| kind != "http").unwrap_or((url, ""));
-        let in_query =
-            query.split('&').filter(|pair| !pair.is_empty()).map(|pair| pair.split_once('=').unwrap_or((pair, "")));
-        Ok(Self {
+        let servers = if kind == "http" { vec![rest] } else { split_urls(scheme, rest)? };
+        let servers = servers.into_iter().map(|server| Server::parse(kind, server, query));
+        let servers = servers.collect::<Result<Vec<_>, _>>()?;
+        let Server { login, path, .. } = servers[0];
+        let mut address = Self {
             kind,
             scheme: scheme.to_owned(),
             tls,
@@ -66,10 +48,35 @@ impl Address {
                 Some((user, password)) => (decode(user), Some(decode(password))),
                 None => (decode(login), None),
             }),
-            hosts: hosts.to_owned(),
-            url: url.to_owned(),
-            options: in_query.map(|(name, value)| (decode(name), decode(value))).chain(given).collect(),
-        })
+            hosts: servers.iter().map(|server| server.hosts).collect::<Vec<_>>().join(","),
+            path: path.to_owned(),
+            url: if kind == "http" { url.to_owned() } else { format!("{scheme}://{rest}") },
+            options: BTreeMap::new(),
+        };
+        // In a broker's login or query, `#` is a character like any other.
+        if address.hosts.contains('#') || path.contains('#') || (kind == "http" && url.contains('#')) {
+            return Err(wrong("has a fragment, which is never sent: remove it, or write the `#` as `%23`"));
+        }
+        let problems = [
+            (servers.iter().any(|server| server.login != login), "has URLs with different logins: give each the same"),
+            (servers.iter().any(|server| server.path != path), "has URLs with different paths: give each the same"),
+            (kind == "http" && address.hosts.contains(','), "has several hosts, and a webhook takes one"),
+            (
+                matches!(kind, "kafka" | "nats") && !path.is_empty(),
+                "has a path, which it does not use: remove it; the relay's topic setting names where events go",
+            ),
+        ];
+        if let Some((_, problem)) = problems.into_iter().find(|(found, _)| *found) {
+            return Err(address.error(problem));
+        }
+        for pair in query.split('&').filter(|pair| kind != "http" && !pair.is_empty()) {
+            let (name, value) = pair.split_once('=').unwrap_or((pair, ""));
+            if address.options.insert(decode(name), decode(value)).is_some_and(|earlier| earlier != decode(value)) {
+                return Err(address.error(format!("has two values for `{}`: give one", printable(name))));
+            }
+        }
+        address.options.extend(given);
+        Ok(address)
     }
 
     /// The feature that serves it.
@@ -90,6 +97,9 @@ impl Address {
     /// Reads the file that an option names.
     pub fn file(&mut self, name: &str) -> Result<Option<String>, Error> {
         let Some(path) = self.options.remove(name) else { return Ok(None) };
+        if path.contains("-----BEGIN") {
+            return Err(self.error(format!("needs a file's path for `{name}`, and not its contents")));
+        }
         let text = std::fs::read_to_string(&path);
         text.map(Some).map_err(|error| self.error(format!("cannot read its `{name}` {}: {error}", printable(&path))))
     }
@@ -114,4 +124,75 @@ impl fmt::Display for Address {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         if self.hosts.is_empty() { f.write_str(&self.scheme) } else { write!(f, "{}://{}", self.scheme, self.hosts) }
     }
+}
+
+/// One URL, without its scheme and its query.
+#[derive(Clone, Copy)]
+struct Server<'a> {
+    login: Option<&'a str>,
+    hosts: &'a str,
+    path: &'a str,
+}
+
+impl<'a> Server<'a> {
+    fn parse(kind: &str, text: &'a str, query: &str) -> Result<Self, Error> {
+        let (authority, path) = text.split_once('/').unwrap_or((text, ""));
+        let (login, hosts) =
+            authority.rsplit_once('@').map_or((None, authority), |(login, hosts)| (Some(login), hosts));
+        // What looks like a host may then be the start of a password, so it is not quoted.
+        let may_hide_a_password =
+            (path.contains('@') || query.contains('@')) && (kind != "http" || authority.contains(':'));
+        if kind == "stdout" && !text.is_empty() {
+            Err(wrong("`stdout` takes no host or path: redirect the output to write a file"))
+        } else if kind != "stdout" && (may_hide_a_password || !hosts.split(',').all(is_host)) {
+            Err(wrong(
+                "has no valid `host:port`: percent-encode any `/`, `?` or `@` in a password, and any `@` after the host",
+            ))
+        } else {
+            Ok(Self { login, hosts, path })
+        }
+    }
+}
+
+/// The feature that serves a scheme, and whether the scheme asks for TLS.
+fn kind_of(scheme: &str) -> Option<(&'static str, bool)> {
+    match scheme {
+        "stdout" => Some(("stdout", false)),
+        "http" | "https" => Some(("http", scheme == "https")),
+        "kafka" | "kafkas" | "kafka+ssl" => Some(("kafka", scheme != "kafka")),
+        "nats" | "natss" | "tls" => Some(("nats", scheme != "nats")),
+        "amqp" | "amqps" => Some(("rabbitmq", scheme == "amqps")),
+        _ => None,
+    }
+}
+
+/// Splits `a,nats://b`. A comma alone may be part of a password, or stand between the hosts of one URL.
+fn split_urls<'a>(scheme: &str, mut rest: &'a str) -> Result<Vec<&'a str>, Error> {
+    let mut urls = Vec::new();
+    while let Some((before, after)) = rest.split_once("://")
+        && let Some((url, next)) = before.rsplit_once(',')
+        && let Some(kind) = kind_of(next.trim_start())
+    {
+        if Some(kind) != kind_of(scheme) {
+            return Err(wrong(format!("mixes `{scheme}://` and `{}://`: use one for all hosts", next.trim_start())));
+        }
+        urls.push(url);
+        rest = after;
+    }
+    urls.push(rest);
+    Ok(urls)
+}
+
+fn is_host(host: &str) -> bool {
+    let host = host.split_once('#').map_or(host, |(host, _)| host);
+    let (name, port) = host.rsplit_once(':').filter(|_| !host.ends_with(']')).unwrap_or((host, "0"));
+    !name.is_empty() && !name.contains(|c: char| c.is_whitespace() || c.is_control()) && port.parse::<u16>().is_ok()
+}
+
+fn decode(text: &str) -> String {
+    percent_decode_str(text).decode_utf8_lossy().into_owned()
+}
+
+fn wrong(problem: impl Into<String>) -> Error {
+    Error::setting("the destination", problem)
 }
