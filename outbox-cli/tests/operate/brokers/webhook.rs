@@ -2,9 +2,11 @@
 
 use std::collections::HashMap;
 use std::sync::{Arc, Mutex};
+use std::time::Instant;
 
 use axum::body::Bytes;
 use axum::http::{HeaderMap, StatusCode};
+use axum::response::AppendHeaders;
 use outbox_testbed::Proxy;
 use tokio::sync::watch;
 
@@ -22,16 +24,29 @@ struct State {
     received: HashMap<String, Vec<Delivery>>,
     limit: usize,
     status: StatusCode,
+    retry_after: Option<String>,
+    requests: Vec<(Instant, HeaderMap)>,
 }
 
 impl Webhook {
     pub fn answer(&self, status: u16) {
         self.state.lock().unwrap().status = StatusCode::from_u16(status).unwrap();
     }
+
+    /// Adds this header to each answer.
+    pub fn retry_after(&self, value: &str) {
+        self.state.lock().unwrap().retry_after = Some(value.to_owned());
+    }
+
+    /// Every request so far, whatever its answer.
+    pub fn requests(&self) -> Vec<(Instant, HeaderMap)> {
+        self.state.lock().unwrap().requests.clone()
+    }
 }
 
 impl State {
     fn receive(&mut self, headers: &HeaderMap, body: &[u8]) -> StatusCode {
+        self.requests.push((Instant::now(), headers.clone()));
         match self.received.get_mut(headers["ce-subject"].to_str().unwrap()) {
             _ if !self.status.is_success() => self.status,
             _ if body.len() > self.limit => StatusCode::PAYLOAD_TOO_LARGE,
@@ -48,14 +63,20 @@ impl State {
 impl Broker for Webhook {
     async fn start() -> Self {
         let listener = tokio::net::TcpListener::bind("127.0.0.1:0").await.unwrap();
-        let state =
-            Arc::new(Mutex::new(State { received: HashMap::new(), limit: LIMIT, status: StatusCode::ACCEPTED }));
+        let state = Arc::new(Mutex::new(State {
+            received: HashMap::new(),
+            limit: LIMIT,
+            status: StatusCode::ACCEPTED,
+            retry_after: None,
+            requests: Vec::new(),
+        }));
         let (port, holding) = (listener.local_addr().unwrap().port(), watch::Sender::new(false));
         let (shared, held) = (Arc::clone(&state), holding.clone());
         let handler = async move |headers: HeaderMap, body: Bytes| {
             let status = shared.lock().unwrap().receive(&headers, &body);
+            let retry_after = shared.lock().unwrap().retry_after.clone().map(|value| ("retry-after", value));
             drop(held.subscribe().wait_for(|holding| !holding).await);
-            (status, [("location", "/elsewhere")], "a\0b")
+            (status, [("location", "/elsewhere")], AppendHeaders(retry_after), "a\0b")
         };
         let routes = axum::Router::new().route("/hook", axum::routing::post(handler)).fallback(async || "ok");
         tokio::spawn(axum::serve(listener, routes).into_future());
