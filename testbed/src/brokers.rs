@@ -31,11 +31,17 @@ pub struct RabbitMq {
     pub port: u16,
     /// Left to itself, RabbitMQ starts one that outlives it.
     _names: Server,
+    names_port: u16,
 }
 
 impl RabbitMq {
     /// Starts it with further lines of `rabbitmq.conf`.
     pub fn start(settings: &str) -> Self {
+        Self::with_plugins(settings, &[])
+    }
+
+    /// As [`start`](Self::start), with plugins that come with it.
+    pub fn with_plugins(settings: &str, plugins: &[&str]) -> Self {
         let (mut names, names_port) = (Server::new("epmd"), free_port());
         let mut command = names.unprivileged(Program::EPMD.path());
         command.args(["-address", "127.0.0.1", "-port", &names_port.to_string()]);
@@ -43,7 +49,7 @@ impl RabbitMq {
 
         let (server, port) = (Server::new("rabbitmq"), free_port());
         let folder = server.folder();
-        fs::write(folder.join("plugins"), "[].").unwrap();
+        fs::write(folder.join("plugins"), format!("[{}].", plugins.join(","))).unwrap();
         let mut command = server.unprivileged(Program::RABBITMQ.path());
         command
             .env("ERL_EPMD_PORT", names_port.to_string())
@@ -57,10 +63,20 @@ impl RabbitMq {
             .env("RABBITMQ_LOG_BASE", folder.join("logs"))
             .env("RABBITMQ_LOGS", "-")
             .env("RABBITMQ_SERVER_ADDITIONAL_ERL_ARGS", "+sbwt none +sbwtdcpu none +sbwtdio none");
-        let mut rabbit = Self { server, port, _names: names };
+        let mut rabbit = Self { server, port, _names: names, names_port };
         rabbit.configure(settings);
         rabbit.server.launch(command, move || is_listening(port));
         rabbit
+    }
+
+    /// Runs `rabbitmqctl` on it, and gives what that printed.
+    pub fn control(&self, arguments: &[&str]) -> String {
+        let mut command = self.server.unprivileged(Program::RABBITMQ.path().with_file_name("rabbitmqctl"));
+        command
+            .env("ERL_EPMD_PORT", self.names_port.to_string())
+            .env("RABBITMQ_CONF_ENV_FILE", self.server.folder().join("no-env"))
+            .args(["--silent", "--node", &format!("rabbit{}@localhost", self.port)]);
+        crate::run(command.args(arguments))
     }
 
     /// Replaces the further settings, from the next start on.

@@ -53,14 +53,14 @@ async fn an_operator_finds_retries_and_discards_rejected_events() {
 }
 
 #[tokio::test(flavor = "multi_thread")]
-async fn only_four_statuses_are_rejections() {
+async fn only_six_statuses_are_rejections() {
     let mut webhook = Webhook::start().await;
     webhook.create("order").await;
-    for status in [302, 400, 401, 404, 409, 413, 415, 422, 429, 500] {
+    for status in [302, 400, 401, 404, 409, 413, 414, 415, 422, 429, 431, 500] {
         let rig = Rig::sqlite().await;
         webhook.answer(status);
         rig.enqueue("order", [("k", 1)]).await;
-        let rejected = [400, 413, 415, 422].contains(&status);
+        let rejected = [400, 413, 414, 415, 422, 431].contains(&status);
         rig.relay(&webhook.url(), &[]).until_logged(if rejected { "parked" } else { "retrying" }).await;
         assert_eq!((rig.count("outbox").await, rig.count("outbox_parked").await), (1, rejected.into()));
     }
@@ -105,6 +105,43 @@ async fn each_mistake_gets_one_message_without_the_password() {
     rig.sql("INSERT INTO outbox_migrations (version) VALUES (99)").await;
     for command in [&["migrate"][..], &["status"], &["dead", "list"], &["relay", "--to", "stdout"]] {
         assert_refuses(&rig.url, command, "at version 99");
+    }
+}
+
+#[tokio::test]
+async fn no_part_of_a_destination_is_dropped() {
+    let rig = Rig::sqlite().await;
+    for (to, message) in [
+        ("nats://127.0.0.1:1,tls://127.0.0.1:2", "mixes `nats://` and `tls://`"),
+        ("nats://me:hunter2@127.0.0.1:1,nats://127.0.0.1:2", "different logins"),
+        ("amqp://127.0.0.1:1/a,amqp://127.0.0.1:2/b", "different paths"),
+        ("amqp://127.0.0.1:1?exchange=a,amqp://127.0.0.1:2", "a query between its URLs"),
+        ("http://127.0.0.1:1,127.0.0.1:2/hook", "a webhook takes one"),
+        ("kafka://127.0.0.1:1/hunter2", "has a path"),
+        ("nats://127.0.0.1:1/hunter2", "has a path"),
+        ("nats://127.0.0.1:1#hunter2", "has a fragment"),
+        ("amqp://127.0.0.1:1/a#hunter2", "has a fragment"),
+        ("http://127.0.0.1:1/hook?a#hunter2", "has a fragment"),
+        ("stdout://events.json", "takes no host or path"),
+        ("stdout://?timeout_ms=5", "has no option `timeout_ms`"),
+        ("amqp://127.0.0.1:1?auth_mechanism=plain&auth_mechanism=amqplain", "two values for `auth_mechanism`"),
+        ("amqp://127.0.0.1:1?auth_mechanism=hunter2", "for `auth_mechanism`"),
+        ("amqp://me:hunter2@127.0.0.1:1?auth_mechanism=anonymous", "has a login"),
+        ("amqps://127.0.0.1:1?auth_mechanism=external", "needs a `cert_file`"),
+        ("amqp://127.0.0.1:1?heartbeat=70000", "for `heartbeat`"),
+        ("amqp://127.0.0.1:1?channel_max=-1", "for `channel_max`"),
+        ("amqp://127.0.0.1:1?frame_max=100", "for `frame_max`"),
+        ("amqp://127.0.0.1:1?connection_timeout=soon", "for `connection_timeout`"),
+        ("amqp://127.0.0.1:1?ca_file=a", "`ca_file` and does not use TLS: start it with `amqps://`"),
+        ("amqp://127.0.0.1:1?cacertfile=a", "`cacertfile` and does not use TLS"),
+        ("amqp://127.0.0.1:1?verify=verify_peer", "`verify` and does not use TLS"),
+        ("amqps://127.0.0.1:1?verify=verify_none", "only `verify_peer`"),
+        ("amqps://127.0.0.1:1?server_name_indication=disable", "for `server_name_indication`"),
+        ("amqps://127.0.0.1:1?cacertfile=a&ca_file=b", "both `cacertfile` and `ca_file`"),
+        ("amqps://127.0.0.1:1?depth=2", "has no option `depth`"),
+        ("amqps://127.0.0.1:1?password=hunter2", "has no option `password`"),
+    ] {
+        assert_refuses(&rig.url, &["relay", "--until-empty", "--to", to], message);
     }
 }
 

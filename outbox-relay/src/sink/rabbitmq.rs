@@ -1,23 +1,32 @@
-//! RabbitMQ, with persistent, mandatory and confirmed messages.
-//!
-//! The broker acknowledges a message that no queue took, after returning it. lapin attaches a returned message to
-//! whichever confirm comes next, so messages go in waves, and a wave's returns are matched by id once all of its
-//! confirms are in. Each routing key has a channel of its own, since one bad message closes its channel.
+//! RabbitMQ. Each routing key has a channel of its own, since one bad message closes its channel, and sends one wave
+//! of messages at a time.
 
-use std::collections::{HashMap, HashSet};
+pub(super) mod connection;
+mod publish;
+mod throttle;
+
+use std::collections::HashMap;
+use std::pin::pin;
 use std::sync::{Arc, Mutex, PoisonError};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
-use lapin::options::{BasicPublishOptions, ConfirmSelectOptions};
-use lapin::tcp::OwnedTLSConfig;
-use lapin::types::{AMQPValue, FieldTable, ShortString};
-use lapin::uri::AMQPUri;
-use lapin::{BasicProperties, Channel, Confirmation, Connection, ConnectionProperties, DefaultConnectionBuilder};
+use lapin::Channel;
+use lapin::options::ConfirmSelectOptions;
+use lapin::types::ShortString;
+use outbox_runtime::EventId;
 
+use self::connection::{Connection, Connector};
+use self::publish::{Answer, fits_a_frame, publish, size_limit};
+use self::throttle::Throttle;
 use super::link::Link;
-use super::waves::{Shore, Waves};
-use super::{Address, Failure, Sending, Transport, within};
+use super::waves::{Reply, Shore, Waves};
+use super::{Address, Failure, Sending, Transport};
 use crate::{Error, Message};
+
+const FULL: &str = "a bound queue refuses messages, as one does that is full and has `overflow` set to `reject-publish`: \
+                    drain it or raise its limit; the other bound queues get a copy from each try";
+/// How long a confirm that came after an alarm waits for its event's retry.
+const REMEMBER: Duration = Duration::from_secs(600);
 
 pub(super) struct RabbitMq {
     broker: Arc<Broker>,
@@ -25,27 +34,31 @@ pub(super) struct RabbitMq {
 }
 
 struct Broker {
-    uri: AMQPUri,
-    certificates: Option<String>,
+    connector: Connector,
     exchange: ShortString,
     timeout: Duration,
     link: Link<Connection>,
 }
 
+struct Route {
+    broker: Arc<Broker>,
+    shore: Shore<Message>,
+    channel: Option<Channel>,
+    throttle: Throttle,
+    /// The rows that were reported as failed during an alarm, and that the broker took after it.
+    taken_late: HashMap<(EventId, i64), Instant>,
+}
+
+type Wave = Vec<(Message, Reply)>;
+
 impl RabbitMq {
     pub fn new(address: &mut Address) -> Result<Self, Error> {
-        // The parser's own message quotes the URL.
-        let mut uri: AMQPUri =
-            address.url.parse().map_err(|_| address.error("is not `amqp://user:password@host:port/vhost`"))?;
-        if uri.vhost.is_empty() {
-            "/".clone_into(&mut uri.vhost);
-        }
         let exchange = address.options.remove("exchange").unwrap_or_else(|| "amq.topic".to_owned());
         let exchange =
             ShortString::try_new(exchange).map_err(|_| address.error("has an exchange name past 255 bytes"))?;
-        let (certificates, timeout) = (address.file("ca_file")?, address.timeout()?);
-        let broker = Arc::new(Broker { uri, certificates, exchange, timeout, link: Link::new() });
-        Ok(Self { broker, routes: Mutex::default() })
+        let timeout = address.timeout()?;
+        let broker = Broker { connector: Connector::new(address, timeout)?, exchange, timeout, link: Link::new() };
+        Ok(Self { broker: Arc::new(broker), routes: Mutex::default() })
     }
 }
 
@@ -53,118 +66,142 @@ impl Transport for RabbitMq {
     fn send<'a>(&'a self, run: &'a [Message]) -> Sending<'a> {
         let mut routes = self.routes.lock().unwrap_or_else(PoisonError::into_inner);
         let route = routes.entry(run[0].aggregate().into());
-        Box::pin(
-            route.or_insert_with(|| Waves::spawn(|shore| Arc::clone(&self.broker).serve(shore))).send(run[0].clone()),
-        )
+        let route = route.or_insert_with(|| Waves::spawn(|shore| Route::new(Arc::clone(&self.broker), shore).serve()));
+        Box::pin(route.send(run[0].clone()))
+    }
+}
+
+impl Route {
+    fn new(broker: Arc<Broker>, shore: Shore<Message>) -> Self {
+        Self { broker, shore, channel: None, throttle: Throttle::new(), taken_late: HashMap::new() }
+    }
+
+    async fn serve(mut self) {
+        loop {
+            // A broker allows only so many channels.
+            let Ok(wave) = tokio::time::timeout(Duration::from_secs(60), self.shore.next()).await else {
+                self.channel = None;
+                continue;
+            };
+            let Some(mut wave) = wave else { return };
+            for (_, reply) in wave.extract_if(.., |(message, _)| self.taken_late.remove(&row(message)).is_some()) {
+                let _ = reply.send(Ok(()));
+            }
+            while !wave.is_empty() {
+                if let Err(failure) = self.send_some(&mut wave).await {
+                    fail(&mut wave, &failure);
+                }
+            }
+        }
+    }
+
+    /// Answers the first messages of the wave, and takes them out of it. A failure is for all that are left.
+    async fn send_some(&mut self, wave: &mut Wave) -> Result<(), Failure> {
+        let allowed = self.throttle.allowance(Instant::now());
+        if allowed == 0 {
+            return Err(Failure::outage(FULL));
+        }
+        let connection = self.broker.link.get(|| self.broker.connector.connect()).await?;
+        if let Some(reason) = connection.alarm() {
+            return Err(blocked(&reason));
+        }
+        let frame_max = connection.amqp.configuration().frame_max();
+        for (_, reply) in wave.extract_if(.., |(message, _)| !fits_a_frame(message, frame_max)) {
+            let reason = format!("its headers are past the connection's `frame_max` of {frame_max} bytes: raise that");
+            let _ = reply.send(Err(Failure::rejection(reason)));
+        }
+        let messages: Vec<_> = wave.iter().take(allowed).map(|(message, _)| message.clone()).collect();
+        if messages.is_empty() {
+            return Ok(());
+        }
+
+        let mut sending = pin!(self.broker.send(&connection, &mut self.channel, &messages));
+        let answers = tokio::select! {
+            biased;
+            answers = &mut sending => answers?,
+            // The relay hears of the alarm at once, so that its health says why and it can stop. But what was sent
+            // still arrives when the alarm ends, so it is awaited, and nothing is sent again meanwhile.
+            reason = connection.until_blocked() => loop {
+                fail(wave, &blocked(&reason));
+                tokio::select! {
+                    biased;
+                    answers = &mut sending => break answers?,
+                    retries = self.shore.next() => match retries {
+                        Some(retries) => *wave = retries,
+                        None => return Ok(()),
+                    },
+                }
+            },
+        };
+
+        let (now, count) = (Instant::now(), |kind| answers.iter().filter(|answer| **answer == kind).count());
+        self.throttle.answered(count(Answer::Taken), count(Answer::Refused), now);
+        if wave.is_empty() {
+            self.taken_late.retain(|_, at| now.duration_since(*at) < REMEMBER);
+            let taken = messages.iter().zip(answers).filter(|(_, answer)| *answer == Answer::Taken);
+            self.taken_late.extend(taken.map(|(message, _)| (row(message), now)));
+            return Ok(());
+        }
+        for ((message, reply), answer) in wave.drain(..messages.len()).zip(answers) {
+            let _ = reply.send(self.broker.outcome(&message, answer));
+        }
+        Ok(())
     }
 }
 
 impl Broker {
-    async fn serve(self: Arc<Self>, mut shore: Shore<Message>) {
-        let mut channel = None;
-        loop {
-            // A broker allows only so many channels.
-            let Ok(wave) = tokio::time::timeout(Duration::from_secs(60), shore.next()).await else {
-                channel = None;
-                continue;
-            };
-            let Some(wave) = wave else { return };
-            let (messages, replies): (Vec<_>, Vec<_>) = wave.into_iter().unzip();
-            let outcomes = self.wave(&mut channel, &messages).await;
-            for (index, reply) in replies.into_iter().enumerate() {
-                let _ = reply.send(match &outcomes {
-                    Ok(outcomes) => outcomes[index].clone(),
-                    Err(failure)
-                        if size_limit(&failure.reason).is_some_and(|limit| messages[index].payload().len() > limit) =>
-                    {
-                        Err(Failure::rejection(failure))
-                    }
-                    Err(failure) => Err(failure.clone()),
-                });
-            }
-        }
-    }
-
-    async fn connect(&self) -> Result<Connection, Failure> {
-        let builder = DefaultConnectionBuilder::new().map_err(Failure::outage)?.with_uri(self.uri.clone());
-        let builder = builder.with_properties(ConnectionProperties::default().with_connection_name("outbox".into()));
-        let tls = OwnedTLSConfig { identity: None, cert_chain: self.certificates.clone() };
-        builder.with_tls_config(tls).connect().await.map_err(Failure::outage)
-    }
-
-    async fn wave(
+    async fn send(
         &self,
+        connection: &Arc<Connection>,
         kept: &mut Option<Channel>,
         messages: &[Message],
-    ) -> Result<Vec<Result<(), Failure>>, Failure> {
-        let connection = self.link.get(|| within(self.timeout, self.connect())).await?;
+    ) -> Result<Vec<Answer>, Failure> {
         let work = async {
             let channel = match kept.take().filter(|channel| channel.status().connected()) {
                 Some(channel) => channel,
                 None => {
-                    let channel = connection.create_channel().await?;
+                    let channel = connection.amqp.create_channel().await?;
                     channel.confirm_select(ConfirmSelectOptions::default()).await?;
                     channel
                 }
             };
-            let outcomes = self.publish(&channel, messages).await?;
+            let answers = publish(&channel, &self.exchange, messages).await?;
             *kept = Some(channel);
-            Ok::<_, lapin::Error>(outcomes)
+            Ok::<_, lapin::Error>(answers)
         };
-        let outcome = tokio::time::timeout(self.timeout, work).await;
-        if outcome.is_err() || !connection.status().connected() {
-            self.link.reset(&connection).await;
+        let outcome = connection.within(self.timeout, work).await;
+        if outcome.is_none() || !connection.amqp.status().connected() {
+            self.link.reset(connection).await;
         }
-        outcome.map_err(|_| Failure::timeout(self.timeout))?.map_err(Failure::outage)
+        outcome.ok_or_else(|| Failure::timeout(self.timeout))?.map_err(Failure::outage)
     }
 
-    async fn publish(&self, channel: &Channel, messages: &[Message]) -> lapin::Result<Vec<Result<(), Failure>>> {
-        let (topic, options) = (messages[0].topic(), BasicPublishOptions { mandatory: true, ..Default::default() });
-        let sends = messages.iter().map(|message| async {
-            let (exchange, key) = (self.exchange.clone(), topic.as_str().into());
-            channel.basic_publish(exchange, key, options, message.payload(), properties(message)).await?.await
-        });
-        let mut confirms = futures_util::future::join_all(sends).await;
-        // Later messages fail only with "the channel is closed", so the broker's own error comes first.
-        if let Some(index) =
-            confirms.iter().position(|confirm| confirm.as_ref().is_err_and(lapin::Error::is_amqp_error))
-        {
-            confirms.swap(0, index);
+    fn outcome(&self, message: &Message, answer: Answer) -> Result<(), Failure> {
+        match answer {
+            Answer::Taken => Ok(()),
+            Answer::Refused => Err(Failure::outage(FULL)),
+            Answer::Unroutable => Err(Failure::outage(format_args!(
+                "no queue is bound to {} for {}: bind one",
+                self.exchange,
+                message.topic()
+            ))),
         }
-        let confirms = confirms.into_iter().collect::<lapin::Result<Vec<_>>>()?;
-        let acknowledged: Vec<bool> = confirms.iter().map(Confirmation::is_ack).collect();
-        let returned =
-            confirms.into_iter().filter_map(Confirmation::take_message).chain(channel.wait_for_confirms().await?);
-        let returned: HashSet<_> =
-            returned.filter_map(|message| Some(message.properties.message_id().as_ref()?.to_string())).collect();
-        let outcomes = messages.iter().zip(acknowledged).map(|(message, acknowledged)| {
-            if !returned.is_empty() && returned.contains(&message.id().to_string()) {
-                Err(Failure::outage(format_args!("no queue is bound to {} for {topic}: bind one", self.exchange)))
-            } else if acknowledged {
-                Ok(())
-            } else {
-                Err(Failure::outage("the broker did not take the message; a queue may be full"))
-            }
-        });
-        Ok(outcomes.collect())
     }
 }
 
-/// Names fit a short string: the relay and the table limit them.
-fn properties(message: &Message) -> BasicProperties {
-    let mut headers = FieldTable::default();
-    for (name, value) in message.headers().filter(|(name, _)| name != "content-type") {
-        headers.insert((*name).into(), AMQPValue::LongString((*value).into()));
+fn fail(wave: &mut Wave, failure: &Failure) {
+    let limit = size_limit(&failure.reason);
+    for (message, reply) in wave.drain(..) {
+        let is_too_large = limit.is_some_and(|limit| message.payload().len() > limit);
+        let _ = reply.send(Err(if is_too_large { Failure::rejection(failure) } else { failure.clone() }));
     }
-    BasicProperties::default()
-        .with_delivery_mode(2)
-        .with_content_type("application/json".into())
-        .with_message_id(message.id().to_string().into())
-        .with_headers(headers)
 }
 
-/// Reads "message size 9 is larger than configured max size 8". The broker does not say which message it means.
-fn size_limit(error: &str) -> Option<usize> {
-    let (_, rest) = error.split_once("is larger than")?;
-    rest.split(|character: char| !character.is_ascii_digit()).find_map(|number| number.parse().ok())
+fn blocked(reason: &str) -> Failure {
+    Failure::outage(format_args!("the broker has blocked publishers ({reason}): clear its alarm"))
+}
+
+/// A replay has the same id, and another number.
+fn row(message: &Message) -> (EventId, i64) {
+    (message.id(), message.0.receipt.seq)
 }

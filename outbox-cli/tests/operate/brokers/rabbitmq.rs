@@ -1,13 +1,13 @@
-//! RabbitMQ, with a durable queue for each aggregate.
+//! RabbitMQ, with a durable queue for each aggregate: a classic one, or a quorum queue.
 
 use lapin::options::{BasicGetOptions, QueueBindOptions, QueueDeclareOptions};
-use lapin::types::FieldTable;
+use lapin::types::{AMQPValue, FieldTable};
 use lapin::{Channel, Connection, ConnectionProperties};
 use outbox_testbed::Proxy;
 
 use super::{Broker, Delivery, LIMIT};
 
-pub struct RabbitMq {
+pub struct RabbitMq<const QUORUM: bool = false> {
     pub server: outbox_testbed::RabbitMq,
     proxy: Proxy,
 }
@@ -27,10 +27,27 @@ pub fn delivery(message: &lapin::message::Delivery) -> Delivery {
     Delivery { headers: headers.chain(content_type).collect(), body: message.data.clone() }
 }
 
-impl Broker for RabbitMq {
-    async fn start() -> Self {
-        let server = outbox_testbed::RabbitMq::start(&format!("max_message_size = {LIMIT}"));
+impl<const QUORUM: bool> RabbitMq<QUORUM> {
+    pub fn on(server: outbox_testbed::RabbitMq) -> Self {
         Self { proxy: Proxy::start(server.port), server }
+    }
+
+    /// Declares a queue, and binds it to an aggregate's events.
+    pub async fn bind(&self, queue: &str, aggregate: &str, mut arguments: FieldTable) {
+        let (_connection, channel) = connect(self.server.port).await.unwrap();
+        if QUORUM {
+            arguments.insert("x-queue-type".into(), AMQPValue::LongString("quorum".into()));
+        }
+        let durable = QueueDeclareOptions { durable: true, ..QueueDeclareOptions::default() };
+        channel.queue_declare(queue.into(), durable, arguments).await.unwrap();
+        let (key, options) = (format!("outbox.event.{aggregate}"), QueueBindOptions::default());
+        channel.queue_bind(queue.into(), "amq.topic".into(), key.into(), options, FieldTable::default()).await.unwrap();
+    }
+}
+
+impl<const QUORUM: bool> Broker for RabbitMq<QUORUM> {
+    async fn start() -> Self {
+        Self::on(outbox_testbed::RabbitMq::start(&format!("max_message_size = {LIMIT}")))
     }
 
     fn url(&self) -> String {
@@ -38,14 +55,7 @@ impl Broker for RabbitMq {
     }
 
     async fn create(&mut self, aggregate: &str) {
-        let (_connection, channel) = connect(self.server.port).await.unwrap();
-        let (key, none) = (format!("outbox.event.{aggregate}"), FieldTable::default);
-        let durable = QueueDeclareOptions { durable: true, ..QueueDeclareOptions::default() };
-        channel.queue_declare(aggregate.into(), durable, none()).await.unwrap();
-        channel
-            .queue_bind(aggregate.into(), "amq.topic".into(), key.into(), QueueBindOptions::default(), none())
-            .await
-            .unwrap();
+        self.bind(aggregate, aggregate, FieldTable::default()).await;
     }
 
     async fn take(&mut self, aggregate: &str) -> Vec<Delivery> {
