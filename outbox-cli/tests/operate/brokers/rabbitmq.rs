@@ -21,7 +21,8 @@ pub async fn connect(port: u16) -> lapin::Result<(Connection, Channel)> {
 pub fn delivery(message: &lapin::message::Delivery) -> Delivery {
     let properties = &message.properties;
     assert_eq!(*properties.delivery_mode(), Some(2), "it is persistent");
-    let headers = properties.headers().iter().flatten();
+    // A quorum queue adds this one, as a number.
+    let headers = properties.headers().iter().flatten().filter(|(name, _)| name.as_str() != "x-delivery-count");
     let headers = headers.map(|(name, value)| (name.to_string(), value.as_long_string().unwrap().as_bytes().to_vec()));
     let content_type = properties.content_type().iter().map(|value| ("content-type".to_owned(), value.as_str().into()));
     Delivery { headers: headers.chain(content_type).collect(), body: message.data.clone() }
