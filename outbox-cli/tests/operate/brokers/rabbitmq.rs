@@ -69,9 +69,9 @@ impl<const QUORUM: bool> Broker for RabbitMq<QUORUM> {
     }
 
     async fn raise_limit(&mut self, _aggregate: &str) {
-        self.stop();
-        self.server.configure("");
-        self.restart();
+        // Each new channel reads it.
+        let raise = format!("application:set_env(rabbit, max_message_size, {}).", 3 * LIMIT);
+        self.server.control(&["eval", &raise]);
     }
 
     fn stop(&mut self) {
