@@ -195,6 +195,7 @@ impl Engine {
                 tracing::info!("the destination works again");
             }
             (stats.destination_error, stats.reads_wal) = (trouble, self.reader.is_streaming());
+            stats.wal_error = self.reader.feed.as_ref().and_then(crate::cdc::Feed::trouble);
             if database_is_well && stats.database_error.take().is_some() {
                 tracing::info!("the database works again");
             }

@@ -2,7 +2,6 @@
 //!
 //! A server and its files go away when it is dropped, and also when its owner is killed.
 
-mod brokers;
 mod certificates;
 mod debezium;
 mod download;
@@ -11,15 +10,16 @@ mod nats;
 mod postgres;
 mod program;
 mod proxy;
+mod rabbitmq;
 mod server;
 
-pub use brokers::{Nats, RabbitMq};
 pub use certificates::Authority;
 pub use debezium::Debezium;
 pub use download::Download;
 pub use kafka::{Kafka, KafkaListener, KafkaSetup};
-pub use nats::NatsVersion;
+pub use nats::{Nats, NatsVersion};
 pub use postgres::{PgBouncer, Postgres};
 pub use program::Program;
 pub use proxy::Proxy;
+pub use rabbitmq::RabbitMq;
 pub use server::{Server, free_port, is_listening, run, wait_until};

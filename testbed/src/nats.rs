@@ -2,7 +2,15 @@
 
 use std::process::Command;
 
-use crate::{Download, Nats, Server, free_port, is_listening};
+use crate::{Download, Program, Server, free_port, is_listening};
+
+/// A NATS server with JetStream.
+pub struct Nats {
+    /// The server's process.
+    pub server: Server,
+    /// Its port on 127.0.0.1.
+    pub port: u16,
+}
 
 /// A server besides the system's own.
 #[derive(Clone, Copy)]
@@ -23,6 +31,15 @@ impl NatsVersion {
 }
 
 impl Nats {
+    /// Starts it with further arguments.
+    pub fn start(arguments: &[&str]) -> Self {
+        let (mut server, port) = (Server::new("nats"), free_port());
+        let mut command = server.unprivileged(Program::NATS.path());
+        command.args(["-js", "-sd", "data", "-a", "127.0.0.1", "-p", &port.to_string()]).args(arguments);
+        server.launch(command, move || is_listening(port));
+        Self { server, port }
+    }
+
     /// Starts three nodes, named `0`, `1` and `2`. JetStream answers once they have elected a leader.
     pub fn cluster(version: NatsVersion) -> Vec<Self> {
         let program = Download::Nats(version).folder().join("nats-server");

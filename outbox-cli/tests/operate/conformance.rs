@@ -37,7 +37,7 @@ macro_rules! suite {
 }
 
 suite! {
-    conforms: webhook = Webhook, kafka = Kafka, rabbitmq = RabbitMq,
+    conforms: webhook = Webhook, kafka = Kafka, rabbitmq = RabbitMq, rabbitmq_quorum = RabbitMq<true>,
     nats = Nats, nats_old_cluster = Nats<OLD_CLUSTER>, nats_new_cluster = Nats<NEW_CLUSTER>,
 }
 

@@ -107,8 +107,9 @@ async fn verify_passes_over_files_that_are_no_contracts() {
     assert_refuses(&rig.url, &["verify", "--schemas", &folder], "v2.json");
 }
 
+/// All but the first 1,500 events are large.
 #[cfg(target_os = "linux")]
-async fn pages_are_bounded_in_bytes(rig: Rig, json: &str, large: &str) {
+async fn pages_are_bounded_in_bytes(rig: Rig, json: &str, large: &str, events: usize) {
     /// Gives the peak in kB, but for the command's last milliseconds, and the process that has ended.
     fn measure(command: &mut std::process::Command) -> (u32, crate::rig::Process) {
         let (mut process, mut peak) = (crate::rig::Process::spawn(command), 0);
@@ -124,7 +125,7 @@ async fn pages_are_bounded_in_bytes(rig: Rig, json: &str, large: &str) {
 
     rig.sql(format!(
         "INSERT INTO outbox (aggregatetype, aggregateid, type, version, payload) \
-         WITH RECURSIVE numbers (n) AS (SELECT 1 UNION ALL SELECT n + 1 FROM numbers WHERE n < 1700) \
+         WITH RECURSIVE numbers (n) AS (SELECT 1 UNION ALL SELECT n + 1 FROM numbers WHERE n < {events}) \
          SELECT 'order', CAST(n AS text), 'Noted', 1, CAST(CASE WHEN n > 1500 THEN '\"' || {large} || '\"' ELSE '1' END AS {json}) \
          FROM numbers; \
          INSERT INTO outbox_retained SELECT seq, id, aggregatetype, aggregateid, type, version, payload, occurred_at, \
@@ -138,20 +139,22 @@ async fn pages_are_bounded_in_bytes(rig: Rig, json: &str, large: &str) {
         assert!((1..96_000).contains(&peak), "{peak} kB for {arguments:?}");
         process
     };
-    assert!(peak(&["verify", "--schemas", SCHEMAS]).output().contains("1700 undelivered, 1700 retained"));
-    assert!(peak(&["replay", "--all", "--to", "stdout"]).log().contains("Replayed 1700 events"));
-    assert_eq!(peak(&["dead", "list", "--limit", "2000"]).output().lines().count(), 2 * 1700);
+    assert!(
+        peak(&["verify", "--schemas", SCHEMAS]).output().contains(&format!("{events} undelivered, {events} retained"))
+    );
+    assert!(peak(&["replay", "--all", "--to", "stdout"]).log().contains(&format!("Replayed {events} events")));
+    assert_eq!(peak(&["dead", "list", "--limit", "2000"]).output().lines().count(), 2 * events);
 }
 
 #[cfg(target_os = "linux")]
 #[tokio::test(flavor = "multi_thread")]
 async fn large_events_after_small_ones_on_sqlite() {
-    pages_are_bounded_in_bytes(Rig::sqlite().await, "text", "hex(zeroblob(450000))").await;
+    pages_are_bounded_in_bytes(Rig::sqlite().await, "text", "hex(zeroblob(450000))", 1700).await;
 }
 
 #[cfg(target_os = "linux")]
 #[tokio::test(flavor = "multi_thread")]
 #[ignore = "needs PostgreSQL: run `cargo xtask test`"]
 async fn large_events_after_small_ones_on_postgres() {
-    pages_are_bounded_in_bytes(Rig::postgres().await, "json", "repeat('x', 900000)").await;
+    pages_are_bounded_in_bytes(Rig::postgres().await, "json", "repeat('x', 900000)", 2000).await;
 }

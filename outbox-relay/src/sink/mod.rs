@@ -114,11 +114,16 @@ impl Destination {
     /// |---|---|---|
     /// | all | `timeout_ms` | how long to wait for a confirm; the default is 10,000 |
     /// | all | `concurrency` | the most keys in flight for each aggregate |
-    /// | all | `ca_file` | further trusted certificates, as PEM |
+    /// | all | `ca_file` | trusted authorities, as PEM |
+    /// | all | `cert_file`, `key_file` | a client certificate and its key, as PEM |
     /// | Kafka | any other | passed to librdkafka |
     /// | RabbitMQ | `exchange` | the default is `amq.topic` |
+    /// | RabbitMQ | `heartbeat` and the like | the parameters of RabbitMQ's own URIs |
     /// | NATS | `credentials_file` | a `.creds` file |
     /// | HTTP | `header.NAME` | a header for every request |
+    /// | HTTP | `signing_secret` | signs as Standard Webhooks specifies; white space separates several secrets |
+    ///
+    /// An option that would have no effect is an error.
     pub fn with_options(
         url: &str,
         options: impl IntoIterator<Item = (impl Into<String>, impl Into<String>)>,

@@ -1,27 +1,8 @@
-//! Message brokers, whose messages outlive a kill.
+//! RabbitMQ, whose messages outlive a kill.
 
 use std::fs;
 
 use crate::{Program, Server, free_port, is_listening};
-
-/// A NATS server with JetStream.
-pub struct Nats {
-    /// The server's process.
-    pub server: Server,
-    /// Its port on 127.0.0.1.
-    pub port: u16,
-}
-
-impl Nats {
-    /// Starts it with further arguments.
-    pub fn start(arguments: &[&str]) -> Self {
-        let (mut server, port) = (Server::new("nats"), free_port());
-        let mut command = server.unprivileged(Program::NATS.path());
-        command.args(["-js", "-sd", "data", "-a", "127.0.0.1", "-p", &port.to_string()]).args(arguments);
-        server.launch(command, move || is_listening(port));
-        Self { server, port }
-    }
-}
 
 /// A RabbitMQ node with the default user.
 pub struct RabbitMq {
