@@ -35,6 +35,7 @@
 //!
 //! All are off by default, so a crate of shared contracts builds no driver.
 
+mod backoff;
 #[doc(hidden)]
 mod codec;
 mod contract;
@@ -82,6 +83,7 @@ pub mod __private {
     pub use schemars::{Schema, generate::SchemaSettings};
     pub use serde_json::Result as JsonResult;
 
+    pub use crate::backoff::Backoff;
     pub use crate::codec::{Deserializes, HasSchema, Serializes};
     pub use crate::contract::{repeats, same};
     #[cfg(any(feature = "sqlx09-postgres", feature = "sqlx09-sqlite"))]
@@ -92,11 +94,11 @@ pub mod __private {
     #[cfg(feature = "__export")]
     pub use crate::export::{Facts, serve};
     pub use crate::instance::Instance;
-    pub use crate::migrate::{Scripts, migrate_postgres};
+    pub use crate::migrate::{BASE_VERSION, Scripts, migrate_postgres};
     pub use crate::personal::{Cipher, Opened, Owner, with_cipher};
     pub use crate::probe::Wire;
-    pub use crate::projection::{NOT_SET_UP, PROJECTION_STATUSES};
-    pub use crate::row::{MAX_HEADERS_BYTES, header_fault};
+    pub use crate::projection::{NOT_SET_UP, PROJECTION_STATUSES, ProjectionStatus};
+    pub use crate::row::{EVENT_COLUMNS, MAX_HEADERS_BYTES, header_fault};
     pub use crate::time::{format_time, parse_time};
 
     pub mod probe {

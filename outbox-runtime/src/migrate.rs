@@ -3,6 +3,9 @@
 use crate::database::{BoxFuture, Driver, Pending};
 use crate::{Database, DatabaseError, Dialect};
 
+/// The highest version in `outbox_migrations` that this build works on. Older code stops at a higher one.
+pub const BASE_VERSION: u32 = 2;
+
 /// Installs or upgrades the outbox's tables. Call it at every start, from any number of processes.
 ///
 /// It keeps its own history in `outbox_migrations`, so it does not clash with your migration tool. When the

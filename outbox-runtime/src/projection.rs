@@ -10,3 +10,33 @@ pub const PROJECTION_STATUSES: &str = "\
     CAST(lag AS text), coalesce(error, '') FROM outbox_projection_status s WHERE NOT EXISTS \
     (SELECT 1 FROM outbox_projection_status r WHERE r.name || ' (not set up)' = s.name AND r.version = s.version) \
     ORDER BY 1, s.version";
+
+/// One version of a projection of the event store.
+#[derive(Clone, Debug, serde::Serialize)]
+#[non_exhaustive]
+pub struct ProjectionStatus {
+    /// Its name.
+    pub name: String,
+    /// Its version.
+    pub version: u32,
+    /// Whether it has yet to take in the history from before it was set up.
+    pub building: bool,
+    /// About how many events it has yet to look at.
+    pub lag: u64,
+    /// Why it is stuck, if it is.
+    pub error: Option<String>,
+}
+
+impl ProjectionStatus {
+    /// Gives a row for each, by name and version.
+    #[doc(hidden)]
+    pub fn __query(_dialect: crate::Dialect) -> &'static str {
+        PROJECTION_STATUSES
+    }
+
+    #[doc(hidden)]
+    pub fn __from_row([name, version, building, lag, error]: [String; 5]) -> Option<Self> {
+        let (building, error) = (!building.is_empty(), Some(error).filter(|error| !error.is_empty()));
+        Some(Self { name, version: version.parse().ok()?, building, lag: lag.parse().ok()?, error })
+    }
+}

@@ -17,6 +17,9 @@ use crate::{Connection, EnqueueError, EventId, OutboxEvent, Transaction, enqueue
 /// and headers within the 1,000,000 bytes that a Kafka producer sends by default.
 pub const DEFAULT_PAYLOAD_LIMIT: usize = 960_000;
 
+/// The columns that a writer gives and that a copy of an event keeps, in the order of [`Row::parameters`].
+pub const EVENT_COLUMNS: &str = "id, aggregatetype, aggregateid, type, version, payload, occurred_at, headers";
+
 const MAX_HEADER_NAME_BYTES: usize = 128;
 /// The most that the names and values of one event's headers take together.
 pub const MAX_HEADERS_BYTES: usize = 16 * 1024;
