@@ -1,6 +1,6 @@
 //! Why the relay, or an operator's command, could not go on.
 
-use outbox_runtime::{EventId, MigrateError};
+use outbox_runtime::{DatabaseError, EventId, MigrateError};
 
 /// Why a call failed. No message holds a password or a payload.
 #[derive(Debug, thiserror::Error)]
@@ -31,10 +31,10 @@ pub enum Error {
     #[error("the database role lacks privileges; as the owner, run: {fix}")]
     #[non_exhaustive]
     Privilege { fix: String },
-    /// A statement failed, or had no answer in time.
+    /// A statement failed, or had no answer in time. `error` is the driver's own, if it gave one.
     #[error("the database failed: {cause}")]
     #[non_exhaustive]
-    Database { cause: String },
+    Database { cause: String, error: Option<DatabaseError> },
     /// The tables could not be installed.
     #[error(transparent)]
     Migrate(#[from] MigrateError),
@@ -57,24 +57,28 @@ pub enum Error {
 }
 
 impl Error {
+    /// The driver's own error, which has the SQLSTATE. The message has its text, so it is not the `source`.
+    pub fn database_error(&self) -> Option<&DatabaseError> {
+        match self {
+            Self::Database { error, .. } => error.as_ref(),
+            Self::Migrate(MigrateError::Database(error)) => Some(error),
+            _ => None,
+        }
+    }
+
     pub(crate) fn setting(what: impl Into<String>, problem: impl Into<String>) -> Self {
         Self::Setting { what: what.into(), problem: problem.into() }
     }
 
     pub(crate) fn database(cause: impl std::fmt::Display) -> Self {
-        Self::Database { cause: cause.to_string() }
+        Self::Database { cause: cause.to_string(), error: None }
+    }
+
+    pub(crate) fn driver(error: DatabaseError) -> Self {
+        Self::Database { cause: error.to_string(), error: Some(error) }
     }
 }
 
 pub(crate) fn check(is_sound: bool, setting: &str, problem: &str) -> Result<(), Error> {
     if is_sound { Ok(()) } else { Err(Error::setting(setting, problem)) }
-}
-
-/// Another system's words, made fit for a text column, a log and a terminal.
-pub(crate) fn printable(text: &str) -> String {
-    let mut clean = String::new();
-    for character in text.chars().take(1000) {
-        if character.is_control() { clean.extend(character.escape_default()) } else { clean.push(character) }
-    }
-    clean
 }

@@ -23,44 +23,29 @@
     allow(dead_code, unused_imports, unused_mut, unused_variables)
 )]
 
-mod cdc;
-mod cursor;
 mod database;
-mod dead;
-mod engine;
 mod error;
-mod lease;
 mod message;
-mod meter;
-mod monitor;
+mod operating;
+mod ordering;
+mod outbox;
 mod pace;
-mod queue;
-mod reader;
-mod records;
-mod relay;
-mod replay;
-mod schedule;
-mod sink;
-mod slot;
-mod status;
-mod upkeep;
-mod verify;
+mod reading;
+mod running;
+mod sending;
 
-pub use database::Outbox;
-pub use dead::{DeadEvent, Selection};
+pub use database::cdc::Slot;
+pub use database::dead::{DeadEvent, Selection};
+pub use database::status::{LiveRelay, PendingEvent, PendingType};
 pub use error::Error;
 pub use message::Message;
-pub use monitor::{Monitor, Stats};
-pub use relay::{Mode, OnRejection, Relay};
-pub use replay::Replay;
-pub use sink::{Destination, Failure, Sink};
-pub use slot::Slot;
-pub use status::{LiveRelay, PendingEvent, PendingType, ProjectionLag, Status};
-pub use verify::{StoredVersion, Unreadable};
-
-/// Gives rustls a provider for this process, unless the application has chosen one.
-fn install_tls_provider() {
-    #[cfg(any(feature = "http", feature = "nats", feature = "rabbitmq"))]
-    #[allow(deprecated, reason = "the alternative adds a large C library")]
-    let _ = rustls::crypto::ring::default_provider().install_default();
-}
+pub use operating::replay::Replay;
+pub use operating::status::Status;
+pub use operating::verify::{StoredVersion, Unreadable};
+pub use outbox::Outbox;
+#[doc(inline)]
+pub use outbox_runtime::__private::ProjectionStatus as ProjectionLag;
+pub use running::monitor::{Monitor, Stats};
+pub use running::relay::Relay;
+pub use running::settings::{Mode, OnRejection};
+pub use sending::{Destination, Failure, Sink};

@@ -5,15 +5,14 @@ use std::collections::BTreeMap;
 use std::fmt;
 use std::io::Write;
 use std::sync::Arc;
+use std::time::SystemTime;
 
 use bytes::Bytes;
-use outbox_runtime::__private::{MAX_HEADERS_BYTES, header_fault};
-use outbox_runtime::EventId;
+use outbox_runtime::__private::{MAX_HEADERS_BYTES, format_time, header_fault};
+use outbox_runtime::{EventId, Row};
 use percent_encoding::{AsciiSet, CONTROLS, utf8_percent_encode};
 
-use crate::Error;
-use crate::error::check;
-use crate::queue::Receipt;
+use crate::error::{Error, check};
 
 /// What the HTTP binding of CloudEvents encodes, besides all that is not ASCII.
 const UNSAFE_IN_HEADERS: &AsciiSet = &CONTROLS.add(b' ').add(b'"').add(b'%');
@@ -23,6 +22,7 @@ const TRACE: [&str; 2] = ["traceparent", "tracestate"];
 #[derive(Clone)]
 pub struct Message(pub(crate) Arc<Parts>);
 
+#[derive(Clone)]
 pub(crate) struct Parts {
     pub receipt: Receipt,
     pub id: EventId,
@@ -34,6 +34,41 @@ pub(crate) struct Parts {
     pub headers: BTreeMap<String, String>,
     pub payload: Bytes,
     pub naming: Arc<Naming>,
+}
+
+/// Finds an event's rows.
+#[derive(Clone, Copy, Debug, Default)]
+pub(crate) struct Receipt {
+    pub position: i64,
+    pub seq: i64,
+    pub partition: u8,
+    /// `None` for a position whose event is gone.
+    pub id: Option<EventId>,
+    /// The transaction that wrote it, if it came from the WAL.
+    pub xid: Option<u32>,
+}
+
+/// An amount of events.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub(crate) struct Load {
+    pub events: usize,
+    pub bytes: usize,
+}
+
+impl Load {
+    pub fn add(&mut self, message: &Message) {
+        (self.events, self.bytes) = (self.events + 1, self.bytes + message.weight());
+    }
+
+    pub fn reaches(self, times: usize, limit: Self) -> bool {
+        self.events >= times * limit.events || self.bytes >= times * limit.bytes
+    }
+}
+
+impl std::ops::AddAssign for Load {
+    fn add_assign(&mut self, other: Self) {
+        (self.events, self.bytes) = (self.events + other.events, self.bytes + other.bytes);
+    }
 }
 
 /// The relay's settings that show in each message.
@@ -69,6 +104,36 @@ impl Naming {
 }
 
 impl Message {
+    /// A message with a new id and the present time, to test a [`Sink`](crate::Sink) with. For a typed event, use
+    /// `Message::from(event.to_row()?)`.
+    ///
+    /// ```
+    /// let message = outbox_relay::Message::new("order", "42", "OrderPlaced", 1, "{}").with_header("tenant", "7");
+    /// assert_eq!(message.topic(), "outbox.event.order");
+    /// assert!(message.headers().any(|(name, value)| name == "tenant" && value == "7"));
+    /// ```
+    pub fn new(aggregate: &str, key: &str, event_type: &str, version: u32, payload: impl Into<Vec<u8>>) -> Self {
+        Self(Arc::new(Parts {
+            receipt: Receipt::default(),
+            id: uuid::Uuid::now_v7().into(),
+            aggregate: aggregate.into(),
+            key: key.into(),
+            event_type: event_type.into(),
+            version,
+            time: format_time(SystemTime::now()).unwrap_or_default(),
+            headers: BTreeMap::new(),
+            payload: payload.into().into(),
+            naming: Arc::default(),
+        }))
+    }
+
+    /// Adds one of the event's own headers.
+    #[must_use]
+    pub fn with_header(mut self, name: impl Into<String>, value: impl Into<String>) -> Self {
+        Arc::make_mut(&mut self.0).headers.insert(name.into(), value.into());
+        self
+    }
+
     /// The same in every delivery of this event.
     pub fn id(&self) -> EventId {
         self.0.id
@@ -179,6 +244,26 @@ impl Message {
 
     fn header_bytes(&self) -> usize {
         self.0.headers.iter().map(|(name, value)| name.len() + value.len()).sum()
+    }
+}
+
+/// The message that a relay with the default settings makes of this row.
+impl From<Row> for Message {
+    fn from(row: Row) -> Self {
+        let mut message = Self::new(row.aggregate(), row.key(), row.event_type(), row.version(), row.payload());
+        let parts = Arc::make_mut(&mut message.0);
+        (parts.id, parts.time) = (row.id(), row.occurred_at().to_owned());
+        row.headers().fold(message, |message, (name, value)| message.with_header(name, value))
+    }
+}
+
+#[cfg(test)]
+impl Message {
+    pub(crate) fn made_up(position: i64, aggregate: &str, key: u8, size: usize) -> Self {
+        let mut message = Self::new(aggregate, &key.to_string(), "Noted", 1, vec![b'1'; size]);
+        let receipt = Receipt { position, seq: position, partition: key % 64, id: None, xid: None };
+        Arc::make_mut(&mut message.0).receipt = receipt;
+        message
     }
 }
 

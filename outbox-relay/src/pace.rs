@@ -2,10 +2,9 @@
 
 use std::time::{Duration, Instant};
 
-/// The wait after so many failures in a row: from 50 ms, doubling up to 5 seconds.
-pub(crate) fn backoff(failures: u32) -> Duration {
-    (Duration::from_millis(25) * (1 << failures.min(8))).min(Duration::from_secs(5))
-}
+use outbox_runtime::__private::Backoff;
+
+const BACKOFF: Backoff = Backoff::new(Duration::from_millis(50), Duration::from_secs(2));
 
 /// A recurring task of which one runs at a time.
 pub(crate) struct Pace {
@@ -52,6 +51,6 @@ impl Pace {
 
     pub fn failed(&mut self, now: Instant) {
         self.failures = self.failures.saturating_add(1);
-        (self.due, self.running) = (now + backoff(self.failures).min(Duration::from_secs(2)), false);
+        (self.due, self.running) = (now + BACKOFF.after(self.failures), false);
     }
 }

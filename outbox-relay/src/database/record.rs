@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 use std::str::FromStr;
 
-use crate::Error;
+use crate::error::Error;
 
 pub(crate) trait Cells: Send + Sync {
     /// `None` for NULL, and past the last column.
@@ -19,11 +19,6 @@ impl Record {
 
     pub fn bytes(&self, column: usize) -> &[u8] {
         self.0.cell(column).unwrap_or_default()
-    }
-
-    /// The bytes of its values. No result has more than 16 columns.
-    pub fn size(&self) -> usize {
-        (0..16).map(|column| self.bytes(column).len()).sum()
     }
 
     pub fn text(&self, column: usize) -> Cow<'_, str> {
@@ -51,4 +46,9 @@ impl Record {
             None => text.into_owned(),
         }
     }
+}
+
+/// Takes the last row.
+pub(super) fn last(rows: &mut Vec<Record>) -> Result<Record, Error> {
+    rows.pop().ok_or_else(|| Error::database("a query gave no row"))
 }

@@ -1,0 +1,85 @@
+//! The replication slot and the publication of CDC mode.
+
+use async_trait::async_trait;
+use serde::Serialize;
+
+use crate::error::Error;
+
+/// The replication slot of CDC mode.
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct Slot {
+    /// Its name in `pg_replication_slots`.
+    pub name: String,
+    /// Whether a relay reads it. If none does, it keeps ever more WAL.
+    pub active: bool,
+    /// How much WAL the server keeps for it.
+    pub retained_wal_bytes: u64,
+}
+
+pub(crate) trait Cdc {
+    /// `None` for a database whose log a relay cannot read.
+    fn replication(&self) -> Option<&dyn Replication>;
+}
+
+#[async_trait]
+pub(crate) trait Replication: Sync {
+    async fn setup(&self) -> Result<Setup, Error>;
+
+    /// Fails with the statement to run if the role may not.
+    async fn create_publication(&self, setup: &Setup) -> Result<(), Error>;
+
+    async fn drop_publication(&self, setup: &Setup) -> Result<(), Error>;
+
+    /// It waits for open transactions.
+    async fn create_slot(&self, setup: &Setup) -> Result<(), Error>;
+
+    async fn drop_slot(&self, setup: &Setup) -> Result<(), Error>;
+
+    /// The server ends the connection if it hears nothing for the time of `patience`.
+    #[cfg(feature = "cdc")]
+    async fn connect(&self, patience: std::time::Duration) -> Result<Box<dyn WalConnection>, Error>;
+}
+
+/// A replication connection.
+#[cfg(feature = "cdc")]
+#[async_trait]
+pub(crate) trait WalConnection: Send {
+    /// Streams from the WAL's end. Returns false if another relay was quicker to take the slot.
+    async fn start(&mut self, setup: &Setup) -> Result<bool, Error>;
+
+    /// Gives `None` when the server has ended the stream. A call that is dropped loses nothing.
+    async fn receive(&mut self) -> Result<Option<WalMessage>, Error>;
+
+    /// Lets the server recycle the WAL before `position`.
+    async fn confirm(&mut self, position: u64, wants_reply: bool) -> Result<(), Error>;
+}
+
+#[cfg(feature = "cdc")]
+pub(crate) enum WalMessage {
+    /// A message of pgoutput.
+    Data(bytes::Bytes),
+    Keepalive {
+        wal_end: u64,
+        wants_reply: bool,
+    },
+}
+
+/// What the server has, and lacks, for CDC.
+pub(crate) struct Setup {
+    pub slot: String,
+    pub publication: String,
+    pub tables: String,
+    pub wal_end: String,
+    /// What keeps this role on this server from reading the WAL.
+    pub obstacle: Option<Error>,
+    pub is_published: bool,
+    pub existing: Option<Slot>,
+    pub is_invalidated: bool,
+}
+
+impl Setup {
+    pub fn is_read(&self) -> bool {
+        self.existing.as_ref().is_some_and(|slot| slot.active)
+    }
+}

@@ -1,0 +1,63 @@
+//! The table through which relays share the partitions.
+
+use std::time::Duration;
+
+use async_trait::async_trait;
+use uuid::Uuid;
+
+use super::record::Record;
+use crate::error::Error;
+
+#[async_trait]
+pub(crate) trait Leases {
+    /// Removes the leases that have run out, and takes those of the wanted partitions that no other relay holds.
+    async fn renew_lease(&self, request: &LeaseRequest) -> Result<LeaseTable, Error>;
+
+    async fn give_up_lease(&self, id: Uuid) -> Result<(), Error>;
+}
+
+pub(crate) struct LeaseRequest {
+    pub id: Uuid,
+    pub name: String,
+    pub length: Duration,
+    /// A bit for each partition.
+    pub wanted: u64,
+    pub is_standby: bool,
+    /// Why the destination is failing, if it is.
+    pub trouble: Option<String>,
+}
+
+/// What a renewal finds.
+pub(crate) struct LeaseTable {
+    /// In the order of their ids.
+    pub relays: Vec<LeaseRow>,
+    /// As [`Schema::version`](super::schema::Schema::version).
+    pub version: u32,
+    /// Whether commits wait for another server.
+    pub has_synchronous_standby: bool,
+}
+
+pub(crate) struct LeaseRow {
+    pub id: String,
+    pub partitions: u64,
+    pub is_standby: bool,
+}
+
+impl LeaseTable {
+    /// Each row has a lease's three values, and then the other two.
+    pub(super) fn read(rows: &[Record]) -> Result<Self, Error> {
+        let any = rows.first().ok_or_else(|| Error::database("this relay's lease was not stored"))?;
+        let relay = |row: &Record| {
+            Ok(LeaseRow {
+                id: row.parse(0)?,
+                partitions: row.parse::<i64>(1)?.cast_unsigned(),
+                is_standby: row.flag(2),
+            })
+        };
+        Ok(Self {
+            relays: rows.iter().map(relay).collect::<Result<_, Error>>()?,
+            version: any.parse(3)?,
+            has_synchronous_standby: any.flag(4),
+        })
+    }
+}

@@ -1,0 +1,135 @@
+//! The queue. It is the table `outbox_queue`, which a trigger fills as each writer commits.
+
+use std::collections::HashSet;
+use std::sync::Arc;
+
+use async_trait::async_trait;
+use outbox_runtime::__private::EVENT_COLUMNS;
+
+use super::connection::{Postgres, text};
+use crate::database::queue::{Deletion, ParkedKeys, Queue, ScanRequest, ScanSummary, Scanned, Snapshot, Watermark};
+use crate::database::record::last;
+use crate::database::script::{Job, Runner, list, sql};
+use crate::error::Error;
+use crate::message::{Message, Naming};
+
+/// A lower position shows that the sequence was reset.
+const FIRST_POSITION: i64 = 1 << 32;
+
+#[async_trait]
+impl Queue for Postgres {
+    async fn watermark(&self) -> Result<Watermark, Error> {
+        Watermark::read(&last(&mut Job::Read.in_time(self.send(sql!("watermark").to_owned())).await?)?)
+    }
+
+    async fn scan(&self, request: &ScanRequest, naming: &Arc<Naming>) -> Result<Scanned, Error> {
+        let scan = sql!(
+            "scan",
+            after = request.after,
+            partitions = request.partitions.cast_signed(),
+            held = list(&request.held),
+            events = request.limit.events,
+            bytes = request.limit.bytes,
+            EVENT_COLUMNS,
+        );
+        let mut rows = self.run(Job::Read, &scan).await?;
+        let no_row = || Error::database("a scan gave no row");
+        let place = rows.iter().skip(2).position(|row| row.is_null(0)).ok_or_else(no_row)?;
+        let statement = rows.remove(2 + place);
+        let summary = ScanSummary {
+            watermark: Watermark { last: rows[0].parse(0)?, epoch: statement.parse(1)? },
+            open_writers: rows[1].text(0).split(',').filter_map(|xid| xid.parse().ok()).collect(),
+            snapshot: statement.parse(6)?,
+            stopped_at: None,
+        };
+        if summary.watermark.last < FIRST_POSITION {
+            tracing::warn!("the outbox's sequences were reset, as by an upgrade; moving them past the stored events");
+            self.run(Job::Survey, sql!("repair_sequences")).await?;
+        }
+        Scanned::read(summary, &rows[2..], request.limit, naming)
+    }
+
+    async fn set_aside(&self, positions: &[i64]) -> Result<bool, Error> {
+        let positions = list(positions);
+        let script = sql!("set_aside", positions) + &sql!("dequeue_parked", positions);
+        Ok(self.one(Job::Write, &script).await?.flag(0))
+    }
+
+    async fn parked_keys(&self, limit: usize) -> Result<ParkedKeys, Error> {
+        ParkedKeys::read(self.run(Job::Read, &sql!("parked_keys", limit)).await?)
+    }
+
+    async fn delete(&self, deletion: &Deletion) -> Result<Snapshot, Error> {
+        let (receipts, mut script) = (deletion.receipts.iter(), String::new());
+        if receipts.clone().any(|receipt| receipt.xid.is_some()) {
+            script += sql!("snapshot");
+        }
+        if !deletion.published.is_empty() {
+            let versions = deletion.published.iter().map(|(name, version)| format!("({}, {version})", text(name)));
+            script += &sql!("note_published", versions = list(versions));
+        }
+        if let Some(retention) = deletion.retention {
+            let pairs = receipts.clone().map(|receipt| format!("({}, {})", receipt.position, receipt.seq));
+            let seconds = format!("{:.3}", retention.as_secs_f64());
+            script += &sql!("retain", positions_and_seqs = list(pairs), seconds, EVENT_COLUMNS);
+        }
+        script += &sql!(
+            "delete",
+            has_seq = among("seq", receipts.clone().map(|receipt| receipt.seq).collect()),
+            has_position = among("position", receipts.clone().map(|receipt| receipt.position).collect()),
+            ids = list(receipts.filter_map(|receipt| receipt.id)),
+        );
+        self.run(Job::Write, &script).await?.first().map_or(Ok(Snapshot::default()), |row| row.parse(0))
+    }
+
+    async fn park(&self, rejected: &[(Message, String)], blocks_key: bool) -> Result<(), Error> {
+        let mut script = sql!("lock_parked").to_owned();
+        for (message, reason) in rejected {
+            let receipt = message.0.receipt;
+            script += &sql!(
+                "park",
+                position = receipt.position,
+                seq = receipt.seq,
+                id = message.id(),
+                reason = text(reason),
+                blocks_key
+            );
+        }
+        script += &sql!("dequeue_parked", positions = list(rejected.iter().map(|(message, _)| message.position())));
+        self.run(Job::Write, &script).await.map(drop)
+    }
+
+    async fn gone(&self, seqs: &[i64]) -> Result<HashSet<i64>, Error> {
+        let gone = sql!("gone", seqs = list(seqs.iter().map(|seq| format!("({seq})"))));
+        self.run(Job::Read, &gone).await?.iter().map(|row| row.parse(0)).collect()
+    }
+
+    async fn has_queued(&self) -> Result<bool, Error> {
+        self.any(Job::Survey, sql!("has_queued")).await
+    }
+}
+
+/// The condition that an indexed column is one of these numbers. Close ones become a range less its gaps, which takes
+/// one descent of the index and not one for each.
+fn among(column: &str, mut numbers: Vec<i64>) -> String {
+    numbers.sort_unstable();
+    match *numbers {
+        [first, .., last] if last.abs_diff(first) < 2 * numbers.len() as u64 => {
+            let gaps = list(numbers.windows(2).flat_map(|pair| (pair[0]..pair[1]).skip(1)));
+            // As subqueries, the bounds are hidden from the planner: see scan.sql.
+            format!("{column} BETWEEN (SELECT {first}) AND (SELECT {last}) AND {column} <> ALL ('{{{gaps}}}')")
+        }
+        _ => format!("{column} = ANY ('{{{}}}')", list(numbers)),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::among;
+
+    #[test]
+    fn a_range_leaves_out_exactly_the_numbers_that_were_not_given() {
+        assert_eq!(among("n", vec![9, 4, 5, 5, 8]), "n BETWEEN (SELECT 4) AND (SELECT 9) AND n <> ALL ('{6,7}')");
+        assert_eq!(among("n", vec![900, 4]), "n = ANY ('{4,900}')");
+    }
+}

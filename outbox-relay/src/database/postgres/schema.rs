@@ -1,0 +1,35 @@
+//! The tables themselves.
+
+use async_trait::async_trait;
+use outbox_runtime::Dialect;
+
+use super::connection::Postgres;
+use crate::database::schema::Schema;
+use crate::database::script::{Job, Runner, sql};
+use crate::error::Error;
+
+#[async_trait]
+impl Schema for Postgres {
+    fn dialect(&self) -> Dialect {
+        Dialect::Postgres
+    }
+
+    async fn migrate(&self) -> Result<(), Error> {
+        self.open().await?.migrate().await
+    }
+
+    async fn version(&self) -> Result<u32, Error> {
+        if !self.any(Job::Read, sql!("has_history")).await? {
+            return Ok(0);
+        }
+        self.one(Job::Read, sql!("version")).await?.parse(0)
+    }
+
+    async fn missing_grants(&self) -> Result<Vec<String>, Error> {
+        self.all(Job::Read, sql!("missing_grants"), |row| row.parse(0)).await
+    }
+
+    async fn later_schema(&self) -> Result<Option<String>, Error> {
+        Ok(self.one(Job::Read, sql!("later_schema")).await?.optional(0))
+    }
+}

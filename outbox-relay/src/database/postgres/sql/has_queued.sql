@@ -1,0 +1,1 @@
+SELECT 1 FROM outbox_queue LIMIT 1

@@ -1,0 +1,1 @@
+seq IN ({seqs}) AND id::text IN ({ids})

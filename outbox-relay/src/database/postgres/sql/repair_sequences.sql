@@ -1,0 +1,1 @@
+SELECT outbox_repair_sequences()

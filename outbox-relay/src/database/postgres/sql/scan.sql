@@ -1,0 +1,34 @@
+-- The three statements must run in this order: see cursor.rs.
+SELECT last_value FROM outbox_position;
+
+-- nextval keeps a lock on the sequence until its transaction ends, and also through PREPARE TRANSACTION.
+-- A transaction's own id is the oldest that it holds; the others are its savepoints'.
+SELECT string_agg(xid::text, ',') FROM (
+    SELECT (array_agg(transactionid ORDER BY age(transactionid) DESC)
+            FILTER (WHERE locktype = 'transactionid' AND mode = 'ExclusiveLock'))[1] AS xid
+    FROM pg_locks GROUP BY virtualtransaction
+    HAVING bool_or(relation = 'outbox_position'::regclass AND mode = 'RowExclusiveLock'
+                   AND database = (SELECT oid FROM pg_database WHERE datname = current_database()))
+) AS open_writers;
+
+-- The row without a position has the epoch and the snapshot, which must be those of this very statement.
+SELECT NULL::bigint, (SELECT epoch FROM outbox_epoch), NULL::smallint, NULL::boolean, NULL::bigint, NULL::uuid,
+       pg_current_snapshot()::text, NULL::text, NULL::text, NULL::integer, NULL::json, NULL::timestamptz, NULL::jsonb
+UNION ALL
+SELECT q.position, q.seq, q.partition, o.held_back, q.before + q.size, {EVENT_COLUMNS}
+FROM (
+    SELECT position, seq, partition, size,
+           sum(size) OVER (ORDER BY position ROWS UNBOUNDED PRECEDING) - size AS before
+    FROM outbox_queue
+    -- As a subquery the bound is hidden from the planner, which would walk the index's dead end to judge it.
+    WHERE position > (SELECT {after}::bigint) AND (({partitions})::bigint >> partition) & 1 = 1
+      AND position <> ALL ('{{{held}}}')
+    ORDER BY position LIMIT {events}
+) AS q
+LEFT JOIN LATERAL (
+    SELECT o.*, (SELECT EXISTS (SELECT FROM outbox_parked WHERE blocks_key))
+                AND EXISTS (SELECT 1 FROM outbox_parked b WHERE b.blocks_key AND b.position < q.position
+                            AND b.aggregatetype = o.aggregatetype AND b.aggregateid = o.aggregateid) AS held_back
+    FROM outbox o WHERE o.seq = q.seq OFFSET 0
+) AS o ON true
+WHERE q.before < {bytes}

@@ -1,0 +1,1 @@
+SELECT last_value, (SELECT epoch FROM outbox_epoch) FROM outbox_position

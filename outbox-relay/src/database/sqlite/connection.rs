@@ -1,0 +1,62 @@
+//! Running a script on SQLite.
+
+use futures_util::TryStreamExt;
+use outbox_runtime::__private::{EVENT_COLUMNS, wrap};
+use sqlx::sqlite::{SqliteConnectOptions, SqlitePool, SqliteRow};
+use sqlx::{AssertSqlSafe, ConnectOptions, Row};
+
+use crate::database::record::{Cells, Record};
+use crate::database::script::{Job, Runner, hex, sql};
+use crate::error::Error;
+
+pub(crate) struct Sqlite {
+    pub(super) pool: SqlitePool,
+}
+
+impl Sqlite {
+    pub fn new(pool: SqlitePool) -> Self {
+        Self { pool }
+    }
+
+    pub async fn connect(url: &str) -> Result<Self, Error> {
+        let options: SqliteConnectOptions =
+            url.parse().map_err(|error| Error::setting("the database URL", format!("cannot be parsed: {error}")))?;
+        let database = format!("the SQLite file {}", options.get_filename().display());
+        let pool = SqlitePool::connect_with(options.disable_statement_logging()).await;
+        pool.map(Self::new).map_err(|error| Error::Connect { database, cause: error.to_string() })
+    }
+}
+
+impl Runner for Sqlite {
+    async fn run(&self, job: Job, script: &str) -> Result<Vec<Record>, Error> {
+        let run = async {
+            let begin = if matches!(job, Job::Write | Job::Bulk) { "BEGIN IMMEDIATE" } else { "BEGIN" };
+            let mut tx = self.pool.begin_with(begin).await?;
+            let rows = sqlx::raw_sql(AssertSqlSafe(script.to_owned())).fetch(&mut *tx);
+            let rows = rows.map_ok(|row| Record(Box::new(row))).try_collect().await?;
+            tx.commit().await.map(|()| rows)
+        };
+        job.in_time(async { run.await.map_err(|error| Error::driver(wrap(error))) }).await
+    }
+}
+
+/// An expression for any text without NUL.
+pub(super) fn text(value: &str) -> String {
+    format!("CAST(x'{}' AS text)", hex(value))
+}
+
+/// An expression that [`Record::time`] reads.
+pub(super) fn time(column: &str) -> String {
+    sql!("time", column)
+}
+
+/// The event's columns, in the form that a message is read from.
+pub(super) fn event_columns() -> String {
+    EVENT_COLUMNS.replace("occurred_at", &time("occurred_at"))
+}
+
+impl Cells for SqliteRow {
+    fn cell(&self, column: usize) -> Option<&[u8]> {
+        self.try_get_unchecked::<Option<&[u8]>, _>(column).ok()?
+    }
+}

@@ -1,0 +1,1 @@
+seq IN ({seqs}) AND lower(id) IN ({ids})

@@ -1,0 +1,1 @@
+seq IN (SELECT seq FROM outbox_parked WHERE reason IS NOT NULL)

@@ -1,0 +1,1 @@
+SELECT type, version, published_at FROM outbox_published

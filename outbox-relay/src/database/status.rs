@@ -1,0 +1,99 @@
+//! The parts of an outbox's status.
+
+use async_trait::async_trait;
+use outbox_runtime::__private::ProjectionStatus;
+use outbox_runtime::EventId;
+use serde::Serialize;
+
+use super::record::Record;
+use crate::error::Error;
+
+/// An event that is neither delivered nor parked.
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct PendingEvent {
+    /// What [`Outbox::discard`] takes.
+    pub id: EventId,
+    /// How long it has been in the outbox.
+    pub age_seconds: f64,
+    /// Its name.
+    #[serde(rename = "type")]
+    pub event_type: String,
+    /// Its aggregate.
+    pub aggregate: String,
+    /// Its partition key.
+    pub key: String,
+}
+
+/// The undelivered events of one type and version.
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct PendingType {
+    /// The event's name.
+    #[serde(rename = "type")]
+    pub event_type: String,
+    /// Its version.
+    pub version: u32,
+    /// How many there are.
+    pub count: u64,
+}
+
+/// A relay that is running.
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct LiveRelay {
+    /// Its [name](crate::Relay::name).
+    pub name: String,
+    /// How many of the 64 partitions it holds.
+    pub partitions: u32,
+    /// How long ago it renewed its lease.
+    pub seen_seconds_ago: f64,
+    /// Why its destination is failing, if it is.
+    pub error: Option<String>,
+}
+
+#[async_trait]
+pub(crate) trait Survey {
+    async fn pending_types(&self) -> Result<Vec<PendingType>, Error>;
+
+    /// The next event of each of up to 10 keys, from the front of the queue.
+    async fn next_events(&self) -> Result<Vec<PendingEvent>, Error>;
+
+    async fn live_relays(&self) -> Result<Vec<LiveRelay>, Error>;
+
+    async fn projections(&self) -> Result<Vec<ProjectionStatus>, Error>;
+}
+
+impl PendingEvent {
+    pub(super) fn read(row: &Record) -> Result<Self, Error> {
+        Ok(Self {
+            id: row.parse(0)?,
+            age_seconds: row.parse(1)?,
+            event_type: row.parse(2)?,
+            aggregate: row.parse(3)?,
+            key: row.parse(4)?,
+        })
+    }
+}
+
+impl PendingType {
+    pub(super) fn read(row: &Record) -> Result<Self, Error> {
+        Ok(Self { event_type: row.parse(0)?, version: row.parse(1)?, count: row.parse(2)? })
+    }
+}
+
+impl LiveRelay {
+    pub(super) fn read(row: &Record) -> Result<Self, Error> {
+        Ok(Self {
+            name: row.parse(0)?,
+            partitions: row.parse::<i64>(1)?.count_ones(),
+            seen_seconds_ago: row.parse(2)?,
+            error: row.optional(3),
+        })
+    }
+}
+
+pub(super) fn projection(row: &Record) -> Result<ProjectionStatus, Error> {
+    ProjectionStatus::__from_row(std::array::from_fn(|column| row.text(column).into_owned()))
+        .ok_or_else(|| Error::database("a projection's status has an unexpected form"))
+}

@@ -1,0 +1,7 @@
+//! The operator's commands.
+
+mod dead;
+pub(crate) mod replay;
+mod slot;
+pub(crate) mod status;
+pub(crate) mod verify;

@@ -1,0 +1,8 @@
+//! Which events this relay may publish now. Nothing here has I/O or reads a clock.
+
+mod lane;
+pub(crate) mod lease;
+pub(crate) mod schedule;
+#[cfg(test)]
+mod tests;
+mod topic;

@@ -1,0 +1,104 @@
+//! The handle on a database.
+
+use std::cmp::Ordering;
+use std::fmt;
+use std::sync::Arc;
+
+use outbox_runtime::__private::BASE_VERSION;
+use outbox_runtime::Dialect;
+
+use crate::database::Database;
+#[cfg(feature = "sqlx09-postgres")]
+use crate::database::postgres::Postgres;
+#[cfg(feature = "sqlx09-sqlite")]
+use crate::database::sqlite::Sqlite;
+use crate::error::Error;
+
+/// A database with an outbox in it. Clones share their connections.
+///
+/// Make one with [`connect`](Self::connect), or from a sqlx pool with `From`. On PostgreSQL it takes up to eight
+/// connections out of that pool for good, and the pool opens others in their place.
+#[derive(Clone)]
+pub struct Outbox {
+    pub(crate) database: Arc<dyn Database>,
+}
+
+impl Outbox {
+    /// Connects to `postgres://…` or `sqlite:…`. A SQLite file must exist, unless the URL ends in `?mode=rwc`.
+    ///
+    /// A PostgreSQL URL and the `PG*` variables mean what they do to libpq. A setting that is not supported is an error.
+    #[allow(clippy::unused_async, reason = "it awaits nothing in a build without a database")]
+    pub async fn connect(url: &str) -> Result<Self, Error> {
+        match url.split(':').next() {
+            #[cfg(feature = "sqlx09-postgres")]
+            Some("postgres" | "postgresql") => Postgres::connect(url).await.map(Self::new),
+            #[cfg(feature = "sqlx09-sqlite")]
+            Some("sqlite") => Sqlite::connect(url).await.map(Self::new),
+            _ => Err(Error::setting(
+                "the database URL",
+                "names no database of this build: write `postgres://user:password@host/name` or `sqlite://path`",
+            )),
+        }
+    }
+
+    /// The kind of database.
+    pub fn dialect(&self) -> Dialect {
+        self.database.dialect()
+    }
+
+    /// Installs or upgrades the tables, as [`outbox_runtime::migrate`] does. Tables that this build cannot work on are
+    /// an error.
+    pub async fn migrate(&self) -> Result<(), Error> {
+        self.database.migrate().await?;
+        self.check_version().await
+    }
+
+    /// The outbox's schema, if it is not the first on the search path.
+    #[doc(hidden)]
+    pub async fn later_schema(&self) -> Result<Option<String>, Error> {
+        self.database.later_schema().await
+    }
+
+    pub(crate) async fn check_version(&self) -> Result<(), Error> {
+        accept_version(self.database.version().await?)
+    }
+
+    /// Fails with the statements that grant what a relay lacks.
+    pub(crate) async fn check_privileges(&self) -> Result<(), Error> {
+        let grants = self.database.missing_grants().await?;
+        if grants.is_empty() { Ok(()) } else { Err(Error::Privilege { fix: grants.join(" ") }) }
+    }
+
+    fn new(database: impl Database + 'static) -> Self {
+        Self { database: Arc::new(database) }
+    }
+}
+
+#[cfg(feature = "sqlx09-postgres")]
+impl From<sqlx::PgPool> for Outbox {
+    fn from(pool: sqlx::PgPool) -> Self {
+        Self::new(Postgres::new(pool))
+    }
+}
+
+#[cfg(feature = "sqlx09-sqlite")]
+impl From<sqlx::SqlitePool> for Outbox {
+    fn from(pool: sqlx::SqlitePool) -> Self {
+        Self::new(Sqlite::new(pool))
+    }
+}
+
+impl fmt::Debug for Outbox {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_tuple("Outbox").field(&self.dialect()).finish()
+    }
+}
+
+/// Additive migrations have a history of their own, and do not show in this number.
+pub(crate) fn accept_version(found: u32) -> Result<(), Error> {
+    match found.cmp(&BASE_VERSION) {
+        Ordering::Less => Err(Error::NotMigrated { found, needed: BASE_VERSION }),
+        Ordering::Equal => Ok(()),
+        Ordering::Greater => Err(Error::Newer { found, known: BASE_VERSION }),
+    }
+}

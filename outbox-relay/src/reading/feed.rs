@@ -1,0 +1,184 @@
+//! Change data capture: events come from the WAL whenever it is sure to hold all that the scans have not read.
+//!
+//! The table stays the truth. So the stream confirms each position to the server at once, and whenever it cannot keep
+//! something it just says so: after a connect, a transaction larger than a batch, or a full buffer. The relay then
+//! scans, as in polling mode, until it can go back:
+//!
+//! 1. After the break the stream buffers all that it receives.
+//! 2. The next scan reads the last position taken, the mark. Whatever was not buffered lies at or below it.
+//! 3. Once the scans have passed the mark for good, the buffer takes over, less what they have read.
+
+use std::collections::HashSet;
+use std::hash::{BuildHasher, RandomState};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+
+use tokio::sync::Notify;
+
+use super::cursor::Cursor;
+use super::scan::Page;
+use crate::message::{Load, Message};
+
+/// What the stream has received and the relay has not taken.
+#[derive(Default)]
+pub(crate) struct Buffer {
+    state: Mutex<Buffered>,
+    trouble: Mutex<Option<String>>,
+    pub changed: Notify,
+}
+
+#[derive(Default)]
+struct Buffered {
+    connected: bool,
+    broken: bool,
+    /// Something has committed since the relay last looked.
+    has_news: bool,
+    messages: Vec<Message>,
+    load: Load,
+}
+
+impl Buffer {
+    pub fn is_connected(&self) -> bool {
+        self.state().connected
+    }
+
+    fn state(&self) -> MutexGuard<'_, Buffered> {
+        self.state.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    pub(super) fn trouble(&self) -> MutexGuard<'_, Option<String>> {
+        self.trouble.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    /// Drops what is buffered, since something before the next event is missing.
+    pub(super) fn interrupt(&self, connected: bool) {
+        *self.state() = Buffered { connected, broken: true, has_news: true, ..Buffered::default() };
+        self.changed.notify_one();
+    }
+
+    /// Adds a committed transaction.
+    pub(super) fn push(&self, messages: Vec<Message>, limit: Load) {
+        let mut state = self.state();
+        if state.load.reaches(1, limit) {
+            *state = Buffered { connected: true, broken: true, ..Buffered::default() };
+        }
+        messages.iter().for_each(|message| state.load.add(message));
+        state.messages.extend(messages);
+        state.has_news = true;
+        self.changed.notify_one();
+    }
+}
+
+enum Phase {
+    /// The scan under way, if any, started before the break.
+    Broken,
+    /// The scan under way reads the mark.
+    Marking,
+    CatchingUp {
+        mark: i64,
+    },
+    /// The scans have read all up to `floor`.
+    Streaming {
+        floor: i64,
+    },
+}
+
+pub(crate) struct Feed {
+    pub buffer: Arc<Buffer>,
+    phase: Phase,
+    /// Positions above the mark that the scans have read.
+    scanned: HashSet<i64>,
+    /// Hashes of the keys that wait behind a parked event.
+    parked: HashSet<u64>,
+    hasher: RandomState,
+    /// With a synchronous standby the WAL shows an event before it is safe, so the stream only wakes the scans.
+    pub only_wakes: bool,
+}
+
+impl Feed {
+    pub fn new() -> Self {
+        let (scanned, parked) = (HashSet::new(), HashSet::new());
+        Self {
+            buffer: Arc::default(),
+            phase: Phase::Broken,
+            scanned,
+            parked,
+            hasher: RandomState::new(),
+            only_wakes: true,
+        }
+    }
+
+    pub fn is_connected(&self) -> bool {
+        self.buffer.is_connected()
+    }
+
+    /// Why the WAL cannot be read. It is no trouble that another relay has the slot.
+    pub fn trouble(&self) -> Option<String> {
+        self.buffer.trouble().clone()
+    }
+
+    pub fn is_streaming(&self) -> bool {
+        matches!(self.phase, Phase::Streaming { .. })
+    }
+
+    /// Goes back to scanning.
+    pub fn fall_back(&mut self) {
+        self.phase = Phase::Broken;
+        self.scanned.clear();
+    }
+
+    /// Gives the next events if it is streaming and they `fit`, and says whether a scan would find something new.
+    pub fn take(&mut self, fit: bool) -> (Vec<Message>, bool) {
+        let buffer = Arc::clone(&self.buffer);
+        let mut state = buffer.state();
+        let was_streaming = self.is_streaming();
+        if std::mem::take(&mut state.broken) || self.only_wakes {
+            self.fall_back();
+        }
+        let Phase::Streaming { floor } = self.phase else {
+            return (Vec::new(), std::mem::take(&mut state.has_news) || was_streaming);
+        };
+        if !fit {
+            return (Vec::new(), false);
+        }
+        state.load = Load::default();
+        let mut messages = std::mem::take(&mut state.messages);
+        messages.retain(|message| message.position() > floor && !self.scanned.remove(&message.position()));
+        let is_parked =
+            |message: &Message| self.parked.contains(&self.hasher.hash_one((message.aggregate(), message.key())));
+        if !self.parked.is_empty() && messages.iter().any(is_parked) {
+            // A scan sets it aside.
+            self.fall_back();
+            return (Vec::new(), true);
+        }
+        (messages, false)
+    }
+
+    /// Says whether the scan that starts now may be the last, and must then also read the parked keys.
+    pub fn scan_starts(&mut self) -> bool {
+        if matches!(self.phase, Phase::Broken) && self.is_connected() && !self.only_wakes {
+            self.phase = Phase::Marking;
+        }
+        !matches!(self.phase, Phase::Broken)
+    }
+
+    /// Takes in a scan that the cursor has accepted.
+    pub fn scanned(&mut self, page: &Page, cursor: &Cursor, limit: Load) {
+        let mark = match self.phase {
+            Phase::Marking => page.summary.watermark.last,
+            Phase::CatchingUp { mark }
+                if mark <= page.summary.watermark.last && self.scanned.len() < 4 * limit.events =>
+            {
+                mark
+            }
+            _ => return self.fall_back(),
+        };
+        self.scanned.extend(page.messages.iter().map(Message::position).filter(|position| *position > mark));
+        self.phase = match &page.parked_keys {
+            Some(keys) if cursor.floor() >= mark && page.summary.stopped_at.is_none() => {
+                self.parked = keys.iter().map(|key| self.hasher.hash_one(key)).collect();
+                Phase::Streaming { floor: cursor.floor() }
+            }
+            _ => Phase::CatchingUp { mark },
+        };
+    }
+}

@@ -1,0 +1,13 @@
+//! Fills the schedule in commit order: from scans of the table, and in CDC mode from the WAL.
+
+mod cursor;
+pub(crate) mod feed;
+#[cfg(feature = "cdc")]
+mod pgoutput;
+pub(crate) mod reader;
+pub(crate) mod scan;
+pub(crate) mod slot;
+#[cfg(test)]
+mod tests;
+#[cfg(feature = "cdc")]
+pub(crate) mod wal;

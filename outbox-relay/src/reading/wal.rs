@@ -1,0 +1,140 @@
+//! The replication connection. It reads as fast as the server sends, whatever the destination does.
+
+use std::convert::Infallible;
+use std::fmt::Display;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use bytes::{Buf, Bytes, TryGetError};
+use tokio::time::MissedTickBehavior;
+
+use super::feed::Buffer;
+use super::pgoutput::Decoder;
+use crate::database::cdc::{WalConnection, WalMessage};
+use crate::error::Error;
+use crate::message::{Load, Naming};
+use crate::outbox::Outbox;
+
+/// The server gives up on a frozen relay after this long, and the relay asks a silent server for a sign of life.
+const SILENCE: Duration = Duration::from_secs(10);
+/// After so many failed tries in a row, a slot that nobody reads is dropped.
+const TRIES: u32 = 5;
+
+pub(crate) struct Stream {
+    pub outbox: Outbox,
+    pub buffer: Arc<Buffer>,
+    pub naming: Arc<Naming>,
+    pub limit: Load,
+}
+
+impl Stream {
+    /// Runs until it is dropped.
+    pub async fn run(self) {
+        let (mut warned_at, mut failures) = (None::<Instant>, 0_u32);
+        loop {
+            match self.attempt().await {
+                Ok(()) => (*self.buffer.trouble(), failures) = (None, 0),
+                Err(error) => {
+                    let was_connected = self.buffer.is_connected();
+                    if was_connected || warned_at.is_none_or(|at| at.elapsed() > SILENCE) {
+                        tracing::warn!(%error, "cannot read the WAL; reading the table meanwhile");
+                        warned_at = Some(Instant::now());
+                    }
+                    *self.buffer.trouble() = Some(error.to_string());
+                    self.buffer.interrupt(false);
+                    failures = if was_connected { 0 } else { (failures + 1) % TRIES };
+                    if !was_connected && failures == 0 {
+                        // If this fails too, it is tried again, and the slot is reported as unread meanwhile.
+                        self.outbox.drop_unread_slot().await.ok();
+                    }
+                }
+            }
+            tokio::time::sleep(Duration::from_secs(1)).await;
+        }
+    }
+
+    /// Returns `Ok` if another relay has the slot.
+    async fn attempt(&self) -> Result<(), Error> {
+        let setup = self.outbox.prepare_publication().await?;
+        if setup.is_read() {
+            return Ok(());
+        }
+        // The connection comes first, so that no slot is made that cannot be read.
+        let mut replication = self.outbox.replication()?.connect(SILENCE).await?;
+        let Some(setup) = self.outbox.prepare_slot(setup).await? else { return Ok(()) };
+        // What came before is in the table.
+        if !tokio::time::timeout(SILENCE, replication.start(&setup)).await.map_err(|_| failed("no answer"))?? {
+            return Ok(());
+        }
+        tracing::info!(slot = setup.slot, "reading the WAL, once the table has given what came before");
+        *self.buffer.trouble() = None;
+        self.buffer.interrupt(true);
+        let Err(error) = tokio::select! {
+            ended = self.read(replication) => ended,
+            ended = self.watch_publication() => ended,
+        };
+        Err(error)
+    }
+
+    async fn read(&self, mut replication: Box<dyn WalConnection>) -> Result<Infallible, Error> {
+        let mut decoder = Decoder::new(Arc::clone(&self.naming), self.limit);
+        let mut reports = tokio::time::interval(Duration::from_secs(1));
+        reports.set_missed_tick_behavior(MissedTickBehavior::Delay);
+        let (mut position, mut heard_at) = (0, Instant::now());
+        loop {
+            let must_report = tokio::select! {
+                received = replication.receive() => {
+                    heard_at = Instant::now();
+                    let (reached, wants_reply) = match received? {
+                        Some(WalMessage::Data(data)) => (self.take_in(&mut decoder, data).map_err(failed)?, false),
+                        Some(WalMessage::Keepalive { wal_end, wants_reply }) => (wal_end, wants_reply),
+                        None => return Err(failed("the server has ended it")),
+                    };
+                    position = position.max(reached);
+                    wants_reply
+                }
+                _ = reports.tick() => true,
+            };
+            if must_report {
+                let silence = heard_at.elapsed();
+                let report = tokio::time::timeout(SILENCE, replication.confirm(position, silence > SILENCE)).await;
+                report.ok().filter(|_| silence < 3 * SILENCE).ok_or_else(|| failed("it has gone silent"))??;
+            }
+        }
+    }
+
+    /// Gives the position after a commit, and otherwise 0.
+    fn take_in(&self, decoder: &mut Decoder, mut data: Bytes) -> Result<u64, TryGetError> {
+        match data.first() {
+            Some(b'B') => {
+                let (_tag, _commit, _time) = (data.try_get_u8()?, data.try_get_u64()?, data.try_get_u64()?);
+                decoder.begin(data.try_get_u32()?);
+            }
+            Some(b'C') => {
+                match decoder.commit() {
+                    Some(messages) if messages.is_empty() => {}
+                    Some(messages) => self.buffer.push(messages, self.limit),
+                    None => self.buffer.interrupt(true),
+                }
+                let (_tag, _flags, _commit) = (data.try_get_u8()?, data.try_get_u8()?, data.try_get_u64()?);
+                return data.try_get_u64();
+            }
+            _ => decoder.read(data),
+        }
+        Ok(0)
+    }
+
+    /// A server may go on streaming, with nothing in it, after the publication has been changed.
+    async fn watch_publication(&self) -> Result<Infallible, Error> {
+        loop {
+            tokio::time::sleep(SILENCE).await;
+            if self.outbox.cdc_setup().await.is_ok_and(|setup| !setup.is_published) {
+                return Err(failed("its publication was changed or dropped"));
+            }
+        }
+    }
+}
+
+fn failed(cause: impl Display) -> Error {
+    Error::database(format_args!("replication: {cause}"))
+}

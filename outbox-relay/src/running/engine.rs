@@ -1,0 +1,335 @@
+//! The relay's loop. Its parts decide what is due, and it runs their queries side by side and hands back the results.
+
+use std::collections::HashSet;
+use std::pin::pin;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use tokio::task::JoinSet;
+
+use super::checks::{Checks, TICK};
+use super::deleter::Deleter;
+use super::health::Health;
+use super::parker::{Parker, Rejected};
+use super::publisher::{Answer, Publisher};
+use super::settings::{Mode, OnRejection, Settings};
+use super::upkeep;
+use crate::database::leases::LeaseTable;
+use crate::database::queue::{Deletion, Snapshot};
+use crate::error::Error;
+use crate::ordering::lease::Lease;
+use crate::ordering::schedule::Schedule;
+use crate::outbox::{Outbox, accept_version};
+use crate::reading::feed::Feed;
+use crate::reading::reader::Reader;
+use crate::reading::scan::Page;
+use crate::sending::{Destination, Failure, Verdict};
+
+/// How long a relay that is stopping waits for what is in flight.
+const GRACE: Duration = Duration::from_secs(10);
+
+pub(super) struct Engine {
+    settings: Settings,
+    lease: Lease,
+    reader: Reader,
+    schedule: Schedule,
+    publisher: Publisher,
+    deleter: Deleter,
+    parker: Parker,
+    checks: Checks,
+    health: Health,
+    queries: Queries,
+    state: State,
+}
+
+enum State {
+    Running,
+    /// The database has failed, and may now be another one, in which the positions that are held mean other events.
+    /// So all of them are let go before anything more is read.
+    Settling,
+    Stopping {
+        deadline: Instant,
+        outcome: Result<(), Error>,
+    },
+}
+
+/// The queries under way.
+struct Queries {
+    outbox: Outbox,
+    running: JoinSet<Done>,
+}
+
+enum Done {
+    Scan(Result<Option<Page>, Error>),
+    Delete(Deletion, Result<Snapshot, Error>),
+    Park(Rejected, Result<(), Error>),
+    Renew(Result<LeaseTable, Error>),
+    Deliverable(Result<bool, Error>),
+    /// The `seq` of each stuck event that has left the table, and when the look began.
+    Discarded(HashSet<i64>, Instant),
+}
+
+impl Queries {
+    fn spawn<F: Future<Output = Done> + Send + 'static>(&mut self, query: impl FnOnce(Outbox) -> F) {
+        self.running.spawn(query(self.outbox.clone()));
+    }
+}
+
+impl Engine {
+    pub fn new(outbox: Outbox, destination: Destination, settings: Settings, health: Health) -> Self {
+        let (now, feed) = (Instant::now(), (settings.mode == Mode::Cdc).then(Feed::new));
+        Self {
+            lease: Lease::new(settings.name.clone(), settings.lease, now),
+            reader: Reader::new(settings.page, settings.poll_interval, feed, now),
+            schedule: Schedule::new(settings.page, destination.concurrency),
+            publisher: Publisher::new(destination),
+            deleter: Deleter::new(settings.retention, settings.page.events / 2, now),
+            parker: Parker::new(now),
+            checks: Checks::new(settings.until_empty, now),
+            health,
+            queries: Queries { outbox, running: JoinSet::new() },
+            state: State::Running,
+            settings,
+        }
+    }
+
+    pub async fn run(mut self, shutdown: impl Future<Output = ()>) -> Result<(), Error> {
+        let mut shutdown = pin!(shutdown);
+        let mut background = self.start_background();
+        let wal = self.reader.feed.as_ref().map(|feed| Arc::clone(&feed.buffer)).unwrap_or_default();
+        loop {
+            let now = Instant::now();
+            self.start_what_is_due(now);
+            if self.may_exit(now) {
+                break;
+            }
+            let wake = self.next_due();
+            tokio::select! {
+                () = &mut shutdown, if !self.is_stopping() => self.stop(Ok(())),
+                Some(answers) = self.publisher.answers() => self.published(answers, Instant::now()),
+                Some(done) = self.queries.running.join_next() => match done {
+                    Ok(done) => self.finished(done, Instant::now()),
+                    Err(_) => self.stop(Err(Error::Panicked)),
+                },
+                // Only a panic ends one.
+                Some(_) = background.join_next() => self.stop(Err(Error::Panicked)),
+                () = wal.changed.notified() => {}
+                () = tokio::time::sleep_until(wake.into()) => {}
+            }
+        }
+        background.shutdown().await;
+        self.hand_over().await;
+        if let State::Stopping { outcome, .. } = self.state { outcome } else { Ok(()) }
+    }
+
+    fn start_background(&self) -> JoinSet<()> {
+        let (mut tasks, outbox) = (JoinSet::new(), &self.queries.outbox);
+        tasks.spawn(upkeep::run(outbox.clone(), self.health.monitor.clone(), self.health.meter.labels.clone()));
+        #[cfg(feature = "cdc")]
+        if let Some(feed) = &self.reader.feed {
+            let (buffer, naming) = (Arc::clone(&feed.buffer), Arc::clone(&self.settings.naming));
+            let limit = self.settings.page;
+            tasks.spawn(crate::reading::wal::Stream { outbox: outbox.clone(), buffer, naming, limit }.run());
+        }
+        tasks
+    }
+
+    fn start_what_is_due(&mut self, now: Instant) {
+        self.follow_lease(now);
+        if self.checks.start_tick(now) {
+            self.tick(now);
+        }
+        if let Some(scan) = self.reader.read(&mut self.schedule, now) {
+            let naming = Arc::clone(&self.settings.naming);
+            self.queries.spawn(async move |outbox| Done::Scan(scan.run(outbox, naming).await));
+        }
+        for run in self.schedule.take(now) {
+            self.publisher.start(run);
+        }
+        if let Some(deletion) = self.deleter.start(self.is_stopping(), now) {
+            self.queries.spawn(async move |outbox| {
+                let outcome = outbox.database.delete(&deletion).await;
+                Done::Delete(deletion, outcome)
+            });
+        }
+        if let Some(rejected) = self.parker.start(now) {
+            let blocks_key = self.settings.on_rejection == OnRejection::HoldKey;
+            self.queries.spawn(async move |outbox| {
+                let outcome = outbox.database.park(&rejected, blocks_key).await;
+                Done::Park(rejected, outcome)
+            });
+        }
+        if self.needs_lease() && self.lease.renewals.start(now) {
+            let is_standby = self.reader.lacks_the_slot();
+            let request = self.lease.request(self.schedule.busy(), is_standby, self.schedule.trouble(), now);
+            self.queries.spawn(async move |outbox| {
+                let table = outbox.database.renew_lease(&request).await;
+                Done::Renew(table.and_then(|table| accept_version(table.version).map(|()| table)))
+            });
+        }
+        if self.is_idle() && self.checks.emptiness.as_mut().is_some_and(|checks| checks.start(now)) {
+            self.queries.spawn(async |outbox| Done::Deliverable(upkeep::has_deliverable(&outbox).await));
+        }
+    }
+
+    fn next_due(&self) -> Instant {
+        let times = [
+            self.reader.next_scan(&self.schedule),
+            self.schedule.next_retry(),
+            self.deleter.due(),
+            self.parker.due(),
+            self.lease.renewals.due().filter(|_| self.needs_lease()),
+            self.checks.emptiness.as_ref().filter(|_| self.is_idle()).and_then(crate::pace::Pace::due),
+        ];
+        times.into_iter().flatten().fold(self.checks.next_tick, Instant::min)
+    }
+
+    /// Gives the schedule the partitions that it may work on now.
+    fn follow_lease(&mut self, now: Instant) {
+        let owned = if self.is_stopping() { 0 } else { self.lease.partitions(now) };
+        self.health.owns(owned.count_ones());
+        let before = self.schedule.partitions();
+        let has_let_go = before == 0 && self.publisher.is_idle() && self.deleter.is_idle();
+        if matches!(self.state, State::Settling) && has_let_go {
+            self.state = State::Running;
+        }
+        let partitions = if matches!(self.state, State::Running) { owned } else { 0 };
+        if partitions != before {
+            self.schedule.keep(partitions);
+        }
+        if partitions & !before != 0 {
+            self.reader.start_over(now);
+        }
+    }
+
+    fn tick(&mut self, now: Instant) {
+        self.schedule.make_room(now);
+        let queries = [&self.reader.scans, &self.deleter.deletes, &self.parker.parks, &self.lease.renewals];
+        let database_is_well = !queries.iter().any(|pace| pace.is_failing());
+        self.health.report(&self.schedule, &self.reader, database_is_well, now);
+
+        let stuck = if self.checks.discards.start(now) { self.schedule.stuck(now) } else { return };
+        if stuck.is_empty() {
+            return self.checks.looked_for_discards(now, now);
+        }
+        // The scans and the renewals report a database that fails.
+        self.queries
+            .spawn(async move |outbox| Done::Discarded(outbox.database.gone(&stuck).await.unwrap_or_default(), now));
+    }
+
+    fn published(&mut self, answers: Vec<Answer>, now: Instant) {
+        let mut confirmed = 0;
+        for (run, outcome) in answers {
+            match outcome {
+                Ok(()) => {
+                    confirmed += run.len() as u64;
+                    run.iter().for_each(|message| self.deleter.add(message, now));
+                    self.schedule.confirmed(&run, now);
+                }
+                Err(Failure { verdict: Verdict::Rejection, reason }) => self.parker.add(run[0].clone(), reason),
+                Err(Failure { verdict: Verdict::Outage, reason }) => {
+                    self.schedule.failed(&run[0], &reason, now);
+                    self.health.publish_failed(&run[0], &reason, now);
+                }
+                Err(Failure { verdict: Verdict::Closed, reason }) => {
+                    self.schedule.failed(&run[0], &reason, now);
+                    self.stop(Err(Error::OutputClosed { cause: reason }));
+                }
+            }
+        }
+        self.health.monitor.update(|stats| stats.published += confirmed);
+    }
+
+    fn finished(&mut self, done: Done, now: Instant) {
+        match done {
+            Done::Scan(Ok(page)) => self.reader.scanned(page, &mut self.schedule, now),
+            Done::Scan(Err(error)) => {
+                self.reader.scan_failed(now);
+                self.database_failed("read the outbox", error, now);
+            }
+            Done::Delete(deletion, Ok(before)) => self.schedule.deleted(&self.deleter.deleted(deletion, &before, now)),
+            Done::Delete(deletion, Err(error)) => {
+                self.deleter.failed(deletion, now);
+                self.database_failed("delete delivered events", error, now);
+            }
+            Done::Park(rejected, Ok(())) => {
+                self.parker.parks.succeeded(now);
+                for (message, _) in rejected {
+                    self.health.parked(&message);
+                    self.schedule.parked(&message, now);
+                }
+            }
+            Done::Park(rejected, Err(error)) => {
+                self.parker.failed(rejected, now);
+                self.database_failed("park rejected events", error, now);
+            }
+            Done::Renew(Ok(table)) => {
+                // If the lease ran out in between, another relay may have worked on its partitions.
+                self.follow_lease(now);
+                self.lease.renewed(&table, now);
+                self.reader.feed.iter_mut().for_each(|feed| feed.only_wakes = table.has_synchronous_standby);
+            }
+            Done::Renew(Err(error)) => {
+                self.lease.renewals.failed(now);
+                self.database_failed("renew the lease", error, now);
+            }
+            Done::Discarded(gone, started) => {
+                self.checks.looked_for_discards(started, now);
+                if !gone.is_empty() {
+                    tracing::info!(events = gone.len(), "stuck events were discarded; their keys go on");
+                    self.schedule.discarded(&gone, now);
+                }
+            }
+            Done::Deliverable(Ok(true)) => self.checks.emptiness.iter_mut().for_each(|pace| pace.succeeded(now + TICK)),
+            Done::Deliverable(Ok(false)) => self.stop(Ok(())),
+            Done::Deliverable(Err(error)) => {
+                self.checks.emptiness.iter_mut().for_each(|pace| pace.failed(now));
+                self.database_failed("read the outbox", error, now);
+            }
+        }
+    }
+
+    fn database_failed(&mut self, action: &str, error: Error, now: Instant) {
+        self.health.database_failed(action, &error, now);
+        if matches!(error, Error::Newer { .. }) {
+            self.stop(Err(error));
+        } else if !self.is_stopping() {
+            self.state = State::Settling;
+        }
+    }
+
+    fn stop(&mut self, outcome: Result<(), Error>) {
+        if let Err(error) = &outcome {
+            self.health.monitor.update(|stats| stats.fatal_error = Some(error.to_string()));
+        }
+        if !self.is_stopping() {
+            self.state = State::Stopping { deadline: Instant::now() + GRACE, outcome };
+        }
+    }
+
+    async fn hand_over(&mut self) {
+        let giving_up = self.queries.outbox.database.give_up_lease(self.lease.id);
+        if let Ok(Err(error)) = tokio::time::timeout(GRACE / 5, giving_up).await {
+            tracing::warn!(%error, "cannot hand over; the others take over when the lease runs out");
+        }
+        tracing::info!(published = self.health.monitor.stats().published, "the relay has stopped");
+    }
+
+    fn is_stopping(&self) -> bool {
+        matches!(self.state, State::Stopping { .. })
+    }
+
+    fn needs_lease(&self) -> bool {
+        !self.is_stopping() || !self.schedule.is_empty()
+    }
+
+    /// Whether it has nothing to do, as far as it knows.
+    fn is_idle(&self) -> bool {
+        !self.is_stopping() && self.schedule.is_empty() && (self.reader.caught_up || self.schedule.partitions() == 0)
+    }
+
+    fn may_exit(&self, now: Instant) -> bool {
+        let State::Stopping { deadline, .. } = self.state else { return false };
+        deadline <= now || self.schedule.is_empty() && !self.lease.renewals.is_running()
+    }
+}

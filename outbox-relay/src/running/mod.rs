@@ -1,0 +1,13 @@
+//! A running relay: its settings, and the loop that joins reading, ordering and sending.
+
+mod checks;
+mod deleter;
+mod engine;
+mod health;
+mod meter;
+pub(crate) mod monitor;
+mod parker;
+mod publisher;
+pub(crate) mod relay;
+pub(crate) mod settings;
+mod upkeep;

@@ -1,0 +1,89 @@
+//! The work that reads whole tables: measuring the backlog, and sweeping for what the queue has missed.
+
+use std::time::{Duration, Instant};
+
+use super::meter::{Label, report_projections};
+use super::monitor::Monitor;
+use crate::database::cdc::Slot;
+use crate::error::Error;
+use crate::outbox::Outbox;
+
+/// Runs until it is dropped. Each task rests many times as long as it took, so a large backlog is not read all day.
+pub(crate) async fn run(outbox: Outbox, monitor: Monitor, labels: Vec<Label>) {
+    let mut sweep_due = Instant::now() + Duration::from_secs(2);
+    let (mut projections, mut is_pruning) = (Vec::new(), false);
+    loop {
+        let started = Instant::now();
+        match outbox.database.backlog().await {
+            Ok(backlog) => monitor.surveyed(backlog.pending, backlog.dead, backlog.oldest_age),
+            Err(error) => tracing::warn!(%error, "cannot measure the backlog"),
+        }
+        let rest = (started.elapsed() * 20).clamp(Duration::from_secs(2), Duration::from_secs(30));
+        let swept = sweep_due <= started;
+        if swept {
+            watch_slot(&outbox, &monitor).await;
+            if let Ok(now) = outbox.database.projections().await {
+                report_projections(&labels, &std::mem::replace(&mut projections, now), &projections);
+            }
+            let started = Instant::now();
+            if let Err(error) = sweep(&outbox).await {
+                tracing::warn!(%error, "cannot sweep the outbox");
+            }
+            sweep_due =
+                Instant::now() + (started.elapsed() * 50).clamp(Duration::from_secs(10), Duration::from_secs(300));
+        }
+        // While expired copies are left, pruning goes on with no sweep in between.
+        if swept || is_pruning {
+            let outcome = prune(&outbox).await;
+            is_pruning = outcome
+                .inspect_err(|error| tracing::warn!(%error, "cannot prune the retained events"))
+                .unwrap_or(false);
+        }
+        tokio::time::sleep(rest).await;
+    }
+}
+
+async fn watch_slot(outbox: &Outbox, monitor: &Monitor) {
+    let Ok(slot) = outbox.slot().await else { return };
+    monitor.update(|stats| {
+        // Between two relays, a slot is unread for a moment.
+        if let (Some(before), Some(slot)) = (&stats.slot, &slot)
+            && !before.active
+            && !slot.active
+        {
+            let Slot { name, retained_wal_bytes, .. } = slot;
+            tracing::warn!(
+                slot = name,
+                retained_wal_bytes,
+                "nobody reads the slot: run a relay in cdc mode, or `outbox cdc remove`"
+            );
+        }
+        stats.slot = slot;
+    });
+}
+
+/// Whether any relay has anything left to do.
+pub(super) async fn has_deliverable(outbox: &Outbox) -> Result<bool, Error> {
+    Ok(outbox.database.has_queued().await? || sweep(outbox).await? || outbox.database.has_queued().await?)
+}
+
+/// Says whether it found anything that the queue had missed.
+async fn sweep(outbox: &Outbox) -> Result<bool, Error> {
+    let released = outbox.database.release_vanished().await?;
+    let queued = outbox.database.queue_unstamped().await?;
+    if queued {
+        tracing::warn!("some events were inserted with triggers off; they are delivered, but in no promised order");
+    }
+    Ok(released || queued)
+}
+
+/// Deletes expired copies, 5,000 to a transaction, for a few seconds. Says whether any may be left.
+async fn prune(outbox: &Outbox) -> Result<bool, Error> {
+    let started = Instant::now();
+    while outbox.database.prune_retained(5000).await? {
+        if started.elapsed() > Duration::from_secs(5) {
+            return Ok(true);
+        }
+    }
+    Ok(false)
+}

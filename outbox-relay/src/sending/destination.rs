@@ -1,0 +1,125 @@
+//! Chooses a transport by its URL.
+
+use std::fmt::{self, Display};
+use std::sync::Arc;
+
+use outbox_broker::address::{Address, Kind};
+use outbox_broker::error::{AddressError, Problem};
+
+use super::custom::{Custom, Sink};
+use super::failure::Failure;
+use super::transport::Transport;
+use crate::error::Error;
+use crate::message::Message;
+use crate::ordering::schedule::Concurrency;
+
+/// A broker, a webhook, standard output, or a [`Sink`]. It displays without credentials.
+#[derive(Clone)]
+pub struct Destination {
+    transport: Arc<dyn Transport>,
+    name: Arc<str>,
+    pub(crate) concurrency: Concurrency,
+}
+
+impl Destination {
+    /// Reads `kafka://`, `amqp://`, `nats://`, `http://`, their TLS forms with an `s`, or `stdout`.
+    ///
+    /// It connects when it first publishes, so a broker that is down is an outage and not an error.
+    pub fn parse(url: &str) -> Result<Self, Error> {
+        Self::with_options(url, [("", ""); 0])
+    }
+
+    /// As [`parse`](Self::parse), with options. Except for HTTP, the URL's query gives options too.
+    ///
+    /// | For | Option | Meaning |
+    /// |---|---|---|
+    /// | all | `timeout_ms` | how long to wait for a confirm; the default is 10,000 |
+    /// | all | `concurrency` | the most keys in flight for each aggregate |
+    /// | all | `ca_file` | trusted authorities, as PEM |
+    /// | all | `cert_file`, `key_file` | a client certificate and its key, as PEM |
+    /// | Kafka | any other | passed to librdkafka |
+    /// | RabbitMQ | `exchange` | the default is `amq.topic` |
+    /// | RabbitMQ | `heartbeat` and the like | the parameters of RabbitMQ's own URIs |
+    /// | NATS | `credentials_file` | a `.creds` file |
+    /// | HTTP | `header.NAME` | a header for every request |
+    /// | HTTP | `signing_secret` | signs as Standard Webhooks specifies; white space separates several secrets |
+    ///
+    /// An option that would have no effect is an error.
+    pub fn with_options(
+        url: &str,
+        options: impl IntoIterator<Item = (impl Into<String>, impl Into<String>)>,
+    ) -> Result<Self, Error> {
+        let options = options.into_iter().map(|(name, value)| (name.into(), value.into()));
+        Address::parse(url, options).and_then(Self::at).map_err(wrong_setting)
+    }
+
+    fn at(mut address: Address) -> Result<Self, AddressError> {
+        outbox_broker::tls::install_provider();
+        let keys = address.number("concurrency")?;
+        let (transport, default_keys, events_per_key): (Arc<dyn Transport>, _, _) = match address.kind() {
+            Kind::Stdout => (Arc::new(super::stdout::Stdout::new()), 4096, 512),
+            #[cfg(feature = "http")]
+            Kind::Http => (Arc::new(super::http::Webhook::new(&mut address)?), 32, 1),
+            #[cfg(feature = "kafka")]
+            Kind::Kafka => (Arc::new(super::kafka::Kafka::new(&mut address)?), 4096, 1),
+            #[cfg(feature = "nats")]
+            Kind::Nats => (Arc::new(super::nats::Nats::new(&mut address)?), 2048, 1),
+            #[cfg(feature = "rabbitmq")]
+            Kind::RabbitMq => (Arc::new(super::rabbitmq::RabbitMq::new(&mut address)?), 2048, 1),
+            #[allow(unreachable_patterns, reason = "it is for builds without every feature")]
+            kind => return Err(address.error(format!("needs the feature `{}` of outbox-relay", kind.name()))),
+        };
+        address.finish()?;
+        Ok(Self {
+            transport,
+            name: address.to_string().into(),
+            concurrency: Concurrency { keys: keys.unwrap_or(default_keys), events_per_key },
+        })
+    }
+
+    /// Publishes one message, so that a [`Sink`] of your own can wrap this destination.
+    pub async fn publish(&self, message: &Message) -> Result<(), Failure> {
+        self.send(std::slice::from_ref(message)).await
+    }
+
+    pub(crate) async fn send(&self, run: &[Message]) -> Result<(), Failure> {
+        match run[0].fault() {
+            Some(fault) => Err(Failure::rejection(fault)),
+            None => self.transport.send(run).await,
+        }
+    }
+}
+
+impl<S: Sink> From<S> for Destination {
+    fn from(sink: S) -> Self {
+        let concurrency = Concurrency { keys: sink.concurrency().max(1), events_per_key: 1 };
+        Self { transport: Arc::new(Custom(sink)), name: std::any::type_name::<S>().into(), concurrency }
+    }
+}
+
+impl Display for Destination {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.name)
+    }
+}
+
+impl fmt::Debug for Destination {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_tuple("Destination").field(&self.name).finish()
+    }
+}
+
+fn wrong_setting(error: AddressError) -> Error {
+    let what = error.address.map_or("the destination".to_owned(), |address| format!("the destination {address}"));
+    let problem = match error.problem {
+        Problem::UnknownScheme => {
+            "must be `stdout`, or start with `kafka://`, `amqp://`, `nats://`, `http://` or a TLS form".to_owned()
+        }
+        Problem::UnusedPath => {
+            "has a path, which it does not use: remove it; the relay's topic setting names where events go".to_owned()
+        }
+        Problem::UnknownOption(name) => format!("has no option `{name}`: see the manual's page on the relay"),
+        Problem::Other(problem) => problem,
+    };
+    Error::setting(what, problem)
+}

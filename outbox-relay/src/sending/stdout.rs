@@ -1,0 +1,43 @@
+//! One structured CloudEvent a line. An event is confirmed once its line is flushed.
+
+use std::sync::OnceLock;
+
+use tokio::io::AsyncWriteExt;
+
+use super::batch::{Batcher, Batches};
+use super::failure::{Failure, Verdict};
+use super::transport::{Sending, Transport};
+use crate::message::Message;
+
+pub(super) struct Stdout(OnceLock<Batcher<Vec<Message>>>);
+
+impl Stdout {
+    pub fn new() -> Self {
+        Self(OnceLock::new())
+    }
+}
+
+impl Transport for Stdout {
+    fn send<'a>(&'a self, run: &'a [Message]) -> Sending<'a> {
+        Box::pin(self.0.get_or_init(|| Batcher::spawn(write)).send(run.to_vec()))
+    }
+}
+
+async fn write(mut batches: Batches<Vec<Message>>) {
+    let (mut output, mut outcome) = (tokio::io::stdout(), Ok(()));
+    while let Some(batch) = batches.next().await {
+        // After a failure the output may end in half a line, so nothing more is written.
+        if outcome.is_ok() {
+            let written = async {
+                let mut lines = Vec::with_capacity(batch.iter().flat_map(|(run, _)| run).map(Message::weight).sum());
+                batch.iter().flat_map(|(run, _)| run).try_for_each(|message| message.write_line(&mut lines))?;
+                output.write_all(&lines).await?;
+                output.flush().await
+            };
+            outcome = written.await.map_err(|error| Failure { verdict: Verdict::Closed, ..Failure::outage(error) });
+        }
+        for (_, reply) in batch {
+            let _ = reply.send(outcome.clone());
+        }
+    }
+}
