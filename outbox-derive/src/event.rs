@@ -67,7 +67,7 @@ impl Event {
             occurred_at: None,
         };
         valid::compatibility(event.compatibility.as_ref(), errors);
-        valid::chain(&mut event, &input.ident, &version, &attrs, errors);
+        event.check_chain(&input.ident, &version, &attrs, errors);
         valid::shape(input, errors);
         if let Data::Struct(data) = &input.data
             && let Fields::Named(_) = &data.fields
@@ -75,6 +75,30 @@ impl Event {
             event.read_fields(&input.ident, &data.fields, &attrs, errors);
         }
         event
+    }
+
+    fn check_chain(&mut self, ident: &Ident, version: &LitInt, attrs: &Attrs, errors: &mut Errors) {
+        let oldest = attrs.flag("oldest", errors);
+        if let Some(previous) =
+            self.upcast_from.take_if(|previous| previous.path.is_ident(ident) || previous.path.is_ident("Self"))
+        {
+            errors.at(previous, "an event cannot be upcast from itself: name the previous version's struct");
+        } else if let (Some(oldest), Some(_)) = (oldest, &self.upcast_from) {
+            errors.at(
+                oldest,
+                "`oldest` says that no earlier version is read, but `upcast_from` names one: remove one of them",
+            );
+        } else if self.version > 1 && !attrs.attempted("upcast_from") && !attrs.attempted("oldest") {
+            let (name, number) = (self.name.value(), self.version);
+            errors.at(
+                version,
+                format!(
+                    "version {number} cannot read earlier `{name}` events: add `#[outbox(upcast_from = …)]` with \
+                     version {}'s struct, or `#[outbox(oldest)]` if every earlier version is retired",
+                    number - 1
+                ),
+            );
+        }
     }
 
     fn read_fields(&mut self, ident: &Ident, fields: &Fields, outer: &Attrs, errors: &mut Errors) {

@@ -1,11 +1,8 @@
 //! The rules that need no type information, one function each.
 
-use proc_macro2::Ident;
 use syn::{Data, DeriveInput, Fields, LitInt, LitStr};
 
-use crate::attr::Attrs;
 use crate::errors::Errors;
-use crate::event::Event;
 
 /// Leaves room for a prefix within Kafka's 249 bytes for a topic and AMQP's 255 for a routing key.
 const MAX_NAME_BYTES: usize = 200;
@@ -43,30 +40,6 @@ pub fn compatibility(mode: Option<&LitStr>, errors: &mut Errors) {
         && !["full", "backward", "forward"].contains(&mode.value().as_str())
     {
         errors.at(mode, "unknown compatibility: write \"full\", \"backward\" or \"forward\"");
-    }
-}
-
-pub fn chain(event: &mut Event, ident: &Ident, version: &LitInt, attrs: &Attrs, errors: &mut Errors) {
-    let oldest = attrs.flag("oldest", errors);
-    if let Some(previous) =
-        event.upcast_from.take_if(|previous| previous.path.is_ident(ident) || previous.path.is_ident("Self"))
-    {
-        errors.at(previous, "an event cannot be upcast from itself: name the previous version's struct");
-    } else if let (Some(oldest), Some(_)) = (oldest, &event.upcast_from) {
-        errors.at(
-            oldest,
-            "`oldest` says that no earlier version is read, but `upcast_from` names one: remove one of them",
-        );
-    } else if event.version > 1 && !attrs.attempted("upcast_from") && !attrs.attempted("oldest") {
-        let (name, number) = (event.name.value(), event.version);
-        errors.at(
-            version,
-            format!(
-                "version {number} cannot read earlier `{name}` events: add `#[outbox(upcast_from = …)]` with \
-                 version {}'s struct, or `#[outbox(oldest)]` if every earlier version is retired",
-                number - 1
-            ),
-        );
     }
 }
 
