@@ -86,6 +86,9 @@ fn a_setting_that_is_not_honoured_is_refused_by_name() {
     ] {
         assert_refuses(&format!("{url}?{query}"), &["status"], name);
     }
+    for login in ["me:p@hunter2/x", "me:?hunter2=x", "me:/hunter2"] {
+        assert_refuses(&url.replace("me:hunter2", login), &["status"], "percent-encode the password");
+    }
     for variable in ["PGSSLMODE", "PGSERVICE", "PGCHANNELBINDING"] {
         assert!(refusal(outbox(&url).env(variable, "requir")).contains(variable));
     }
@@ -126,6 +129,7 @@ async fn certificates_are_trusted_as_libpq_trusts_them() {
         ("localhost", format!("sslmode=verify-ca&sslrootcert={theirs}"), &ours),
         ("localhost", format!("sslmode=verify-full&sslrootcert={ours}"), &ours),
         ("localhost", "sslrootcert=system".to_owned(), &ours),
+        ("localhost", "sslmode=verify-ca".to_owned(), &ours),
         ("127.0.0.1", "sslrootcert=system".to_owned(), &theirs),
     ] {
         let error = refusal(&mut command(host, &query, system));
@@ -208,6 +212,12 @@ async fn a_standby_gives_the_status_and_a_list_of_hosts_follows_its_promotion() 
     let silent = TcpListener::bind("127.0.0.1:0").unwrap();
     let hosts = format!("{},127.0.0.1:{}", silent.local_addr().unwrap(), standby.port);
     run(outbox(&on(&hosts, "connect_timeout=2")).arg("status"));
+
+    let hosts = format!("127.0.0.1:{},127.0.0.1:{}", standby.port, primary.port);
+    Process::spawn(outbox(&on(&hosts, "")).args(["relay", "--to", "stdout", "--mode", "poll", "--until-empty"]))
+        .succeeds()
+        .await;
+    rig.enqueue("order", [("k", 2)]).await;
 
     let hosts = [free_port(), standby.port, primary.port].map(|port| format!("127.0.0.1:{port}")).join(",");
     let relay = Process::spawn(outbox(&on(&hosts, "target_session_attrs=read-write")).args(CDC));

@@ -10,7 +10,7 @@ use sha2::Sha256;
 use crate::brokers::Broker;
 use crate::brokers::webhook::Webhook;
 use crate::commands::assert_refuses;
-use crate::rig::Rig;
+use crate::rig::{Process, Rig, outbox, until};
 
 async fn start() -> (Rig, Webhook) {
     let (rig, mut webhook) = (Rig::sqlite().await, Webhook::start().await);
@@ -50,6 +50,20 @@ async fn a_long_retry_after_is_capped_and_shown_and_does_not_hold_a_stop() {
     relay.succeeds().await;
     assert_eq!((webhook.requests().len(), rig.count("outbox").await), (1, 100));
     assert!(relay.log().contains("sending nothing for 300s"));
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn a_replay_waits_out_a_retry_after() {
+    let (rig, webhook) = start().await;
+    rig.enqueue("order", [("k", 1)]).await;
+    rig.relay(&webhook.url(), &["--until-empty", "--retain", "1h"]).succeeds().await;
+    webhook.answer(429);
+    webhook.retry_after("8");
+    let mut replay = Process::spawn(outbox(&rig.url).args(["replay", "--all", "--to", &webhook.url()]));
+    until("it has tried", async || webhook.requests().len() == 2).await;
+    webhook.answer(200);
+    replay.succeeds().await;
+    assert_eq!(webhook.requests().len(), 3);
 }
 
 #[tokio::test(flavor = "multi_thread")]

@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 use std::sync::Arc;
-use std::time::{SystemTime, UNIX_EPOCH};
+use std::time::{Instant, SystemTime, UNIX_EPOCH};
 
 use futures_util::{StreamExt, TryStreamExt};
 use outbox_runtime::__private::{Backoff, format_time};
@@ -125,6 +125,10 @@ async fn send(destination: &Destination, lane: Vec<Message>) -> Result<(), Error
     for run in lane.chunks(destination.concurrency.events_per_key) {
         let mut tries = 1;
         while let Err(failure) = destination.send(run).await {
+            if let Some(until) = failure.paused_until.filter(|until| *until > Instant::now()) {
+                tokio::time::sleep_until(until.into()).await;
+                continue;
+            }
             if failure.verdict != Verdict::Outage || tries == TRIES {
                 return Err(Error::Replay { id: run[0].id(), cause: failure.reason });
             }

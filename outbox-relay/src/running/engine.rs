@@ -226,12 +226,12 @@ impl Engine {
                     run.iter().for_each(|message| self.deleter.add(message, now));
                     self.schedule.confirmed(&run, now);
                 }
-                Err(Failure { verdict: Verdict::Rejection, reason }) => self.parker.add(run[0].clone(), reason),
-                Err(Failure { verdict: Verdict::Outage, reason }) => {
+                Err(Failure { verdict: Verdict::Rejection, reason, .. }) => self.parker.add(run[0].clone(), reason),
+                Err(Failure { verdict: Verdict::Outage, reason, .. }) => {
                     self.schedule.failed(&run[0], &reason, now);
                     self.health.publish_failed(&run[0], &reason, now);
                 }
-                Err(Failure { verdict: Verdict::Closed, reason }) => {
+                Err(Failure { verdict: Verdict::Closed, reason, .. }) => {
                     self.schedule.failed(&run[0], &reason, now);
                     self.stop(Err(Error::OutputClosed { cause: reason }));
                 }

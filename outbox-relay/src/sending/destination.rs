@@ -118,7 +118,7 @@ fn wrong_setting(error: AddressError) -> Error {
         Problem::UnusedPath => {
             "has a path, which it does not use: remove it; the relay's topic setting names where events go".to_owned()
         }
-        Problem::UnknownOption(name) => format!("has no option `{name}`: see the manual's page on the relay"),
+        Problem::UnknownOption(name) => format!("has no option `{name}`: see the manual's page on destinations"),
         Problem::Other(problem) => problem,
     };
     Error::setting(what, problem)

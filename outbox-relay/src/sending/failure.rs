@@ -1,7 +1,7 @@
 //! What a destination's refusal means for the event.
 
 use std::fmt::{self, Display};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use outbox_broker::error::{ConnectError, printable};
 
@@ -10,6 +10,8 @@ use outbox_broker::error::{ConnectError, printable};
 pub struct Failure {
     pub(crate) verdict: Verdict,
     pub(crate) reason: String,
+    /// Until when the receiver has asked to be left alone.
+    pub(crate) paused_until: Option<Instant>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -26,7 +28,11 @@ impl Failure {
         let escape = |character: char| {
             if character.is_ascii() { character.to_string() } else { character.escape_unicode().to_string() }
         };
-        Self { verdict: Verdict::Outage, reason: printable(&reason.to_string()).chars().map(escape).collect() }
+        Self {
+            verdict: Verdict::Outage,
+            reason: printable(&reason.to_string()).chars().map(escape).collect(),
+            paused_until: None,
+        }
     }
 
     /// The receiver refuses this one event for good, so it is parked. The reason is stored with it, and not logged.

@@ -1,25 +1,23 @@
 //! One structured CloudEvent a line. An event is confirmed once its line is flushed.
 
-use std::sync::OnceLock;
-
 use tokio::io::AsyncWriteExt;
 
-use super::batch::{Batcher, Batches};
+use super::batch::{Batcher, Batches, outcome};
 use super::failure::{Failure, Verdict};
 use super::transport::{Sending, Transport};
 use crate::message::Message;
 
-pub(super) struct Stdout(OnceLock<Batcher<Vec<Message>>>);
+pub(super) struct Stdout(Batcher<Vec<Message>>);
 
 impl Stdout {
     pub fn new() -> Self {
-        Self(OnceLock::new())
+        Self(Batcher::new())
     }
 }
 
 impl Transport for Stdout {
     fn send<'a>(&'a self, run: &'a [Message]) -> Sending<'a> {
-        Box::pin(self.0.get_or_init(|| Batcher::spawn(write)).send(run.to_vec()))
+        Box::pin(outcome(self.0.send(run.to_vec(), write)))
     }
 }
 

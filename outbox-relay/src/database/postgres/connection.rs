@@ -3,12 +3,16 @@
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use outbox_runtime::__private::wrap;
+use outbox_runtime::DatabaseError;
 use sqlx::postgres::PgPool;
 
 use super::client::{Connector, Link, Settings};
 use crate::database::record::Record;
 use crate::database::script::{Job, Runner, hex, sql};
 use crate::error::Error;
+
+/// The SQLSTATE of a write on a standby.
+const READ_ONLY: &str = "25006";
 
 /// It keeps its own connections: a pool pings each one that comes back, and would wait for ever on one that has
 /// gone silent. Here a script that times out drops its connection.
@@ -51,7 +55,11 @@ impl Postgres {
             None => self.open().await?,
         };
         let mut guard = CloseIdleOnFailure(Some(self));
-        let rows = connection.run(script).await?;
+        let rows = connection.run(script).await.inspect_err(|error| {
+            if error.database_error().and_then(DatabaseError::code) == Some(READ_ONLY) {
+                self.connector.prefer_next_host();
+            }
+        })?;
         guard.0 = None;
         self.idle().push(connection);
         Ok(rows)

@@ -30,6 +30,7 @@ impl Pause {
         let Some(wait) = is_busy.then(|| wait(headers, SystemTime::now())).flatten() else { return Ok(()) };
         let failure = Failure::outage(format_args!("HTTP {status} with Retry-After: sending nothing for {wait:.0?}"));
         let (until, mut pause) = (Instant::now() + wait, self.0.lock().unwrap_or_else(PoisonError::into_inner));
+        let failure = Failure { paused_until: Some(until), ..failure };
         if pause.as_ref().is_none_or(|(earlier, _)| *earlier < until) {
             *pause = Some((until, failure.clone()));
         }

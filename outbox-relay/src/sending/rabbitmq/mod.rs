@@ -20,7 +20,7 @@ use outbox_runtime::EventId;
 
 use self::publish::{Answer, fits_a_frame, publish, size_limit};
 use self::throttle::Throttle;
-use super::batch::{Batcher, Batches, Reply};
+use super::batch::{Batcher, Batches, Reply, outcome};
 use super::failure::Failure;
 use super::transport::{Sending, Transport};
 use crate::message::Message;
@@ -67,10 +67,8 @@ impl RabbitMq {
 impl Transport for RabbitMq {
     fn send<'a>(&'a self, run: &'a [Message]) -> Sending<'a> {
         let mut routes = self.routes.lock().unwrap_or_else(PoisonError::into_inner);
-        let route = routes.entry(run[0].aggregate().into());
-        let route =
-            route.or_insert_with(|| Batcher::spawn(|batches| Route::new(Arc::clone(&self.broker), batches).serve()));
-        Box::pin(route.send(run[0].clone()))
+        let route = routes.entry(run[0].aggregate().into()).or_insert_with(Batcher::new);
+        Box::pin(outcome(route.send(run[0].clone(), |batches| Route::new(Arc::clone(&self.broker), batches).serve())))
     }
 }
 

@@ -82,7 +82,7 @@ impl Connector {
                         turn.next = index;
                         return Ok(connection);
                     }
-                    // As in libpq, a wrong password is not shown to the other hosts.
+                    // As in libpq, a failed login ends this try.
                     Err(fault) if fault.code().is_some_and(|code| code.starts_with(LOGIN_FAILED)) => {
                         faults.push((&hosts[index], fault));
                         break;
@@ -96,6 +96,11 @@ impl Connector {
             _ => format!("{host}: {fault}"),
         });
         Err(self.unreachable(causes.collect::<Vec<_>>().join("; ")))
+    }
+
+    /// For when the host that answers has turned out to be a standby.
+    pub fn prefer_next_host(&self) {
+        self.first.fetch_add(1, Ordering::Relaxed);
     }
 
     pub fn unreachable(&self, cause: String) -> Error {

@@ -76,7 +76,8 @@ impl Tls {
         let verifier = Verifier {
             roots: (self.trusts_system || self.authorities.is_some()).then_some(roots),
             given,
-            checks_name: matches!(self.mode, PgSslMode::VerifyFull),
+            // Anyone can get a public authority's certificate for some name.
+            checks_name: matches!(self.mode, PgSslMode::VerifyFull) || self.trusts_system && self.authorities.is_none(),
             algorithms: provider.signature_verification_algorithms,
         };
         let builder = ClientConfig::builder_with_provider(Arc::clone(&provider)).with_protocol_versions(&self.versions);

@@ -174,6 +174,14 @@ fn split(url: &str) -> Option<Vec<(String, String)>> {
         Some(rest) => rest.split_once('/').unwrap_or((rest, "")),
         None => ("", rest),
     };
+    // An unescaped `/` or `?` has ended a password early. A query may name a user with `@`, and a file too.
+    let is_plain =
+        |pair: &str| pair.split_once('=').is_some_and(|(name, _)| SETTINGS.iter().any(|known| known.0 == name));
+    if database.contains('@')
+        || query.split('&').any(|pair| pair.contains('@') && !is_plain(pair) && !authority.contains('@'))
+    {
+        return None;
+    }
     let (login, servers) = authority.rsplit_once('@').unwrap_or(("", authority));
     let (user, password) = login.split_once(':').unwrap_or((login, ""));
     let (hosts, ports): (Vec<_>, Vec<_>) = servers
