@@ -44,5 +44,5 @@ pub async fn run(database: &Database, arguments: &Arguments) -> Result<(), Failu
             plain(&schema)
         )?;
     }
-    Ok(writeln!(io::stdout(), "The outbox's tables are at version {}.", migrations.len())?)
+    Ok(writeln!(io::stdout(), "The outbox's tables are ready.")?)
 }

@@ -6,7 +6,8 @@ use schemars::{JsonSchema, Schema};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
-use crate::{DecodeError, finite};
+use crate::decode_error::DecodeError;
+use crate::finite;
 
 #[diagnostic::on_unimplemented(
     message = "the event `{Self}` lacks `Serialize`",

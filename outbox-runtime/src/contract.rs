@@ -1,11 +1,23 @@
 //! The trait that every event version implements.
 
+use std::cmp::Ordering;
+use std::collections::BTreeMap;
+use std::time::SystemTime;
+
 use schemars::Schema;
 use schemars::generate::SchemaSettings;
+use uuid::Uuid;
 
-use crate::database::BoxFuture;
+use crate::decode::{Decode, unknown_type};
+use crate::decode_error::DecodeError;
+use crate::driver::{Connection, Transaction};
+use crate::enqueue::{self, Enqueuing};
+use crate::enqueue_error::EnqueueError;
+use crate::id::EventId;
+use crate::key::{KeyFault, PartitionKey};
 use crate::probe::Wire;
-use crate::{Connection, Decode, DecodeError, EnqueueError, EventId, PartitionKey, Row, Transaction, enqueue};
+use crate::row::{Row, payload_limit};
+use crate::time::{format_time, parse_time};
 
 /// One version of an event contract. Implement it with [the derive](macro@crate::OutboxEvent) only.
 #[diagnostic::on_unimplemented(
@@ -39,7 +51,7 @@ pub trait OutboxEvent: Sized {
     where
         Self: Writable,
     {
-        Row::new(self)
+        checked_row(self)
     }
 
     /// Inserts the event with one statement, so that it commits with `tx` or not at all.
@@ -68,7 +80,7 @@ pub trait OutboxEvent: Sized {
         if Self::__DECODE_ONLY {
             Err(EnqueueError::DecodeOnly { event_type: Self::EVENT_TYPE })
         } else {
-            Row::new(self)
+            checked_row(self)
         }
     }
 
@@ -93,12 +105,27 @@ pub trait OutboxEvent: Sized {
 
     #[doc(hidden)]
     fn __decode(version: u32, payload: &[u8]) -> Result<Self, DecodeError> {
-        crate::decode::version(version, payload)
+        match version.cmp(&Self::VERSION) {
+            Ordering::Equal => Self::__read(payload),
+            Ordering::Less => Self::__decode_earlier(version, payload),
+            Ordering::Greater => Err(DecodeError::newer(Self::EVENT_TYPE, version, Self::VERSION)),
+        }
     }
 
     #[doc(hidden)]
     fn __decode_earlier(version: u32, _payload: &[u8]) -> Result<Self, DecodeError> {
         Err(DecodeError::retired(Self::EVENT_TYPE, version))
+    }
+}
+
+#[diagnostic::do_not_recommend]
+impl<E: OutboxEvent> Decode for E {
+    fn decode(event_type: &str, version: u32, payload: &[u8]) -> Result<Self, DecodeError> {
+        if event_type == E::EVENT_TYPE {
+            E::__decode(version, payload)
+        } else {
+            unknown_type(event_type, version, payload)
+        }
     }
 }
 
@@ -119,8 +146,6 @@ impl<E: OutboxEvent> Events for E {
         self.__row()
     }
 }
-
-pub(crate) type Enqueuing<'t> = BoxFuture<'t, Result<EventId, EnqueueError>>;
 
 /// A version that may still be enqueued: any that is not marked `decode_only`.
 #[diagnostic::on_unimplemented(
@@ -148,4 +173,49 @@ pub const fn repeats(names: &[&str], index: usize) -> bool {
         earlier += 1;
     }
     earlier < index
+}
+
+pub(crate) fn checked_row<E: OutboxEvent>(event: &E) -> Result<Row, EnqueueError> {
+    let event_type = E::EVENT_TYPE;
+    let payload = event.__write().map_err(|error| EnqueueError::Serialize { event_type, source: error.into() })?;
+    let limit = E::__PAYLOAD_LIMIT.unwrap_or_else(payload_limit);
+    if payload.len() > limit {
+        return Err(EnqueueError::PayloadTooLarge { event_type, size: payload.len(), limit });
+    }
+    E::__read(payload.as_bytes()).map_err(|source| EnqueueError::Unreadable { source })?;
+    let key = event.partition_key().checked().map_err(|fault| match fault {
+        KeyFault::Empty => EnqueueError::EmptyKey { event_type },
+        KeyFault::Invalid(reason) => EnqueueError::InvalidKey { event_type, reason },
+    })?;
+    let row = Row {
+        id: id(event.__id()).ok_or(EnqueueError::InvalidId { event_type })?,
+        aggregate: E::AGGREGATE,
+        key,
+        event_type,
+        version: E::VERSION,
+        payload,
+        occurred_at: time(event.__occurred_at()).ok_or(EnqueueError::InvalidTime { event_type })?,
+        headers: BTreeMap::new(),
+    };
+    #[cfg(feature = "opentelemetry")]
+    let row = crate::trace::headers().into_iter().try_fold(row, |row, (name, value)| row.with_header(name, value))?;
+    Ok(row)
+}
+
+fn id(field: Option<Wire>) -> Option<EventId> {
+    match field {
+        Some(field) => field.parse::<String>()?.parse().ok(),
+        None => Some(Uuid::now_v7().into()),
+    }
+}
+
+fn time(field: Option<[Wire; 2]>) -> Option<String> {
+    let Some(forms) = field else { return format_time(SystemTime::now()) };
+    let read = |form: &Wire| form.parse::<String>().map_or_else(|| system_time(form), |text| parse_time(&text));
+    format_time(forms.iter().find_map(read)?)
+}
+
+/// serde would take any array of two numbers for a `SystemTime` too.
+fn system_time(form: &Wire) -> Option<SystemTime> {
+    form.0.as_ref().filter(|json| json.starts_with('{')).and_then(|_| form.parse())
 }

@@ -1,5 +1,6 @@
 //! A delivered event, read from a broker's headers and body.
 
+use std::borrow::Cow;
 use std::collections::BTreeMap;
 use std::fmt;
 use std::time::SystemTime;
@@ -7,8 +8,11 @@ use std::time::SystemTime;
 use percent_encoding::percent_decode;
 use serde_json::value::RawValue;
 
+use crate::decode::Decode;
+use crate::decode_error::DecodeError;
+use crate::id::EventId;
+use crate::row::header_fault;
 use crate::time::parse_time;
-use crate::{Decode, DecodeError, EventId};
 
 /// A delivered event whose payload is not decoded yet. `Debug` leaves out the payload and the headers.
 ///
@@ -28,6 +32,19 @@ use crate::{Decode, DecodeError, EventId};
 /// ```
 #[derive(Clone)]
 pub struct Envelope<'a> {
+    metadata: Cow<'a, Metadata>,
+    payload: &'a [u8],
+}
+
+/// An [`Envelope`] that owns its bytes, to keep in a queue or to send to another task.
+#[derive(Clone)]
+pub struct OwnedEnvelope {
+    metadata: Metadata,
+    payload: Box<[u8]>,
+}
+
+#[derive(Clone)]
+struct Metadata {
     id: EventId,
     event_type: String,
     version: u32,
@@ -36,21 +53,24 @@ pub struct Envelope<'a> {
     /// Those that have no field of their own.
     attributes: BTreeMap<String, String>,
     headers: BTreeMap<String, String>,
-    payload: &'a [u8],
 }
 
-/// A decoded event, with what its envelope said.
-#[derive(Clone, Debug)]
+/// A decoded event, with what its envelope said. `Debug` leaves out the headers.
+#[derive(Clone)]
 #[non_exhaustive]
 pub struct Received<E> {
     /// The same in every delivery: give it to the [`Inbox`](crate::Inbox).
     pub id: EventId,
+    /// As [`Envelope::aggregate`].
+    pub aggregate: String,
     /// The partition key.
     pub key: String,
     /// When it occurred.
     pub time: SystemTime,
     /// The version that it was written in, before any upcast.
     pub version: u32,
+    /// As [`Envelope::headers`].
+    pub headers: BTreeMap<String, String>,
     /// The event, in this build's newest version.
     pub event: E,
 }
@@ -114,33 +134,51 @@ impl<'a> Envelope<'a> {
 
     /// Decodes the payload as an event or an `EventSet`, upcasting an older version.
     pub fn decode<E: Decode>(&self) -> Result<Received<E>, DecodeError> {
-        let event = E::decode(&self.event_type, self.version, self.payload)?;
-        Ok(Received { id: self.id, key: self.key.clone(), time: self.time, version: self.version, event })
+        let event = E::decode(&self.metadata.event_type, self.metadata.version, self.payload)?;
+        Ok(Received {
+            id: self.id(),
+            aggregate: self.aggregate().to_owned(),
+            key: self.key().to_owned(),
+            time: self.time(),
+            version: self.version(),
+            headers: self.headers().map(|(name, value)| (name.to_owned(), value.to_owned())).collect(),
+            event,
+        })
+    }
+
+    /// Copies the payload, so that the envelope can outlive the message.
+    pub fn into_owned(self) -> OwnedEnvelope {
+        OwnedEnvelope { metadata: self.metadata.into_owned(), payload: self.payload.into() }
     }
 
     /// The same in every delivery.
     pub fn id(&self) -> EventId {
-        self.id
+        self.metadata.id
     }
 
     /// The event's name.
     pub fn event_type(&self) -> &str {
-        &self.event_type
+        &self.metadata.event_type
     }
 
     /// The version that it was written in.
     pub fn version(&self) -> u32 {
-        self.version
+        self.metadata.version
+    }
+
+    /// With the key, it is the scope of ordering. It is empty if the message lacks the attribute `subject`.
+    pub fn aggregate(&self) -> &str {
+        self.metadata.attributes.get("subject").map_or("", String::as_str)
     }
 
     /// The partition key.
     pub fn key(&self) -> &str {
-        &self.key
+        &self.metadata.key
     }
 
     /// When it occurred.
     pub fn time(&self) -> SystemTime {
-        self.time
+        self.metadata.time
     }
 
     /// The JSON.
@@ -151,7 +189,16 @@ impl<'a> Envelope<'a> {
     /// One of the event's own headers, or a further attribute such as `source` or `traceparent`, in any case.
     pub fn header(&self, name: &str) -> Option<&str> {
         let name = name.to_ascii_lowercase();
-        self.headers.get(&name).or_else(|| self.attributes.get(&name)).map(String::as_str)
+        self.metadata.headers.get(&name).or_else(|| self.metadata.attributes.get(&name)).map(String::as_str)
+    }
+
+    /// The event's headers, with their names in lower case. One that a broker or a proxy has added is among them, unless
+    /// no event can have its name, as with `content-type`.
+    pub fn headers(&self) -> impl Iterator<Item = (&str, &str)> {
+        let Metadata { attributes, headers, .. } = &*self.metadata;
+        let trace = ["traceparent", "tracestate"].into_iter().filter(|name| !headers.contains_key(*name));
+        let all = headers.iter().chain(trace.filter_map(|name| attributes.get_key_value(name)));
+        all.map(|(name, value)| (name.as_str(), value.as_str())).filter(|(name, _)| header_fault(name, "").is_none())
     }
 
     fn new(
@@ -161,7 +208,7 @@ impl<'a> Envelope<'a> {
     ) -> Result<Self, EnvelopeError> {
         let mut take = |attribute| attributes.remove(attribute).ok_or(EnvelopeError::Missing { attribute });
         let invalid = |attribute, expected| EnvelopeError::Invalid { attribute, expected };
-        Ok(Self {
+        let metadata = Metadata {
             id: take("id")?.parse().map_err(|_| invalid("id", "a UUID"))?,
             event_type: take("type")?,
             version: take("dataversion")?.parse().map_err(|_| invalid("dataversion", "a whole number"))?,
@@ -169,17 +216,44 @@ impl<'a> Envelope<'a> {
             time: parse_time(&take("time")?).ok_or(invalid("time", "an RFC 3339 time"))?,
             attributes,
             headers,
-            payload,
-        })
+        };
+        Ok(Self { metadata: Cow::Owned(metadata), payload })
+    }
+}
+
+impl OwnedEnvelope {
+    /// Borrows it, and copies nothing.
+    pub fn as_envelope(&self) -> Envelope<'_> {
+        Envelope { metadata: Cow::Borrowed(&self.metadata), payload: &self.payload }
+    }
+}
+
+impl fmt::Debug for OwnedEnvelope {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.as_envelope().fmt(f)
+    }
+}
+
+/// A webhook's headers may hold its credentials.
+impl<E: fmt::Debug> fmt::Debug for Received<E> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Received")
+            .field("id", &self.id)
+            .field("aggregate", &self.aggregate)
+            .field("key", &self.key)
+            .field("time", &self.time)
+            .field("version", &self.version)
+            .field("event", &self.event)
+            .finish_non_exhaustive()
     }
 }
 
 impl fmt::Debug for Envelope<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("Envelope")
-            .field("id", &self.id)
-            .field("event_type", &self.event_type)
-            .field("version", &self.version)
+            .field("id", &self.metadata.id)
+            .field("event_type", &self.metadata.event_type)
+            .field("version", &self.metadata.version)
             .finish_non_exhaustive()
     }
 }

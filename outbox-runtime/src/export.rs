@@ -6,7 +6,8 @@ use std::io::{BufRead, Write};
 use schemars::generate::SchemaSettings;
 use serde_json::{Value, json};
 
-use crate::{DecodeError, OutboxEvent};
+use crate::contract::OutboxEvent;
+use crate::decode_error::DecodeError;
 
 /// Raised when `cargo outbox` could no longer understand the answers.
 const PROTOCOL: u32 = 1;
@@ -80,8 +81,9 @@ fn answer<E: OutboxEvent>(request: &str) -> Value {
             Ok(event) => event,
             Err(error) => return refusal(&error),
         };
-        let unfit =
-            crate::Row::new(&event).err().filter(|error| matches!(error, crate::EnqueueError::InvalidKey { .. }));
+        let unfit = crate::contract::checked_row(&event)
+            .err()
+            .filter(|error| matches!(error, crate::enqueue_error::EnqueueError::InvalidKey { .. }));
         json!({"read": {
             "written": event.__write().ok(),
             "key": event.partition_key().as_str(),

@@ -1,16 +1,21 @@
 //! De-duplication for consumers.
 
+use std::error::Error;
+use std::fmt;
+use std::ops::DerefMut;
 use std::time::Duration;
 
-use crate::database::BoxFuture;
-use crate::{Database, DatabaseError, Dialect, EventId, Transaction};
+use crate::database;
+use crate::driver::error::DatabaseError;
+use crate::driver::{BoxFuture, Database, OwnedTransaction, Transaction};
+use crate::id::EventId;
 
 const PRUNE_BATCH: u64 = 5000;
 
 /// Gives each event one effect, however often it is delivered.
 ///
-/// Claim the event in the transaction that handles it, commit, and only then acknowledge it to the broker. The table
-/// comes from [`migrate`](crate::migrate), run on the consumer's database.
+/// [`handle`](Self::handle) the event, and only then acknowledge it to the broker. The table comes from
+/// [`migrate`](crate::migrate()), run on the consumer's database.
 #[derive(Clone, Debug)]
 pub struct Inbox {
     consumer: String,
@@ -22,20 +27,35 @@ impl Inbox {
         Self { consumer: consumer.into() }
     }
 
-    /// Returns true if the event is yours to handle in `tx`, and false if it has been handled.
+    /// Claims the event in `tx`, runs `handler` on its connection unless the event has been handled, and commits.
+    ///
+    /// It gives what the handler gave, or `None` for a duplicate. Acknowledge the event after either. An error rolls
+    /// `tx` back, and leaves the event to be handled again. It waits for another transaction as [`claim`](Self::claim)
+    /// does.
+    pub async fn handle<C, R>(
+        &self,
+        mut tx: impl OwnedTransaction + DerefMut<Target = C>,
+        id: EventId,
+        handler: impl AsyncFnOnce(&mut C) -> Result<R, Box<dyn Error + Send + Sync>>,
+    ) -> Result<Option<R>, InboxError> {
+        // The handler gets the connection, since a future with a closure over `sqlx::Transaction<'_>` cannot be spawned.
+        if !self.claim(&mut tx, id).await.map_err(InboxError::Database)? {
+            return Box::new(tx).__commit().await.map(|()| None).map_err(InboxError::Database);
+        }
+        let outcome = handler(&mut tx).await.map_err(InboxError::Handler)?;
+        Box::new(tx).__commit().await.map(|()| Some(outcome)).map_err(InboxError::Database)
+    }
+
+    /// Returns true if the event is yours to handle in `tx`, and false if it has been handled. The compiler does not
+    /// notice if that answer is ignored, so prefer [`handle`](Self::handle).
     ///
     /// While another transaction holds the claim, this waits for it: a rollback frees the event. Above READ COMMITTED,
     /// that wait can end in a serialization failure, to be retried as any other.
     #[must_use = "handle the event only if the claim returns true"]
     pub fn claim<'t>(&self, tx: &'t mut dyn Transaction, id: EventId) -> BoxFuture<'t, Result<bool, DatabaseError>> {
-        let (driver, parameters) = (tx.driver(), [self.consumer.clone(), id.to_string()]);
-        let sql = match driver.dialect() {
-            Dialect::Postgres => {
-                "INSERT INTO outbox_inbox (consumer, event_id) VALUES ($1, $2::uuid) ON CONFLICT DO NOTHING"
-            }
-            Dialect::Sqlite => "INSERT INTO outbox_inbox (consumer, event_id) VALUES (?, ?) ON CONFLICT DO NOTHING",
-        };
-        Box::pin(async move { Ok(driver.execute(sql, &parameters).await? == 1) })
+        let driver = tx.driver();
+        let inserting = database::of(driver.dialect()).insert_claim(driver, &self.consumer, id);
+        Box::pin(async { Ok(inserting.await? == 1) })
     }
 
     /// Forgets this consumer's claims that are older than `age`, and gives their number.
@@ -43,33 +63,48 @@ impl Inbox {
     /// An event delivered again after that is handled again, so choose an age above the broker's retention and your
     /// longest outage. Pass `&pool`: each 5,000 rows then commit by themselves, and hold up no handler.
     pub fn prune<'c>(&self, database: impl Database<'c>, age: Duration) -> BoxFuture<'c, Result<u64, DatabaseError>> {
-        // Both databases can count a thousand years back.
-        let seconds = age.as_secs_f64().min(3e10);
         let (opening, consumer) = (database.open(), self.consumer.clone());
         Box::pin(async move {
             let mut connection = opening.await?;
             let driver = connection.driver();
-            let (cutoff, delete) = match driver.dialect() {
-                Dialect::Postgres => (
-                    "SELECT (clock_timestamp() - $1::float8 * interval '1 second')::text",
-                    "DELETE FROM outbox_inbox WHERE ctid = ANY (ARRAY (SELECT ctid FROM outbox_inbox \
-                     WHERE consumer = $1 AND claimed_at <= $2::timestamptz ORDER BY claimed_at LIMIT $3::integer))",
-                ),
-                Dialect::Sqlite => (
-                    "SELECT strftime('%Y-%m-%dT%H:%M:%fZ', 'now', '-' || ? || ' seconds')",
-                    "DELETE FROM outbox_inbox WHERE consumer = ?1 AND event_id IN (SELECT event_id FROM outbox_inbox \
-                     WHERE consumer = ?1 AND claimed_at <= ?2 ORDER BY claimed_at LIMIT CAST(?3 AS integer))",
-                ),
-            };
-            let cutoff = driver.query(cutoff, &[format!("{seconds:.3}")]).await?.concat().concat();
-            let (parameters, mut pruned) = ([consumer, cutoff, PRUNE_BATCH.to_string()], 0);
+            let database = database::of(driver.dialect());
+            let (until, mut pruned) = (database.time_ago(driver, age).await?, 0);
             loop {
-                let rows = driver.execute(delete, &parameters).await?;
+                let rows = database.delete_claims(driver, &consumer, &until, PRUNE_BATCH).await?;
                 pruned += rows;
                 if rows < PRUNE_BATCH {
                     return Ok(pruned);
                 }
             }
         })
+    }
+}
+
+/// Why [`Inbox::handle`] failed. Do not acknowledge the event.
+#[derive(Debug)]
+#[non_exhaustive]
+pub enum InboxError {
+    /// Your handler returned this, and its work was rolled back.
+    Handler(Box<dyn Error + Send + Sync>),
+    /// The claim or the commit failed.
+    Database(DatabaseError),
+}
+
+impl fmt::Display for InboxError {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Handler(error) => write!(f, "the handler failed, and was rolled back: {error}"),
+            Self::Database(error) => write!(f, "cannot use the inbox: {error}"),
+        }
+    }
+}
+
+/// The message holds the cause, so the source is what is behind that.
+impl Error for InboxError {
+    fn source(&self) -> Option<&(dyn Error + 'static)> {
+        match self {
+            Self::Handler(error) => error.source(),
+            Self::Database(_) => None,
+        }
     }
 }

@@ -2,6 +2,8 @@
 
 use std::fmt;
 
+use sha2::{Digest, Sha256};
+
 use crate::probe::Wire;
 
 const MAX_KEY_BYTES: usize = 1024;
@@ -47,6 +49,11 @@ impl AsRef<str> for PartitionKey {
     fn as_ref(&self) -> &str {
         &self.text
     }
+}
+
+/// A stored format: partitions and the store's shards come from it, and `outbox_partition` repeats it in SQL.
+pub fn key_hash(aggregate: &str, key: &str) -> u8 {
+    Sha256::new().chain_update(aggregate).chain_update(" ").chain_update(key).finalize()[0]
 }
 
 pub(crate) enum KeyFault {

@@ -42,7 +42,10 @@ mod contract;
 mod database;
 mod decode;
 mod decode_error;
+mod dialect;
+mod driver;
 mod enqueue;
+mod enqueue_error;
 mod envelope;
 #[cfg(feature = "__export")]
 #[doc(hidden)]
@@ -53,6 +56,7 @@ mod inbox;
 mod instance;
 mod key;
 mod migrate;
+mod migration;
 mod personal;
 #[doc(hidden)]
 mod probe;
@@ -62,17 +66,22 @@ pub mod testing;
 mod time;
 #[cfg(feature = "opentelemetry")]
 mod trace;
+mod upcast;
 
 pub use contract::{Events, OutboxEvent, Writable};
-pub use database::{Connection, Database, DatabaseError, Dialect, Transaction};
 pub use decode::Decode;
 pub use decode_error::{DecodeError, DecodeErrorKind};
-pub use enqueue::{EnqueueError, enqueue_all, enqueue_all_on};
-pub use envelope::{Envelope, EnvelopeError, Received};
+pub use dialect::Dialect;
+pub use driver::error::DatabaseError;
+pub use driver::{Connection, Database, OwnedTransaction, Transaction};
+pub use enqueue::{enqueue_all, enqueue_all_on};
+pub use enqueue_error::EnqueueError;
+pub use envelope::{Envelope, EnvelopeError, OwnedEnvelope, Received};
 pub use id::EventId;
-pub use inbox::Inbox;
+pub use inbox::{Inbox, InboxError};
 pub use key::PartitionKey;
-pub use migrate::{MigrateError, Migration, migrate};
+pub use migrate::{MigrateError, migrate};
+pub use migration::Migration;
 pub use outbox_derive::{EventSet, OutboxEvent};
 pub use personal::Personal;
 pub use row::{DEFAULT_PAYLOAD_LIMIT, Row, set_payload_limit};
@@ -86,20 +95,24 @@ pub mod __private {
     pub use crate::backoff::Backoff;
     pub use crate::codec::{Deserializes, HasSchema, Serializes};
     pub use crate::contract::{repeats, same};
+    pub use crate::decode::unknown_type;
+    pub use crate::dialect::PerDialect;
+    pub use crate::driver::error::database_error;
     #[cfg(any(feature = "sqlx09-postgres", feature = "sqlx09-sqlite"))]
-    pub use crate::database::sqlx09::wrap;
-    pub use crate::database::{Driver, Pending, database_error};
-    pub use crate::decode::{UpcastFrom, unknown_type, upcast};
-    pub use crate::enqueue::key_hash;
+    pub use crate::driver::sqlx09::wrap;
+    pub use crate::driver::{BoxFuture, Driver, Pending, Scripts};
     #[cfg(feature = "__export")]
     pub use crate::export::{Facts, serve};
     pub use crate::instance::Instance;
-    pub use crate::migrate::{BASE_VERSION, Scripts, migrate_postgres};
+    pub use crate::key::key_hash;
+    pub use crate::migrate::{RequireError, migrate_postgres, require_migration, upgrade, upgrade_postgres};
+    pub use crate::migration::BASE_VERSION;
     pub use crate::personal::{Cipher, Opened, Owner, with_cipher};
     pub use crate::probe::Wire;
-    pub use crate::projection::{NOT_SET_UP, PROJECTION_STATUSES, ProjectionStatus};
+    pub use crate::projection::{NOT_SET_UP, ProjectionStatus};
     pub use crate::row::{EVENT_COLUMNS, MAX_HEADERS_BYTES, header_fault};
     pub use crate::time::{format_time, parse_time};
+    pub use crate::upcast::{UpcastFrom, upcast};
 
     pub mod probe {
         pub use crate::key::partition_key;

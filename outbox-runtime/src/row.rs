@@ -3,15 +3,9 @@
 use std::collections::BTreeMap;
 use std::fmt;
 use std::sync::atomic::{AtomicUsize, Ordering};
-use std::time::SystemTime;
 
-use uuid::Uuid;
-
-use crate::contract::Enqueuing;
-use crate::key::KeyFault;
-use crate::probe::Wire;
-use crate::time::{format_time, parse_time};
-use crate::{Connection, EnqueueError, EventId, OutboxEvent, Transaction, enqueue};
+use crate::enqueue_error::EnqueueError;
+use crate::id::EventId;
 
 /// The largest payload, in bytes, unless [`set_payload_limit`] changes it. It leaves room for the key
 /// and headers within the 1,000,000 bytes that a Kafka producer sends by default.
@@ -33,20 +27,24 @@ pub fn set_payload_limit(bytes: usize) {
     PAYLOAD_LIMIT.store(bytes, Ordering::Relaxed);
 }
 
-/// A serialized event with its id, from [`OutboxEvent::to_row`].
+pub(crate) fn payload_limit() -> usize {
+    PAYLOAD_LIMIT.load(Ordering::Relaxed)
+}
+
+/// A serialized event with its id, from [`OutboxEvent::to_row`](crate::OutboxEvent::to_row).
 ///
 /// Enqueue it alone or [in a batch](crate::enqueue_all). With another driver, run
 /// [`Dialect::insert_statement`](crate::Dialect::insert_statement) with its [`parameters`](Self::parameters).
 #[derive(Clone)]
 pub struct Row {
-    id: EventId,
-    aggregate: &'static str,
-    key: String,
-    event_type: &'static str,
-    version: u32,
-    payload: String,
-    occurred_at: String,
-    headers: BTreeMap<String, String>,
+    pub(crate) id: EventId,
+    pub(crate) aggregate: &'static str,
+    pub(crate) key: String,
+    pub(crate) event_type: &'static str,
+    pub(crate) version: u32,
+    pub(crate) payload: String,
+    pub(crate) occurred_at: String,
+    pub(crate) headers: BTreeMap<String, String>,
 }
 
 impl Row {
@@ -67,16 +65,6 @@ impl Row {
             }
         };
         Err(EnqueueError::InvalidHeader { event_type: self.event_type, name, reason })
-    }
-
-    /// As [`OutboxEvent::enqueue`].
-    pub fn enqueue(self, tx: &mut dyn Transaction) -> Enqueuing<'_> {
-        enqueue::one(Ok(self), tx.driver())
-    }
-
-    /// As [`OutboxEvent::enqueue_on`].
-    pub fn enqueue_on(self, connection: &mut dyn Connection) -> Enqueuing<'_> {
-        enqueue::one(Ok(self), connection.driver())
     }
 
     /// The eight text parameters of [`Dialect::insert_statement`](crate::Dialect::insert_statement), in order.
@@ -132,34 +120,6 @@ impl Row {
     pub fn headers(&self) -> impl Iterator<Item = (&str, &str)> {
         self.headers.iter().map(|(name, value)| (name.as_str(), value.as_str()))
     }
-
-    pub(crate) fn new<E: OutboxEvent>(event: &E) -> Result<Self, EnqueueError> {
-        let event_type = E::EVENT_TYPE;
-        let payload = event.__write().map_err(|error| EnqueueError::Serialize { event_type, source: error.into() })?;
-        let limit = E::__PAYLOAD_LIMIT.unwrap_or_else(|| PAYLOAD_LIMIT.load(Ordering::Relaxed));
-        if payload.len() > limit {
-            return Err(EnqueueError::PayloadTooLarge { event_type, size: payload.len(), limit });
-        }
-        E::__read(payload.as_bytes()).map_err(|source| EnqueueError::Unreadable { source })?;
-        let key = event.partition_key().checked().map_err(|fault| match fault {
-            KeyFault::Empty => EnqueueError::EmptyKey { event_type },
-            KeyFault::Invalid(reason) => EnqueueError::InvalidKey { event_type, reason },
-        })?;
-        let row = Self {
-            id: id(event.__id()).ok_or(EnqueueError::InvalidId { event_type })?,
-            aggregate: E::AGGREGATE,
-            key,
-            event_type,
-            version: E::VERSION,
-            payload,
-            occurred_at: time(event.__occurred_at()).ok_or(EnqueueError::InvalidTime { event_type })?,
-            headers: BTreeMap::new(),
-        };
-        #[cfg(feature = "opentelemetry")]
-        let row =
-            crate::trace::headers().into_iter().try_fold(row, |row, (name, value)| row.with_header(name, value))?;
-        Ok(row)
-    }
 }
 
 /// Leaves out the payload and the headers' values, which do not belong in logs.
@@ -202,22 +162,4 @@ pub fn header_fault(name: &str, value: &str) -> Option<&'static str> {
     } else {
         None
     }
-}
-
-fn id(field: Option<Wire>) -> Option<EventId> {
-    match field {
-        Some(field) => field.parse::<String>()?.parse().ok(),
-        None => Some(Uuid::now_v7().into()),
-    }
-}
-
-fn time(field: Option<[Wire; 2]>) -> Option<String> {
-    let Some(forms) = field else { return format_time(SystemTime::now()) };
-    let read = |form: &Wire| form.parse::<String>().map_or_else(|| system_time(form), |text| parse_time(&text));
-    format_time(forms.iter().find_map(read)?)
-}
-
-/// serde would take any array of two numbers for a `SystemTime` too.
-fn system_time(form: &Wire) -> Option<SystemTime> {
-    form.0.as_ref().filter(|json| json.starts_with('{')).and_then(|_| form.parse())
 }

@@ -2,7 +2,7 @@
 
 use outbox_runtime::Events;
 
-use crate::Snapshots;
+use crate::snapshot::Snapshots;
 
 /// State that is derived from one stream of events, starting from its `Default`.
 pub trait Aggregate: Default + Send + 'static {

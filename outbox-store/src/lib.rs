@@ -12,26 +12,28 @@
 #![allow(clippy::needless_pass_by_value, reason = "a key may be given as a value or as a reference")]
 
 mod aggregate;
-mod append;
+mod database;
+mod encryption;
 mod error;
-mod keys;
-mod load;
+mod key_store;
 mod pool;
 mod projection;
+mod recorded;
 mod snapshot;
 mod store;
-mod stored;
 pub mod testing;
 
 pub use aggregate::Aggregate;
-pub use append::{Appended, ExecuteError};
+pub use encryption::database_keys::DatabaseKeys;
 pub use error::{BoxError, Error};
-pub use keys::{DatabaseKeys, Key, KeyStore};
-pub use load::{AsOf, Loaded};
+pub use key_store::{Key, KeyStore};
+#[doc(inline)]
+pub use outbox_runtime::__private::ProjectionStatus;
 pub use pool::Pool;
-pub use projection::{Projection, ProjectionStatus, Projector, Shredded};
+pub use projection::{Projection, Shredded};
+pub use recorded::Recorded;
 pub use snapshot::Snapshots;
 pub use store::Store;
-pub use stored::Recorded;
-
-type BoxFuture<'a, T> = std::pin::Pin<Box<dyn Future<Output = T> + Send + 'a>>;
+pub use store::append::{Appended, ExecuteError};
+pub use store::load::{AsOf, Loaded};
+pub use store::projector::Projector;

@@ -1,9 +1,9 @@
 //! The pools that a store works on.
 
-use outbox_runtime::__private::Driver;
-use outbox_runtime::{Connection, DatabaseError, Dialect};
+use outbox_runtime::__private::{Driver, Pending};
+use outbox_runtime::Connection;
 
-use crate::{BoxFuture, Error};
+use crate::error::Error;
 
 /// A `sqlx::PgPool` or `sqlx::SqlitePool`. This trait is sealed.
 #[diagnostic::on_unimplemented(
@@ -14,20 +14,25 @@ pub trait Pool: Clone + Send + Sync + 'static {
     /// What a projection writes through.
     type Connection: Connection + 'static;
 
-    /// Takes a connection, and begins a transaction that will write if `begin` is true.
     #[doc(hidden)]
-    fn __lend(&self, begin: bool) -> BoxFuture<'_, Result<Lent<Self::Connection>, DatabaseError>>;
+    fn __acquire(&self) -> Pending<'_, PooledConnection<Self::Connection>>;
+
+    /// Begins a transaction that will write.
+    #[doc(hidden)]
+    fn __begin(&self) -> Pending<'_, PooledConnection<Self::Connection>>;
 }
 
-/// Other crates cannot name this, which seals [`Pool`]. Dropping it rolls back.
-pub struct Lent<C>(Box<dyn Loan<C>>);
+/// A connection out of a pool, perhaps in a transaction, which rolls back when this is dropped. Other crates cannot name
+/// it, which seals [`Pool`].
+pub struct PooledConnection<C>(Box<dyn Guard<C>>);
 
-trait Loan<C>: Send {
+/// The driver's own type for that.
+trait Guard<C>: Send {
     fn connection(&mut self) -> &mut C;
-    fn commit(self: Box<Self>) -> BoxFuture<'static, Result<(), DatabaseError>>;
+    fn commit(self: Box<Self>) -> Pending<'static, ()>;
 }
 
-impl<C: Connection> Lent<C> {
+impl<C: Connection> PooledConnection<C> {
     pub(crate) fn connection(&mut self) -> &mut C {
         self.0.connection()
     }
@@ -42,72 +47,40 @@ impl<C: Connection> Lent<C> {
 }
 
 #[cfg(any(feature = "sqlx09-postgres", feature = "sqlx09-sqlite"))]
-macro_rules! pool {
-    ($database:ty, $connection:ty, $begin:literal) => {
-        impl Pool for sqlx::Pool<$database> {
-            type Connection = $connection;
+mod sqlx09 {
+    use outbox_runtime::__private::{Pending, wrap};
+    use sqlx::pool::PoolConnection;
+    use sqlx::{Database, Transaction};
 
-            fn __lend(&self, begin: bool) -> BoxFuture<'_, Result<Lent<$connection>, DatabaseError>> {
-                Box::pin(async move {
-                    let loan = if begin {
-                        self.begin_with($begin).await.map(|tx| Box::new(tx) as _)
-                    } else {
-                        self.acquire().await.map(|connection| Box::new(connection) as _)
-                    };
-                    loan.map(Lent).map_err(outbox_runtime::__private::wrap)
-                })
-            }
+    use super::{Guard, PooledConnection};
+
+    impl<C: sqlx::Connection> PooledConnection<C> {
+        pub(crate) fn from_connection<D: Database<Connection = C>>(connection: PoolConnection<D>) -> Self {
+            Self(Box::new(connection))
         }
 
-        impl Loan<$connection> for sqlx::Transaction<'static, $database> {
-            fn connection(&mut self) -> &mut $connection {
-                self
-            }
+        pub(crate) fn from_transaction<D: Database<Connection = C>>(tx: Transaction<'static, D>) -> Self {
+            Self(Box::new(tx))
+        }
+    }
 
-            fn commit(self: Box<Self>) -> BoxFuture<'static, Result<(), DatabaseError>> {
-                Box::pin(async { (*self).commit().await.map_err(outbox_runtime::__private::wrap) })
-            }
+    impl<D: Database> Guard<D::Connection> for Transaction<'static, D> {
+        fn connection(&mut self) -> &mut D::Connection {
+            self
         }
 
-        impl Loan<$connection> for sqlx::pool::PoolConnection<$database> {
-            fn connection(&mut self) -> &mut $connection {
-                self
-            }
-
-            fn commit(self: Box<Self>) -> BoxFuture<'static, Result<(), DatabaseError>> {
-                Box::pin(async { Ok(()) })
-            }
+        fn commit(self: Box<Self>) -> Pending<'static, ()> {
+            Box::pin(async { (*self).commit().await.map_err(wrap) })
         }
-    };
-}
+    }
 
-#[cfg(feature = "sqlx09-postgres")]
-pool!(sqlx::Postgres, sqlx::PgConnection, "BEGIN ISOLATION LEVEL READ COMMITTED");
-#[cfg(feature = "sqlx09-sqlite")]
-pool!(sqlx::Sqlite, sqlx::SqliteConnection, "BEGIN IMMEDIATE");
+    impl<D: Database> Guard<D::Connection> for PoolConnection<D> {
+        fn connection(&mut self) -> &mut D::Connection {
+            self
+        }
 
-/// The statement for this connection's database.
-pub(crate) fn pick(driver: &dyn Driver, postgres: &'static str, sqlite: &'static str) -> &'static str {
-    if driver.dialect() == Dialect::Postgres { postgres } else { sqlite }
+        fn commit(self: Box<Self>) -> Pending<'static, ()> {
+            Box::pin(async { Ok(()) })
+        }
+    }
 }
-
-/// Runs a query whose rows have `N` columns.
-pub(crate) async fn rows<const N: usize>(
-    driver: &mut dyn Driver,
-    sql: &'static str,
-    parameters: &[String],
-) -> Result<Vec<[String; N]>, Error> {
-    driver.query(sql, parameters).await?.into_iter().map(|row| row.try_into().map_err(|_| Error::Damaged)).collect()
-}
-
-pub(crate) fn parse<T: std::str::FromStr>(text: &str) -> Result<T, Error> {
-    text.parse().map_err(|_| Error::Damaged)
-}
-
-/// A statement's parameters, which are all text.
-macro_rules! texts {
-    ($($value:expr),* $(,)?) => {
-        [$($value.to_string()),*]
-    };
-}
-pub(crate) use texts;

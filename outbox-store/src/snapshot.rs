@@ -7,11 +7,14 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 use sha2::{Digest, Sha256};
 
-use crate::keys::{Keyring, Keys};
-use crate::pool::{parse, rows, texts};
-use crate::{Aggregate, BoxError, Error, Loaded};
+use crate::database;
+use crate::database::snapshots::Snapshot;
+use crate::encryption::keyring::Keyring;
+use crate::encryption::keys::Keys;
+use crate::error::{BoxError, Error};
+use crate::recorded::Stream;
 
-/// How an [`Aggregate`] is cached. A snapshot of another shape of state, or another version of the fold, is ignored.
+/// How an [`Aggregate`](crate::Aggregate) is cached. A snapshot of another shape of state, or another version of the fold, is ignored.
 pub struct Snapshots<A> {
     pub(crate) every: u64,
     fold_version: u32,
@@ -41,49 +44,48 @@ impl<A: Serialize + DeserializeOwned + JsonSchema + PartialEq> Snapshots<A> {
     }
 }
 
-impl<A: Aggregate> Snapshots<A> {
+impl<A> Snapshots<A> {
+    /// Gives the state, and its version in the stream.
     pub(crate) async fn read(
         &self,
         driver: &mut dyn Driver,
-        key: &str,
+        stream: Stream<'_>,
         keyring: &mut Keyring,
         keys: &Keys,
-    ) -> Result<Option<Loaded<A>>, Error> {
-        let sql = "SELECT CAST(stream_version AS text), key_ids, state, digest FROM outbox_snapshots \
-                   WHERE aggregatetype = $1 AND aggregateid = $2";
-        let Some([version, key_ids, state, digest]) = rows(driver, sql, &texts![A::NAME, key]).await?.pop() else {
+    ) -> Result<Option<(A, u64)>, Error> {
+        let Some(Snapshot { version, key_ids, state, digest }) = database::on(driver)?.snapshot(stream).await? else {
             return Ok(None);
         };
-        if digest != self.digest([key, &version, &key_ids, &state]) {
+        if digest != self.digest(stream, version, &key_ids, &state) {
             return Ok(None);
         }
         let json = keyring.open_snapshot(keys, driver, &key_ids, state).await?;
-        let version = parse(&version)?;
-        Ok(json.and_then(|json| keyring.lend_to_snapshot(|| (self.read)(&json))).map(|state| Loaded { state, version }))
+        Ok(json.and_then(|json| keyring.run_for_snapshot(|| (self.read)(&json))).map(|state| (state, version)))
     }
 
+    /// The future does not borrow the state, which need not be `Sync`.
     pub(crate) fn save<'d>(
         &self,
         driver: &'d mut dyn Driver,
-        key: &str,
-        loaded: &Loaded<A>,
+        stream: Stream<'d>,
+        state: &A,
+        version: u64,
         keyring: &mut Keyring,
     ) -> impl Future<Output = Result<(), BoxError>> + use<'d, A> {
-        let parameters = keyring.seal_snapshot(|| (self.write)(&loaded.state)).map(|(key_ids, state)| {
-            let version = loaded.version.to_string();
-            let digest = self.digest([key, &version, &key_ids, &state]);
-            [A::NAME.to_owned(), key.to_owned(), version, key_ids, digest, state]
+        let snapshot = keyring.seal_snapshot(|| (self.write)(state)).map(|(key_ids, state)| {
+            let digest = self.digest(stream, version, &key_ids, &state);
+            Snapshot { version, key_ids, state, digest }
         });
-        let sql = "INSERT INTO outbox_snapshots VALUES ($1, $2, CAST($3 AS bigint), $4, $5, $6) \
-                   ON CONFLICT (aggregatetype, aggregateid) DO UPDATE SET stream_version = excluded.stream_version, \
-                   key_ids = excluded.key_ids, digest = excluded.digest, state = excluded.state";
-        async move { Ok(driver.execute(sql, &parameters?).await.map(drop)?) }
+        async move {
+            let snapshot = snapshot?;
+            Ok(database::on(driver)?.save_snapshot(stream, snapshot).await?)
+        }
     }
 
-    fn digest(&self, row: [&str; 4]) -> String {
+    fn digest(&self, stream: Stream<'_>, version: u64, key_ids: &str, state: &str) -> String {
         let (shape, fold_version) = ((self.shape)(), self.fold_version.to_string());
-        let parts = [A::NAME, &shape, &fold_version].into_iter().chain(row);
-        let hash = parts.fold(Sha256::new(), |hash, part| hash.chain_update(part).chain_update([0]));
+        let parts = [stream.aggregate, &shape, &fold_version, stream.key, &version.to_string(), key_ids, state];
+        let hash = parts.iter().fold(Sha256::new(), |hash, part| hash.chain_update(part).chain_update([0]));
         BASE64_STANDARD_NO_PAD.encode(hash.finalize())
     }
 }

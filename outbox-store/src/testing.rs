@@ -2,7 +2,7 @@
 
 use std::fmt::Debug;
 
-use crate::Aggregate;
+use crate::aggregate::Aggregate;
 
 /// Starts from the state that these events fold into.
 pub fn given<A: Aggregate>(events: impl IntoIterator<Item = A::Event>) -> Given<A> {

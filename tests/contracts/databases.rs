@@ -1,8 +1,10 @@
 //! An empty database for each test.
 
+use outbox_runtime::Dialect;
 use outbox_testbed::Postgres;
 use sqlx::postgres::{PgPool, PgPoolOptions};
 use sqlx::sqlite::{SqliteConnectOptions, SqliteJournalMode, SqlitePool};
+use sqlx::{Database, Pool};
 
 pub async fn postgres() -> (PgPool, ()) {
     (PgPoolOptions::new().max_connections(20).connect(&Postgres::shared().create_database()).await.unwrap(), ())
@@ -13,6 +15,11 @@ pub async fn sqlite() -> (SqlitePool, tempfile::TempDir) {
     let options = SqliteConnectOptions::new().filename(folder.path().join("test.db")).create_if_missing(true);
     let options = options.journal_mode(SqliteJournalMode::Wal).busy_timeout(std::time::Duration::from_secs(60));
     (SqlitePool::connect_with(options).await.unwrap(), folder)
+}
+
+#[allow(dead_code, reason = "the store's tests share this file")]
+pub fn dialect<DB: Database>(_: &Pool<DB>) -> Dialect {
+    if DB::NAME == "SQLite" { Dialect::Sqlite } else { Dialect::Postgres }
 }
 
 /// Defines each test once for each database. The pool is not migrated.

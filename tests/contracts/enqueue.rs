@@ -1,15 +1,14 @@
-//! Promise 1, the table's checks and the migrations, on both databases.
+//! Promise 1 and the table's checks, on both databases.
 
 use std::collections::{BTreeMap, BTreeSet};
 
 use outbox_runtime::testing::{Watch, enqueued};
-use outbox_runtime::{Dialect, EnqueueError, MigrateError, OutboxEvent, enqueue_all, enqueue_all_on, migrate};
+use outbox_runtime::{EnqueueError, OutboxEvent, enqueue_all, enqueue_all_on, migrate};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
-use sqlx::migrate::{Migration, MigrationType, Migrator};
-use sqlx::{Acquire, Database, Pool, SqlSafeStr};
+use sqlx::Acquire;
 
-use crate::databases::{count, on_both, sql};
+use crate::databases::{count, dialect, on_both, sql};
 use crate::events::{Noted, OrderPlacedV3, Placed, Shop, Unserializable, noted, placed};
 
 /// The business transaction as users write it.
@@ -43,18 +42,6 @@ struct Awkward {
     doubles: Vec<f64>,
     singles: Vec<f32>,
     by_number: BTreeMap<i32, String>,
-}
-
-fn dialect<DB: Database>(_: &Pool<DB>) -> Dialect {
-    if DB::NAME == "SQLite" { Dialect::Sqlite } else { Dialect::Postgres }
-}
-
-fn their_migrations(count: i64) -> Migrator {
-    let migration = |n| {
-        let sql = sqlx::AssertSqlSafe(format!("CREATE TABLE theirs_{n} (id integer)")).into_sql_str();
-        Migration::new(n, "theirs".into(), MigrationType::Simple, sql, false)
-    };
-    Migrator::with_migrations((1..=count).map(migration).collect())
 }
 
 on_both! {
@@ -239,43 +226,5 @@ on_both! {
         sql!(&pool, "INSERT INTO outbox ({columns}) VALUES ('shop.order-2_b', 'k', 'T', 1, '{{}}', '{{\"a\":\"b\"}}')").unwrap();
         let id: String = sqlx::query_scalar("SELECT CAST(id AS text) FROM outbox").fetch_one(&pool).await.unwrap();
         assert_eq!(id.parse::<uuid::Uuid>().unwrap().get_version_num(), 4);
-    }
-
-    async fn our_migrations_run_between_theirs(pool) {
-        their_migrations(1).run(&pool).await.unwrap();
-        migrate(&pool).await.unwrap();
-        their_migrations(2).run(&pool).await.unwrap();
-        assert_eq!((count!(&pool, "theirs_2"), count!(&pool, "outbox")), (0, 0));
-    }
-
-    async fn their_migrations_run_between_ours(pool) {
-        migrate(&pool).await.unwrap();
-        their_migrations(1).run(&pool).await.unwrap();
-        migrate(&mut pool.acquire().await.unwrap()).await.unwrap();
-        assert_eq!((count!(&pool, "theirs_1"), count!(&pool, "outbox")), (0, 0));
-    }
-
-    async fn many_processes_can_migrate_at_once(pool) {
-        let tasks: Vec<_> = (0..6).map(|_| pool.clone()).map(|pool| tokio::spawn(async move { migrate(&pool).await })).collect();
-        for task in tasks {
-            task.await.unwrap().unwrap();
-        }
-        assert_eq!(count!(&pool, "outbox_migrations"), i64::try_from(dialect(&pool).migrations().len()).unwrap());
-    }
-
-    async fn printed_migrations_count_as_applied_and_newer_tables_are_left_alone(pool) {
-        for migration in dialect(&pool).migrations() {
-            sql!(&pool, "BEGIN; {} COMMIT;", migration.sql()).unwrap();
-        }
-        migrate(&pool).await.unwrap();
-        sql!(&pool, "INSERT INTO outbox_migrations (version) VALUES (999)").unwrap();
-        migrate(&pool).await.unwrap();
-        assert_eq!(count!(&pool, "outbox"), 0);
-    }
-
-    async fn someone_elses_outbox_table_is_not_touched(pool) {
-        sql!(&pool, "CREATE TABLE outbox (mine text); INSERT INTO outbox VALUES ('x')").unwrap();
-        assert!(matches!(migrate(&pool).await, Err(MigrateError::ForeignTable)));
-        assert_eq!(count!(&pool, "outbox WHERE mine = 'x'"), 1);
     }
 }

@@ -42,6 +42,21 @@ fn each_brokers_spelling_gives_the_same_event() {
 }
 
 #[test]
+fn an_owned_envelope_outlives_its_message_and_gives_the_aggregate_and_headers() {
+    let further = [("ce-subject", "note"), ("ce-traceparent", "00-1"), ("Tenant", "secret"), ("Content-Type", "a/b")];
+    let all = headers("ce-", "k").into_iter().chain(further.map(|(name, value)| (name.to_owned(), value.to_owned())));
+    let body = br#"{"key":"k","text":"t"}"#.to_vec();
+    let owned = Envelope::from_headers(all, &body).unwrap().into_owned();
+    drop(body);
+    assert!(!format!("{owned:?}").contains("secret"));
+    let received = std::thread::spawn(move || owned.as_envelope().decode::<Noted>()).join().unwrap().unwrap();
+    assert_eq!((received.aggregate.as_str(), &received.event), ("note", &noted("k", "t")));
+    assert_eq!(format!("{:?}", received.headers), r#"{"tenant": "secret", "traceparent": "00-1"}"#);
+    assert!(!format!("{received:?}").contains("secret"));
+    assert_eq!(Envelope::from_headers(headers("ce-", "k"), BODY).unwrap().aggregate(), "");
+}
+
+#[test]
 fn what_is_wrong_is_named() {
     for index in 0..5 {
         let mut headers = headers("ce-", "k");

@@ -2,15 +2,34 @@
 
 use std::time::Duration;
 
-use outbox_runtime::{EventId, Inbox, migrate};
+use outbox_runtime::{EventId, Inbox, InboxError, OutboxEvent, migrate};
 
 use crate::databases::{count, on_both, postgres, sql};
+use crate::events::noted;
 
 fn id(number: u128) -> EventId {
     uuid::Uuid::from_u128(number).into()
 }
 
 on_both! {
+    async fn a_handler_runs_until_it_has_committed_once(pool) {
+        migrate(&pool).await.unwrap();
+        let mut outcomes = Vec::new();
+        for fails in [true, false, false] {
+            let pool = pool.clone();
+            let delivery = tokio::spawn(async move {
+                let inbox = Inbox::new("mail");
+                inbox.handle(pool.begin().await.unwrap(), id(1), async |db| {
+                    noted("k", "").enqueue_on(db).await?;
+                    if fails { Err("no stamps".into()) } else { Ok("sent") }
+                }).await
+            });
+            outcomes.push(delivery.await.unwrap());
+        }
+        assert!(matches!(outcomes[..], [Err(InboxError::Handler(_)), Ok(Some("sent")), Ok(None)]), "{outcomes:?}");
+        assert_eq!((count!(&pool, "outbox"), count!(&pool, "outbox_inbox")), (1, 1));
+    }
+
     async fn each_consumer_claims_an_event_once(pool) {
         migrate(&pool).await.unwrap();
         let mut claims = Vec::new();

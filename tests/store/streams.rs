@@ -69,6 +69,7 @@ on_both! {
         let ids = sqlx::query_scalar::<_, String>("SELECT CAST(id AS text) FROM outbox ORDER BY seq").fetch_all(&pool).await;
         assert_eq!(ids.unwrap(), appended.ids.iter().map(ToString::to_string).collect::<Vec<_>>());
         assert!(store.history::<Account>("a", 1).await.unwrap().iter().map(|recorded| recorded.id).eq(appended.ids));
+        assert_eq!(store.history::<Account>("a", 0).await.unwrap()[0].aggregate, "account");
 
         sql!(&pool, "DROP TABLE outbox").unwrap();
         assert!(store.execute("a", |_: &Account<1>| Ok::<_, String>(vec![paid("a", 4)])).await.is_err());

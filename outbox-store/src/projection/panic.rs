@@ -4,11 +4,11 @@ use std::future::poll_fn;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::task::Poll;
 
-use crate::BoxError;
+use crate::error::BoxError;
 
 /// The work's transaction must be rolled back after an error. The panic's message may quote an event, so it is left to
 /// the panic hook.
-pub(super) async fn caught<T>(work: impl Future<Output = T>) -> Result<T, BoxError> {
+pub(crate) async fn caught<T>(work: impl Future<Output = T>) -> Result<T, BoxError> {
     let mut work = Box::pin(work);
     poll_fn(|context| match catch_unwind(AssertUnwindSafe(|| work.as_mut().poll(context))) {
         Ok(poll) => poll.map(Ok),

@@ -1,0 +1,19 @@
+//! Inserting into `outbox`.
+
+use crate::driver::{Driver, Pending};
+use crate::row::Row;
+
+pub(crate) trait Enqueue {
+    /// For a driver that this crate does not know. It takes [`Row::parameters`].
+    fn insert_statement(&self) -> &'static str;
+
+    fn insert_one<'a>(&self, driver: &'a mut dyn Driver, row: &Row) -> Pending<'a, u64>;
+
+    /// With one statement, and in order.
+    fn insert_many<'a>(&self, driver: &'a mut dyn Driver, rows: &[Row]) -> Pending<'a, u64>;
+}
+
+/// A JSON array that holds each row's parameters.
+pub(super) fn batch(rows: &[Row]) -> String {
+    rows.iter().map(Row::parameters).collect::<serde_json::Value>().to_string()
+}

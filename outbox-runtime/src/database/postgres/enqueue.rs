@@ -1,0 +1,25 @@
+//! Inserting into `outbox`.
+
+use super::Postgres;
+use crate::database::enqueue::{Enqueue, batch};
+use crate::database::statement::{execute, sql};
+use crate::driver::{Driver, Pending};
+use crate::key::key_hash;
+use crate::row::Row;
+
+impl Enqueue for Postgres {
+    fn insert_statement(&self) -> &'static str {
+        sql!("insert")
+    }
+
+    fn insert_one<'a>(&self, driver: &'a mut dyn Driver, row: &Row) -> Pending<'a, u64> {
+        // With its partition given, the server neither checks the row again nor hashes its key.
+        let partition = key_hash(row.aggregate(), row.key()) % 64;
+        let parameters: Vec<_> = row.parameters().into_iter().chain([partition.to_string()]).collect();
+        execute(driver, sql!("insert_checked"), parameters)
+    }
+
+    fn insert_many<'a>(&self, driver: &'a mut dyn Driver, rows: &[Row]) -> Pending<'a, u64> {
+        execute(driver, sql!("insert_many"), [batch(rows)])
+    }
+}

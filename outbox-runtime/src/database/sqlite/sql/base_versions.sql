@@ -1,0 +1,1 @@
+SELECT CAST(version AS text) FROM outbox_migrations

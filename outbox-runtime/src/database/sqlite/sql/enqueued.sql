@@ -1,0 +1,1 @@
+SELECT type, CAST(version AS text), payload FROM outbox WHERE seq > ? ORDER BY seq

@@ -1,0 +1,1 @@
+SELECT '' FROM sqlite_master WHERE name = 'outbox'

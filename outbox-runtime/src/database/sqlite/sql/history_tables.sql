@@ -1,0 +1,1 @@
+SELECT name FROM sqlite_master WHERE name IN ('outbox_migrations', 'outbox_additive_migrations')

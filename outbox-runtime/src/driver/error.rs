@@ -1,0 +1,64 @@
+//! A driver's error, without the driver in its type.
+
+use std::error::Error;
+use std::fmt;
+
+/// An error from the database or its driver. Its message holds the driver's, so it has no `source`: use
+/// [`downcast_ref`](Self::downcast_ref).
+pub struct DatabaseError {
+    message: String,
+    code: Option<String>,
+    source: Box<dyn Error + Send + Sync>,
+}
+
+impl DatabaseError {
+    /// PostgreSQL's SQLSTATE or SQLite's extended result code, if the database gave one.
+    pub fn code(&self) -> Option<&str> {
+        self.code.as_deref()
+    }
+
+    /// The driver's own error, such as `sqlx::Error`. Its `Debug` form may quote the row.
+    pub fn downcast_ref<E: Error + 'static>(&self) -> Option<&E> {
+        self.source.downcast_ref()
+    }
+
+    pub(crate) fn new(code: Option<String>, source: impl Into<Box<dyn Error + Send + Sync>>) -> Self {
+        let source = source.into();
+        Self { message: source.to_string(), code, source }
+    }
+
+    fn remedy(&self) -> Option<&'static str> {
+        match self.code()? {
+            "42P01" => Some("run `outbox_runtime::migrate` first, and check the search path"),
+            "1" if self.message.contains("no such table") => Some("run `outbox_runtime::migrate` first"),
+            "42501" => Some("grant this role the privilege, or connect as one that has it"),
+            "25P02" => Some("an earlier statement failed, so roll the transaction back"),
+            _ => None,
+        }
+    }
+}
+
+impl fmt::Display for DatabaseError {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.message)?;
+        self.remedy().map_or(Ok(()), |remedy| write!(f, "; {remedy}"))
+    }
+}
+
+/// Leaves out the driver's details, where PostgreSQL quotes the failing row.
+impl fmt::Debug for DatabaseError {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("DatabaseError")
+            .field("message", &self.to_string())
+            .field("code", &self.code)
+            .finish_non_exhaustive()
+    }
+}
+
+impl Error for DatabaseError {}
+
+/// Wraps the error of a driver that this crate does not know. `code` is the SQLSTATE.
+#[doc(hidden)]
+pub fn database_error(code: Option<String>, source: impl Into<Box<dyn Error + Send + Sync>>) -> DatabaseError {
+    DatabaseError::new(code, source)
+}

@@ -1,0 +1,68 @@
+//! The migrations, and which of them a database has.
+
+/// One numbered SQL file, for teams that migrate with a tool of their own. It records itself in the history.
+#[derive(Clone, Copy, Debug)]
+pub struct Migration {
+    pub(crate) version: u32,
+    pub(crate) file_name: &'static str,
+    pub(crate) sql: &'static str,
+}
+
+impl Migration {
+    /// Its number, from 1.
+    pub fn version(&self) -> u32 {
+        self.version
+    }
+
+    /// A name such as `0001_outbox.sql`.
+    pub fn file_name(&self) -> &'static str {
+        self.file_name
+    }
+
+    /// The statements, to be run in one transaction.
+    pub fn sql(&self) -> &'static str {
+        self.sql
+    }
+}
+
+/// The highest version in `outbox_migrations` that this build works on. Older code stops at a higher one, so a
+/// migration that it can survive is additive: it records itself in `outbox_additive_migrations`, and leaves this alone.
+pub const BASE_VERSION: u32 = 2;
+
+/// Every migration in `migrations/FOLDER`.
+macro_rules! migrations {
+    ($folder:literal) => {
+        migrations!($folder:
+            1 "0001_outbox.sql"
+            2 "0002_store.sql"
+            3 "0003_additive_migrations.sql"
+        )
+    };
+    ($folder:literal: $($version:literal $file:literal)*) => {
+        &[$(Migration {
+            version: $version,
+            file_name: $file,
+            sql: include_str!(concat!(env!("CARGO_MANIFEST_DIR"), "/migrations/", $folder, "/", $file)),
+        }),*]
+    };
+}
+pub(crate) use migrations;
+
+/// What a database has applied.
+#[derive(Default)]
+pub(crate) struct History {
+    /// The highest version in `outbox_migrations`, or 0.
+    pub base: u32,
+    pub additive: Vec<u32>,
+}
+
+impl History {
+    pub fn has(&self, version: u32) -> bool {
+        version <= self.base || self.additive.contains(&version)
+    }
+
+    /// None on tables that this build must leave alone.
+    pub fn lacking(&self, all: &[Migration]) -> Vec<Migration> {
+        all.iter().filter(|migration| self.base <= BASE_VERSION && !self.has(migration.version)).copied().collect()
+    }
+}

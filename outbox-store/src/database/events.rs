@@ -1,0 +1,138 @@
+//! The streams in `outbox_events`, read a bounded page at a time.
+
+use async_trait::async_trait;
+use outbox_runtime::__private::{key_hash, parse_time};
+
+use super::statement::{Runner, parse, rows, texts};
+use crate::error::Error;
+use crate::recorded::{Recorded, Stored, Stream};
+
+/// The limits of a page, which its statements repeat. It ends with the event that takes it to the size.
+pub(crate) const PAGE_EVENTS: u64 = 1000;
+const PAGE_BYTES: u64 = 4_000_000;
+
+/// No stream gets this far, and a statement can add to it without an overflow.
+pub(crate) const VERSION_LIMIT: u64 = 1 << 62;
+
+pub(crate) struct Statements {
+    pub stream_version: &'static str,
+    pub stream_page: &'static str,
+    pub log_page: &'static str,
+    pub payloads: &'static str,
+}
+
+#[async_trait]
+pub(crate) trait Events: Runner {
+    fn statements(&self) -> &'static Statements;
+
+    /// Inserts all of the rows or none, with one statement that a conflict does not fail. Says whether it has. Each row
+    /// is as [`Row::parameters`](outbox_runtime::Row::parameters) gives it.
+    async fn append(&mut self, stream: Stream<'_>, expected: u64, rows: Vec<[String; 8]>) -> Result<bool, Error>;
+
+    /// Gives a position to every event that has committed, and returns the last.
+    async fn head(&mut self) -> Result<u64, Error>;
+
+    async fn stream_version(&mut self, stream: Stream<'_>) -> Result<u64, Error> {
+        let sql = self.statements().stream_version;
+        let [version] =
+            rows(self.driver(), sql, &texts![stream.aggregate, stream.key]).await?.pop().ok_or(Error::Damaged)?;
+        parse(&version)
+    }
+
+    /// A stream's events after a version, up to another.
+    async fn stream_page(&mut self, stream: Stream<'_>, after: u64, last: u64) -> Result<Page, Error> {
+        let sql = self.statements().stream_page;
+        let page = Page::read(rows(self.driver(), sql, &page_parameters(stream, after, last)).await?)?;
+        let is_whole =
+            page.events.iter().zip(1..).all(|(event, number)| event.recorded.stream_version == after + number);
+        if is_whole { Ok(page) } else { Err(Error::Damaged) }
+    }
+
+    /// The events after a position, up to another, of the streams that fall to one of so many workers.
+    /// Every worker gets the notices of shreds.
+    async fn log_page(&mut self, after: u64, last: u64, worker: u32, workers: u32) -> Result<Page, Error> {
+        let sql = self.statements().log_page;
+        Page::read(rows(self.driver(), sql, &texts![after, last, worker % workers, workers]).await?)
+    }
+
+    /// Of a stream's page, only what a plain fold needs. `None` if an event is large, missing or damaged:
+    /// [`stream_page`](Self::stream_page) then reads it, or says why not.
+    async fn payloads(&mut self, stream: Stream<'_>, after: u64, last: u64) -> Result<Option<Vec<Payload>>, Error> {
+        let sql = self.statements().payloads;
+        let rows = rows(self.driver(), sql, &page_parameters(stream, after, last)).await?;
+        Ok(rows.into_iter().zip(1..).map(|(row, number)| Payload::read(row, after + number)).collect())
+    }
+}
+
+pub(crate) struct Page {
+    pub events: Vec<Stored>,
+    /// Whether a limit ended it.
+    pub is_full: bool,
+}
+
+impl Page {
+    fn read(rows: Vec<[String; 12]>) -> Result<Self, Error> {
+        let (mut events, mut bytes) = (Vec::new(), 0);
+        for row in rows {
+            let [
+                id,
+                stream_version,
+                event_type,
+                version,
+                payload,
+                size,
+                aggregate,
+                key,
+                headers,
+                position,
+                occurred_at,
+                recorded_at,
+            ] = row;
+            bytes += parse::<u64>(&size)?;
+            let recorded = Recorded {
+                id: parse(&id)?,
+                aggregate,
+                key,
+                stream_version: parse(&stream_version)?,
+                version: parse(&version)?,
+                occurred_at: parse_time(&occurred_at).ok_or(Error::Damaged)?,
+                recorded_at: parse_time(&recorded_at).ok_or(Error::Damaged)?,
+                headers: serde_json::from_str(&headers).map_err(|_| Error::Damaged)?,
+                event: (),
+            };
+            events.push(Stored { recorded, event_type, payload, position: parse(&position)? });
+        }
+        Ok(Self { is_full: events.len() as u64 >= PAGE_EVENTS || bytes >= PAGE_BYTES, events })
+    }
+}
+
+/// All that the decoder needs of an event.
+pub(crate) struct Payload {
+    pub event_type: String,
+    pub version: u32,
+    pub json: String,
+}
+
+impl Payload {
+    /// The first column has the version in the stream, the event's version and its type, with spaces between them.
+    fn read([mut head, json]: [String; 2], expected: u64) -> Option<Self> {
+        let (stream_version, rest) = head.split_once(' ')?;
+        let (version, event_type) = rest.split_once(' ')?;
+        if json.is_empty() || stream_version.parse() != Ok(expected) {
+            return None;
+        }
+        let version = version.parse().ok()?;
+        head.drain(..head.len() - event_type.len());
+        Some(Self { event_type: head, version, json })
+    }
+}
+
+/// What every statement for an append starts with: the aggregate, the key, the expected version and the shard.
+pub(super) fn append_parameters(Stream { aggregate, key }: Stream<'_>, expected: u64) -> Vec<String> {
+    texts![aggregate, key, expected, key_hash(aggregate, key)].into()
+}
+
+fn page_parameters(stream: Stream<'_>, after: u64, last: u64) -> [String; 4] {
+    let after = after.min(VERSION_LIMIT);
+    texts![stream.aggregate, stream.key, after, last.min(after + PAGE_EVENTS)]
+}

@@ -1,0 +1,1 @@
+SELECT id, secret FROM outbox_keys WHERE subject = $1

@@ -1,0 +1,33 @@
+//! The keys in `outbox_keys`.
+
+use async_trait::async_trait;
+
+use super::Sqlite;
+use crate::database::keys::{Keys, Statements};
+use crate::database::statement::{sql, statements, texts};
+use crate::error::Error;
+use crate::key_store::Key;
+
+#[async_trait]
+impl Keys for Sqlite<'_> {
+    fn statements(&self) -> &'static Statements {
+        statements!(insert_key, key_of_subject, keys_by_id)
+    }
+
+    async fn get_or_insert_key(&mut self, subject: &str, fresh: &Key) -> Result<Key, Error> {
+        // A page that splits leaves copies behind.
+        self.0.script(sql!(wipe_freed_space)).await?;
+        loop {
+            // A transaction that reads first cannot wait for the write lock.
+            self.insert_key(subject, fresh).await?;
+            if let Some(key) = self.key_of_subject(subject).await? {
+                return Ok(key);
+            }
+        }
+    }
+
+    async fn shred_key(&mut self, subject: &str) -> Result<(), Error> {
+        self.0.script(sql!(wipe_freed_space)).await?;
+        Ok(self.0.execute(sql!(shred_key), &texts![subject]).await.map(drop)?)
+    }
+}

@@ -1,0 +1,21 @@
+//! SQLite.
+
+mod applied;
+mod checkpoints;
+mod events;
+mod keys;
+#[cfg(feature = "sqlx09-sqlite")]
+mod pool;
+mod snapshots;
+
+use outbox_runtime::__private::Driver;
+
+use crate::database::statement::Runner;
+
+pub(super) struct Sqlite<'a>(pub &'a mut dyn Driver);
+
+impl Runner for Sqlite<'_> {
+    fn driver(&mut self) -> &mut dyn Driver {
+        self.0
+    }
+}

@@ -1,0 +1,11 @@
+//! The cached states in `outbox_snapshots`.
+
+use super::Sqlite;
+use crate::database::snapshots::{Snapshots, Statements};
+use crate::database::statement::statements;
+
+impl Snapshots for Sqlite<'_> {
+    fn statements(&self) -> &'static Statements {
+        statements!(snapshot, save_snapshot)
+    }
+}

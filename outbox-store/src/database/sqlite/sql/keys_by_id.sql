@@ -1,0 +1,1 @@
+SELECT id, coalesce(secret, '') FROM outbox_keys WHERE id IN (SELECT value FROM json_each($1))

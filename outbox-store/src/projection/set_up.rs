@@ -1,0 +1,61 @@
+//! A projection's first checkpoints.
+
+use super::AnyProjection;
+use crate::database;
+use crate::database::checkpoints::ProjectionId;
+use crate::error::Error;
+use crate::pool::Pool;
+
+/// Sets a projection up, unless that has been done, with so many workers for the history so far.
+pub(crate) async fn register<P: Pool>(
+    pool: &P,
+    projection: &dyn AnyProjection<P::Connection>,
+    workers: u32,
+) -> Result<(), Error> {
+    let outcome = set_up(pool, projection, workers).await;
+    // Failing to report is no further failure.
+    let _ = report(pool, projection.id(), outcome.as_ref().err()).await;
+    outcome
+}
+
+/// Gives more workers to a build that has one and has not begun.
+pub(crate) async fn split<P: Pool>(pool: &P, id: ProjectionId<'_>, workers: u32) -> Result<(), Error> {
+    let mut tx = pool.__begin().await?;
+    if !database::on(tx.driver())?.set_workers(id, workers).await? {
+        return Ok(());
+    }
+    for worker in 2..=workers {
+        database::on(tx.driver())?.add_checkpoint(id, worker, workers, 0).await?;
+    }
+    tx.commit().await
+}
+
+async fn set_up<P: Pool>(pool: &P, projection: &dyn AnyProjection<P::Connection>, workers: u32) -> Result<(), Error> {
+    let id = projection.id();
+    let head = {
+        let mut connection = pool.__acquire().await?;
+        let mut database = database::on(connection.driver())?;
+        if !database.checkpoints(id).await?.is_empty() {
+            return Ok(());
+        }
+        database.head().await?
+    };
+    let mut tx = pool.__begin().await?;
+    if database::on(tx.driver())?.add_checkpoint(id, 0, workers, head).await? {
+        for worker in (1..=workers).filter(|_| head > 0) {
+            database::on(tx.driver())?.add_checkpoint(id, worker, workers, 0).await?;
+        }
+        database::on(tx.driver())?.set_built(id).await?;
+        projection.set_up(tx.connection()).await?;
+    }
+    tx.commit().await
+}
+
+async fn report<P: Pool>(pool: &P, id: ProjectionId<'_>, error: Option<&Error>) -> Result<(), Error> {
+    let mut connection = pool.__acquire().await?;
+    let mut database = database::on(connection.driver())?;
+    match error {
+        Some(error) => database.record_set_up_error(id, &error.to_string()).await,
+        None => database.clear_set_up_error(id).await,
+    }
+}

@@ -1,0 +1,51 @@
+//! Sealing, opening and shredding personal data.
+
+use outbox_runtime::{Connection, Decode, Envelope, Events, Received, Row};
+
+use super::Store;
+use crate::database;
+use crate::encryption::codec::encode;
+use crate::encryption::keyring::Keyring;
+use crate::error::Error;
+use crate::pool::Pool;
+use crate::projection::inline::apply_stream;
+use crate::recorded::{SHREDDED, Stream};
+
+impl<P: Pool> Store<P> {
+    /// Destroys a subject's key. All that was written for them then reads as erased, in every process, and each
+    /// projection is told to [`forget`](crate::Projection::forget) them. What is written later gets a new key.
+    ///
+    /// It waits for open transactions that have updated an inline projection, and new ones wait for it. If it fails,
+    /// call it again.
+    pub async fn shred(&self, subject: &str) -> Result<(), Error> {
+        // The key goes first, so that a projection reads nothing of the subject after it has forgotten.
+        let mut tx = self.pool.__begin().await?;
+        self.keys.shred(tx.driver(), subject).await?;
+        // An open append may have given an inline projection the plain data. Forgetting must see those rows.
+        database::on(tx.driver())?.lock_all_applied().await?;
+        let id = uuid::Uuid::now_v7().to_string();
+        let time = outbox_runtime::__private::format_time(std::time::SystemTime::now()).unwrap_or_default();
+        let payload = serde_json::Value::from(subject).to_string();
+        let notice = [&id, SHREDDED, &id, SHREDDED, "1", &payload, &time, "{}"].map(str::to_owned);
+        let stream = Stream { aggregate: SHREDDED, key: &id };
+        if !database::on(tx.driver())?.append(stream, 0, vec![notice]).await? {
+            return Err(Error::Conflict { aggregate: SHREDDED, expected: 0 });
+        }
+        for projection in &self.inline {
+            apply_stream(&**projection, &self.keys, tx.connection(), stream).await?;
+        }
+        tx.commit().await
+    }
+
+    /// Encrypts the personal data of an event that is not event-sourced. Enqueue the row on the same transaction.
+    pub async fn seal(&self, tx: &mut dyn Connection, event: &(impl Events + Sync)) -> Result<Row, Error> {
+        encode(&self.keys, tx.driver(), std::slice::from_ref(event)).await?.pop().ok_or(Error::Damaged)
+    }
+
+    /// As [`Envelope::decode`], with personal data decrypted or erased.
+    pub async fn open<E: Decode + Send>(&self, envelope: &Envelope<'_>) -> Result<Received<E>, Error> {
+        let mut connection = self.pool.__acquire().await?;
+        let decoded = Keyring::default().run(&self.keys, connection.driver(), || envelope.decode()).await?;
+        decoded.map_err(|source| Error::Read { id: envelope.id(), source })
+    }
+}
