@@ -1,5 +1,6 @@
 //! Projections equal a plain fold, however often their processes and the database are killed.
 
+use std::io::{BufRead, BufReader};
 use std::process::{Child, Command, Stdio};
 use std::time::Duration;
 
@@ -8,14 +9,24 @@ use outbox_store::Store;
 use outbox_testbed::Postgres;
 use sqlx::PgPool;
 
-use crate::databases::count;
+use crate::databases::{count, sql};
 use crate::model::{Account, assert_folds, paid, totals};
 use crate::projections::fill;
 
 /// The workers are this same test in other processes.
 const WORK_ON: &str = "OUTBOX_WORK_ON";
 
+/// What a worker prints after its first append.
+const APPENDED: &str = "has appended";
+
 struct Worker(Child);
+
+impl Worker {
+    fn wait_for_an_append(&mut self) {
+        let mut lines = BufReader::new(self.0.stdout.as_mut().unwrap()).lines();
+        assert!(lines.any(|line| line.unwrap().ends_with(APPENDED)), "a worker has ended by itself");
+    }
+}
 
 impl Drop for Worker {
     fn drop(&mut self) {
@@ -28,13 +39,18 @@ async fn work(url: &str) {
     let pool = PgPool::connect(url).await.unwrap();
     let store = Store::new(pool.clone()).with_inline(totals::<3, true, _>(&pool)).await.unwrap();
     let write = async {
+        let mut has_appended = false;
         loop {
             let account = format!("a{}", fastrand::u8(..40));
-            let _ = store
+            let outcome = store
                 .execute(&account, |state: &Account| {
                     Ok::<_, ()>(vec![paid(&account, state.digest % 97), paid(&account, 1)])
                 })
                 .await;
+            if outcome.is_ok() && !has_appended {
+                has_appended = true;
+                println!("{APPENDED}");
+            }
         }
     };
     let projectors = [
@@ -63,15 +79,15 @@ async fn projections() {
 
     let mut command = Command::new(std::env::current_exe().unwrap());
     command
-        .args(["--exact", "kill::projections", "--ignored"])
+        .args(["--exact", "kill::projections", "--ignored", "--nocapture"])
         .env(WORK_ON, &url)
-        .stdout(Stdio::null())
+        .stdout(Stdio::piped())
         .stderr(Stdio::null());
     let mut workers = [(); 2].map(|()| Worker(command.spawn().unwrap()));
     for kill in 1..=kills {
-        let before = count!(&pool, "outbox_events");
-        workers[random.usize(..2)] = Worker(command.spawn().unwrap());
-        while count!(&pool, "outbox_events") == before {}
+        let worker = &mut workers[random.usize(..2)];
+        *worker = Worker(command.spawn().unwrap());
+        worker.wait_for_an_append();
         tokio::time::sleep(Duration::from_millis(random.u64(..500))).await;
         if kill % 8 == 0 {
             cluster.server.kill();
@@ -82,13 +98,8 @@ async fn projections() {
         }
     }
     drop(workers);
-    let writing = "pg_stat_activity WHERE backend_xid IS NOT NULL AND backend_type = 'client backend'";
-    while sqlx::query(sqlx::AssertSqlSafe(format!("SELECT FROM {writing}")))
-        .fetch_optional(&pool)
-        .await
-        .unwrap()
-        .is_some()
-    {}
+    // Waits for any append whose commit a worker had already sent.
+    sql!(&pool, "BEGIN; LOCK outbox_events IN SHARE MODE; COMMIT").unwrap();
     store.projector(totals::<1, false, _>(&pool)).catch_up().await.unwrap();
     store.projector(totals::<2, false, _>(&pool)).catch_up().await.unwrap();
     store.projector(totals::<3, true, _>(&pool)).catch_up().await.unwrap();

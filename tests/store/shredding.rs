@@ -3,6 +3,9 @@
 use outbox_relay::{Failure, Message, Outbox, Relay, Selection, Sink};
 use outbox_runtime::{Decode, EnqueueError, Envelope, OutboxEvent, Personal, migrate};
 use outbox_store::{AsOf, DatabaseKeys, Error, Store};
+use tokio::sync::{mpsc, oneshot};
+use tracing::instrument::WithSubscriber;
+use tracing_subscriber::layer::{Context, Layer, SubscriberExt};
 
 use crate::databases::{count, on_both, sql};
 use crate::model::{Account, Event, Named, Relative, add, paid, totals};
@@ -148,6 +151,17 @@ on_both! {
     }
 }
 
+/// With `log_lock_waits`, the server tells a session that it is waiting for a lock, and sqlx logs that.
+struct LockWaits(mpsc::UnboundedSender<()>);
+
+impl<S: tracing::Subscriber> Layer<S> for LockWaits {
+    fn on_event(&self, event: &tracing::Event<'_>, _: Context<'_, S>) {
+        if event.metadata().target() == "sqlx::postgres::notice" {
+            let _ = self.0.send(());
+        }
+    }
+}
+
 #[tokio::test(flavor = "multi_thread")]
 #[ignore = "needs PostgreSQL: run `cargo xtask test`"]
 async fn a_shred_waits_for_an_open_append_that_has_the_plain_data() {
@@ -157,11 +171,17 @@ async fn a_shred_waits_for_an_open_append_that_has_the_plain_data() {
     add(&store, "b", &[Event::Named(Named { account: "b".into(), ..named("a", "first") })]).await;
     let mut open = pool.begin().await.unwrap();
     store.append::<Account>(&mut open, "a", 0, &[Event::Named(named("a", "MARKER"))]).await.unwrap();
-    let elsewhere = Store::new(pool.clone());
-    let shred = tokio::spawn(async move { elsewhere.shred("a").await });
-    let waiting =
-        async || count!(&pool, "pg_stat_activity WHERE datname = current_database() AND wait_event = 'advisory'") > 0;
-    while !shred.is_finished() && !waiting().await {}
+    let settings = [("log_lock_waits", "on"), ("deadlock_timeout", "1ms"), ("client_min_messages", "log")];
+    let elsewhere = Store::new(sqlx::PgPool::connect_lazy_with((*pool.connect_options()).clone().options(settings)));
+    let (sender, mut lock_waits) = mpsc::unbounded_channel();
+    let listener = tracing_subscriber::registry().with(LockWaits(sender));
+    let (done, is_done) = oneshot::channel();
+    let shred = async move { (elsewhere.shred("a").await, done.send(())).0 };
+    let shred = tokio::spawn(shred.with_subscriber(listener));
+    tokio::select! {
+        _ = lock_waits.recv() => {}
+        _ = is_done => {}
+    }
     let projector = store.projector(totals::<1, true, _>(&pool));
     projector.catch_up().await.unwrap();
     open.commit().await.unwrap();
