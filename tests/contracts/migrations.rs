@@ -1,5 +1,6 @@
 //! Installing and upgrading the tables, beside older and newer releases.
 
+use outbox_relay::Outbox;
 use outbox_runtime::__private::{RequireError, require_migration, upgrade};
 use outbox_runtime::{Connection, Dialect, MigrateError, Migration, OutboxEvent, migrate};
 use sqlx::migrate::{MigrationType, Migrator};
@@ -124,7 +125,7 @@ on_both! {
         migrate(&pool).await.unwrap();
         sql!(&pool, "CREATE TABLE outbox_later (id integer); INSERT INTO outbox_additive_migrations (version) VALUES (99)").unwrap();
         migrate(&pool).await.unwrap();
-        outbox_relay::Outbox::from(pool.clone()).migrate().await.unwrap();
+        Outbox::from(pool.clone()).migrate().await.unwrap();
         let mut tx = pool.begin().await.unwrap();
         require_migration(tx.driver(), 99).await.unwrap();
         assert!(matches!(require_migration(tx.driver(), 98).await, Err(RequireError::Missing { version: 98 })));
@@ -169,8 +170,15 @@ async fn only_the_owner_adds_tables_and_nobody_else_fails() {
         tx.commit().await.unwrap();
     }
 
+    // The relay migrates on a connection of its own, without a driver.
+    let url = pool.connect_options().to_url_lossy();
+    for role in ["guest", "builder", "keeper"] {
+        Outbox::connect(&format!("{url}&options=-c%20role%3D{role}")).await.unwrap().migrate().await.unwrap();
+    }
+    assert_postpones(&mut connection).await;
+
     // A superuser's run must not lock the owner out of the next migration.
-    migrate(&pool).await.unwrap();
+    Outbox::connect(url.as_str()).await.unwrap().migrate().await.unwrap();
     assert_up_to_date!(&pool);
     sql!(&mut connection, "INSERT INTO outbox_additive_migrations (version) VALUES (99); SET ROLE guest").unwrap();
     require_migration(connection.driver(), 3).await.unwrap();
