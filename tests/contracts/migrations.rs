@@ -170,6 +170,15 @@ async fn only_the_owner_adds_tables_and_nobody_else_fails() {
         tx.commit().await.unwrap();
     }
 
+    // A role that is not the owner does not even wait for a migration that is running.
+    let mut running = pool.begin().await.unwrap();
+    sql!(&mut *running, "SELECT pg_advisory_xact_lock(122550254464888)").unwrap();
+    let mut tx = connection.begin().await.unwrap();
+    sql!(&mut *tx, "SET LOCAL ROLE builder; SET LOCAL lock_timeout = '1s'").unwrap();
+    assert_postpones(&mut tx).await;
+    tx.rollback().await.unwrap();
+    running.rollback().await.unwrap();
+
     // The relay migrates on a connection of its own, without a driver.
     let url = pool.connect_options().to_url_lossy();
     for role in ["guest", "builder", "keeper"] {
