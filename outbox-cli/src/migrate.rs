@@ -35,7 +35,15 @@ pub async fn run(database: &Database, arguments: &Arguments) -> Result<(), Failu
         Some(url) => Outbox::connect(&format!("{url}{}mode=rwc", if url.contains('?') { '&' } else { '?' })).await?,
         None => database.connect().await?,
     };
-    outbox.migrate().await?;
+    let left = outbox.upgrade().await?;
+    for migration in &left {
+        writeln!(
+            io::stderr(),
+            "warning: {} is not applied, because this connection may not change the tables; run `outbox migrate` as \
+             their owner before you use what it adds",
+            migration.file_name()
+        )?;
+    }
     if let Some(schema) = outbox.later_schema().await? {
         writeln!(
             io::stderr(),
@@ -44,5 +52,6 @@ pub async fn run(database: &Database, arguments: &Arguments) -> Result<(), Failu
             plain(&schema)
         )?;
     }
-    Ok(writeln!(io::stdout(), "The outbox's tables are ready.")?)
+    let version = migrations.len() - left.len();
+    Ok(writeln!(io::stdout(), "The outbox's tables are at version {version}.")?)
 }

@@ -5,7 +5,7 @@ use std::fmt;
 use std::sync::Arc;
 
 use outbox_runtime::__private::BASE_VERSION;
-use outbox_runtime::Dialect;
+use outbox_runtime::{Dialect, Migration};
 
 use crate::database::Database;
 #[cfg(feature = "sqlx09-postgres")]
@@ -49,8 +49,14 @@ impl Outbox {
     /// Installs or upgrades the tables, as [`outbox_runtime::migrate`] does. Tables that this build cannot work on are
     /// an error.
     pub async fn migrate(&self) -> Result<(), Error> {
-        self.database.migrate().await?;
-        self.check_version().await
+        self.upgrade().await.map(drop)
+    }
+
+    /// As [`migrate`](Self::migrate). It gives the additive migrations that it has left for the tables' owner.
+    #[doc(hidden)]
+    pub async fn upgrade(&self) -> Result<Vec<Migration>, Error> {
+        let left = self.database.migrate().await?;
+        self.check_version().await.map(|()| left)
     }
 
     /// The outbox's schema, if it is not the first on the search path.

@@ -105,7 +105,7 @@ pub mod __private {
     pub use crate::export::{Facts, serve};
     pub use crate::instance::Instance;
     pub use crate::key::key_hash;
-    pub use crate::migrate::{RequireError, migrate_postgres, require_migration, upgrade, upgrade_postgres};
+    pub use crate::migrate::{RequireError, require_migration, upgrade, upgrade_postgres};
     pub use crate::migration::BASE_VERSION;
     pub use crate::personal::{Cipher, Opened, Owner, with_cipher};
     pub use crate::probe::Wire;

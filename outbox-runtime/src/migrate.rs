@@ -105,12 +105,6 @@ pub async fn upgrade_postgres(connection: &mut dyn Scripts) -> Result<Vec<Migrat
     Ok(plan.lacking)
 }
 
-/// As [`upgrade_postgres`], without saying what is left.
-#[doc(hidden)]
-pub async fn migrate_postgres(connection: &mut dyn Scripts) -> Result<(), MigrateError> {
-    upgrade_postgres(connection).await.map(drop)
-}
-
 /// What is to be done, as seen without a lock.
 struct Plan {
     lacking: Vec<Migration>,

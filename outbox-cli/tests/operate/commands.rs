@@ -159,3 +159,15 @@ async fn printed_migrations_install_the_same_tables() {
     assert_refuses(&stranger, &["relay", "--to", "stdout"], "GRANT SELECT, DELETE ON outbox TO stranger;");
     assert_refuses(&stranger, &["status"], "permission denied");
 }
+
+#[tokio::test]
+async fn migrate_says_what_it_has_left_for_the_owner() {
+    let rig = Rig::sqlite().await;
+    rig.sql("DROP TABLE outbox_additive_migrations").await;
+    let read_only = format!("{}?mode=ro", rig.url.split('?').next().unwrap());
+    let output = outbox(&read_only).arg("migrate").output().unwrap();
+    let said = String::from_utf8([output.stderr, output.stdout].concat()).unwrap();
+    assert!(output.status.success() && said.contains("0003_additive_migrations.sql is not applied"), "{said}");
+    assert!(said.contains("at version 2."), "{said}");
+    assert!(rig.say(&["migrate"]).contains("at version 3."));
+}

@@ -1,7 +1,7 @@
 //! The tables themselves.
 
 use async_trait::async_trait;
-use outbox_runtime::Dialect;
+use outbox_runtime::{Dialect, Migration};
 
 use crate::error::Error;
 
@@ -9,7 +9,8 @@ use crate::error::Error;
 pub(crate) trait Schema {
     fn dialect(&self) -> Dialect;
 
-    async fn migrate(&self) -> Result<(), Error>;
+    /// Gives the additive migrations that it has left for the owner.
+    async fn migrate(&self) -> Result<Vec<Migration>, Error>;
 
     /// The highest version in `outbox_migrations`, or 0 without that table.
     async fn version(&self) -> Result<u32, Error>;

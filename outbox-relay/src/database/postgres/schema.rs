@@ -1,7 +1,7 @@
 //! The tables themselves.
 
 use async_trait::async_trait;
-use outbox_runtime::Dialect;
+use outbox_runtime::{Dialect, Migration};
 
 use super::connection::Postgres;
 use crate::database::schema::Schema;
@@ -14,7 +14,7 @@ impl Schema for Postgres {
         Dialect::Postgres
     }
 
-    async fn migrate(&self) -> Result<(), Error> {
+    async fn migrate(&self) -> Result<Vec<Migration>, Error> {
         self.open().await?.migrate().await
     }
 

@@ -1,7 +1,8 @@
 //! The tables themselves.
 
 use async_trait::async_trait;
-use outbox_runtime::Dialect;
+use outbox_runtime::__private::{upgrade, wrap};
+use outbox_runtime::{Dialect, MigrateError, Migration};
 
 use super::connection::Sqlite;
 use crate::database::schema::Schema;
@@ -14,8 +15,9 @@ impl Schema for Sqlite {
         Dialect::Sqlite
     }
 
-    async fn migrate(&self) -> Result<(), Error> {
-        Ok(outbox_runtime::migrate(&self.pool).await?)
+    async fn migrate(&self) -> Result<Vec<Migration>, Error> {
+        let mut connection = self.pool.acquire().await.map_err(|error| MigrateError::from(wrap(error)))?;
+        Ok(upgrade(&mut *connection).await?)
     }
 
     async fn version(&self) -> Result<u32, Error> {

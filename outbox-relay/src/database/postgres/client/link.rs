@@ -1,7 +1,8 @@
 //! A connection that runs scripts: the relay's own, or one out of the application's pool.
 
 use futures_util::TryStreamExt;
-use outbox_runtime::__private::{Pending, Scripts, migrate_postgres, wrap};
+use outbox_runtime::__private::{Pending, Scripts, upgrade, upgrade_postgres, wrap};
+use outbox_runtime::Migration;
 use sqlx::postgres::{PgConnection, PgRow};
 use sqlx::{AssertSqlSafe, Row};
 
@@ -26,10 +27,10 @@ impl Link {
         rows.map_err(Error::driver)
     }
 
-    pub async fn migrate(&mut self) -> Result<(), Error> {
+    pub async fn migrate(&mut self) -> Result<Vec<Migration>, Error> {
         match self {
-            Self::Own(connection) => Ok(migrate_postgres(connection).await?),
-            Self::Pooled(connection) => Ok(outbox_runtime::migrate(connection).await?),
+            Self::Own(connection) => Ok(upgrade_postgres(connection).await?),
+            Self::Pooled(connection) => Ok(upgrade(connection).await?),
         }
     }
 }
