@@ -1,23 +1,34 @@
-//! Servers that no system package has. Each is fetched once, into `target/testbed`.
+//! What no system package has. Each is fetched or built once, into `target/testbed`.
 
 use std::fs::{self, File};
+use std::io;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
-use crate::{NatsVersion, Program};
+use crate::{NatsVersion, Program, RELEASED, cargo, released, root};
 
-/// A server from Maven Central or the Go module proxy.
+/// It must read the rustdoc format of the toolchain, so a new Rust may need a newer one.
+const SEMVER_CHECKS: &str = "0.51.0";
+
+/// Something from a package registry, or from this repository's history.
 #[derive(Clone, Copy)]
 pub enum Download {
     /// Apache Kafka's jars.
     Kafka,
     /// One version of the NATS server.
     Nats(NatsVersion),
+    /// The files of the released commit.
+    ReleasedSource,
+    /// The released `outbox`, for webhooks alone, and `enqueue`, a service on the released runtime.
+    ReleasedPrograms,
+    /// `bin/cargo-semver-checks`.
+    SemverChecks,
 }
 
 impl Download {
     /// Everything that the tests run.
-    pub const ALL: &[Self] = &[Self::Kafka, Self::Nats(NatsVersion::Old), Self::Nats(NatsVersion::Newest)];
+    pub const ALL: &[Self] =
+        &[Self::Kafka, Self::Nats(NatsVersion::Old), Self::Nats(NatsVersion::Newest), Self::ReleasedPrograms];
 
     /// Its folder. Panics with the cause if it cannot be fetched.
     pub fn folder(self) -> PathBuf {
@@ -29,9 +40,12 @@ impl Download {
         let name = match self {
             Self::Kafka => "kafka-4.4.0".to_owned(),
             Self::Nats(version) => format!("nats-{}", version.number()),
+            Self::ReleasedSource => format!("source-{RELEASED:.7}"),
+            Self::ReleasedPrograms => format!("programs-{RELEASED:.7}"),
+            Self::SemverChecks => format!("cargo-semver-checks-{SEMVER_CHECKS}"),
         };
         let failed = |cause: &dyn std::fmt::Display| format!("cannot fetch {name}: {cause}");
-        let home = Path::new(env!("CARGO_MANIFEST_DIR")).with_file_name("target").join("testbed");
+        let home = root().join("target/testbed");
         fs::create_dir_all(&home).map_err(|error| failed(&error))?;
         let lock = File::create(home.join(format!("{name}.lock"))).map_err(|error| failed(&error))?;
         lock.lock().map_err(|error| failed(&error))?;
@@ -39,30 +53,46 @@ impl Download {
         let (folder, partial) = (home.join(&name), home.join(format!("{name}.partial")));
         if !folder.exists() {
             eprintln!("fetching {name}");
-            let mut fetch = self.command(&partial);
-            if !fetch.status().map_err(|error| failed(&error))?.success() {
-                return Err(failed(&format_args!("{} failed; see above", fetch.get_program().display())));
-            }
+            self.fetch(&partial).map_err(|error| failed(&error))?;
             fs::rename(partial, &folder).map_err(|error| failed(&error))?;
         }
         Ok(folder)
     }
 
-    fn command(self, into: &Path) -> Command {
+    fn fetch(self, into: &Path) -> io::Result<()> {
         match self {
             Self::Kafka => {
                 let mut maven = Command::new(Program::MAVEN.path());
                 maven.args(["--quiet", "--batch-mode", "dependency:copy-dependencies", "--file"]);
                 maven.arg(concat!(env!("CARGO_MANIFEST_DIR"), "/src/kafka.pom.xml"));
-                maven.arg(format!("-DoutputDirectory={}", into.display()));
-                maven
+                succeed(maven.arg(format!("-DoutputDirectory={}", into.display())))
             }
             Self::Nats(version) => {
                 let mut go = Command::new(Program::GO.path());
                 go.arg("install").arg(format!("github.com/nats-io/nats-server/v2@v{}", version.number()));
-                go.env("GOBIN", into).env("CGO_ENABLED", "0");
-                go
+                succeed(go.env("GOBIN", into).env("CGO_ENABLED", "0"))
+            }
+            Self::ReleasedSource => released::extract(into),
+            Self::ReleasedPrograms => released::build_programs(into),
+            Self::SemverChecks => {
+                let mut install = cargo();
+                install.args(["install", "cargo-semver-checks", "--locked", "--debug", "--version", SEMVER_CHECKS]);
+                // Its manifest asks for optimized dependencies, which take far longer to build than they save.
+                install.args([
+                    "--config",
+                    "profile.dev.package.'*'.opt-level=0",
+                    "--config",
+                    "profile.dev.debug=false",
+                ]);
+                succeed(install.arg("--root").arg(into).env("CFLAGS", "-O0 -g0"))
             }
         }
     }
+}
+
+pub(crate) fn succeed(command: &mut Command) -> io::Result<()> {
+    let succeeded = command.status()?.success();
+    succeeded
+        .then_some(())
+        .ok_or_else(|| io::Error::other(format!("{} failed; see above", command.get_program().display())))
 }

@@ -2,6 +2,7 @@
 //!
 //! A server and its files go away when it is dropped, and also when its owner is killed.
 
+mod cargo;
 mod certificates;
 mod debezium;
 mod download;
@@ -11,8 +12,10 @@ mod postgres;
 mod program;
 mod proxy;
 mod rabbitmq;
+mod released;
 mod server;
 
+pub use cargo::{cargo, cargo_at, cargo_into, root};
 pub use certificates::Authority;
 pub use debezium::Debezium;
 pub use download::Download;
@@ -22,4 +25,5 @@ pub use postgres::{PgBouncer, Postgres};
 pub use program::Program;
 pub use proxy::Proxy;
 pub use rabbitmq::RabbitMq;
+pub use released::{RELEASED, released_cargo};
 pub use server::{Server, free_port, is_listening, run, wait_until};

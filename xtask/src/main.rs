@@ -4,13 +4,13 @@ mod bench_gate;
 mod debezium;
 mod minimum_rust;
 mod release;
+mod semver;
 
 use std::os::unix::fs::PermissionsExt;
-use std::path::Path;
 use std::process::{Command, ExitCode};
 use std::{env, fs};
 
-use outbox_testbed::{Download, Program, wait_until};
+use outbox_testbed::{Download, Program, cargo, root, wait_until};
 
 const USAGE: &str = "\
 usage: cargo xtask test [FILTER…]    every test, those that need a server too
@@ -18,7 +18,8 @@ usage: cargo xtask test [FILTER…]    every test, those that need a server too
        cargo xtask kill-test [N]     N kills (200) for each broker and mode
        cargo xtask debezium          the connector configuration, in real Debezium
        cargo xtask minimum-rust      build on the oldest Rust that the crates name
-       cargo xtask release           packages, features, rustdoc and alert rules
+       cargo xtask semver            the libraries' API, against the released commit
+       cargo xtask release           that, and pins, packages, features, rustdoc and alert rules
        cargo xtask bench [PART…]     measure against the peers, and rewrite docs/performance.md
        cargo xtask bench-gate        the time that comparing 500 contracts takes";
 
@@ -42,6 +43,7 @@ fn main() -> ExitCode {
             with_servers(cargo().args(["run", "--release", "--manifest-path", "benches/Cargo.toml", "--"]).args(parts))
         }
         Some((task, [])) if task == "minimum-rust" => minimum_rust::check(),
+        Some((task, [])) if task == "semver" => semver::check(),
         Some((task, [])) if task == "release" => release::check(),
         Some((task, [])) if task == "bench-gate" => bench_gate::run(),
         _ => Err(USAGE.to_owned()),
@@ -120,23 +122,12 @@ fn with_servers(command: &mut Command) -> Result<(), String> {
     outcome
 }
 
-fn cargo() -> Command {
-    without_own_variables(Command::new(env::var_os("CARGO").unwrap_or_else(|| "cargo".into())))
-}
-
-fn root() -> &'static Path {
-    Path::new(concat!(env!("CARGO_MANIFEST_DIR"), "/.."))
-}
-
-/// `cargo run` sets some for this program. Build scripts that watch them would run again.
-fn without_own_variables(mut command: Command) -> Command {
-    command.current_dir(root());
-    for (name, _) in
-        env::vars().filter(|(name, _)| name.starts_with("CARGO_PKG_") || name.starts_with("CARGO_MANIFEST_"))
-    {
-        command.env_remove(name);
-    }
-    command
+/// What `cargo metadata` says of each.
+fn published_packages(cargo: &mut Command) -> Result<Vec<serde_json::Value>, String> {
+    let metadata = outbox_testbed::run(cargo.args(["metadata", "--no-deps", "--format-version=1"]));
+    let metadata: serde_json::Value = serde_json::from_str(&metadata).map_err(|error| error.to_string())?;
+    let packages = metadata["packages"].as_array().into_iter().flatten();
+    Ok(packages.filter(|package| PUBLISHED.iter().any(|name| package["name"] == *name)).cloned().collect())
 }
 
 /// Builds a package's binary with optimizations, and gives its path.

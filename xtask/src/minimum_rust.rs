@@ -3,13 +3,13 @@
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
-use crate::{PUBLISHED, root, succeed, without_own_variables};
+use crate::{PUBLISHED, root, succeed};
 
 const VERSION: &str = env!("CARGO_PKG_RUST_VERSION");
 
 pub fn check() -> Result<(), String> {
     let programs = toolchain()?;
-    let mut cargo = without_own_variables(Command::new(programs.join("cargo")));
+    let mut cargo = outbox_testbed::cargo_at(programs.join("cargo"));
     cargo.args(["check", "--locked", "--all-features", "--target-dir", "target/minimum-rust"]);
     cargo.args(PUBLISHED.iter().flat_map(|package| ["--package", package]));
     succeed(cargo.env("RUSTC", programs.join("rustc")))
