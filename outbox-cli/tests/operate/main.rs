@@ -16,4 +16,5 @@ mod processes;
 mod rabbitmq;
 mod rig;
 mod tls;
+mod upgrade;
 mod webhook;
