@@ -7,20 +7,12 @@ pub type Result<T, E = Error> = std::result::Result<T, E>;
 
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
-    #[error("cannot {action} {}: {source}; check the path and its permissions", path.display())]
-    Io { action: &'static str, path: PathBuf, source: io::Error },
-    #[error("cannot run `{program}`: {source}; install it, or put it on the PATH")]
-    Spawn { program: &'static str, source: io::Error },
-    #[error("{file} is malformed: {cause}; correct it, or restore it with `git checkout`")]
-    Malformed { file: String, cause: String },
-    #[error("{file} is past a limit: {cause}; split the schema into smaller ones")]
-    TooLarge { file: String, cause: String },
-    #[error(
-        "{file} refers to `{reference}`, and references outside the file are never followed: move that schema under `$defs`"
-    )]
-    Remote { file: String, reference: String },
-    #[error("{file} has format {format}, from a newer cargo-outbox: upgrade cargo-outbox")]
-    NewerFormat { file: String, format: u64 },
+    #[error("cannot {action} {}: {cause}; check the path and its permissions", path.display())]
+    Io { action: &'static str, path: PathBuf, cause: io::Error },
+    #[error("cannot run `{program}`: {cause}; install it, or put it on the PATH")]
+    Spawn { program: &'static str, cause: io::Error },
+    #[error(transparent)]
+    File(#[from] outbox_contract::error::Error),
     #[error("{0} and {1} are not both files or both folders: give two of one kind")]
     Unlike(String, String),
     #[error("{0} holds no schema: give a folder such as `schemas`")]
@@ -56,7 +48,11 @@ pub enum Error {
 }
 
 impl Error {
+    pub fn malformed(file: String, cause: String) -> Self {
+        outbox_contract::error::Error::Malformed { file, cause }.into()
+    }
+
     pub fn io(action: &'static str, path: &Path) -> impl FnOnce(io::Error) -> Self {
-        move |source| Self::Io { action, path: path.to_owned(), source }
+        move |cause| Self::Io { action, path: path.to_owned(), cause }
     }
 }

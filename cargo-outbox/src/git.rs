@@ -4,9 +4,11 @@ use std::io::Write;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
-use crate::contract::{Contract, Contracts, EventVersion};
+use outbox_contract::contract::{Contract, Contracts, EventVersion};
+use outbox_contract::file;
+
 use crate::error::{Error, Result};
-use crate::files::{self, SCHEMAS};
+use crate::files::SCHEMAS;
 
 pub struct Repository {
     /// The workspace's root.
@@ -59,7 +61,7 @@ impl Repository {
         let listing = self.text(&["ls-tree", "-r", "-z", "--name-only", commit, "--", SCHEMAS])?;
         let names = listing.split('\0').filter_map(|path| path.strip_prefix(SCHEMAS)?.strip_prefix('/'));
         let wanted: Vec<_> =
-            names.filter(|name| files::is_contract(name)).map(|name| (commit, name.to_owned())).collect();
+            names.filter(|name| file::is_contract(name)).map(|name| (commit, name.to_owned())).collect();
         let contracts = self.read(&wanted)?.into_iter().collect::<Result<Vec<_>>>()?;
         Ok(contracts.into_iter().flatten().map(|contract| (contract.id(), contract)).collect())
     }
@@ -81,7 +83,7 @@ impl Repository {
             let size = String::from_utf8_lossy(header).trim().parse::<usize>().ok();
             rest = body.get(size.map_or(0, |size| size + 1)..).unwrap_or_default();
             let Some(bytes) = size.and_then(|size| body.get(..size)) else { return Ok(None) };
-            files::parse_contract(bytes, name, &format!("{SCHEMAS}/{name} in commit {commit:.10}"))
+            Ok(file::parse_contract(bytes, name, &format!("{SCHEMAS}/{name} in commit {commit:.10}"))?)
         });
         Ok(contracts.collect())
     }
@@ -125,7 +127,7 @@ impl Repository {
     }
 
     fn run(&self, arguments: &[&str], input: Vec<u8>) -> Result<Vec<u8>> {
-        let spawn = |source| Error::Spawn { program: "git", source };
+        let spawn = |cause| Error::Spawn { program: "git", cause };
         let mut command = Command::new("git");
         command
             .current_dir(&self.folder)

@@ -1,26 +1,21 @@
 //! `cargo outbox`: writes the schemas of a workspace's events, and blocks the edits that would break them.
 
 mod command;
-mod compare;
-mod contract;
 mod discover;
 mod error;
 mod files;
 mod gate;
 mod generate;
 mod git;
-mod json;
-mod prover;
 mod report;
-mod shape;
 
 use std::io::Write;
 use std::path::PathBuf;
 use std::process::ExitCode;
 
 use clap::Parser;
+use outbox_contract::compatibility::Compatibility;
 
-use crate::contract::Compatibility;
 use crate::discover::{BuildOptions, Workspace};
 use crate::report::Format;
 
@@ -62,10 +57,30 @@ enum Command {
 struct Judging {
     /// What must keep working, for events that do not say so themselves
     #[arg(long, default_value = "full")]
-    compatibility: Compatibility,
+    compatibility: CompatibilityFlag,
     /// How to print the findings
     #[arg(long, default_value = "human")]
     format: Format,
+}
+
+#[derive(Clone, Copy, clap::ValueEnum)]
+enum CompatibilityFlag {
+    /// Each side reads what the other writes
+    Full,
+    /// New code reads what old code wrote
+    Backward,
+    /// Old code reads what new code writes
+    Forward,
+}
+
+impl From<CompatibilityFlag> for Compatibility {
+    fn from(flag: CompatibilityFlag) -> Self {
+        match flag {
+            CompatibilityFlag::Full => Self::Full,
+            CompatibilityFlag::Backward => Self::Backward,
+            CompatibilityFlag::Forward => Self::Forward,
+        }
+    }
 }
 
 fn main() -> ExitCode {
@@ -92,10 +107,13 @@ fn main() -> ExitCode {
 fn run(command: Command) -> error::Result<(String, bool)> {
     let (mut report, format) = match command {
         Command::Generate(build) => return Ok((command::generate::run(&Workspace::open(build)?)?, true)),
-        Command::Check { against, judging, build } => {
-            (command::check::run(&Workspace::open(build)?, against.as_deref(), judging.compatibility)?, judging.format)
+        Command::Check { against, judging, build } => (
+            command::check::run(&Workspace::open(build)?, against.as_deref(), judging.compatibility.into())?,
+            judging.format,
+        ),
+        Command::Diff { old, new, judging } => {
+            (command::diff::run(&old, &new, judging.compatibility.into())?, judging.format)
         }
-        Command::Diff { old, new, judging } => (command::diff::run(&old, &new, judging.compatibility)?, judging.format),
     };
     Ok((report.render(format), report.passes()))
 }

@@ -2,10 +2,11 @@
 
 use std::fmt::{self, Write};
 
+use outbox_contract::compatibility::Direction;
+use outbox_contract::json::{compact, pretty};
 use serde_json::json;
 
-use crate::gate::{Direction, Finding, Severity, waiver};
-use crate::json::{compact, pretty};
+use crate::gate::{Finding, Severity, waiver};
 
 #[derive(Clone, Copy, clap::ValueEnum)]
 pub enum Format {

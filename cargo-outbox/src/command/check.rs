@@ -1,6 +1,8 @@
 //! `cargo outbox check`
 
-use crate::contract::{Compatibility, Contracts, EventVersion};
+use outbox_contract::compatibility::Compatibility;
+use outbox_contract::contract::{Contracts, EventVersion};
+
 use crate::discover::{Location, Workspace};
 use crate::error::Result;
 use crate::files::{self, SCHEMAS};

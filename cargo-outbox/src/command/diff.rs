@@ -3,9 +3,11 @@
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
+use outbox_contract::compatibility::Compatibility;
+use outbox_contract::contract::{Contract, Contracts, EventVersion};
+use outbox_contract::file;
 use serde_json::Value;
 
-use crate::contract::{Compatibility, Contract, Contracts};
 use crate::discover::Location;
 use crate::error::{Error, Result};
 use crate::files;
@@ -30,7 +32,7 @@ pub fn run(old_path: &Path, new_path: &Path, mode: Compatibility) -> Result<Repo
     let count = new_documents.len();
 
     let mut findings = Vec::new();
-    let ours = |schema: &Value| schema.get("x-outbox").is_some();
+    let ours = Contract::is_declared_by;
     old_documents.retain(|name, (_, old)| match new_documents.get(name) {
         Some((_, new)) if !ours(old) || !ours(new) => {
             findings.extend(plain::findings(name, old, new, mode));
@@ -47,9 +49,9 @@ pub fn run(old_path: &Path, new_path: &Path, mode: Compatibility) -> Result<Repo
     let ((mut old, _), (new, paths)) = (contracts(old_documents)?, contracts(new_documents)?);
     // Two files of one event are compared whatever their versions.
     if let (false, Some(id), Some((_, mut contract))) = (folders, new.keys().next(), old.clone().pop_first())
-        && contract.facts.name == id.name
+        && contract.metadata.name == id.name
     {
-        contract.facts.version = id.version;
+        contract.metadata.version = id.version;
         old = Contracts::from([(id.clone(), contract)]);
     }
 
@@ -78,13 +80,13 @@ fn read(path: &Path, single: Option<&str>) -> Result<Documents> {
         None => files::list(path, "json")?.into_iter().map(|name| (name.clone(), path.join(name))).collect(),
     };
     let read = |(name, path): (String, PathBuf)| {
-        let schema = files::parse_schema(&files::read(&path)?, &path.display().to_string())?;
+        let schema = file::parse_schema(&files::read(&path)?, &path.display().to_string())?;
         Ok((name, (path, schema)))
     };
     paths.into_iter().map(read).collect()
 }
 
-fn contracts(documents: Documents) -> Result<(Contracts, BTreeMap<crate::contract::EventVersion, PathBuf>)> {
+fn contracts(documents: Documents) -> Result<(Contracts, BTreeMap<EventVersion, PathBuf>)> {
     let (mut contracts, mut paths) = (Contracts::new(), BTreeMap::new());
     for (path, schema) in documents.into_values() {
         let contract = Contract::parse(schema, &path.display().to_string())?;

@@ -32,7 +32,7 @@ pub fn run(workspace: &Workspace) -> Result<String> {
             .and_then(|()| fs::rename(&draft, &path));
         written.map_err(Error::io("write", &path))?;
         let note =
-            if contract.facts.retired { ", marked retired because no struct has this name and version" } else { "" };
+            if contract.metadata.retired { ", marked retired because no struct has this name and version" } else { "" };
         let _ = writeln!(said, "Wrote {SCHEMAS}/{}{note}", id.file());
     }
     for (ident, location) in &build.unbuilt {

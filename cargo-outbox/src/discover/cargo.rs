@@ -5,10 +5,15 @@ use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
+use cargo_metadata::{
+    Artifact, Dependency, DependencyKind, Message, Metadata, MetadataCommand, Package, PackageId, Target,
+};
 use serde::Deserialize;
 
-use super::Location;
+use super::location::Location;
 use crate::error::{Error, Result};
+
+const RUNTIME: &str = "outbox-runtime";
 
 #[derive(Clone, clap::Args)]
 #[command(next_help_heading = "Build")]
@@ -33,12 +38,14 @@ pub struct BuildOptions {
 pub struct Workspace {
     pub root: PathBuf,
     pub(super) members: Vec<Package>,
+    /// The members that use the runtime.
+    selected: BTreeSet<PackageId>,
     options: BuildOptions,
 }
 
 /// One library or binary, as it was compiled.
 pub struct Unit {
-    pub target: (String, PathBuf),
+    pub target: (PackageId, PathBuf),
     pub folder: PathBuf,
     pub selected: bool,
     pub uses_schemars: bool,
@@ -57,14 +64,7 @@ pub struct Marker {
     fingerprint: String,
 }
 
-#[derive(Deserialize)]
-struct Metadata {
-    packages: Vec<Package>,
-    workspace_root: PathBuf,
-    #[serde(rename = "metadata")]
-    table: Option<Table>,
-}
-
+/// `[workspace.metadata]`
 #[derive(Deserialize)]
 struct Table {
     outbox: Option<Settings>,
@@ -77,98 +77,38 @@ struct Settings {
     exclude: Vec<String>,
 }
 
-#[derive(Deserialize)]
-pub(super) struct Package {
-    id: String,
-    name: String,
-    pub manifest_path: PathBuf,
-    dependencies: Vec<Dependency>,
-    pub targets: Vec<Target>,
-    #[serde(skip)]
-    selected: bool,
-}
-
-#[derive(Deserialize)]
-struct Dependency {
-    name: String,
-    rename: Option<String>,
-    kind: Option<String>,
-    optional: bool,
-}
-
-#[derive(Deserialize)]
-pub(super) struct Target {
-    kind: Vec<String>,
-    pub src_path: PathBuf,
-}
-
-#[derive(Deserialize)]
-struct Artifact {
-    package_id: String,
-    manifest_path: PathBuf,
-    target: Target,
-    profile: Profile,
-    filenames: Vec<PathBuf>,
-    executable: Option<PathBuf>,
-}
-
-#[derive(Deserialize)]
-struct Profile {
-    test: bool,
-}
-
-impl Target {
-    fn is_library(&self) -> bool {
-        self.kind.iter().any(|kind| kind.ends_with("lib"))
-    }
-
-    pub fn can_hold_contracts(&self) -> bool {
-        self.is_library() || self.kind == ["bin"]
-    }
-}
-
-impl Package {
-    fn needs(&self, name: &str) -> Option<&Dependency> {
-        self.dependencies.iter().find(|dependency| dependency.name == name && dependency.kind.is_none())
-    }
-}
-
 impl Workspace {
     pub fn open(mut options: BuildOptions) -> Result<Self> {
-        let mut command = cargo();
-        command.args(["metadata", "--format-version=1", "--no-deps"]);
+        let mut command = MetadataCommand::new();
         if let Some(manifest) = &options.manifest_path {
-            command.arg("--manifest-path").arg(manifest);
+            command.manifest_path(manifest);
         }
+        // Not `exec`, which would keep Cargo's own messages from the terminal.
+        let output = run("metadata", &mut command.no_deps().cargo_command())?;
+        let unexpected = |what: &str, error: serde_json::Error| Error::Unexpected {
+            what: what.to_owned(),
+            cause: error.to_string(),
+        };
         let metadata: Metadata =
-            serde_json::from_slice(&run("metadata", &mut command)?).map_err(|error| Error::Unexpected {
-                what: "`[workspace.metadata.outbox]`, which takes the lists `features` and `exclude`".to_owned(),
-                cause: error.to_string(),
-            })?;
-        let settings = metadata.table.and_then(|table| table.outbox).unwrap_or_default();
+            serde_json::from_slice(&output).map_err(|error| unexpected("the output of `cargo metadata`", error))?;
+        let table: Option<Table> = serde_json::from_value(metadata.workspace_metadata).map_err(|error| {
+            unexpected("`[workspace.metadata.outbox]`, which takes the lists `features` and `exclude`", error)
+        })?;
+        let settings = table.and_then(|table| table.outbox).unwrap_or_default();
         options.features.extend(settings.features);
 
         let mut members = metadata.packages;
-        // A member may get the runtime through another member that re-exports it.
-        let mut users = BTreeSet::from(["outbox-runtime".to_owned()]);
-        while let Some(member) =
-            members.iter_mut().find(|member| !member.selected && users.iter().any(|name| member.needs(name).is_some()))
-        {
-            member.selected = true;
-            users.insert(member.name.clone());
-        }
+        let mut selected = runtime_users(&members);
         members.retain(|member| !settings.exclude.contains(&member.name));
-        Ok(Self { root: metadata.workspace_root, members, options })
+        selected.retain(|id| members.iter().any(|member| member.id == *id));
+        Ok(Self { root: metadata.workspace_root.into(), members, selected, options })
     }
 
     pub fn check(&self) -> Result<Vec<Unit>> {
         let units = self.build("check", &[])?.into_iter().filter_map(|artifact| {
-            let metadata = artifact
-                .filenames
-                .iter()
-                .find(|file| file.extension().is_some_and(|extension| extension == "rmeta"))?;
-            let stem = metadata.file_stem()?.to_str()?.strip_prefix("lib")?;
-            Some(self.unit(&metadata.with_file_name(format!("{stem}.d")), artifact))
+            let metadata = artifact.filenames.iter().find(|file| file.extension() == Some("rmeta"))?;
+            let stem = metadata.file_stem()?.strip_prefix("lib")?;
+            Some(self.unit(metadata.with_file_name(format!("{stem}.d")).as_ref(), artifact))
         });
         units.collect()
     }
@@ -176,13 +116,15 @@ impl Workspace {
     pub fn build_tests(&self) -> Result<Vec<Unit>> {
         let tests = self.build("test", &["--no-run"])?.into_iter().filter(|artifact| artifact.profile.test);
         tests
-            .filter_map(|artifact| Some(self.unit(&artifact.executable.as_ref()?.with_extension("d"), artifact)))
+            .filter_map(|artifact| {
+                Some(self.unit(artifact.executable.as_ref()?.with_extension("d").as_ref(), artifact))
+            })
             .collect()
     }
 
     fn build(&self, subcommand: &'static str, arguments: &[&str]) -> Result<Vec<Artifact>> {
-        let selected = || self.members.iter().filter(|member| member.selected);
-        let direct = selected().filter_map(|member| Some((member, member.needs("outbox-runtime")?)));
+        let selected = || self.members.iter().filter(|member| self.selected.contains(&member.id));
+        let direct = selected().filter_map(|member| Some((member, dependency(member, RUNTIME)?)));
         let mut direct: Vec<_> = direct.collect();
         direct.sort_by_key(|(_, runtime)| runtime.optional);
         let &(first, runtime) = direct.first().ok_or(Error::NoEvents)?;
@@ -194,7 +136,7 @@ impl Workspace {
             .args(arguments)
             .args(["--message-format=json-render-diagnostics", "--bins"]);
         command.arg("--manifest-path").arg(&first.manifest_path);
-        command.args(selected().flat_map(|member| ["--package", &member.id]));
+        command.args(selected().flat_map(|member| ["--package", &member.id.repr]));
         // Cargo unifies features, so one member that always has the runtime is enough to ask.
         for (_, runtime) in direct.iter().take(if runtime.optional { usize::MAX } else { 1 }) {
             let weak = if runtime.optional { "?" } else { "" };
@@ -202,7 +144,7 @@ impl Workspace {
         }
         command.args(self.options.features.iter().map(|features| format!("--features={features}")));
         let switches = [
-            ("--lib", selected().flat_map(|member| &member.targets).any(Target::is_library)),
+            ("--lib", selected().flat_map(|member| &member.targets).any(is_library)),
             ("--all-features", self.options.all_features),
             ("--no-default-features", self.options.no_default_features),
             ("--locked", self.options.locked),
@@ -210,13 +152,15 @@ impl Workspace {
         ];
         command.args(switches.into_iter().filter_map(|(switch, on)| on.then_some(switch)));
         let messages = run(subcommand, &mut command)?;
-        let artifacts =
-            messages.split(|byte| *byte == b'\n').filter_map(|line| serde_json::from_slice::<Artifact>(line).ok());
-        Ok(artifacts.filter(|artifact| artifact.target.can_hold_contracts()).collect())
+        let artifacts = Message::parse_stream(messages.as_slice()).filter_map(|message| match message {
+            Ok(Message::CompilerArtifact(artifact)) => Some(artifact),
+            _ => None,
+        });
+        Ok(artifacts.filter(|artifact| can_hold_contracts(&artifact.target)).collect())
     }
 
     fn unit(&self, dependency_file: &Path, artifact: Artifact) -> Result<Unit> {
-        let selected = self.members.iter().any(|member| member.selected && member.id == artifact.package_id);
+        let selected = self.selected.contains(&artifact.package_id);
         let uses_schemars =
             selected || fs::read_to_string(&artifact.manifest_path).is_ok_and(|manifest| manifest.contains("schemars"));
         let text = if uses_schemars {
@@ -228,16 +172,41 @@ impl Workspace {
         let sources =
             text.lines().filter_map(|line| line.strip_suffix(".rs:")).map(|stem| stem.replace("\\ ", " ") + ".rs");
         Ok(Unit {
-            folder: artifact.manifest_path.with_file_name(""),
-            target: (artifact.package_id, artifact.target.src_path),
+            folder: artifact.manifest_path.with_file_name("").into(),
+            target: (artifact.package_id, artifact.target.src_path.into()),
             selected,
             uses_schemars,
-            executable: artifact.executable,
+            executable: artifact.executable.map(PathBuf::from),
             has_harness: variables().any(|name| name == "OUTBOX_HARNESS"),
             markers: variables().filter_map(marker).collect(),
             sources: sources.collect(),
         })
     }
+}
+
+pub fn can_hold_contracts(target: &Target) -> bool {
+    is_library(target) || target.is_bin()
+}
+
+fn is_library(target: &Target) -> bool {
+    target.is_lib() || target.is_rlib() || target.is_dylib() || target.is_cdylib() || target.is_staticlib()
+}
+
+/// A member may get the runtime through another member that re-exports it.
+fn runtime_users(members: &[Package]) -> BTreeSet<PackageId> {
+    let (mut users, mut providers) = (BTreeSet::new(), vec![RUNTIME]);
+    while let Some(provider) = providers.pop() {
+        for member in members.iter().filter(|member| dependency(member, provider).is_some()) {
+            if users.insert(member.id.clone()) {
+                providers.push(&member.name);
+            }
+        }
+    }
+    users
+}
+
+fn dependency<'p>(package: &'p Package, name: &str) -> Option<&'p Dependency> {
+    package.dependencies.iter().find(|dependency| dependency.name == name && dependency.kind == DependencyKind::Normal)
 }
 
 fn marker(variable: &str) -> Option<Marker> {
@@ -260,6 +229,6 @@ fn run(subcommand: &'static str, command: &mut Command) -> Result<Vec<u8>> {
         .stdin(Stdio::null())
         .stderr(Stdio::inherit())
         .output()
-        .map_err(|source| Error::Spawn { program: "cargo", source })?;
+        .map_err(|cause| Error::Spawn { program: "cargo", cause })?;
     if output.status.success() { Ok(output.stdout) } else { Err(Error::Cargo(subcommand)) }
 }

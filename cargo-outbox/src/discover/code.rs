@@ -3,13 +3,13 @@
 use std::io::{BufRead, BufReader, Write};
 use std::process::{Child, ChildStdout, Command, Stdio};
 
+use outbox_contract::compatibility::Compatibility;
+use outbox_contract::json;
 use serde::Deserialize;
 use serde_json::Value;
 
-use super::Found;
-use crate::contract::Compatibility;
+use super::event::EventStruct;
 use crate::error::{Error, Result};
-use crate::json;
 
 const PROTOCOL: u64 = 1;
 
@@ -71,7 +71,7 @@ impl Answer {
 }
 
 impl Code {
-    pub fn start(found: &Found) -> Result<(Self, Description)> {
+    pub fn start(found: &EventStruct) -> Result<(Self, Description)> {
         let mut command = Command::new(&found.executable);
         command.args(["--ignored", "--nocapture", "--exact", &found.test, &found.test.replace("r#", "")]);
         command.current_dir(&found.folder).env("OUTBOX_SERVE", "1").stdin(Stdio::piped()).stdout(Stdio::piped());

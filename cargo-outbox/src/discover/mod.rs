@@ -5,34 +5,22 @@
 
 mod cargo;
 mod code;
+mod event;
+mod location;
 mod source;
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::path::PathBuf;
 
 pub use cargo::{BuildOptions, Workspace};
 pub use code::{Answer, Code, Description};
-pub use source::{Location, Sources, loosely};
+pub use event::EventStruct;
+pub use location::Location;
+pub use source::{Sources, fold_case};
 
 use crate::error::{Error, Result};
 
-/// An event's struct.
-pub struct Found {
-    pub ident: String,
-    pub location: Location,
-    test: String,
-    executable: PathBuf,
-    folder: PathBuf,
-}
-
-impl std::fmt::Display for Found {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        write!(f, "`{}` at {}", self.ident, self.location)
-    }
-}
-
 pub struct Discovery {
-    pub events: Vec<Found>,
+    pub events: Vec<EventStruct>,
     pub sources: Sources,
     /// Structs that derive `OutboxEvent`, and that neither build compiled.
     pub unbuilt: Vec<(String, Location)>,
@@ -58,8 +46,8 @@ pub fn discover(workspace: &Workspace) -> Result<Discovery> {
                 unreachable("its target has `harness = false`; move the event to a library that has a test harness")
             })?;
             let module = marker.module.split_once("::").map(|(_, inner)| format!("{inner}::")).unwrap_or_default();
-            let location = Location { file: source::tidy_path(&marker.location.file), line: marker.location.line };
-            let found = Found {
+            let location = Location { file: location::tidy_path(&marker.location.file), line: marker.location.line };
+            let found = EventStruct {
                 test: format!("{module}__outbox_export_{}", marker.ident),
                 ident: marker.ident.clone(),
                 location: location.clone(),
@@ -81,7 +69,7 @@ pub fn discover(workspace: &Workspace) -> Result<Discovery> {
         .iter()
         .chain(&tests)
         .flat_map(|unit| &unit.markers)
-        .map(|marker| (marker.ident.clone(), source::tidy_path(&marker.location.file)))
+        .map(|marker| (marker.ident.clone(), location::tidy_path(&marker.location.file)))
         .collect();
     let mut unbuilt = source::derives(workspace)?;
     unbuilt.retain(|(ident, location)| !built.contains(&(ident.clone(), location.file.clone())));

@@ -2,25 +2,13 @@
 //! point at, or a warning.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::fs;
 use std::path::Path;
-use std::{fmt, fs};
 
-use super::Workspace;
+use super::cargo::{Workspace, can_hold_contracts};
+use super::location::{Location, tidy_path};
 use crate::error::Result;
 use crate::files;
-
-/// The file is relative to the workspace's root.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub struct Location {
-    pub file: String,
-    pub line: usize,
-}
-
-impl fmt::Display for Location {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{}:{}", self.file, self.line)
-    }
-}
 
 /// The source of every crate that could define a part of an event.
 pub struct Sources(BTreeMap<String, String>);
@@ -61,7 +49,7 @@ impl Sources {
                 line.split(':')
                     .rev()
                     .skip(1)
-                    .any(|before| words(before).last().is_some_and(|name| loosely(name) == loosely(field)))
+                    .any(|before| words(before).last().is_some_and(|name| fold_case(name) == fold_case(field)))
             };
             body.find(|(_, line)| {
                 !line.trim_start().starts_with("//") && (declares(line) || line.contains(&format!("\"{field}\"")))
@@ -82,7 +70,7 @@ impl Sources {
 }
 
 /// A name as it stays under every `rename_all`.
-pub fn loosely(name: &str) -> String {
+pub fn fold_case(name: &str) -> String {
     name.replace(['_', '-'], "").to_lowercase()
 }
 
@@ -90,10 +78,10 @@ pub fn loosely(name: &str) -> String {
 pub fn derives(workspace: &Workspace) -> Result<Vec<(String, Location)>> {
     let mut paths = BTreeSet::new();
     for member in &workspace.members {
-        for target in member.targets.iter().filter(|target| target.can_hold_contracts()) {
-            let folder = target.src_path.with_file_name("");
+        for target in member.targets.iter().filter(|target| can_hold_contracts(target)) {
+            let folder = target.src_path.with_file_name("").into_std_path_buf();
             // Beside the manifest lie the tests and the build's output too.
-            if folder != member.manifest_path.with_file_name("") {
+            if folder != member.manifest_path.as_std_path().with_file_name("") {
                 paths.extend(files::list(&folder, "rs")?.into_iter().map(|file| folder.join(file)));
             }
         }
@@ -115,19 +103,6 @@ pub fn derives(workspace: &Workspace) -> Result<Vec<(String, Location)>> {
         }
     }
     Ok(found)
-}
-
-/// With `/` between names, and without the `..` that `#[path]` leaves.
-pub fn tidy_path(path: &str) -> String {
-    let mut names: Vec<&str> = Vec::new();
-    for name in path.split(['/', '\\']) {
-        match name {
-            ".." if names.last().is_some_and(|last| *last != "..") => drop(names.pop()),
-            "." => {}
-            _ => names.push(name),
-        }
-    }
-    names.join("/")
 }
 
 fn words(line: &str) -> impl Iterator<Item = &str> {

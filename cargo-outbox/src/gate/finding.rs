@@ -1,9 +1,11 @@
 //! One thing that the gate has to say.
 
+use outbox_contract::compatibility::Direction;
+use outbox_contract::contract::EventVersion;
+use outbox_contract::json::child;
 use serde::Serialize;
 use serde_json::Value;
 
-use crate::contract::{Compatibility, EventVersion};
 use crate::discover::Location;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
@@ -12,21 +14,6 @@ pub enum Severity {
     Breaking,
     Warning,
     Info,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Serialize)]
-#[serde(rename_all = "lowercase")]
-pub enum Direction {
-    /// New code reads an old payload.
-    Backward,
-    /// Old code reads a new payload.
-    Forward,
-}
-
-impl Compatibility {
-    pub fn covers(self, direction: Direction) -> bool {
-        !matches!((self, direction), (Self::Backward, Direction::Forward) | (Self::Forward, Direction::Backward))
-    }
 }
 
 #[derive(Clone, Debug, Serialize)]
@@ -96,6 +83,25 @@ impl Finding {
         };
         leads(&self.path) || self.moved_to.as_ref().is_some_and(leads)
     }
+}
+
+/// Adds the findings that none of the earlier ones accounts for.
+pub fn add_unexplained(findings: &mut Vec<Finding>, more: Vec<Finding>) {
+    for finding in more {
+        let explains = |other: &Finding| {
+            other.id() == finding.id() && other.direction == Some(Direction::Backward) && other.overlaps(&finding.path)
+        };
+        if !findings.iter().any(explains) {
+            findings.push(finding);
+        }
+    }
+}
+
+/// serde reports a missing field at the struct that lacks it.
+pub fn refused_path(path: &str, reason: &str) -> String {
+    reason
+        .strip_prefix("missing field `")
+        .map_or_else(|| path.to_owned(), |name| child(path, name.trim_end_matches('`')))
 }
 
 /// A path for use in a sentence.

@@ -2,11 +2,13 @@
 
 use std::collections::BTreeSet;
 
+use outbox_contract::compatibility::Compatibility;
+use outbox_contract::contract::{Contract, Contracts, Sides};
+use outbox_contract::json::split_last;
+use outbox_contract::shape::{Alt, Floats, Model, Site};
+
 use super::finding::Severity::{Breaking, Info, Warning};
 use super::finding::{Finding, place};
-use crate::contract::{Compatibility, Contract, Contracts, Sides};
-use crate::json::split_last;
-use crate::shape::{Alt, Floats, Model};
 
 /// A released version that is missing or retired now.
 pub fn removed(old: &Contract, new: Option<&Contract>) -> Option<Finding> {
@@ -22,9 +24,9 @@ pub fn removed(old: &Contract, new: Option<&Contract>) -> Option<Finding> {
         )
     };
     match new {
-        None if old.facts.retired || old.facts.decode_only => Some(file_gone()),
-        _ if old.facts.retired => None,
-        Some(_) if old.facts.decode_only => Some(Finding::new(
+        None if old.metadata.retired || old.metadata.decode_only => Some(file_gone()),
+        _ if old.metadata.retired => None,
+        Some(_) if old.metadata.decode_only => Some(Finding::new(
             &id,
             Info,
             "version-retired",
@@ -48,12 +50,12 @@ pub fn removed(old: &Contract, new: Option<&Contract>) -> Option<Finding> {
 /// A version that the baseline does not have.
 pub fn added(new: &Contract, all_old: &Contracts, all_new: &Contracts) -> Vec<Finding> {
     let id = new.id();
-    if new.facts.retired {
+    if new.metadata.retired {
         let message = "This file has no struct, and was never released.";
         return vec![Finding::new(&id, Warning, "unreleased-file", message, format!("Delete {}.", id.file()))];
     }
     let mut findings = Vec::new();
-    let released = all_old.values().rfind(|old| old.facts.name == id.name && old.facts.version < id.version);
+    let released = all_old.values().rfind(|old| old.metadata.name == id.name && old.metadata.version < id.version);
     if let Some(released) = released {
         let message = "This version is new, and deployed consumers cannot read it yet.";
         findings.push(Finding::new(
@@ -63,12 +65,12 @@ pub fn added(new: &Contract, all_old: &Contracts, all_new: &Contracts) -> Vec<Fi
             message,
             "Deploy readers first, and only then the code that enqueues it.",
         ));
-        if !released.facts.decode_only
-            && all_new.get(&released.id()).is_some_and(|now| now.facts.decode_only && !now.facts.retired)
+        if !released.metadata.decode_only
+            && all_new.get(&released.id()).is_some_and(|now| now.metadata.decode_only && !now.metadata.retired)
         {
             let message = format!(
                 "v{} stops being written in the release that brings this version, so consumers hold events until they are upgraded.",
-                released.facts.version
+                released.metadata.version
             );
             findings.push(Finding::new(
                 &id,
@@ -78,19 +80,20 @@ pub fn added(new: &Contract, all_old: &Contracts, all_new: &Contracts) -> Vec<Fi
                 "Mark it `decode_only` one release later.",
             ));
         }
-        if released.facts.aggregate != new.facts.aggregate
-            && all_new.get(&released.id()).is_some_and(|now| now.facts.aggregate != new.facts.aggregate)
+        if released.metadata.aggregate != new.metadata.aggregate
+            && all_new.get(&released.id()).is_some_and(|now| now.metadata.aggregate != new.metadata.aggregate)
         {
             findings.push(aggregate_changed(released, new));
         }
     }
-    let previous = all_new.values().rfind(|other| other.facts.name == id.name && other.facts.version < id.version);
-    if let Some(previous) = previous.filter(|previous| previous.facts.key != new.facts.key) {
+    let previous =
+        all_new.values().rfind(|other| other.metadata.name == id.name && other.metadata.version < id.version);
+    if let Some(previous) = previous.filter(|previous| previous.metadata.key != new.metadata.key) {
         let message = format!(
             "The key is {} here and {} in v{}, and events keep their order across versions only if both hold the same value.",
             key(new),
             key(previous),
-            previous.facts.version
+            previous.metadata.version
         );
         findings.push(Finding::new(
             &id,
@@ -107,16 +110,18 @@ pub fn added(new: &Contract, all_old: &Contracts, all_new: &Contracts) -> Vec<Fi
 pub fn changed(old: &Contract, new: &Contract, new_sides: Option<&Sides>, gate_mode: Compatibility) -> Vec<Finding> {
     let id = new.id();
     let mut findings = Vec::new();
-    if old.facts.retired {
+    if old.metadata.retired {
         let message = "This version was retired, and stored events of it may still have the old shape.";
         findings.push(Finding::new(&id, Breaking, "version-reused", message, "Use the next free version number."));
     }
-    if old.facts.aggregate != new.facts.aggregate {
+    if old.metadata.aggregate != new.metadata.aggregate {
         findings.push(aggregate_changed(old, new));
     }
     let same_part =
         |(was, is): (&String, &String)| was == is || new_sides.is_some_and(|sides| reads_as(&sides.reader, was, is));
-    if old.facts.key.len() != new.facts.key.len() || !old.facts.key.iter().zip(&new.facts.key).all(same_part) {
+    if old.metadata.key.len() != new.metadata.key.len()
+        || !old.metadata.key.iter().zip(&new.metadata.key).all(same_part)
+    {
         let message = format!(
             "The key went from {} to {}, so new events can overtake older ones of the same entity.",
             key(old),
@@ -129,9 +134,9 @@ pub fn changed(old: &Contract, new: &Contract, new_sides: Option<&Sides>, gate_m
             message,
             "Keep the key, or drain the outbox and the topic and then waive this finding.",
         );
-        findings.push(finding.at(old.facts.key.first().cloned().unwrap_or_default()));
+        findings.push(finding.at(old.metadata.key.first().cloned().unwrap_or_default()));
     }
-    if new.facts.unstable && !old.facts.unstable {
+    if new.metadata.unstable && !old.metadata.unstable {
         let message = "A released version cannot become `unstable`, since its events are already stored.";
         findings.push(Finding::new(
             &id,
@@ -141,7 +146,7 @@ pub fn changed(old: &Contract, new: &Contract, new_sides: Option<&Sides>, gate_m
             "Remove `unstable`, and make the change in a new version.",
         ));
     }
-    let mode = |contract: &Contract| contract.facts.compatibility.unwrap_or(gate_mode);
+    let mode = |contract: &Contract| contract.metadata.compatibility.unwrap_or(gate_mode);
     if mode(new) != mode(old) && mode(new) != Compatibility::Full {
         let message = format!(
             "The compatibility went from {:?} to {:?}, so one direction is no longer checked.",
@@ -160,17 +165,17 @@ pub fn changed(old: &Contract, new: &Contract, new_sides: Option<&Sides>, gate_m
 }
 
 /// A version that exists, and that the newest one has stopped reading too early.
-pub fn cut_off(contract: &Contract, all_old: &Contracts, all_new: &Contracts) -> Option<Finding> {
+pub fn chain_broken(contract: &Contract, all_old: &Contracts, all_new: &Contracts) -> Option<Finding> {
     let id = contract.id();
     let unread_by = |all: &Contracts| {
-        let mut later = all
-            .values()
-            .filter(|other| other.facts.name == id.name && other.facts.version > id.version && !other.facts.retired);
-        let next = later.clone().next()?.facts.version;
-        (!later.any(|other| other.facts.upcast_from == Some(id.version))).then_some(next)
+        let mut later = all.values().filter(|other| {
+            other.metadata.name == id.name && other.metadata.version > id.version && !other.metadata.retired
+        });
+        let next = later.clone().next()?.metadata.version;
+        (!later.any(|other| other.metadata.upcast_from == Some(id.version))).then_some(next)
     };
     let next = unread_by(all_new)?;
-    let settled = all_old.get(&id).is_some_and(|old| old.facts.decode_only || unread_by(all_old).is_some());
+    let settled = all_old.get(&id).is_some_and(|old| old.metadata.decode_only || unread_by(all_old).is_some());
     (!settled).then(|| {
         let message = format!("v{next} does not read this version, which may still be written or stored.");
         let fix = format!("Give v{next} an `upcast_from` until this version has been `decode_only` for one release.");
@@ -183,12 +188,7 @@ pub fn wide_integers(new: &Contract, writer: &Model, old_writer: Option<&Model>)
     let wide = |model: &Model| -> BTreeSet<String> {
         let is_wide =
             |alt: &Alt| matches!(alt, Alt::Integer(integers) if integers.outside(Floats::ALL.exact()).is_some());
-        model
-            .sites()
-            .iter()
-            .filter(|site| model.alts(site.node).iter().any(is_wide))
-            .map(crate::shape::Site::path)
-            .collect()
+        model.sites().iter().filter(|site| model.alts(site.node).iter().any(is_wide)).map(Site::path).collect()
     };
     let known = old_writer.map(wide).unwrap_or_default();
     let paths: Vec<_> = wide(writer).difference(&known).cloned().collect();
@@ -209,7 +209,7 @@ pub fn wide_integers(new: &Contract, writer: &Model, old_writer: Option<&Model>)
 fn aggregate_changed(old: &Contract, new: &Contract) -> Finding {
     let message = format!(
         "The aggregate went from `{}` to `{}`, so events go to another destination, out of order with the older ones.",
-        old.facts.aggregate, new.facts.aggregate
+        old.metadata.aggregate, new.metadata.aggregate
     );
     Finding::new(
         &new.id(),
@@ -221,7 +221,7 @@ fn aggregate_changed(old: &Contract, new: &Contract) -> Finding {
 }
 
 fn key(contract: &Contract) -> String {
-    contract.facts.key.iter().map(|part| format!("`{part}`")).collect::<Vec<_>>().join(" and ")
+    contract.metadata.key.iter().map(|part| format!("`{part}`")).collect::<Vec<_>>().join(" and ")
 }
 
 /// Whether the field at `is` reads `was` as an alias.

@@ -1,12 +1,13 @@
 //! Schemas without `x-outbox`, judged by JSON Schema inclusion alone.
 
+use outbox_contract::compare::mismatches;
+use outbox_contract::compatibility::{Compatibility, Direction};
+use outbox_contract::contract::EventVersion;
+use outbox_contract::prover;
+use outbox_contract::shape::{Model, Style};
 use serde_json::{Value, json};
 
-use super::finding::{Direction, Finding, Severity, place};
-use crate::compare::mismatches;
-use crate::contract::{Compatibility, EventVersion};
-use crate::prover;
-use crate::shape::{Model, Style};
+use super::finding::{Finding, Severity, place};
 
 const MAX_CANDIDATES: usize = 500;
 
@@ -81,7 +82,7 @@ fn counterexample(writer: &Value, reader: &Value) -> Option<(Value, String, Stri
     }
     for model in &models {
         for site in model.sites().into_iter().take(MAX_CANDIDATES) {
-            let styles = [Style::Empty, Style::Plain, Style::Full, Style::Awkward];
+            let styles = [Style::Empty, Style::Plain, Style::Full, Style::Extreme];
             let alts = 0..model.alts(site.node).len().min(MAX_CANDIDATES);
             let values = alts.flat_map(|alt| styles.map(|style| model.instance_of(site.node, alt, style))).flatten();
             let rule =

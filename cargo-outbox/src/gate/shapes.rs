@@ -1,38 +1,53 @@
 //! Which mismatches between two forms of one version are breaks, each cause once.
 
-use super::finding::{Direction, Finding};
-use super::wording::{self, Cause};
-use crate::compare::{Kind, Mismatch, mismatches};
-use crate::contract::{Compatibility, EventVersion, Sides};
-use crate::json::split_last;
+use outbox_contract::compare::{Kind, Mismatch, mismatches};
+use outbox_contract::compatibility::{Compatibility, Direction};
+use outbox_contract::contract::{EventVersion, Sides};
+use outbox_contract::json::split_last;
 
-pub fn breaks(id: &EventVersion, old: &Sides, new: &Sides, mode: Compatibility, way_out: &str) -> Vec<Finding> {
+use super::finding::Finding;
+use super::wording::{self, Cause};
+use crate::discover::fold_case;
+
+pub fn breaks(
+    id: &EventVersion,
+    old: &Sides,
+    new: &Sides,
+    mode: Compatibility,
+    versioning_advice: &str,
+) -> Vec<Finding> {
     let (old_own, new_own) = (mismatches(&old.writer, &old.reader), mismatches(&new.writer, &new.reader));
     let mut backward = mismatches(&old.writer, &new.reader);
     let mut forward = mismatches(&new.writer, &old.reader);
     // What a side did to its own payloads is not this edit's doing. Yet a field that was only ever written is
     // still a loss, to readers in other languages, once it is gone.
-    backward.retain(|found| !(among(found, &old_own) && (found.kind != Kind::Dropped || among(found, &new_own))));
-    backward.retain(|found| !(found.kind == Kind::Starved && among(found, &new_own)));
+    backward.retain(|found| !(among(found, &old_own) && (found.kind != Kind::IgnoredField || among(found, &new_own))));
+    backward.retain(|found| !(found.kind == Kind::DefaultedField && among(found, &new_own)));
     forward.retain(|found| !among(found, &old_own));
 
     let backward =
         causes(&backward, &forward, Direction::Backward).into_iter().filter(|_| mode.covers(Direction::Backward));
     let backward: Vec<_> = backward.collect();
     // The catch-all is for new variants, not for new names of those that old code knows.
-    let absorbs = forward.iter().any(|found| found.kind == Kind::Absorbed);
-    let no_longer_written = if absorbs { mismatches(&old.writer, &new.writer) } else { Vec::new() };
+    let uses_catch_all = forward.iter().any(|found| found.kind == Kind::CatchAll);
+    let no_longer_written = if uses_catch_all { mismatches(&old.writer, &new.writer) } else { Vec::new() };
     let mut forward = causes(&forward, &no_longer_written, Direction::Forward);
     forward.retain(|cause| mode.covers(Direction::Forward) && !backward.iter().any(|earlier| earlier.explains(cause)));
-    findings(id, backward.iter().chain(&forward), way_out)
+    findings(id, backward.iter().chain(&forward), versioning_advice)
 }
 
 /// What `new` breaks of a form that was released before `old`, and that `old` still read.
-pub fn breaks_of_earlier(id: &EventVersion, earlier: &Sides, old: &Sides, new: &Sides, way_out: &str) -> Vec<Finding> {
+pub fn breaks_of_earlier(
+    id: &EventVersion,
+    earlier: &Sides,
+    old: &Sides,
+    new: &Sides,
+    versioning_advice: &str,
+) -> Vec<Finding> {
     let known = mismatches(&earlier.writer, &old.reader);
     let mut found = mismatches(&earlier.writer, &new.reader);
     found.retain(|found| !among(found, &known));
-    let mut findings = findings(id, causes(&found, &[], Direction::Backward).iter(), way_out);
+    let mut findings = findings(id, causes(&found, &[], Direction::Backward).iter(), versioning_advice);
     findings
         .iter_mut()
         .for_each(|finding| finding.message.push_str(" An earlier release of this version wrote such payloads."));
@@ -42,15 +57,17 @@ pub fn breaks_of_earlier(id: &EventVersion, earlier: &Sides, old: &Sides, new: &
 fn among(mismatch: &Mismatch, others: &[Mismatch]) -> bool {
     others.iter().any(|other| {
         (other.kind, &other.path, &other.variant) == (mismatch.kind, &mismatch.path, &mismatch.variant)
-            && (other.written == mismatch.written || mismatch.kind == Kind::Starved)
+            && (other.written == mismatch.written || mismatch.kind == Kind::DefaultedField)
     })
 }
 
 fn causes<'m>(found: &'m [Mismatch], opposite: &[Mismatch], direction: Direction) -> Vec<Cause<'m>> {
-    let unread =
-        |mismatch: &&Mismatch| matches!(mismatch.kind, Kind::Dropped | Kind::Stranger) && !mismatch.path.ends_with('*');
-    let unwritten =
-        |mismatch: &&Mismatch| matches!(mismatch.kind, Kind::Absent | Kind::Starved) && !mismatch.path.ends_with('*');
+    let unread = |mismatch: &&Mismatch| {
+        matches!(mismatch.kind, Kind::IgnoredField | Kind::UnknownField) && !mismatch.path.ends_with('*')
+    };
+    let unwritten = |mismatch: &&Mismatch| {
+        matches!(mismatch.kind, Kind::MissingField | Kind::DefaultedField) && !mismatch.path.ends_with('*')
+    };
     // A field that went and one of the same type that came, in the same struct, are taken for a rename.
     let mut renames: Vec<(&Mismatch, &Mismatch)> = Vec::new();
     for written in found.iter().filter(unread) {
@@ -59,21 +76,20 @@ fn causes<'m>(found: &'m [Mismatch], opposite: &[Mismatch], direction: Direction
                 && (&read.variant, &read.read) == (&written.variant, &written.written)
                 && !renames.iter().any(|(_, taken)| std::ptr::eq(*taken, *read))
         });
-        let same_letters =
-            |read: &&Mismatch| crate::discover::loosely(&read.path) == crate::discover::loosely(&written.path);
+        let same_letters = |read: &&Mismatch| fold_case(&read.path) == fold_case(&written.path);
         if let Some(read) = twins.min_by_key(|read| !same_letters(read)) {
             renames.push((written, read));
         }
     }
     let mut causes = Vec::new();
     for mismatch in found {
-        let about_variants = |mismatch: &Mismatch| matches!(mismatch.kind, Kind::Variant | Kind::Absorbed);
+        let about_variants = |mismatch: &Mismatch| matches!(mismatch.kind, Kind::Variant | Kind::CatchAll);
         let counterpart = opposite
             .iter()
             .find(|other| about_variants(mismatch) && about_variants(other) && other.path == mismatch.path);
         let harmless = match direction {
-            Direction::Backward => mismatch.kind == Kind::Starved,
-            Direction::Forward => matches!(mismatch.kind, Kind::Dropped | Kind::Absorbed) && counterpart.is_none(),
+            Direction::Backward => mismatch.kind == Kind::DefaultedField,
+            Direction::Forward => matches!(mismatch.kind, Kind::IgnoredField | Kind::CatchAll) && counterpart.is_none(),
         };
         let rename =
             renames.iter().find(|(written, read)| std::ptr::eq(*written, mismatch) || std::ptr::eq(*read, mismatch));
@@ -106,7 +122,11 @@ impl Cause<'_> {
     }
 }
 
-fn findings<'c>(id: &EventVersion, causes: impl Iterator<Item = &'c Cause<'c>>, way_out: &str) -> Vec<Finding> {
+fn findings<'c>(
+    id: &EventVersion,
+    causes: impl Iterator<Item = &'c Cause<'c>>,
+    versioning_advice: &str,
+) -> Vec<Finding> {
     let mut said = Vec::new();
     let mut findings = Vec::new();
     for cause in causes {
@@ -116,7 +136,7 @@ fn findings<'c>(id: &EventVersion, causes: impl Iterator<Item = &'c Cause<'c>>, 
         let gist = (cause.direction, path, sides, cause.renamed.map(|new| &new.path));
         if !said.contains(&gist) {
             said.push(gist);
-            findings.push(wording::finding(id, cause, way_out));
+            findings.push(wording::finding(id, cause, versioning_advice));
         }
     }
     findings

@@ -2,10 +2,10 @@
 
 use std::path::Path;
 
+use outbox_contract::contract::EventVersion;
 use serde::Deserialize;
 
 use super::finding::{Finding, Severity};
-use crate::contract::EventVersion;
 use crate::error::{Error, Result};
 
 pub const FILE: &str = "waivers.toml";
@@ -33,7 +33,7 @@ pub fn read(folder: &Path) -> Result<Vec<Waiver>> {
     if !path.exists() {
         return Ok(Vec::new());
     }
-    let malformed = |cause| Error::Malformed { file: path.display().to_string(), cause };
+    let malformed = |cause| Error::malformed(path.display().to_string(), cause);
     let file: File = toml::from_slice(&crate::files::read(&path)?)
         .map_err(|error| malformed(error.to_string().trim_end().to_owned()))?;
     match file.waiver.iter().find(|waiver| waiver.reason.trim().is_empty()) {

@@ -1,10 +1,12 @@
 //! The rule, sentence and remedy for each kind of mismatch, in each direction.
 
-use super::finding::Direction::{Backward, Forward};
-use super::finding::{Direction, Finding, Severity, place};
-use crate::compare::{Kind, Mismatch};
-use crate::contract::EventVersion;
-use crate::json::split_last;
+use outbox_contract::compare::{Kind, Mismatch};
+use outbox_contract::compatibility::Direction::{self, Backward, Forward};
+use outbox_contract::contract::EventVersion;
+use outbox_contract::json::split_last;
+use serde_json::Value;
+
+use super::finding::{Finding, Severity, place};
 
 pub struct Cause<'m> {
     pub mismatch: &'m Mismatch,
@@ -15,13 +17,16 @@ pub struct Cause<'m> {
     pub other_names: Option<String>,
 }
 
-/// `way_out` tells how to make the change in a new version.
-pub fn finding(id: &EventVersion, cause: &Cause, way_out: &str) -> Finding {
+/// `versioning_advice` tells how to make the change in a new version.
+pub fn finding(id: &EventVersion, cause: &Cause, versioning_advice: &str) -> Finding {
     let Cause { mismatch, direction, .. } = *cause;
     let (rule, mut sentence, remedy) = words(cause);
     sentence[..1].make_ascii_uppercase();
-    let fix =
-        if remedy.is_empty() { format!("Undo the change, or {way_out}.") } else { format!("{remedy}, or {way_out}.") };
+    let fix = if remedy.is_empty() {
+        format!("Undo the change, or {versioning_advice}.")
+    } else {
+        format!("{remedy}, or {versioning_advice}.")
+    };
     let shown = cause.renamed.unwrap_or(mismatch);
     // In a rename, the example must hold the value that is lost.
     let example = if direction == Backward { &mismatch.example } else { &shown.example };
@@ -29,6 +34,14 @@ pub fn finding(id: &EventVersion, cause: &Cause, way_out: &str) -> Finding {
     let finding = Finding::new(id, Severity::Breaking, rule, sentence + ".", fix).at(&mismatch.path);
     let finding = Finding { pointer: pointer.clone(), moved_to: cause.renamed.map(|new| new.path.clone()), ..finding };
     if mismatch.kind == Kind::Undecided { finding } else { finding.shown_by(direction, example.clone()) }
+}
+
+pub fn sample_refused(id: &EventVersion, sample: &Value, path: &str, reason: &str, versioning_advice: &str) -> Finding {
+    let message = format!("The new code refuses a committed sample at {}: {reason}.", place(path));
+    let fix = format!("Keep reading what was written, or {versioning_advice}.");
+    Finding::new(id, Severity::Breaking, "sample-refused", message, fix)
+        .at(path)
+        .shown_by(Backward, Some(sample.clone()))
 }
 
 fn words(cause: &Cause) -> (&'static str, String, String) {
@@ -66,9 +79,9 @@ fn words(cause: &Cause) -> (&'static str, String, String) {
         (Kind::Null, Backward) => ("null-refused", format!("{at} can no longer be null, but stored events hold null there"), "Keep the `Option`".to_owned()),
         (Kind::Null, Forward) => bare("null-written", format!("{at} can now be null, which deployed readers refuse")),
         (Kind::Precision, _) => bare("precision-lost", format!("{changed}, so {} round some values", by_direction("new readers", "deployed readers"))),
-        (Kind::Repeats, _) => bare("duplicates-lost", format!("{changed}, so {} drop repeated items", by_direction("new readers", "deployed readers"))),
+        (Kind::DuplicateItems, _) => bare("duplicates-lost", format!("{changed}, so {} drop repeated items", by_direction("new readers", "deployed readers"))),
         (Kind::Variant, Backward) => ("variant-removed", format!("{at} lost the variant {written}, which stored events hold"), "Keep the variant".to_owned()),
-        (Kind::Absorbed, _) => ("variant-removed", format!("{at} lost the variant {written}, so stored events that hold it are read as the catch-all"), "Keep the variant".to_owned()),
+        (Kind::CatchAll, _) => ("variant-removed", format!("{at} lost the variant {written}, so stored events that hold it are read as the catch-all"), "Keep the variant".to_owned()),
         (Kind::Variant, Forward) => (
             "variant-added",
             format!("{at} gained the variant {written}, which deployed readers refuse"),
@@ -80,31 +93,31 @@ fn words(cause: &Cause) -> (&'static str, String, String) {
             format!("{at} is read as an earlier untagged variant, which loses some of its data"),
             "Put the most specific variant first".to_owned(),
         ),
-        (Kind::Absent, Backward) => (
+        (Kind::MissingField, Backward) => (
             "required-field-added",
             format!("{at} is new and required, but stored events lack it"),
             "Make it an `Option`, or add `#[serde(default)]`".to_owned(),
         ),
-        (Kind::Omitted, Backward) => ("field-now-required", format!("{at} is now required, but some stored events lack it"), "Add `#[serde(default)]`".to_owned()),
-        (Kind::Omitted, Forward) => (
+        (Kind::OmittedField, Backward) => ("field-now-required", format!("{at} is now required, but some stored events lack it"), "Add `#[serde(default)]`".to_owned()),
+        (Kind::OmittedField, Forward) => (
             "field-now-omitted",
             format!("{at} is now left out at times, but deployed readers require it"),
             "Keep writing it until readers with `#[serde(default)]` are deployed".to_owned(),
         ),
-        (Kind::Dropped | Kind::Stranger, Backward) | (Kind::Absent | Kind::Starved, Forward) => {
+        (Kind::IgnoredField | Kind::UnknownField, Backward) | (Kind::MissingField | Kind::DefaultedField, Forward) => {
             let effect = match kind {
-                Kind::Dropped => "its value in stored events is silently lost",
-                Kind::Starved => "deployed readers silently stop getting it",
+                Kind::IgnoredField => "its value in stored events is silently lost",
+                Kind::DefaultedField => "deployed readers silently stop getting it",
                 _ => harm,
             };
             ("field-removed", format!("{at} was removed, so {effect}"), "Keep the field".to_owned())
         }
-        (Kind::Stranger | Kind::Dropped, Forward) | (Kind::Starved, Backward) => (
+        (Kind::UnknownField | Kind::IgnoredField, Forward) | (Kind::DefaultedField, Backward) => (
             "unknown-field-refused",
             format!("{at} is new, and deployed readers refuse names that they do not know"),
             "First release readers that accept it, as by removing `deny_unknown_fields`".to_owned(),
         ),
-        (Kind::Twice, _) => ("alias-collides", format!("{at} is written beside a field that it is an alias of, so {harm}"), "Remove the alias".to_owned()),
+        (Kind::DuplicateField, _) => ("alias-collides", format!("{at} is written beside a field that it is an alias of, so {harm}"), "Remove the alias".to_owned()),
         (Kind::Undecided, _) => (
             "undecidable",
             format!("the gate cannot prove that the constraints on {at} still agree"),

@@ -1,18 +1,23 @@
 //! Finds where the partition key stands in the payload.
 
+use outbox_contract::json::child;
+use outbox_contract::shape::{Alt, Model, Style};
 use serde_json::Value;
 
-use super::trial::mend;
-use crate::discover::{Answer, Code, Found, loosely};
+use super::repair::repair;
+use crate::discover::{Answer, Code, EventStruct, fold_case};
 use crate::error::{Error, Result};
-use crate::json::child;
-use crate::shape::{Alt, Model, Style};
 
 /// A pointer for each part: by its names, corrected by where a real payload holds the real key.
-pub fn pointers(code: &mut Code, writer: &mut Model, parts: &[Vec<String>], found: &Found) -> Result<Vec<String>> {
+pub fn pointers(
+    code: &mut Code,
+    writer: &mut Model,
+    parts: &[Vec<String>],
+    found: &EventStruct,
+) -> Result<Vec<String>> {
     let mut pointers: Vec<_> = parts.iter().map(|names| by_name(writer, names)).collect();
     let Some(full) = writer.instance(writer.root, Style::Full) else { return Ok(pointers) };
-    let Some(full) = mend(writer, full, |payload| code.read(payload))? else { return Ok(pointers) };
+    let Some(full) = repair(writer, full, |payload| code.read(payload))? else { return Ok(pointers) };
     let Answer::Read { written: Some(written), key, unfit } = code.read(&full)? else { return Ok(pointers) };
     if let Some(cause) = unfit {
         return Err(Error::Unfit { event: found.to_string(), cause });
@@ -37,7 +42,7 @@ fn by_name(writer: &Model, names: &[String]) -> String {
     let (mut node, mut pointer) = (writer.root, String::new());
     for name in names {
         let Some(Alt::Object(object)) = writer.alts(node).first() else { break };
-        let loose = || object.fields.iter().find(|(other, _)| loosely(other) == loosely(name));
+        let loose = || object.fields.iter().find(|(other, _)| fold_case(other) == fold_case(name));
         // A flattened field and a newtype have no name on the wire.
         if let Some((name, field)) = object.fields.get_key_value(name).or_else(loose) {
             (node, pointer) = (field.node, child(&pointer, name));

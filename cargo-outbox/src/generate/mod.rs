@@ -1,23 +1,26 @@
 //! From the workspace's code to the contracts that it should have on disk.
 
-mod fact;
+mod correction;
 mod key;
 mod probe;
+mod repair;
 mod samples;
 mod tidy;
-mod trial;
 
 use std::collections::BTreeMap;
 
+use outbox_contract::contract::{Contract, Contracts, EventVersion, FORMAT, Metadata};
+use outbox_contract::error::Error as FileError;
+use outbox_contract::json::each_schema;
+use outbox_contract::overlay::Overlay;
 pub use samples::altered;
 
-use crate::contract::{Contract, Contracts, EventVersion, FORMAT, Facts, Overlay};
-use crate::discover::{self, Code, Description, Found, Location, Sources, Workspace};
+use crate::discover::{self, Code, Description, EventStruct, Location, Sources, Workspace};
 use crate::error::{Error, Result};
 
 /// The workspace's events, built and ready to run.
 pub struct Build {
-    pub events: BTreeMap<EventVersion, (Found, Description)>,
+    pub events: BTreeMap<EventVersion, (EventStruct, Description)>,
     pub sources: Sources,
     pub unbuilt: Vec<(String, Location)>,
 }
@@ -25,7 +28,7 @@ pub struct Build {
 impl Build {
     pub fn new(workspace: &Workspace) -> Result<Self> {
         let discovery = discover::discover(workspace)?;
-        let mut events: BTreeMap<EventVersion, (Found, Description)> = BTreeMap::new();
+        let mut events: BTreeMap<EventVersion, (EventStruct, Description)> = BTreeMap::new();
         for found in discovery.events {
             let (_, description) = Code::start(&found)?;
             let id = EventVersion { name: description.name.clone(), version: description.version };
@@ -48,12 +51,12 @@ impl Build {
     /// What `generate` leaves on disk, given what is there now.
     pub fn contracts(&self, on_disk: &Contracts) -> Result<Contracts> {
         let mut contracts = on_disk.clone();
-        contracts.values_mut().for_each(|contract| contract.facts.retired = true);
+        contracts.values_mut().for_each(|contract| contract.metadata.retired = true);
         let names =
             probe::Names { aliases: self.sources.values_of("alias"), contents: self.sources.values_of("content") };
         for (id, (found, description)) in &self.events {
             let unfit = |error| match error {
-                Error::Malformed { cause, .. } => Error::Unfit { event: found.to_string(), cause },
+                Error::File(FileError::Malformed { cause, .. }) => Error::Unfit { event: found.to_string(), cause },
                 error => error,
             };
             contracts
@@ -63,7 +66,7 @@ impl Build {
     }
 
     /// The code of the last version that reads this one through its upcasters, unless that is this one.
-    pub fn newest_reader(&self, id: &EventVersion) -> Option<(&EventVersion, &Found)> {
+    pub fn newest_reader(&self, id: &EventVersion) -> Option<(&EventVersion, &EventStruct)> {
         let mut newest = None;
         for (later, (found, description)) in
             self.events.range(id.clone()..).take_while(|(later, _)| later.name == id.name)
@@ -78,16 +81,16 @@ impl Build {
     fn contract(
         &self,
         id: &EventVersion,
-        (found, description): (&Found, &Description),
+        (found, description): (&EventStruct, &Description),
         before: Option<&Contract>,
         names: &probe::Names,
     ) -> Result<Contract> {
         let (mut code, _) = Code::start(found)?;
         let (mut schemas, examples) = tidy::schemas(description);
         probe::learn(&mut code, &mut schemas, &examples, names)?;
-        let before = before.map(|contract| contract.facts.clone()).unwrap_or_default();
+        let before = before.map(|contract| contract.metadata.clone()).unwrap_or_default();
         let mut contract = Contract {
-            facts: Facts {
+            metadata: Metadata {
                 format: FORMAT,
                 name: id.name.clone(),
                 version: id.version,
@@ -97,22 +100,22 @@ impl Build {
                 decode_only: description.decode_only,
                 unstable: description.unstable,
                 reads: Overlay::between(&schemas.writes, &schemas.reads),
-                ..Facts::default()
+                ..Metadata::default()
             },
             writes: schemas.writes,
         };
         // Samples keep to every declared bound, since other languages validate them.
         let mut declared = contract.clone();
-        crate::json::each_schema(&mut declared.writes, "", &mut |_, keywords| drop(keywords.remove("x-unenforced")));
+        each_schema(&mut declared.writes, "", &mut |_, keywords| drop(keywords.remove("x-unenforced")));
         let mut writer = declared.sides()?.writer;
         examples.iter().for_each(|example| writer.learn(&example.payload));
-        contract.facts.key = key::pointers(&mut code, &mut writer, &description.key, found)?;
-        samples::carry_over(&mut code, &writer, before, &mut contract.facts)?;
-        samples::add(&mut code, &mut writer, &examples, &mut contract.facts)?;
+        contract.metadata.key = key::pointers(&mut code, &mut writer, &description.key, found)?;
+        samples::carry_over(&mut code, &writer, before, &mut contract.metadata)?;
+        samples::add(&mut code, &mut writer, &examples, &mut contract.metadata)?;
         if let Some((_, newest)) = self.newest_reader(id) {
-            samples::upcast(&mut code, &mut Code::start(newest)?.0, &writer, &mut contract.facts)?;
+            samples::upcast(&mut code, &mut Code::start(newest)?.0, &writer, &mut contract.metadata)?;
         }
-        contract.facts.sort_samples();
+        contract.metadata.sort_samples();
         Ok(contract)
     }
 }

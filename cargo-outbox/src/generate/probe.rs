@@ -2,15 +2,15 @@
 
 use std::collections::BTreeSet;
 
+use outbox_contract::json::{child, integer, split_last};
+use outbox_contract::shape::{Alt, FORMATS, INTEGER_FORMATS, Integers, Keys, Label, Model, Object, Site, Style, Text};
 use serde_json::{Value, json};
 
-use super::fact::Fact;
+use super::correction::Correction;
+use super::repair::repair;
 use super::tidy::{Example, Schemas};
-use super::trial::mend;
 use crate::discover::{Answer, Code};
 use crate::error::{Error, Result};
-use crate::json::{child, integer, split_last};
-use crate::shape::{Alt, FORMATS, INTEGER_FORMATS, Integers, Keys, Model, Object, Site, Style, Text};
 
 /// A name that no type knows.
 const UNKNOWN: &str = "outbox probe";
@@ -26,18 +26,18 @@ pub struct Names {
 pub fn learn(code: &mut Code, schemas: &mut Schemas, examples: &[Example], names: &Names) -> Result<()> {
     for _ in 0..MAX_NESTED_MAPS {
         #[expect(clippy::redundant_closure_for_method_calls, reason = "the method alone is not general over lifetimes")]
-        let facts = each_site(code, schemas, examples, |probe| probe.map_keys())?;
-        if facts.is_empty() {
+        let corrections = each_site(code, schemas, examples, |probe| probe.map_keys())?;
+        if corrections.is_empty() {
             break;
         }
-        facts.iter().for_each(|fact| fact.record(schemas));
+        corrections.iter().for_each(|correction| correction.record(schemas));
     }
-    let facts = each_site(code, schemas, examples, |probe| {
+    let corrections = each_site(code, schemas, examples, |probe| {
         probe.bounds()?;
         probe.variants(&names.aliases)?;
         probe.objects(names)
     })?;
-    facts.iter().for_each(|fact| fact.record(schemas));
+    corrections.iter().for_each(|correction| correction.record(schemas));
     Ok(())
 }
 
@@ -46,19 +46,18 @@ fn each_site(
     schemas: &Schemas,
     examples: &[Example],
     ask: impl Fn(&mut Probe) -> Result<()>,
-) -> Result<Vec<Fact>> {
-    let mut model =
-        Model::new(schemas.reads.clone()).map_err(|cause| Error::Malformed { file: String::new(), cause })?;
+) -> Result<Vec<Correction>> {
+    let mut model = Model::new(schemas.reads.clone()).map_err(|cause| Error::malformed(String::new(), cause))?;
     examples.iter().for_each(|example| model.learn(&example.payload));
     // Without one payload that the code takes, a refusal would say nothing.
     let Some(plain) = model.instance(model.root, Style::Plain) else { return Ok(Vec::new()) };
-    let Some(plain) = mend(&model, plain, |payload| code.read(payload))? else { return Ok(Vec::new()) };
+    let Some(plain) = repair(&model, plain, |payload| code.read(payload))? else { return Ok(Vec::new()) };
     model.learn(&plain);
-    let mut facts = Vec::new();
+    let mut corrections = Vec::new();
     for site in model.sites() {
-        ask(&mut Probe { code, model: &model, path: site.path(), site: &site, facts: &mut facts })?;
+        ask(&mut Probe { code, model: &model, path: site.path(), site: &site, corrections: &mut corrections })?;
     }
-    Ok(facts)
+    Ok(corrections)
 }
 
 struct Probe<'a> {
@@ -66,7 +65,7 @@ struct Probe<'a> {
     model: &'a Model,
     site: &'a Site,
     path: String,
-    facts: &'a mut Vec<Fact>,
+    corrections: &'a mut Vec<Correction>,
 }
 
 /// What the code made of the value at the site.
@@ -83,7 +82,7 @@ impl<'a> Probe<'a> {
         let payload =
             self.model.instance_of(self.site.node, alt, style).and_then(|value| self.model.embed(self.site, value));
         let Some(payload) = payload else { return Ok(None) };
-        Ok(mend(self.model, payload, |payload| self.code.read(payload))?
+        Ok(repair(self.model, payload, |payload| self.code.read(payload))?
             .filter(|payload| payload.pointer(&self.path).is_some()))
     }
 
@@ -126,14 +125,14 @@ impl<'a> Probe<'a> {
                     _ => None,
                 })
             };
-            let mut fact = None;
+            let mut correction = None;
             match keys {
                 Keys::Integer(_)
                     if refusal("1")?.is_some_and(|reason| {
                         reason.starts_with("invalid type: string") || reason.starts_with("data did not match")
                     }) =>
                 {
-                    fact = Some(Fact::NoKeys(at));
+                    correction = Some(Correction::NoKeys(at));
                 }
                 Keys::Integer(integers) => {
                     for &(format, _, min, max) in
@@ -147,7 +146,7 @@ impl<'a> Probe<'a> {
                             max.to_string()
                         };
                         if refusal(&edge)?.is_none() {
-                            fact = Some(Fact::KeyFormat { at: at.clone(), format });
+                            correction = Some(Correction::KeyFormat { at: at.clone(), format });
                         }
                     }
                 }
@@ -156,17 +155,17 @@ impl<'a> Probe<'a> {
                     // A doc comment on one variant is enough for schemars to forget an enum's names as keys.
                     if let Some(expected) = reason.strip_prefix(&format!("unknown variant `{UNKNOWN}`")) {
                         let names = expected.split('`').skip(1).step_by(2).map(str::to_owned).collect();
-                        fact = Some(Fact::KeyNames { at: at.clone(), names });
+                        correction = Some(Correction::KeyNames { at: at.clone(), names });
                     }
                     for (format, usual, odd) in FORMATS {
-                        if fact.is_none() && refusal(usual)?.is_none() && refusal(odd)?.is_none() {
-                            fact = Some(Fact::KeyFormat { at: at.clone(), format });
+                        if correction.is_none() && refusal(usual)?.is_none() && refusal(odd)?.is_none() {
+                            correction = Some(Correction::KeyFormat { at: at.clone(), format });
                         }
                     }
                 }
                 Keys::Text(_) => {}
             }
-            self.facts.extend(fact);
+            self.corrections.extend(correction);
         }
         Ok(())
     }
@@ -208,7 +207,7 @@ impl<'a> Probe<'a> {
                 return Ok(());
             }
         }
-        self.facts.push(Fact::Unenforced(at.clone()));
+        self.corrections.push(Correction::Unenforced(at.clone()));
         Ok(())
     }
 
@@ -239,10 +238,10 @@ impl<'a> Probe<'a> {
             }
             // Nothing is learned from a place that is not written back.
             if let (Some((variant, at)), false) = (same.pop(), outcome == Outcome::Wrote(None) && !same.is_empty()) {
-                self.facts.push(if name == UNKNOWN {
-                    Fact::Other { at, variant }
+                self.corrections.push(if name == UNKNOWN {
+                    Correction::Other { at, variant }
                 } else {
-                    Fact::Alias { at, keyword: "x-variant-aliases", name: name.to_owned() }
+                    Correction::Alias { at, keyword: "x-variant-aliases", name: name.to_owned() }
                 });
             }
         }
@@ -252,10 +251,13 @@ impl<'a> Probe<'a> {
     fn objects(&mut self, names: &Names) -> Result<()> {
         for (alt, object) in self.objects_here().filter(|(_, object)| !object.fields.is_empty()) {
             let label = self.model.label(&self.model.alts(self.site.node)[alt]);
-            let tagged = matches!(label, Some(crate::shape::Label::Tag(_)));
+            let tagged = matches!(label, Some(Label::Tag(_)));
             let model = self.model;
-            let nullable: Vec<_> =
-                object.fields.iter().filter(|(_, field)| model.misfit(field.node, &Value::Null).is_none()).collect();
+            let nullable: Vec<_> = object
+                .fields
+                .iter()
+                .filter(|(_, field)| model.invalid_at(field.node, &Value::Null).is_none())
+                .collect();
             if names.aliases.is_empty() && !tagged && object.closed.is_none() && nullable.is_empty() {
                 continue;
             }
@@ -272,7 +274,7 @@ impl<'a> Probe<'a> {
                 let null = self.outcome(&base, with(name, Value::Null))?;
                 if null != Outcome::Refused && if field.required { absent == null } else { absent == Outcome::Refused }
                 {
-                    self.facts.push(Fact::Required(field.pointer.clone(), !field.required));
+                    self.corrections.push(Correction::Required(field.pointer.clone(), !field.required));
                 }
             }
             if let Some(closed) = &object.closed {
@@ -281,7 +283,7 @@ impl<'a> Probe<'a> {
                 let refused = self.outcome(&base, with(UNKNOWN, value.unwrap_or_default()))? == Outcome::Refused;
                 // In an untagged enum, another variant may have taken it.
                 if !refused && (tagged || self.objects_here().count() == 1) {
-                    self.facts.push(Fact::Open(closed.clone()));
+                    self.corrections.push(Correction::Open(closed.clone()));
                 }
             } else if let Some((_, tag)) =
                 object.fields.iter().rfind(|(name, _)| self.model.tags(object).any(|tag| tag.0 == *name))
@@ -290,8 +292,10 @@ impl<'a> Probe<'a> {
                     if self.outcome(&base, with(name, json!(1)))? == Outcome::Refused
                         && self.outcome(&base, with(name, Value::Null))? == usual
                     {
-                        self.facts
-                            .push(Fact::NoContent { at: split_last(&tag.pointer).0.to_owned(), name: name.clone() });
+                        self.corrections.push(Correction::NoContent {
+                            at: split_last(&tag.pointer).0.to_owned(),
+                            name: name.clone(),
+                        });
                     }
                 }
             }
@@ -318,7 +322,7 @@ impl<'a> Probe<'a> {
                 }
             };
             if self.outcome(base, renamed(alias))? == *usual && self.outcome(base, renamed(UNKNOWN))? != *usual {
-                self.facts.push(Fact::Alias {
+                self.corrections.push(Correction::Alias {
                     at: field.pointer.clone(),
                     keyword: "x-aliases",
                     name: alias.to_owned(),

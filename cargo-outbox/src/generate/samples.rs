@@ -2,73 +2,77 @@
 
 use std::collections::HashSet;
 
+use outbox_contract::contract::Metadata;
+use outbox_contract::json::{same_scalar, split_last};
+use outbox_contract::shape::{Alt, Id, Model, Style};
 use serde_json::Value;
 
+use super::repair::repair;
 use super::tidy::Example;
-use super::trial::mend;
-use crate::contract::Facts;
 use crate::discover::{Answer, Code};
 use crate::error::Result;
-use crate::json::{same_scalar, split_last};
-use crate::shape::{Alt, Id, Model, Style};
 
 /// Past this many, a variant gets no sample of its own.
 const ENOUGH: usize = 12;
 
 /// Keeps the samples that were there, setting aside those that the code no longer reads whole.
-pub fn carry_over(code: &mut Code, writer: &Model, before: Facts, facts: &mut Facts) -> Result<()> {
+pub fn carry_over(code: &mut Code, writer: &Model, before: Metadata, metadata: &mut Metadata) -> Result<()> {
     for sample in before.samples.into_iter().chain(before.broken_samples) {
         let whole = match code.read(&sample)? {
             Answer::Read { written: Some(written), .. } => altered(code, writer, &sample, &written)?.is_none(),
             Answer::Read { .. } => true,
             Answer::Refused { .. } => false,
         };
-        if whole { facts.samples.push(sample) } else { facts.broken_samples.push(sample) }
+        if whole { metadata.samples.push(sample) } else { metadata.broken_samples.push(sample) }
     }
     Ok(())
 }
 
 /// Adds the user's examples, and made-up payloads for whatever no sample shows yet.
-pub fn add(code: &mut Code, writer: &mut Model, examples: &[Example], facts: &mut Facts) -> Result<()> {
-    let first_time = facts.samples.is_empty();
-    let mut shown: HashSet<_> = facts.samples.iter().flat_map(|sample| shows(writer, sample)).collect();
-    let mut offer =
-        |code: &mut Code, writer: &Model, facts: &mut Facts, payload: Option<Value>, wanted: bool| -> Result<()> {
-            let Some(payload) = payload.filter(|payload| wanted || !shows(writer, payload).is_subset(&shown)) else {
-                return Ok(());
-            };
-            let Some(payload) = mend(writer, payload, |payload| code.read(payload))? else { return Ok(()) };
-            let Some(sample) = as_written(code, writer, payload)? else { return Ok(()) };
-            let before = shown.len();
-            shown.extend(shows(writer, &sample));
-            if (wanted || shown.len() > before) && !facts.samples.contains(&sample) {
-                facts.samples.push(sample);
-            }
-            Ok(())
+pub fn add(code: &mut Code, writer: &mut Model, examples: &[Example], metadata: &mut Metadata) -> Result<()> {
+    let first_time = metadata.samples.is_empty();
+    let mut shown: HashSet<_> = metadata.samples.iter().flat_map(|sample| shows(writer, sample)).collect();
+    let mut offer = |code: &mut Code,
+                     writer: &Model,
+                     metadata: &mut Metadata,
+                     payload: Option<Value>,
+                     wanted: bool|
+     -> Result<()> {
+        let Some(payload) = payload.filter(|payload| wanted || !shows(writer, payload).is_subset(&shown)) else {
+            return Ok(());
         };
+        let Some(payload) = repair(writer, payload, |payload| code.read(payload))? else { return Ok(()) };
+        let Some(sample) = as_written(code, writer, payload)? else { return Ok(()) };
+        let before = shown.len();
+        shown.extend(shows(writer, &sample));
+        if (wanted || shown.len() > before) && !metadata.samples.contains(&sample) {
+            metadata.samples.push(sample);
+        }
+        Ok(())
+    };
     for example in examples {
-        offer(code, writer, facts, Some(example.payload.clone()), example.stable || first_time)?;
+        offer(code, writer, metadata, Some(example.payload.clone()), example.stable || first_time)?;
     }
     let full = writer.instance(writer.root, Style::Full);
-    offer(code, writer, facts, full.clone(), first_time)?;
+    offer(code, writer, metadata, full.clone(), first_time)?;
     if first_time {
         let mut empty = writer.instance(writer.root, Style::Empty);
         // An empty key is never enqueued.
-        for key in &facts.key {
+        for key in &metadata.key {
             let slot = empty.as_mut().and_then(|empty| empty.pointer_mut(key));
             slot.zip(full.as_ref().and_then(|full| full.pointer(key)))
                 .into_iter()
                 .for_each(|(slot, key)| *slot = key.clone());
         }
-        offer(code, writer, facts, empty, true)?;
-        offer(code, writer, facts, writer.instance(writer.root, Style::Awkward), true)?;
+        offer(code, writer, metadata, empty, true)?;
+        offer(code, writer, metadata, writer.instance(writer.root, Style::Extreme), true)?;
     }
     for site in writer.sites() {
         for alt in 0..writer.alts(site.node).len() {
-            if !facts.samples.is_empty() && facts.samples.len() < ENOUGH {
+            if !metadata.samples.is_empty() && metadata.samples.len() < ENOUGH {
                 let payload =
                     writer.instance_of(site.node, alt, Style::Full).and_then(|value| writer.embed(&site, value));
-                offer(code, writer, facts, payload, false)?;
+                offer(code, writer, metadata, payload, false)?;
             }
         }
     }
@@ -76,21 +80,21 @@ pub fn add(code: &mut Code, writer: &mut Model, examples: &[Example], facts: &mu
 }
 
 /// Notes the samples that `newest` refuses to upcast. If that is all of them, looks for one that it takes.
-pub fn upcast(code: &mut Code, newest: &mut Code, writer: &Model, facts: &mut Facts) -> Result<()> {
-    for sample in &facts.samples {
-        if !newest.read_version(facts.version, sample)?.is_read() {
-            facts.not_upcast.push(sample.clone());
+pub fn upcast(code: &mut Code, newest: &mut Code, writer: &Model, metadata: &mut Metadata) -> Result<()> {
+    for sample in &metadata.samples {
+        if !newest.read_version(metadata.version, sample)?.is_read() {
+            metadata.not_upcast.push(sample.clone());
         }
     }
     let full = writer
         .instance(writer.root, Style::Full)
-        .filter(|_| !facts.samples.is_empty() && facts.not_upcast.len() == facts.samples.len());
+        .filter(|_| !metadata.samples.is_empty() && metadata.not_upcast.len() == metadata.samples.len());
     if let Some(full) = full
-        && let Some(payload) = mend(writer, full, |payload| newest.read_version(facts.version, payload))?
+        && let Some(payload) = repair(writer, full, |payload| newest.read_version(metadata.version, payload))?
         && let Some(sample) = as_written(code, writer, payload)?
-        && newest.read_version(facts.version, &sample)?.is_read()
+        && newest.read_version(metadata.version, &sample)?.is_read()
     {
-        facts.samples.push(sample);
+        metadata.samples.push(sample);
     }
     Ok(())
 }
@@ -121,7 +125,7 @@ pub fn altered(code: &mut Code, writer: &Model, sample: &Value, written: &Value)
     });
     // A value that is left out may be the default. It is lost if other values are left out too.
     for (path, node, value) in absent {
-        let styles = [Style::Full, Style::Awkward, Style::Empty];
+        let styles = [Style::Full, Style::Extreme, Style::Empty];
         let others =
             (0..writer.alts(node).len()).flat_map(|alt| styles.map(|style| writer.instance_of(node, alt, style)));
         let mut shown = Vec::new();

@@ -1,10 +1,10 @@
 //! Makes schemars' output the same from run to run, and complete for other languages.
 
+use outbox_contract::json::{each_schema, integer, normalize};
+use outbox_contract::shape::Integers;
 use serde_json::Value;
 
 use crate::discover::Description;
-use crate::json::{each_schema, normalize};
-use crate::shape::Integers;
 
 pub struct Schemas {
     pub writes: Value,
@@ -39,8 +39,8 @@ pub fn schemas(description: &Description) -> (Schemas, Vec<Example>) {
             // The bounds of wider integers stay implied by `format`: JSON tools would round them.
             let format = keywords.get("format").and_then(Value::as_str).filter(|format| format.ends_with("int32"));
             if let Some(range) = format.and_then(Integers::of_format) {
-                keywords.entry("minimum").or_insert(crate::json::integer(range.min));
-                keywords.entry("maximum").or_insert(crate::json::integer(range.max));
+                keywords.entry("minimum").or_insert(integer(range.min));
+                keywords.entry("maximum").or_insert(integer(range.max));
             }
         });
         // The struct's own name is not part of the contract.

@@ -92,9 +92,9 @@ impl Oracle {
         let (writer, reader) =
             if finding["direction"] == "backward" { (Side::Old, Side::New) } else { (Side::New, Side::Old) };
         let written = self.pass(edit, writer, example).is_some_and(|written| keeps(example, &written));
-        let starved = finding["direction"] == "forward"
+        let defaulted = finding["direction"] == "forward"
             && ["field-removed", "field-renamed"].iter().any(|rule| finding["rule"] == *rule);
-        written && self.pass(edit, reader, example).is_none_or(|read| starved || !keeps(example, &read))
+        written && self.pass(edit, reader, example).is_none_or(|read| defaulted || !keeps(example, &read))
     }
 }
 

@@ -4,7 +4,8 @@ use std::collections::HashMap;
 
 use serde_json::{Map, Value, json};
 
-use super::{ANY, Alt, Field, Floats, Id, Integers, Keys, List, Model, Node, Object, Text};
+use super::node::{ANY, Alt, Field, Id, List, Node, Object};
+use super::scalar::{Floats, Integers, Keys, Text};
 use crate::json::{child, fragment_pointer};
 
 /// Flattening several enums into one struct multiplies their variants.
@@ -13,7 +14,7 @@ const MAX_TOTAL_ALTERNATIVES: usize = 500_000;
 const MAX_REFERENCE_DEPTH: usize = 128;
 
 /// The constraining keywords that no serde shape expresses.
-const RESIDUE: [&str; 15] = [
+const CONSTRAINTS: [&str; 15] = [
     "not",
     "if",
     "then",
@@ -35,36 +36,30 @@ const DECIMAL: [&str; 2] = [r"^-?\d+(\.\d+)?$", r"^-?\d+(\.\d+)?([eE]\d+)?$"];
 
 type Keywords = Map<String, Value>;
 
-impl Model {
-    /// The error says what is past a limit, or which reference leads nowhere.
-    pub fn new(schema: Value) -> Result<Self, String> {
-        let any_list = List { prefix: Vec::new(), rest: ANY, min: 0, max: u64::MAX, unique: false };
-        let any_map = Object { entries: vec![(Keys::Text(Text::ALL), ANY)], ..Object::default() };
-        let every_kind = vec![
-            Alt::Text(Text::ALL),
-            Alt::Integer(Integers { min: i64::MIN.into(), max: u64::MAX.into(), nonzero: false }),
-            Alt::Float(Floats::ALL),
-            Alt::Bool,
-            Alt::List(any_list),
-            Alt::Object(any_map),
-            Alt::Null,
-        ];
-        let nodes = [vec![Alt::Any], every_kind].map(|alts| Node { alts, ..Node::default() });
-        let mut parser =
-            Parser { schema: &schema, nodes: nodes.into(), ids: HashMap::new(), residue: Vec::new(), spent: 0 };
-        let root = parser.place(String::new());
-        let mut next = root;
-        while let Some(node) = parser.nodes.get(next) {
-            let alts = parser.alts(&node.pointer.clone(), 0)?;
-            parser.nodes[next].alts = alts;
-            parser.nodes[next].residue = std::mem::take(&mut parser.residue);
-            next += 1;
-        }
-        let nodes = parser.nodes;
-        let mut model = Self { schema, nodes, root, heights: Vec::new(), known: HashMap::new() };
-        model.measure();
-        Ok(model)
+/// Every place of the schema, and which of them is the root.
+pub fn nodes(schema: &Value) -> Result<(Vec<Node>, Id), String> {
+    let any_list = List { prefix: Vec::new(), rest: ANY, min: 0, max: u64::MAX, unique: false };
+    let any_map = Object { entries: vec![(Keys::Text(Text::ALL), ANY)], ..Object::default() };
+    let every_kind = vec![
+        Alt::Text(Text::ALL),
+        Alt::Integer(Integers { min: i64::MIN.into(), max: u64::MAX.into(), nonzero: false }),
+        Alt::Float(Floats::ALL),
+        Alt::Bool,
+        Alt::List(any_list),
+        Alt::Object(any_map),
+        Alt::Null,
+    ];
+    let nodes = [vec![Alt::Any], every_kind].map(|alts| Node { alts, ..Node::default() });
+    let mut parser = Parser { schema, nodes: nodes.into(), ids: HashMap::new(), constraints: Vec::new(), spent: 0 };
+    let root = parser.place(String::new());
+    let mut next = root;
+    while let Some(node) = parser.nodes.get(next) {
+        let alts = parser.alts(&node.pointer.clone(), 0)?;
+        parser.nodes[next].alts = alts;
+        parser.nodes[next].constraints = std::mem::take(&mut parser.constraints);
+        next += 1;
     }
+    Ok((parser.nodes, root))
 }
 
 struct Parser<'s> {
@@ -72,7 +67,7 @@ struct Parser<'s> {
     nodes: Vec<Node>,
     ids: HashMap<String, Id>,
     /// Of the place being parsed.
-    residue: Vec<Value>,
+    constraints: Vec<Value>,
     spent: usize,
 }
 
@@ -128,17 +123,17 @@ impl Parser<'_> {
             let target =
                 fragment_pointer(reference).ok_or_else(|| format!("the `$ref` at `#{at}` is not a local pointer"))?;
             let referred = self.alts(&target, depth + 1)?;
-            alts = self.meet(alts, referred, at)?;
+            alts = self.intersect(alts, referred, at)?;
         }
         for keyword in ["allOf", "oneOf", "anyOf"] {
             let Some(Value::Array(branches)) = keywords.get(keyword) else { continue };
             let mut union = Vec::new();
             for index in 0..branches.len() {
                 let branch = self.alts(&format!("{at}/{keyword}/{index}"), depth + 1)?;
-                if keyword == "allOf" { alts = self.meet(alts, branch, at)? } else { union.extend(branch) }
+                if keyword == "allOf" { alts = self.intersect(alts, branch, at)? } else { union.extend(branch) }
             }
             if keyword != "allOf" {
-                alts = self.meet(alts, union, at)?;
+                alts = self.intersect(alts, union, at)?;
             }
         }
         self.spent += alts.len() + 1;
@@ -150,8 +145,8 @@ impl Parser<'_> {
 
     fn own_alts(&mut self, keywords: &Keywords, at: &str) -> Vec<Alt> {
         let nonzero = keywords.get("not") == Some(&json!({"const": 0}));
-        let unexpressed = RESIDUE.iter().filter(|keyword| !(nonzero && **keyword == "not"));
-        self.residue.extend(unexpressed.filter_map(|keyword| Some(json!({*keyword: keywords.get(*keyword)?}))));
+        let unexpressed = CONSTRAINTS.iter().filter(|keyword| !(nonzero && **keyword == "not"));
+        self.constraints.extend(unexpressed.filter_map(|keyword| Some(json!({*keyword: keywords.get(*keyword)?}))));
 
         let listed =
             keywords.get("const").map(std::slice::from_ref).or_else(|| Some(keywords.get("enum")?.as_array()?));
@@ -195,7 +190,7 @@ impl Parser<'_> {
                     "maxItems",
                     "uniqueItems",
                 ];
-                self.residue
+                self.constraints
                     .extend(loose.iter().filter_map(|keyword| Some(json!({*keyword: keywords.get(*keyword)?}))));
                 return vec![Alt::Any];
             }
@@ -272,7 +267,7 @@ impl Parser<'_> {
     }
 
     /// Both at once, as `flatten` and an internal tag put two structs in one object.
-    fn meet(&mut self, left: Vec<Alt>, right: Vec<Alt>, at: &str) -> Result<Vec<Alt>, String> {
+    fn intersect(&mut self, left: Vec<Alt>, right: Vec<Alt>, at: &str) -> Result<Vec<Alt>, String> {
         match (left.as_slice(), right.as_slice()) {
             ([Alt::Any], _) => return Ok(right),
             (_, [Alt::Any]) => return Ok(left),
@@ -284,7 +279,7 @@ impl Parser<'_> {
             alts.extend(match pair {
                 (Alt::Any, alt) | (alt, Alt::Any) => Some(alt.clone()),
                 (Alt::Object(left), Alt::Object(right)) => Some(Alt::Object(self.merge(left, right, at))),
-                (Alt::Integer(left), Alt::Integer(right)) => Some(Alt::Integer(left.meet(*right))),
+                (Alt::Integer(left), Alt::Integer(right)) => Some(Alt::Integer(left.intersect(*right))),
                 (Alt::Null, Alt::Null) => Some(Alt::Null),
                 (left, right) if disjoint(left, right) => None,
                 (Alt::Text(Text { format: None, pattern: None, min: 0, max: u64::MAX }), alt) => Some(alt.clone()),
@@ -313,9 +308,9 @@ impl Parser<'_> {
         merged
     }
 
-    /// A reference in the residue means that equal text proves nothing.
+    /// A reference among the constraints means that equal text proves nothing.
     fn leave_to_prover(&mut self, at: &str) {
-        self.residue.push(json!({"$ref": at}));
+        self.constraints.push(json!({"$ref": at}));
     }
 }
 
@@ -354,7 +349,7 @@ fn integers(keywords: &Keywords) -> Integers {
         .min()
         .unwrap_or(coarse.max);
     let typed = keywords.get("format").and_then(Value::as_str).and_then(Integers::of_format);
-    typed.unwrap_or(Integers::ALL).meet(Integers { min, max, nonzero: false })
+    typed.unwrap_or(Integers::ALL).intersect(Integers { min, max, nonzero: false })
 }
 
 fn floats(keywords: &Keywords) -> Floats {

@@ -1,25 +1,14 @@
-//! A schema read as the serde shapes that produce it: each place holds an ordered list of alternatives.
-//!
-//! This is not a model of JSON Schema. Keywords that serde's types never produce are kept aside, and left to the
-//! prover.
+//! All the places of one schema.
 
-mod instance;
-mod parse;
-mod read;
-mod scalar;
+use std::collections::HashMap;
 
-use std::collections::{BTreeMap, HashMap};
-
-pub use instance::{Site, Slot, Style};
-pub use scalar::{FORMATS, Floats, INTEGER_FORMATS, Integers, Keys, Text};
 use serde_json::Value;
 
-pub type Id = usize;
+use super::node::{Alt, Id, Label, Node, Object};
+use super::parse;
 
-/// The place that holds any value, in every model.
-pub const ANY: Id = 0;
-/// The same values, as one alternative for each kind.
-pub const EVERY_KIND: Id = 1;
+/// `serde_json` reads 128 levels.
+pub(super) const MAX_DEPTH: usize = 120;
 
 pub struct Model {
     pub schema: Value,
@@ -28,99 +17,18 @@ pub struct Model {
     /// The depth of each place's smallest value, where it has a finite one.
     heights: Vec<Option<usize>>,
     /// The smallest value known to be real for an alternative of a place.
-    known: HashMap<(Id, usize), Value>,
-}
-
-#[derive(Default)]
-pub struct Node {
-    pub pointer: String,
-    /// In the order in which serde tries them.
-    pub alts: Vec<Alt>,
-    /// The constraints that the alternatives do not express.
-    pub residue: Vec<Value>,
-    /// The user's own, from the type and from the fields of that type.
-    pub examples: Vec<Value>,
-}
-
-#[derive(Clone)]
-pub enum Alt {
-    Any,
-    Null,
-    Bool,
-    Integer(Integers),
-    Float(Floats),
-    Text(Text),
-    /// A unit variant or a tag, with the pointer of the schema that lists it.
-    Const(Value, String),
-    /// `#[serde(other)]`: any name that no other alternative has.
-    Other,
-    List(List),
-    Object(Object),
-}
-
-#[derive(Clone)]
-pub struct List {
-    pub prefix: Vec<Id>,
-    pub rest: Id,
-    pub min: u64,
-    pub max: u64,
-    pub unique: bool,
-}
-
-#[derive(Clone, Default)]
-pub struct Object {
-    pub pointer: String,
-    pub fields: BTreeMap<String, Field>,
-    /// The entries of a map, flattened or not.
-    pub entries: Vec<(Keys, Id)>,
-    /// The pointer of the keyword that refuses unknown fields.
-    pub closed: Option<String>,
-}
-
-#[derive(Clone)]
-pub struct Field {
-    pub pointer: String,
-    pub node: Id,
-    pub required: bool,
-    pub aliases: Vec<String>,
-}
-
-/// How an alternative is told from the others of its enum.
-#[derive(PartialEq)]
-pub enum Label<'a> {
-    Unit(&'a str),
-    Wrapper(&'a str),
-    Tag(&'a str),
-}
-
-impl<'a> Label<'a> {
-    pub fn name(&self) -> &'a str {
-        let (Self::Unit(name) | Self::Wrapper(name) | Self::Tag(name)) = self;
-        name
-    }
-}
-
-impl List {
-    pub fn item(&self, index: usize) -> Id {
-        self.prefix.get(index).copied().unwrap_or(self.rest)
-    }
-}
-
-impl Object {
-    /// The field that reads `name`, and that field's own name.
-    pub fn reader_of(&self, name: &str) -> Option<(&String, &Field)> {
-        let aliased = || self.fields.iter().find(|(_, field)| field.aliases.iter().any(|alias| alias == name));
-        self.fields.get_key_value(name).or_else(aliased)
-    }
-
-    /// The place that holds the member `name`, as a field or as a map's entry.
-    pub fn place_of(&self, name: &str) -> Option<Id> {
-        let entry = || self.entries.iter().find(|(keys, _)| keys.admits(name)).map(|entry| entry.1);
-        self.reader_of(name).map(|(_, field)| field.node).or_else(entry)
-    }
+    pub(super) known: HashMap<(Id, usize), Value>,
 }
 
 impl Model {
+    /// The error says what is past a limit, or which reference leads nowhere.
+    pub fn new(schema: Value) -> Result<Self, String> {
+        let (nodes, root) = parse::nodes(&schema)?;
+        let mut model = Self { schema, nodes, root, heights: Vec::new(), known: HashMap::new() };
+        model.measure_heights();
+        Ok(model)
+    }
+
     pub fn alts(&self, node: Id) -> &[Alt] {
         &self.nodes[node].alts
     }
@@ -181,5 +89,36 @@ impl Model {
             }
         }
         if words.is_empty() { "nothing".to_owned() } else { words.join(" or ") }
+    }
+
+    fn measure_heights(&mut self) {
+        self.heights = vec![None; self.nodes.len()];
+        for _ in 0..MAX_DEPTH {
+            let mut changed = false;
+            for node in (0..self.nodes.len()).rev() {
+                let height = self.alts(node).iter().filter_map(|alt| self.height(alt)).min();
+                changed |= std::mem::replace(&mut self.heights[node], height) != height;
+            }
+            if !changed {
+                break;
+            }
+        }
+    }
+
+    /// The depth of the smallest value of an alternative, where it has a finite one.
+    pub(super) fn height(&self, alt: &Alt) -> Option<usize> {
+        let needed: Vec<Id> = match alt {
+            Alt::Other => return None,
+            Alt::Null => return Some(0),
+            Alt::List(list) => (0..=list.prefix.len())
+                .take_while(|index| (*index as u64) < list.min)
+                .map(|index| list.item(index))
+                .collect(),
+            Alt::Object(object) => {
+                object.fields.values().filter(|field| field.required).map(|field| field.node).collect()
+            }
+            _ => Vec::new(),
+        };
+        needed.into_iter().try_fold(1, |height, node| Some(height.max(self.heights[node]? + 1)))
     }
 }

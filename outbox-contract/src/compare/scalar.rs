@@ -2,31 +2,30 @@
 
 use serde_json::Value;
 
-use super::{At, Comparison, Kind, Mismatch};
+use super::at::At;
+use super::mismatch::{Kind, Mismatch};
 use crate::json::integer;
 use crate::prover;
 use crate::shape::{Alt, Floats, Integers, Keys, Text};
 
 type Fault = Option<(Kind, Option<Value>)>;
 
-impl Comparison<'_> {
-    /// `None` if the reader's alternative is for another kind of value.
-    pub(super) fn scalars(&self, at: At, written: &Alt, read: &Alt) -> Option<Vec<Mismatch>> {
-        let fault = match (written, read) {
-            (Alt::Null, Alt::Null) | (Alt::Bool, Alt::Bool) => None,
-            (Alt::Const(..), Alt::Text(Text { format: Some(_), .. })) => return None,
-            (Alt::Const(value, _), _) if self.reader.fits(read, value) => None,
-            (Alt::Integer(written), Alt::Integer(read)) => {
-                written.outside(*read).map(|number| (Kind::Integer, Some(integer(number))))
-            }
-            (Alt::Integer(written), Alt::Float(read)) => integers_as_floats(*written, *read),
-            (Alt::Float(written), Alt::Float(read)) => floats(*written, *read),
-            (Alt::Text(written), Alt::Text(read)) => text(written, read),
-            (Alt::Text(_), Alt::Other) => Some((Kind::Shadowed, Some("some text".into()))),
-            _ => return None,
-        };
-        Some(fault.map(|(kind, example)| self.mismatch(at, kind, example)).into_iter().collect())
-    }
+/// `None` if the reader's alternative is for another kind of value.
+pub fn compare(at: At, written: &Alt, read: &Alt) -> Option<Vec<Mismatch>> {
+    let fault = match (written, read) {
+        (Alt::Null, Alt::Null) | (Alt::Bool, Alt::Bool) => None,
+        (Alt::Const(..), Alt::Text(Text { format: Some(_), .. })) => return None,
+        (Alt::Const(value, _), _) if at.reader.fits(read, value) => None,
+        (Alt::Integer(written), Alt::Integer(read)) => {
+            written.outside(*read).map(|number| (Kind::Integer, Some(integer(number))))
+        }
+        (Alt::Integer(written), Alt::Float(read)) => integers_as_floats(*written, *read),
+        (Alt::Float(written), Alt::Float(read)) => floats(*written, *read),
+        (Alt::Text(written), Alt::Text(read)) => text(written, read),
+        (Alt::Text(_), Alt::Other) => Some((Kind::Shadowed, Some("some text".into()))),
+        _ => return None,
+    };
+    Some(fault.map(|(kind, example)| at.mismatch(kind, example)).into_iter().collect())
 }
 
 /// A key that is written and that the reader may refuse, and whether one could be made.
@@ -67,8 +66,8 @@ fn text(written: &Text, read: &Text) -> Fault {
     }
     if !written.format_fits(read) {
         // An address of the other family is the one that is refused.
-        let awkward = read.format.as_deref() == Some("ipv6");
-        return Some((Kind::Text, written.members(&["some text"], awkward).next().map(Value::from)));
+        let extreme = read.format.as_deref() == Some("ipv6");
+        return Some((Kind::Text, written.members(&["some text"], extreme).next().map(Value::from)));
     }
     let too_long =
         usize::try_from(read.max).ok().filter(|max| *max < 10_000).map(|max| "a".repeat(max + 1)).unwrap_or_default();

@@ -1,11 +1,11 @@
 //! What a probe has learned, and how it is written into the schemas.
 
+use outbox_contract::json::split_last;
 use serde_json::{Value, json};
 
 use super::tidy::Schemas;
-use crate::json::split_last;
 
-pub enum Fact {
+pub enum Correction {
     /// Adds to a list under a keyword of the reader's schema.
     Alias {
         at: String,
@@ -39,7 +39,7 @@ pub enum Fact {
     },
 }
 
-impl Fact {
+impl Correction {
     pub fn record(&self, schemas: &mut Schemas) {
         fn keywords<'s>(schema: &'s mut Value, at: &str) -> Option<&'s mut serde_json::Map<String, Value>> {
             let schema = schema.pointer_mut(at)?;

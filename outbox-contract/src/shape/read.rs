@@ -2,22 +2,23 @@
 
 use serde_json::Value;
 
-use super::{Alt, Id, Model};
+use super::model::Model;
+use super::node::{Alt, Id};
 use crate::json::{child, same_scalar};
 
 impl Model {
     /// The path at which `value` does not fit the place, if there is one.
-    pub fn misfit(&self, node: Id, value: &Value) -> Option<String> {
+    pub fn invalid_at(&self, node: Id, value: &Value) -> Option<String> {
         let mut deepest = String::new();
         for alt in self.alts(node).iter().filter(|alt| self.could_be(alt, value)) {
-            let path = self.misfit_inside(alt, value)?;
+            let path = self.invalid_inside(alt, value)?;
             deepest = std::cmp::max_by_key(path, deepest, String::len);
         }
         Some(deepest)
     }
 
     pub fn fits(&self, alt: &Alt, value: &Value) -> bool {
-        self.could_be(alt, value) && self.misfit_inside(alt, value).is_none()
+        self.could_be(alt, value) && self.invalid_inside(alt, value).is_none()
     }
 
     /// The alternative that `value` was meant for, even if something inside it does not fit.
@@ -28,13 +29,16 @@ impl Model {
             return Some(*only);
         }
         // Of an untagged enum's structs, the one that knows the most of the value's fields.
-        let strangers = |alt: &Alt| match (alt, value) {
+        let unknown_fields = |alt: &Alt| match (alt, value) {
             (Alt::Object(object), Value::Object(members)) => {
                 members.keys().filter(|name| object.place_of(name).is_none()).count()
             }
             _ => 0,
         };
-        candidates.into_iter().min_by_key(|(_, alt)| (!self.fits(alt, value), strangers(alt))).map(|(index, _)| index)
+        candidates
+            .into_iter()
+            .min_by_key(|(_, alt)| (!self.fits(alt, value), unknown_fields(alt)))
+            .map(|(index, _)| index)
     }
 
     /// Calls `visit` with the path, place and alternative of the payload and of each value in it, parents first.
@@ -52,7 +56,7 @@ impl Model {
 
     /// Takes a real payload's values for the examples that are made later.
     pub fn learn(&mut self, payload: &Value) {
-        if self.misfit(self.root, payload).is_some() {
+        if self.invalid_at(self.root, payload).is_some() {
             return;
         }
         let mut seen = Vec::new();
@@ -86,13 +90,13 @@ impl Model {
             (Alt::Text(text), Value::String(string)) => text.admits(string),
             (Alt::Const(constant, _), value) => same_scalar(constant, value),
             (Alt::Object(object), Value::Object(members)) => self.tags(object).all(|(name, _)| {
-                members.get(name).is_some_and(|tag| self.misfit(object.fields[name].node, tag).is_none())
+                members.get(name).is_some_and(|tag| self.invalid_at(object.fields[name].node, tag).is_none())
             }),
             _ => false,
         }
     }
 
-    fn misfit_inside(&self, alt: &Alt, value: &Value) -> Option<String> {
+    fn invalid_inside(&self, alt: &Alt, value: &Value) -> Option<String> {
         match (alt, value) {
             (Alt::List(list), Value::Array(items)) if !(list.min..=list.max).contains(&(items.len() as u64)) => {
                 return Some(String::new());
@@ -101,9 +105,8 @@ impl Model {
                 let absent = object.fields.iter().find(|(name, field)| {
                     field.required && !field.aliases.iter().chain([*name]).any(|name| members.contains_key(name))
                 });
-                let stranger =
-                    || members.keys().find(|name| object.closed.is_some() && object.place_of(name).is_none());
-                if let Some(name) = absent.map(|(name, _)| name).or_else(stranger) {
+                let unknown = || members.keys().find(|name| object.closed.is_some() && object.place_of(name).is_none());
+                if let Some(name) = absent.map(|(name, _)| name).or_else(unknown) {
                     return Some(child("", name));
                 }
             }
@@ -111,7 +114,7 @@ impl Model {
         }
         children(alt, value)
             .into_iter()
-            .find_map(|(name, node, value)| Some(child("", &name) + &self.misfit(node?, value)?))
+            .find_map(|(name, node, value)| Some(child("", &name) + &self.invalid_at(node?, value)?))
     }
 }
 

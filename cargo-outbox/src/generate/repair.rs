@@ -1,11 +1,11 @@
-//! Mends a made-up payload until the real code takes it, for types that validate more than their schema says.
+//! Repairs a made-up payload until the real code takes it, for types that validate more than their schema says.
 
+use outbox_contract::json::split_last;
+use outbox_contract::shape::{FORMATS, Id, Model, Style};
 use serde_json::{Value, json};
 
-use crate::discover::{Answer, loosely};
+use crate::discover::{Answer, fold_case};
 use crate::error::Result;
-use crate::json::split_last;
-use crate::shape::{FORMATS, Id, Model, Style};
 
 const MAX_TRIES: usize = 1500;
 
@@ -40,13 +40,13 @@ const COMMON: [&str; 15] = [
 ];
 
 /// `payload`, or one like it that `read` accepts.
-pub fn mend(
+pub fn repair(
     model: &Model,
     mut payload: Value,
     mut read: impl FnMut(&Value) -> Result<Answer>,
 ) -> Result<Option<Value>> {
     let mut tries = 0;
-    'mended: while let Answer::Refused { path: refused, .. } = read(&payload)? {
+    'repaired: while let Answer::Refused { path: refused, .. } = read(&payload)? {
         // Inside a flattened or tagged value, serde cannot say where the fault is.
         let mut suspects = Vec::new();
         model.walk(&payload, |path, node, _, value| {
@@ -86,7 +86,7 @@ pub fn mend(
             };
             if progress {
                 payload = attempt;
-                continue 'mended;
+                continue 'repaired;
             }
         }
         return Ok(None);
@@ -102,9 +102,12 @@ fn within(path: &str, ancestor: &str) -> bool {
 fn guesses(model: &Model, node: Id, path: &str) -> Vec<Value> {
     let pointer = &model.nodes[node].pointer;
     let examples = model.nodes[node].examples.iter().cloned();
-    let name = loosely(&format!("{} {}", split_last(path).1, split_last(pointer).1));
+    let name = fold_case(&format!("{} {}", split_last(path).1, split_last(pointer).1));
     let by_name = BY_NAME.iter().filter(|(word, _)| name.contains(word)).map(|(_, value)| Value::from(*value));
-    examples.chain(by_name.filter(|value| model.misfit(node, value).is_none())).chain(model.something(node)).collect()
+    examples
+        .chain(by_name.filter(|value| model.invalid_at(node, value).is_none()))
+        .chain(model.non_null_instance(node))
+        .collect()
 }
 
 /// Of every kind, since a custom serializer may not write what the schema says.

@@ -4,14 +4,13 @@ use std::collections::HashSet;
 
 use serde_json::{Map, Value};
 
-use super::{Alt, Id, List, Model, Object};
+use super::model::{MAX_DEPTH, Model};
+use super::node::{Alt, Id, List, Object};
 use crate::json::{child, integer};
 
 /// Past this many values a payload gets only what it must have.
-const GENEROUS_VALUES: usize = 400;
+const MAX_OPTIONAL_VALUES: usize = 400;
 const MAX_VALUES: usize = 5000;
-/// `serde_json` reads 128 levels.
-const MAX_DEPTH: usize = 120;
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Style {
@@ -22,7 +21,7 @@ pub enum Style {
     /// Nothing optional; null, empty and zero where allowed.
     Empty,
     /// Large numbers, odd text and repeated items.
-    Awkward,
+    Extreme,
 }
 
 /// A position inside a list or an object.
@@ -57,15 +56,15 @@ impl Site {
 
 impl Model {
     pub fn instance(&self, node: Id, style: Style) -> Option<Value> {
-        Maker::new(self).node(node, style, "text")
+        Generator::new(self).node(node, style, "text")
     }
 
     pub fn instance_of(&self, node: Id, alt: usize, style: Style) -> Option<Value> {
-        Maker::new(self).alt(node, alt, style, "text")
+        Generator::new(self).alt(node, alt, style, "text")
     }
 
     /// A plain value that is not null, where the place has one.
-    pub fn something(&self, node: Id) -> Option<Value> {
+    pub fn non_null_instance(&self, node: Id) -> Option<Value> {
         let mut alts = (0..self.alts(node).len()).filter(|alt| !matches!(self.alts(node)[*alt], Alt::Null));
         let value = alts
             .find_map(|alt| self.instance_of(node, alt, Style::Plain))
@@ -74,7 +73,7 @@ impl Model {
     }
 
     pub fn list_of(&self, list: &List, length: u64) -> Option<Value> {
-        Maker::new(self).items(list, length, Style::Plain, "text")
+        Generator::new(self).items(list, length, Style::Plain, "text")
     }
 
     /// A plain value of the alternative, with `value` in one slot.
@@ -114,36 +113,6 @@ impl Model {
         }
         sites
     }
-
-    pub(super) fn measure(&mut self) {
-        self.heights = vec![None; self.nodes.len()];
-        for _ in 0..MAX_DEPTH {
-            let mut changed = false;
-            for node in (0..self.nodes.len()).rev() {
-                let height = self.alts(node).iter().filter_map(|alt| self.height(alt)).min();
-                changed |= std::mem::replace(&mut self.heights[node], height) != height;
-            }
-            if !changed {
-                break;
-            }
-        }
-    }
-
-    fn height(&self, alt: &Alt) -> Option<usize> {
-        let needed: Vec<Id> = match alt {
-            Alt::Other => return None,
-            Alt::Null => return Some(0),
-            Alt::List(list) => (0..=list.prefix.len())
-                .take_while(|index| (*index as u64) < list.min)
-                .map(|index| list.item(index))
-                .collect(),
-            Alt::Object(object) => {
-                object.fields.values().filter(|field| field.required).map(|field| field.node).collect()
-            }
-            _ => Vec::new(),
-        };
-        needed.into_iter().try_fold(1, |height, node| Some(height.max(self.heights[node]? + 1)))
-    }
 }
 
 fn slots(alt: &Alt) -> Vec<(Slot, Id)> {
@@ -162,27 +131,30 @@ fn slots(alt: &Alt) -> Vec<(Slot, Id)> {
     }
 }
 
-struct Maker<'m> {
+struct Generator<'m> {
     model: &'m Model,
     inside: Vec<Id>,
     made: usize,
 }
 
-impl<'m> Maker<'m> {
+impl<'m> Generator<'m> {
     fn new(model: &'m Model) -> Self {
         Self { model, inside: Vec::new(), made: 0 }
     }
 
     fn node(&mut self, node: Id, style: Style, name: &str) -> Option<Value> {
         let model = self.model;
-        let generous = matches!(style, Style::Full | Style::Awkward);
-        let style =
-            if generous && (self.inside.contains(&node) || self.made > GENEROUS_VALUES) { Style::Plain } else { style };
+        let with_optional = matches!(style, Style::Full | Style::Extreme);
+        let style = if with_optional && (self.inside.contains(&node) || self.made > MAX_OPTIONAL_VALUES) {
+            Style::Plain
+        } else {
+            style
+        };
         let finite = model.alts(node).iter().enumerate().filter_map(|(index, alt)| Some((model.height(alt)?, index)));
         let (_, alt) = match style {
             Style::Plain | Style::Empty => finite.min(),
             Style::Full => finite.min_by_key(|(height, _)| *height == 0),
-            Style::Awkward => finite.max_by_key(|(height, _)| *height > 0),
+            Style::Extreme => finite.max_by_key(|(height, _)| *height > 0),
         }?;
         self.alt(node, alt, style, name)
     }
@@ -219,12 +191,12 @@ impl<'m> Maker<'m> {
                 Style::Plain => 1,
                 Style::Full => self.made as i128,
                 // Samples stay within what JavaScript and its formatters keep exactly.
-                Style::Awkward => ((1 << 53) - 1) * if integers.min < 0 { -1 } else { 1 },
+                Style::Extreme => ((1 << 53) - 1) * if integers.min < 0 { -1 } else { 1 },
             })?),
             Alt::Float(floats) => {
                 let wanted = match style {
                     Style::Empty => 0.0,
-                    Style::Awkward => -1_234.567_891_f64,
+                    Style::Extreme => -1_234.567_891_f64,
                     _ => 1.5,
                 };
                 wanted.max(floats.min).min(floats.max).into()
@@ -232,10 +204,10 @@ impl<'m> Maker<'m> {
             Alt::Text(text) => {
                 let wanted = match style {
                     Style::Empty => "",
-                    Style::Awkward => " Zoë \"☃\" and a longer Text ",
+                    Style::Extreme => " Zoë \"☃\" and a longer Text ",
                     _ => name,
                 };
-                let mut string = text.members(&[wanted], style == Style::Awkward).next()?;
+                let mut string = text.members(&[wanted], style == Style::Extreme).next()?;
                 if style == Style::Full && text.format.as_deref() == Some("uuid") {
                     string.replace_range(32.., &format!("{:04}", self.made));
                 }
@@ -244,7 +216,7 @@ impl<'m> Maker<'m> {
             Alt::List(list) => {
                 let wanted = match style {
                     Style::Full => 1,
-                    Style::Awkward => {
+                    Style::Extreme => {
                         if list.unique {
                             1
                         } else {
@@ -272,16 +244,16 @@ impl<'m> Maker<'m> {
     }
 
     fn object(&mut self, object: &Object, style: Style) -> Option<Value> {
-        let generous = matches!(style, Style::Full | Style::Awkward);
+        let with_optional = matches!(style, Style::Full | Style::Extreme);
         let mut members = Map::new();
-        for (name, field) in object.fields.iter().filter(|(_, field)| generous || field.required) {
+        for (name, field) in object.fields.iter().filter(|(_, field)| with_optional || field.required) {
             match self.node(field.node, style, name) {
                 Some(value) => drop(members.insert(name.clone(), value)),
                 None if field.required => return None,
                 None => {}
             }
         }
-        for (keys, node) in object.entries.iter().filter(|_| generous) {
+        for (keys, node) in object.entries.iter().filter(|_| with_optional) {
             members.extend(keys.example().zip(self.node(*node, style, "text")));
         }
         Some(members.into())

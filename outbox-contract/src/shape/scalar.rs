@@ -42,7 +42,8 @@ impl Integers {
         (self.min..=self.max).contains(&number) && !(self.nonzero && number == 0)
     }
 
-    pub fn meet(self, other: Self) -> Self {
+    #[must_use]
+    pub fn intersect(self, other: Self) -> Self {
         Self { min: self.min.max(other.min), max: self.max.min(other.max), nonzero: self.nonzero || other.nonzero }
     }
 
@@ -111,7 +112,7 @@ pub struct Text {
     pub max: u64,
 }
 
-/// A usual value and an awkward one for each format of schemars, and for two kinds of map key.
+/// A usual value and an extreme one for each format of schemars, and for two kinds of map key.
 pub const FORMATS: [(&str, &str, &str); 16] = [
     ("uuid", "0b0e7f0e-1111-4222-8333-444455556666", "ffffffff-ffff-ffff-ffff-ffffffffffff"),
     ("date-time", "2026-03-03T10:00:00Z", "1969-12-31T23:59:59.123456789+02:00"),
@@ -151,10 +152,10 @@ impl Text {
     }
 
     /// Strings of this set, starting with `wanted` if the set has no format.
-    pub fn members<'a>(&'a self, wanted: &[&str], awkward: bool) -> impl Iterator<Item = String> + use<'a> {
+    pub fn members<'a>(&'a self, wanted: &[&str], extreme: bool) -> impl Iterator<Item = String> + use<'a> {
         let mut candidates: Vec<String> = Vec::new();
         if let Some(&(_, usual, odd)) = FORMATS.iter().find(|known| Some(known.0) == self.format.as_deref()) {
-            candidates.extend(if awkward { [odd, usual] } else { [usual, odd] }.map(str::to_owned));
+            candidates.extend(if extreme { [odd, usual] } else { [usual, odd] }.map(str::to_owned));
         } else {
             candidates.extend(
                 wanted

@@ -1,0 +1,143 @@
+//! Holds each new contract against its released one, with the rules that need only the files.
+
+use outbox_contract::compatibility::{Compatibility, Direction};
+use outbox_contract::contract::{Contract, Contracts, EventVersion, Sides};
+
+use super::finding::{Finding, Severity, add_unexplained};
+use super::{lifecycle, shapes, wording};
+use crate::error::Result;
+
+pub struct Gate<'a> {
+    pub old: &'a Contracts,
+    pub new: &'a Contracts,
+    pub mode: Compatibility,
+    /// The forms of a version that were released before the baseline, newest first.
+    pub history: &'a dyn Fn(&EventVersion) -> Result<Vec<Contract>>,
+    /// The name of a version's struct, where it is known.
+    pub ident: &'a dyn Fn(&EventVersion) -> Option<String>,
+}
+
+impl Gate<'_> {
+    /// All that the files alone can show.
+    pub fn findings(&self) -> Result<Vec<Finding>> {
+        let mut findings = Vec::new();
+        for (id, old) in self.old {
+            match self.new.get(id) {
+                Some(new) if !new.metadata.retired => findings.extend(self.edited(old, new)?),
+                gone => findings.extend(lifecycle::removed(old, gone)),
+            }
+        }
+        for (id, new) in self.new {
+            if !self.old.contains_key(id) {
+                findings.extend(lifecycle::added(new, self.old, self.new));
+                if !new.metadata.retired {
+                    findings.extend(lifecycle::wide_integers(new, &new.sides()?.writer, None));
+                }
+            }
+            if !new.metadata.retired {
+                findings.extend(lifecycle::chain_broken(new, self.old, self.new));
+            }
+        }
+        Ok(findings)
+    }
+
+    /// Lets the breaks of versions that are not launched pass as warnings.
+    pub fn excuse_unstable(&self, findings: &mut [Finding]) {
+        for finding in findings.iter_mut().filter(|finding| finding.severity == Severity::Breaking) {
+            let id = finding.id();
+            if self.old.get(&id).or(self.new.get(&id)).is_some_and(|contract| contract.metadata.unstable) {
+                finding.severity = Severity::Warning;
+                finding.message.push_str(" It passes because the version is `unstable`.");
+            }
+        }
+    }
+
+    pub fn mode_of(&self, contract: &Contract) -> Compatibility {
+        contract.metadata.compatibility.unwrap_or(self.mode)
+    }
+
+    /// How to make a breaking change safely.
+    pub fn versioning_advice(&self, id: &EventVersion) -> String {
+        let newest = self.new.keys().chain(self.old.keys()).filter(|other| other.name == id.name).max().unwrap_or(id);
+        let next = u64::from(newest.version) + 1;
+        let previous = (self.ident)(newest).unwrap_or_else(|| format!("{}V{}", id.name, newest.version));
+        let stem = previous.strip_suffix(&format!("V{}", newest.version)).unwrap_or(&previous);
+        let name = if stem == id.name { String::new() } else { format!("name = {:?}, ", id.name) };
+        format!(
+            "leave v{} as it was and write `{stem}V{next}` with `#[outbox({name}upcast_from = {previous})]`",
+            id.version
+        )
+    }
+
+    fn edited(&self, old: &Contract, new: &Contract) -> Result<Vec<Finding>> {
+        let id = new.id();
+        let mut findings = lost_samples(old, new);
+        if old.same_shape(new) {
+            findings.extend(lifecycle::changed(old, new, None, self.mode));
+            return Ok(findings);
+        }
+        let (old_sides, new_sides) = (old.sides()?, new.sides()?);
+        let (mode, versioning_advice) = (self.mode_of(new), self.versioning_advice(&id));
+        let mut breaks = shapes::breaks(&id, &old_sides, &new_sides, mode, &versioning_advice);
+        breaks.retain(|finding| !(new.metadata.decode_only && finding.direction == Some(Direction::Forward)));
+        if mode.covers(Direction::Backward) && !old.metadata.unstable {
+            for earlier in (self.history)(&id)?
+                .iter()
+                .take_while(|earlier| !earlier.metadata.unstable)
+                .filter(|earlier| earlier.writes != old.writes)
+            {
+                let found =
+                    shapes::breaks_of_earlier(&id, &earlier.sides()?, &old_sides, &new_sides, &versioning_advice);
+                add_unexplained(&mut breaks, found);
+            }
+            let refused = refused_samples(old, &old_sides, &new_sides, &versioning_advice);
+            add_unexplained(&mut breaks, refused);
+        }
+        let mut changed = lifecycle::changed(old, new, Some(&new_sides), self.mode);
+        // A key field that was only renamed is one cause.
+        changed.retain(|finding| {
+            finding.rule != "key-changed"
+                || !breaks.iter().any(|other| {
+                    other.rule == "field-renamed"
+                        && old.metadata.key.contains(&other.path)
+                        && new.metadata.key.len() == 1
+                })
+        });
+        let mut notes = lifecycle::wide_integers(new, &new_sides.writer, Some(&old_sides.writer));
+        notes.retain(|note| !breaks.iter().any(|finding| finding.overlaps(&note.path)));
+        Ok([findings, changed, breaks, notes].concat())
+    }
+}
+
+fn lost_samples(old: &Contract, new: &Contract) -> Vec<Finding> {
+    let kept = |sample: &&serde_json::Value| {
+        new.metadata.samples.contains(sample) || new.metadata.broken_samples.contains(sample)
+    };
+    let lost = old.metadata.samples.iter().find(|sample| !kept(sample)).map(|sample| {
+        let message = "A released sample is gone from the file, so later edits will not be tried on it.";
+        let fix = format!("Restore {} from git, and run `cargo outbox generate`.", new.id().file());
+        Finding {
+            example: Some(sample.clone()),
+            ..Finding::new(&new.id(), Severity::Warning, "sample-removed", message, fix)
+        }
+    });
+    lost.into_iter().collect()
+}
+
+/// The samples stand for every earlier release when there is no history to read.
+fn refused_samples(old: &Contract, old_sides: &Sides, new_sides: &Sides, versioning_advice: &str) -> Vec<Finding> {
+    let (was, is) = (&old_sides.reader, &new_sides.reader);
+    // Those that the baseline itself could write are covered by comparing the shapes.
+    let earlier = old
+        .metadata
+        .samples
+        .iter()
+        .filter(|sample| old_sides.writer.invalid_at(old_sides.writer.root, sample).is_some());
+    let read_before = earlier.filter(|sample| was.invalid_at(was.root, sample).is_none());
+    let refused = read_before.filter_map(|sample| Some((sample, is.invalid_at(is.root, sample)?)));
+    refused
+        .map(|(sample, path)| {
+            wording::sample_refused(&old.id(), sample, &path, "it does not fit the schema", versioning_advice)
+        })
+        .collect()
+}

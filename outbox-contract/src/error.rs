@@ -1,0 +1,17 @@
+//! Why a schema file cannot be used.
+
+pub type Result<T, E = Error> = std::result::Result<T, E>;
+
+#[derive(Debug, thiserror::Error)]
+pub enum Error {
+    #[error("{file} is malformed: {cause}; correct it, or restore it with `git checkout`")]
+    Malformed { file: String, cause: String },
+    #[error("{file} is past a limit: {cause}; split the schema into smaller ones")]
+    TooLarge { file: String, cause: String },
+    #[error(
+        "{file} refers to `{reference}`, and references outside the file are never followed: move that schema under `$defs`"
+    )]
+    Remote { file: String, reference: String },
+    #[error("{file} has format {format}, from a newer cargo-outbox: upgrade cargo-outbox")]
+    NewerFormat { file: String, format: u64 },
+}
