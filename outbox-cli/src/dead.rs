@@ -5,8 +5,9 @@ use std::io::{self, Write};
 use outbox_relay::{DeadEvent, Error, Outbox, Selection};
 use outbox_runtime::EventId;
 
+use crate::database::Database;
+use crate::failure::Failure;
 use crate::output::{self, Format, events, plain};
-use crate::{Database, Failure};
 
 #[derive(clap::Subcommand)]
 pub enum Action {

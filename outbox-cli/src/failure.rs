@@ -20,7 +20,14 @@ pub enum Failure {
     #[error("cannot start: {0}")]
     Start(io::Error),
     #[error("cannot write to standard output: {0}")]
-    Output(#[from] io::Error),
+    Output(io::Error),
+}
+
+// `#[from]` would also return the error from `source()`, and the message has it already.
+impl From<io::Error> for Failure {
+    fn from(error: io::Error) -> Self {
+        Self::Output(error)
+    }
 }
 
 impl Failure {

@@ -1,6 +1,7 @@
 //! `outbox`: what operators run.
 #![allow(clippy::doc_markdown, reason = "most doc comments here are help text")]
 
+mod database;
 mod dead;
 mod failure;
 mod migrate;
@@ -17,9 +18,9 @@ mod verify;
 use std::io::Write;
 use std::process::ExitCode;
 
-use clap::{Args, CommandFactory, FromArgMatches, Parser, Subcommand};
-use outbox_relay::Outbox;
+use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
 
+use crate::database::Database;
 use crate::failure::Failure;
 
 /// Relays, migrates and inspects a transactional outbox.
@@ -35,19 +36,6 @@ struct Cli {
     database: Database,
     #[command(subcommand)]
     command: Command,
-}
-
-#[derive(Args)]
-struct Database {
-    /// postgres://… or sqlite://…. DATABASE_URL_FILE may name a file that holds it
-    #[arg(long, env = "DATABASE_URL", hide_env_values = true, global = true, value_name = "URL")]
-    database_url: Option<String>,
-}
-
-impl Database {
-    async fn connect(&self) -> Result<Outbox, Failure> {
-        Ok(Outbox::connect(self.database_url.as_deref().ok_or(Failure::NoDatabase)?).await?)
-    }
 }
 
 #[derive(Subcommand)]

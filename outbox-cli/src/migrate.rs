@@ -5,8 +5,9 @@ use std::io::{self, Write};
 use outbox_relay::Outbox;
 use outbox_runtime::Dialect;
 
+use crate::database::Database;
+use crate::failure::Failure;
 use crate::output::plain;
-use crate::{Database, Failure};
 
 #[derive(clap::Args)]
 pub struct Arguments {

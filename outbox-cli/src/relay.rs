@@ -9,10 +9,12 @@ use outbox_relay::{Mode, OnRejection, Relay};
 use tracing_subscriber::filter::{LevelFilter, Targets};
 use tracing_subscriber::prelude::*;
 
+use crate::database::Database;
+use crate::failure::Failure;
 use crate::output::Format;
+use crate::server;
 use crate::settings::Configured;
 use crate::target::Target;
-use crate::{Database, Failure, server};
 
 #[derive(clap::Args)]
 pub struct Arguments {

@@ -5,10 +5,11 @@ use std::time::SystemTime;
 
 use outbox_relay::Replay;
 
+use crate::database::Database;
+use crate::failure::Failure;
 use crate::output::{events, progress_bar};
 use crate::settings::Configured;
 use crate::target::Target;
-use crate::{Database, Failure};
 
 #[derive(clap::Args)]
 #[command(group = clap::ArgGroup::new("choice").required(true).multiple(true))]

@@ -12,7 +12,7 @@ use outbox_runtime::__private::parse_time;
 use outbox_runtime::EventId;
 use serde_json::Value;
 
-use crate::Failure;
+use crate::failure::Failure;
 
 /// For each event, each version's reader, unless it is retired.
 pub struct Schemas(HashMap<String, BTreeMap<u32, Option<Validator>>>);

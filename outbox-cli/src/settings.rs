@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use clap::{Arg, Command};
 use toml::{Table, Value};
 
-use crate::Failure;
+use crate::failure::Failure;
 
 /// The settings that may be read from a file of their own, with the variable that names it.
 const SECRETS: [(&str, &str); 2] = [("database_url", "DATABASE_URL_FILE"), ("to", "OUTBOX_TO_FILE")];

@@ -5,8 +5,10 @@ use std::time::Duration;
 
 use outbox_relay::{PendingEvent, Status};
 
+use crate::database::Database;
+use crate::dead;
+use crate::failure::Failure;
 use crate::output::{self, Format, age, events, plain};
-use crate::{Database, Failure, dead};
 
 #[derive(clap::Args)]
 pub struct Arguments {

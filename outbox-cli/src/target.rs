@@ -2,7 +2,7 @@
 
 use outbox_relay::Destination;
 
-use crate::Failure;
+use crate::failure::Failure;
 use crate::settings::Configured;
 
 #[derive(clap::Args)]

@@ -5,9 +5,10 @@ use std::path::PathBuf;
 
 use outbox_relay::StoredVersion;
 
+use crate::database::Database;
+use crate::failure::Failure;
 use crate::output::{self, Format, events, plain, progress_bar};
 use crate::schemas::Schemas;
-use crate::{Database, Failure};
 
 #[derive(clap::Args)]
 pub struct Arguments {
