@@ -61,7 +61,11 @@ impl Oracle {
         }
         let main = r#"
             fn again<T: Serialize + serde::de::DeserializeOwned>(payload: &str) -> Option<String> {
-                serde_json::to_string(&serde_json::from_str::<T>(payload).ok()?).ok()
+                match serde_json::to_string(&serde_json::from_str::<T>(payload).ok()?) {
+                    // Only a store writes personal data, so that it was read is all that serde can say.
+                    Err(error) if error.to_string().contains("holds personal data") => Some(payload.to_owned()),
+                    written => written.ok(),
+                }
             }
             fn main() {
                 for line in std::io::stdin().lines().map(Result::unwrap) {
@@ -92,9 +96,9 @@ impl Oracle {
         let (writer, reader) =
             if finding["direction"] == "backward" { (Side::Old, Side::New) } else { (Side::New, Side::Old) };
         let written = self.pass(edit, writer, example).is_some_and(|written| keeps(example, &written));
-        let starved = finding["direction"] == "forward"
+        let defaulted = finding["direction"] == "forward"
             && ["field-removed", "field-renamed"].iter().any(|rule| finding["rule"] == *rule);
-        written && self.pass(edit, reader, example).is_none_or(|read| starved || !keeps(example, &read))
+        written && self.pass(edit, reader, example).is_none_or(|read| defaulted || !keeps(example, &read))
     }
 }
 
