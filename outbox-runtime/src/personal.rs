@@ -106,7 +106,14 @@ impl<T: Serialize> Serialize for Personal<T> {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
         let form = match (&self.0, current()) {
             (State::Erased, _) => Form::Erased,
-            (State::Sealed(Some(text)), _) => Form::Sealed(text.clone()),
+            // It may have come in as input. One that does not open would fail every later load of its stream.
+            (State::Sealed(Some(text)), cipher) => {
+                if !is_ciphertext(text) && !IN_THE_CLEAR.load(Ordering::Relaxed) {
+                    return Err(ser::Error::custom("it holds personal data that is marked as sealed, and is not"));
+                }
+                cipher.map(|cipher| cipher.borrow_mut().open(text)).transpose().map_err(ser::Error::custom)?;
+                Form::Sealed(text.clone())
+            }
             (State::Sealed(None), _) => return Err(ser::Error::custom("personal data was converted without its keys")),
             (State::Plain(owner, value), Some(cipher)) if cipher.borrow().is_snapshot() => {
                 cipher.borrow_mut().require_encryption();
@@ -173,6 +180,13 @@ impl<T: JsonSchema> JsonSchema for Personal<T> {
         schema.insert("x-personal".to_owned(), true.into());
         schema
     }
+}
+
+/// `FORMAT.KEY.DATA`, where the data has at least a nonce and a tag.
+fn is_ciphertext(text: &str) -> bool {
+    let is_base64 = |data: &str| data.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"-_".contains(&byte));
+    matches!(text.splitn(3, '.').collect::<Vec<_>>()[..], [format, key, data]
+        if format.parse::<u8>().is_ok() && key.parse::<uuid::Uuid>().is_ok() && data.len() >= 54 && is_base64(data))
 }
 
 /// Whose key a value is written under.

@@ -63,7 +63,7 @@ on_both! {
         migrate(&pool).await.unwrap();
         let (store, mut tx) = (Store::new(pool.clone()), pool.begin().await.unwrap());
         let owned = |owner: Value| json!({"owned": [owner, "MARKER"]});
-        for clear in [json!({"plain": "MARKER"}), owned(json!("Nobody")), owned(json!({"Subject": "another"}))] {
+        for clear in [json!({"plain": "MARKER"}), json!({"sealed": "MARKER"}), owned(json!("Nobody")), owned(json!({"Subject": "another"}))] {
             let mut events = Vec::from(["direct", "untagged", "converted", "any"].map(|field| submitted(field, &clear)));
             events.push(submitted("nested", &json!([{"plain": [clear]}])));
             let inner = serde_json::from_value(clear.clone()).unwrap();
@@ -85,6 +85,13 @@ on_both! {
         event.direct = event.direct.and_then(|clear| Some(Personal::new("k", clear.get()?.clone())));
         let row = store.seal(&mut tx, &event).await.unwrap();
         assert!(row.payload().contains("sealed") && !row.payload().contains("MARKER"));
+
+        let sealed = serde_json::from_str::<Value>(row.payload()).unwrap()["direct"]["sealed"].as_str().unwrap().to_owned();
+        let no_such_key = format!("1.{}.{}", "0".repeat(32), "A".repeat(60));
+        for (text, is_taken) in [(format!("{sealed}AAAA"), false), (no_such_key, false), (sealed, true)] {
+            let appended = store.append::<Form>(&mut tx, "k", 0, &[submitted("direct", &json!({"sealed": text}))]).await;
+            assert_eq!(appended.is_ok(), is_taken, "{text}");
+        }
     }
 
     async fn a_snapshot_that_no_key_covers_does_not_hold_it(pool) {

@@ -23,8 +23,17 @@ usage: cargo xtask test [FILTER…]    every test, those that need a server too
        cargo xtask bench [PART…]     measure against the peers, and rewrite docs/performance.md
        cargo xtask bench-gate        the time that comparing 500 contracts takes";
 
-const PUBLISHED: [&str; 6] =
-    ["outbox-derive", "outbox-runtime", "outbox-relay", "outbox-store", "outbox-cli", "cargo-outbox"];
+/// The two binaries come last.
+const PUBLISHED: &[&str] = &[
+    "outbox-derive",
+    "outbox-runtime",
+    "outbox-broker",
+    "outbox-contract",
+    "outbox-relay",
+    "outbox-store",
+    "outbox-cli",
+    "cargo-outbox",
+];
 
 /// The binary's tests that choose their own mode, or use no PostgreSQL.
 const ONE_MODE: [&str; 7] =

@@ -16,7 +16,7 @@ pub fn check() -> Result<(), String> {
     let deploy = root().join("deploy");
     succeed(Command::new(Program::PROMTOOL.path()).args(["test", "rules", "alerts.test.yml"]).current_dir(deploy))?;
 
-    let libraries = PUBLISHED[..4].iter().flat_map(|package| ["--package", package]);
+    let libraries = PUBLISHED[..PUBLISHED.len() - 2].iter().flat_map(|package| ["--package", package]);
     succeed(cargo().args(["doc", "--no-deps", "--all-features"]).args(libraries).env("RUSTDOCFLAGS", "-D warnings"))?;
     each_feature_alone(&packages)?;
     succeed(

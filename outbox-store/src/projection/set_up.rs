@@ -54,8 +54,12 @@ async fn set_up<P: Pool>(pool: &P, projection: &dyn AnyProjection<P::Connection>
 async fn report<P: Pool>(pool: &P, id: ProjectionId<'_>, error: Option<&Error>) -> Result<(), Error> {
     let mut connection = pool.__acquire().await?;
     let mut database = database::on(connection.driver())?;
-    match error {
-        Some(error) => database.record_set_up_error(id, &error.to_string()).await,
-        None => database.clear_set_up_error(id).await,
+    if let Some(error) = error {
+        database.record_set_up_error(id, &error.to_string()).await?;
+        // Another process may have set it up meanwhile.
+        if database.checkpoints(id).await?.is_empty() {
+            return Ok(());
+        }
     }
+    database.clear_set_up_error(id).await
 }
