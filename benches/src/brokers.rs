@@ -4,7 +4,8 @@ use std::time::Instant;
 
 use futures_util::StreamExt;
 use lapin::options::{
-    BasicPublishOptions, ConfirmSelectOptions, QueueBindOptions, QueueDeclareOptions, QueuePurgeOptions,
+    BasicPublishOptions, ConfirmSelectOptions, QueueBindOptions, QueueDeclareOptions,
+    QueuePurgeOptions,
 };
 use lapin::types::{AMQPValue, FieldTable};
 use rdkafka::message::{Header, OwnedHeaders};
@@ -39,10 +40,16 @@ async fn compare<F: Future<Output = ()>>(
     let measure = async |side| {
         purge().await;
         database.reset().await;
-        let (events, key) = if side == 2 { (events / 50, "0") } else { (events, "n") };
+        let (events, key) = if side == 2 {
+            (events / 50, "0")
+        } else {
+            (events, "n")
+        };
         if side == 1 {
             let started = Instant::now();
-            futures_util::stream::iter(0..events).for_each_concurrent(2048, |key| send(key.to_string())).await;
+            futures_util::stream::iter(0..events)
+                .for_each_concurrent(2048, |key| send(key.to_string()))
+                .await;
             return f64::from(events) / started.elapsed().as_secs_f64();
         }
         database.fill(events, key).await;
@@ -50,7 +57,12 @@ async fn compare<F: Future<Output = ()>>(
     };
     let [relay, client, hot] = rounds(3, measure).await;
     [
-        Figure::ratio(&format!("Draining to {name}, against its client from memory"), relay, client, 0.5),
+        Figure::ratio(
+            &format!("Draining to {name}, against its client from memory"),
+            relay,
+            client,
+            0.5,
+        ),
         Figure::rate(&format!("One key, to {name}"), hot),
     ]
 }
@@ -68,41 +80,90 @@ async fn nats(body: &str) -> [Figure; 2] {
     let send = async |key: String| {
         let (mut map, headers) = (async_nats::HeaderMap::new(), headers(&key));
         map.insert("Nats-Msg-Id", headers[1].1.as_str());
-        headers.into_iter().for_each(|(name, value)| map.insert(name, value));
-        context.publish_with_headers(TOPIC, map, body.to_owned().into()).await.unwrap().await.unwrap();
-    };
-    compare("NATS", &url, 100_000, send, async || assert!(stream.purge().await.unwrap().success)).await
-}
-
-async fn rabbitmq(body: &str) -> [Figure; 2] {
-    let server = outbox_testbed::RabbitMq::start("");
-    let url = format!("amqp://127.0.0.1:{}", server.port);
-    let connection = lapin::Connection::connect(&url, lapin::ConnectionProperties::default()).await.unwrap();
-    let (channel, none) = (connection.create_channel().await.unwrap(), FieldTable::default);
-    channel
-        .queue_declare("order".into(), QueueDeclareOptions { durable: true, ..Default::default() }, none())
-        .await
-        .unwrap();
-    channel
-        .queue_bind("order".into(), "amq.topic".into(), TOPIC.into(), QueueBindOptions::default(), none())
-        .await
-        .unwrap();
-    channel.confirm_select(ConfirmSelectOptions::default()).await.unwrap();
-    let send = async |key: String| {
-        let mut table = none();
-        for (name, value) in headers(&key) {
-            table.insert(name.into(), AMQPValue::LongString(value.into()));
-        }
-        let properties = lapin::BasicProperties::default().with_delivery_mode(2).with_headers(table);
-        let options = BasicPublishOptions { mandatory: true, ..Default::default() };
-        channel
-            .basic_publish("amq.topic".into(), TOPIC.into(), options, body.as_bytes(), properties)
+        headers
+            .into_iter()
+            .for_each(|(name, value)| map.insert(name, value));
+        context
+            .publish_with_headers(TOPIC, map, body.to_owned().into())
             .await
             .unwrap()
             .await
             .unwrap();
     };
-    let purge = async || assert!(channel.queue_purge("order".into(), QueuePurgeOptions::default()).await.is_ok());
+    compare("NATS", &url, 100_000, send, async || {
+        assert!(stream.purge().await.unwrap().success)
+    })
+    .await
+}
+
+async fn rabbitmq(body: &str) -> [Figure; 2] {
+    let server = outbox_testbed::RabbitMq::start("");
+    let url = format!("amqp://127.0.0.1:{}", server.port);
+    let connection = lapin::Connection::connect(&url, lapin::ConnectionProperties::default())
+        .await
+        .unwrap();
+    let (channel, none) = (
+        connection.create_channel().await.unwrap(),
+        FieldTable::default,
+    );
+    channel
+        .queue_declare(
+            "order".into(),
+            QueueDeclareOptions {
+                durable: true,
+                ..Default::default()
+            },
+            none(),
+        )
+        .await
+        .unwrap();
+    channel
+        .queue_bind(
+            "order".into(),
+            "amq.topic".into(),
+            TOPIC.into(),
+            QueueBindOptions::default(),
+            none(),
+        )
+        .await
+        .unwrap();
+    channel
+        .confirm_select(ConfirmSelectOptions::default())
+        .await
+        .unwrap();
+    let send = async |key: String| {
+        let mut table = none();
+        for (name, value) in headers(&key) {
+            table.insert(name.into(), AMQPValue::LongString(value.into()));
+        }
+        let properties = lapin::BasicProperties::default()
+            .with_delivery_mode(2)
+            .with_headers(table);
+        let options = BasicPublishOptions {
+            mandatory: true,
+            ..Default::default()
+        };
+        channel
+            .basic_publish(
+                "amq.topic".into(),
+                TOPIC.into(),
+                options,
+                body.as_bytes(),
+                properties,
+            )
+            .await
+            .unwrap()
+            .await
+            .unwrap();
+    };
+    let purge = async || {
+        assert!(
+            channel
+                .queue_purge("order".into(), QueuePurgeOptions::default())
+                .await
+                .is_ok()
+        )
+    };
     compare("RabbitMQ", &url, 25_000, send, purge).await
 }
 
@@ -110,22 +171,45 @@ async fn kafka(body: &str) -> [Figure; 2] {
     let mock = rdkafka::mocking::MockCluster::new(1).unwrap();
     mock.create_topic(TOPIC, 4, 1).unwrap();
     let mut config = rdkafka::ClientConfig::new();
-    let producer: FutureProducer =
-        config.set("bootstrap.servers", mock.bootstrap_servers()).set("enable.idempotence", "true").create().unwrap();
+    let producer: FutureProducer = config
+        .set("bootstrap.servers", mock.bootstrap_servers())
+        .set("enable.idempotence", "true")
+        .create()
+        .unwrap();
     let send = async |key: String| {
-        let add = |all: OwnedHeaders, (key, value): (&str, String)| all.insert(Header { key, value: Some(&value) });
+        let add = |all: OwnedHeaders, (key, value): (&str, String)| {
+            all.insert(Header {
+                key,
+                value: Some(&value),
+            })
+        };
         let headers = headers(&key).into_iter().fold(OwnedHeaders::new(), add);
         producer
-            .send_result(FutureRecord::to(TOPIC).key(&key).payload(body).headers(headers))
+            .send_result(
+                FutureRecord::to(TOPIC)
+                    .key(&key)
+                    .payload(body)
+                    .headers(headers),
+            )
             .unwrap()
             .await
             .unwrap()
             .unwrap();
     };
-    compare("Kafka's mock", &format!("kafka://{}", mock.bootstrap_servers()), 200_000, send, async || ()).await
+    compare(
+        "Kafka's mock",
+        &format!("kafka://{}", mock.bootstrap_servers()),
+        200_000,
+        send,
+        async || (),
+    )
+    .await
 }
 
 pub async fn run() -> Vec<Figure> {
     let body = payload();
-    [nats(&body).await, rabbitmq(&body).await, kafka(&body).await].into_iter().flatten().collect()
+    [nats(&body).await, rabbitmq(&body).await, kafka(&body).await]
+        .into_iter()
+        .flatten()
+        .collect()
 }

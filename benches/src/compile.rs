@@ -17,14 +17,21 @@ pub async fn run() -> Vec<Figure> {
     );
     fs::write(project.path().join("Cargo.toml"), manifest).unwrap();
     let build = async |side: usize| {
-        let (derive, key) = [(", outbox_runtime::OutboxEvent", "#[outbox(key)]"), ("", "")][side];
+        let (derive, key) = [
+            (", outbox_runtime::OutboxEvent", "#[outbox(key)]"),
+            ("", ""),
+        ][side];
         let event = |number| {
             format!(
                 "#[derive(serde::Serialize, serde::Deserialize, schemars::JsonSchema{derive})] pub struct Event{number}V1 {{ \
                  {key} pub id: String, pub cents: u64, pub currency: String, pub items: Vec<String>, pub note: Option<String> }}\n"
             )
         };
-        fs::write(project.path().join("lib.rs"), (0..200).map(event).collect::<String>()).unwrap();
+        fs::write(
+            project.path().join("lib.rs"),
+            (0..200).map(event).collect::<String>(),
+        )
+        .unwrap();
         let mut cargo = Command::new(env!("CARGO"));
         cargo
             .arg("build")

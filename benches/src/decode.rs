@@ -52,9 +52,21 @@ pub async fn run() -> Vec<Figure> {
     });
     let by_cqrs_es = |payload: &[u8]| {
         let (payload, none) = (serde_json::from_slice(payload).unwrap(), String::new);
-        let stored = SerializedEvent::new(none(), 1, none(), "Sold".into(), "1".into(), payload, Value::Null);
+        let stored = SerializedEvent::new(
+            none(),
+            1,
+            none(),
+            "Sold".into(),
+            "1".into(),
+            payload,
+            Value::Null,
+        );
         let upcast = |event: SerializedEvent, upcaster: &SemanticVersionEventUpcaster| {
-            if upcaster.can_upcast(&event.event_type, &event.event_version) { upcaster.upcast(event) } else { event }
+            if upcaster.can_upcast(&event.event_type, &event.event_version) {
+                upcaster.upcast(event)
+            } else {
+                event
+            }
         };
         serde_json::from_value::<SoldV4>(upcasters.iter().fold(stored, upcast).payload).unwrap()
     };
@@ -63,9 +75,15 @@ pub async fn run() -> Vec<Figure> {
         for _ in 0..100_000 {
             let payload = black_box(payload.as_slice());
             match side {
-                0 => drop(black_box(Placed::decode(black_box("Placed"), black_box(1), payload).unwrap())),
-                1 => drop(black_box(serde_json::from_slice::<Placed>(payload).unwrap())),
-                2 => drop(black_box(SoldV4::decode(black_box("Sold"), black_box(1), payload).unwrap())),
+                0 => drop(black_box(
+                    Placed::decode(black_box("Placed"), black_box(1), payload).unwrap(),
+                )),
+                1 => drop(black_box(
+                    serde_json::from_slice::<Placed>(payload).unwrap(),
+                )),
+                2 => drop(black_box(
+                    SoldV4::decode(black_box("Sold"), black_box(1), payload).unwrap(),
+                )),
                 _ => drop(black_box(by_cqrs_es(payload))),
             }
         }
@@ -73,7 +91,17 @@ pub async fn run() -> Vec<Figure> {
     };
     let [current, plain, upcast, cqrs_es] = rounds(15, measure).await;
     vec![
-        Figure::ratio("Decoding, against `serde_json::from_slice`", current, plain, 1.0 / 1.1),
-        Figure::ratio("Decoding with three upcasts, against cqrs-es", upcast, cqrs_es, 2.0),
+        Figure::ratio(
+            "Decoding, against `serde_json::from_slice`",
+            current,
+            plain,
+            1.0 / 1.1,
+        ),
+        Figure::ratio(
+            "Decoding with three upcasts, against cqrs-es",
+            upcast,
+            cqrs_es,
+            2.0,
+        ),
     ]
 }

@@ -22,7 +22,12 @@ async fn fresh_rate(database: &Database, key: &str, mode: &str) -> f64 {
 async fn cdc_rate(database: &Database) -> f64 {
     let outbox = outbox_relay::Outbox::from(database.pool.clone());
     rate(database, 50_000, "n", "cdc").await;
-    assert_eq!(database.count("pg_replication_slots WHERE database = current_database()").await, 1);
+    assert_eq!(
+        database
+            .count("pg_replication_slots WHERE database = current_database()")
+            .await,
+        1
+    );
     let rate = fresh_rate(database, "n", "cdc").await;
     while outbox.remove_cdc().await.is_err() {}
     rate
@@ -42,7 +47,11 @@ async fn debezium() -> f64 {
     let seconds: f64 = engine.line("seconds ")[8..].parse().unwrap();
     drop(engine);
     until_rows(&format!("{slots} AND active"), 0).await;
-    database.sql(format!("SELECT pg_drop_replication_slot(slot_name) FROM {slots}")).await;
+    database
+        .sql(format!(
+            "SELECT pg_drop_replication_slot(slot_name) FROM {slots}"
+        ))
+        .await;
     database.reset().await;
     f64::from(EVENTS) / seconds
 }
@@ -57,16 +66,37 @@ pub async fn against_debezium() -> Vec<Figure> {
     };
     let [poll, cdc, hot, debezium] = rounds(3, measure).await;
     vec![
-        Figure::ratio("Draining 300,000 by polling, against Debezium", poll, debezium, 4.0),
-        Figure::ratio("Draining 300,000 in CDC mode, against Debezium", cdc, debezium, 3.0),
+        Figure::ratio(
+            "Draining 300,000 by polling, against Debezium",
+            poll,
+            debezium,
+            4.0,
+        ),
+        Figure::ratio(
+            "Draining 300,000 in CDC mode, against Debezium",
+            cdc,
+            debezium,
+            3.0,
+        ),
         Figure::rate("One key, to stdout", hot),
     ]
 }
 
 pub async fn under_strain() -> Vec<Figure> {
-    let (fresh, bloated, parked) = (Database::migrated().await, Database::migrated().await, Database::migrated().await);
-    let mut report = bloated.pool.begin_with("BEGIN ISOLATION LEVEL REPEATABLE READ").await.unwrap();
-    sqlx::query("SELECT count(*) FROM outbox").execute(&mut *report).await.unwrap();
+    let (fresh, bloated, parked) = (
+        Database::migrated().await,
+        Database::migrated().await,
+        Database::migrated().await,
+    );
+    let mut report = bloated
+        .pool
+        .begin_with("BEGIN ISOLATION LEVEL REPEATABLE READ")
+        .await
+        .unwrap();
+    sqlx::query("SELECT count(*) FROM outbox")
+        .execute(&mut *report)
+        .await
+        .unwrap();
     rate(&bloated, 1_000_000, "n", "poll").await;
     // No broker could carry a header without a name.
     parked.sql(r#"INSERT INTO outbox (aggregatetype, aggregateid, type, version, payload, headers) VALUES ('order', '-1', 'Placed', 1, '1', '{"":""}')"#).await;
@@ -92,8 +122,18 @@ pub async fn under_strain() -> Vec<Figure> {
             usual,
             0.8,
         ),
-        Figure::ratio("Beside a parked key with 200,000 waiting, against a fresh table", behind_parked, usual, 0.8),
-        Figure::ratio("A backlog of 3 million, once, against one of 300,000", 3e6 / seconds, usual, 0.9),
+        Figure::ratio(
+            "Beside a parked key with 200,000 waiting, against a fresh table",
+            behind_parked,
+            usual,
+            0.8,
+        ),
+        Figure::ratio(
+            "A backlog of 3 million, once, against one of 300,000",
+            3e6 / seconds,
+            usual,
+            0.9,
+        ),
         Figure::at_most("Peak memory for that backlog", memory, " MB", 96.0),
     ]
 }

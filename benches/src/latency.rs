@@ -13,13 +13,16 @@ struct Clock(mpsc::UnboundedSender<(usize, Instant)>);
 
 impl Sink for Clock {
     async fn publish(&self, message: &Message) -> Result<(), Failure> {
-        self.0.send((message.key().parse().unwrap(), Instant::now())).map_err(Failure::outage)
+        self.0
+            .send((message.key().parse().unwrap(), Instant::now()))
+            .map_err(Failure::outage)
     }
 }
 
 /// Each event's milliseconds.
 async fn delays(mode: Mode, events: usize, every: Duration) -> Vec<f64> {
-    let (database, (sender, mut arrivals)) = (Database::migrated().await, mpsc::unbounded_channel());
+    let (database, (sender, mut arrivals)) =
+        (Database::migrated().await, mpsc::unbounded_channel());
     let outbox = Outbox::connect(&database.url).await.unwrap();
     let relay = Relay::new(outbox.clone(), Clock(sender)).mode(mode);
     let (monitor, relay) = (relay.monitor(), tokio::spawn(relay.run()));
@@ -32,7 +35,12 @@ async fn delays(mode: Mode, events: usize, every: Duration) -> Vec<f64> {
         ticks.tick().await;
         sent.push(Instant::now());
         let insert = "INSERT INTO outbox (aggregatetype, aggregateid, type, version, payload) VALUES ('order', $1, 'Placed', 1, $2::json)";
-        sqlx::query(insert).bind(key.to_string()).bind(&payload).execute(&mut *connection).await.unwrap();
+        sqlx::query(insert)
+            .bind(key.to_string())
+            .bind(&payload)
+            .execute(&mut *connection)
+            .await
+            .unwrap();
     }
     let mut delays = Vec::new();
     while delays.len() < events {
@@ -60,14 +68,46 @@ async fn idle_queries() -> f64 {
 }
 
 pub async fn run() -> Vec<Figure> {
-    let busy =
-        async |side: usize| quantile(delays([Mode::Poll, Mode::Cdc][side], 4000, Duration::from_millis(1)).await, 0.99);
+    let busy = async |side: usize| {
+        quantile(
+            delays(
+                [Mode::Poll, Mode::Cdc][side],
+                4000,
+                Duration::from_millis(1),
+            )
+            .await,
+            0.99,
+        )
+    };
     let [poll, cdc] = rounds(3, busy).await;
-    let first = quantile(delays(Mode::Poll, 20, Duration::from_millis(613)).await, 1.0);
+    let first = quantile(
+        delays(Mode::Poll, 20, Duration::from_millis(613)).await,
+        1.0,
+    );
     vec![
-        Figure::at_most("Commit to sink at 1,000 events/s, p99, polling", poll, " ms", 25.0),
-        Figure::at_most("Commit to sink at 1,000 events/s, p99, CDC", cdc, " ms", 10.0),
-        Figure::at_most("Queries of an idle polling relay", idle_queries().await, "/s", 10.0),
-        Figure::at_most("The first event after a pause, worst of 20", first, " ms", 150.0),
+        Figure::at_most(
+            "Commit to sink at 1,000 events/s, p99, polling",
+            poll,
+            " ms",
+            25.0,
+        ),
+        Figure::at_most(
+            "Commit to sink at 1,000 events/s, p99, CDC",
+            cdc,
+            " ms",
+            10.0,
+        ),
+        Figure::at_most(
+            "Queries of an idle polling relay",
+            idle_queries().await,
+            "/s",
+            10.0,
+        ),
+        Figure::at_most(
+            "The first event after a pause, worst of 20",
+            first,
+            " ms",
+            150.0,
+        ),
     ]
 }

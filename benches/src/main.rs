@@ -14,7 +14,9 @@ mod write;
 use outbox_relay::{Destination, Mode, Outbox, Relay};
 use report::Figure;
 
-const PARTS: [&str; 8] = ["write", "drain", "brokers", "latency", "backlog", "decode", "compile", "store"];
+const PARTS: [&str; 8] = [
+    "write", "drain", "brokers", "latency", "backlog", "decode", "compile", "store",
+];
 
 #[tokio::main]
 async fn main() {
@@ -24,8 +26,14 @@ async fn main() {
     {
         return run_relay(url, to, mode).await;
     }
-    assert!(arguments.iter().all(|part| PARTS.contains(&part.as_str())), "the parts are {PARTS:?}");
-    for part in PARTS.into_iter().filter(|part| arguments.is_empty() || arguments.iter().any(|wanted| wanted == part)) {
+    assert!(
+        arguments.iter().all(|part| PARTS.contains(&part.as_str())),
+        "the parts are {PARTS:?}"
+    );
+    for part in PARTS
+        .into_iter()
+        .filter(|part| arguments.is_empty() || arguments.iter().any(|wanted| wanted == part))
+    {
         let figures: Vec<Figure> = match part {
             "write" => write::run().await,
             "drain" => drain::against_debezium().await,
@@ -43,8 +51,18 @@ async fn main() {
 /// The relay as a process of its own, with its default settings. It ends by printing its peak memory.
 async fn run_relay(url: &str, to: &str, mode: &str) {
     let mode = if mode == "cdc" { Mode::Cdc } else { Mode::Poll };
-    let relay = Relay::new(Outbox::connect(url).await.unwrap(), Destination::parse(to).unwrap());
+    let relay = Relay::new(
+        Outbox::connect(url).await.unwrap(),
+        Destination::parse(to).unwrap(),
+    );
     relay.mode(mode).until_empty().run().await.unwrap();
     let status = std::fs::read_to_string("/proc/self/status").unwrap_or_default();
-    eprint!("{}", status.lines().find_map(|line| line.strip_prefix("VmHWM:")).unwrap_or("0").replace("kB", ""));
+    eprint!(
+        "{}",
+        status
+            .lines()
+            .find_map(|line| line.strip_prefix("VmHWM:"))
+            .unwrap_or("0")
+            .replace("kB", "")
+    );
 }

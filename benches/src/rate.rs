@@ -13,6 +13,9 @@ pub async fn rate<F: Future<Output = ()>>(workers: usize, work: impl Fn() -> F) 
         }
         done
     };
-    let done: u32 = futures_util::future::join_all((0..workers).map(worker)).await.into_iter().sum();
+    let done: u32 = futures_util::future::join_all((0..workers).map(worker))
+        .await
+        .into_iter()
+        .sum();
     f64::from(done) / started.elapsed().as_secs_f64()
 }

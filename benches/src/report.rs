@@ -22,8 +22,15 @@ pub struct Figure {
 impl Figure {
     /// Two rates, in things a second.
     pub fn ratio(what: &str, ours: f64, theirs: f64, at_least: f64) -> Self {
-        let (ratio, measured) =
-            (ours / theirs, format!("{:.2}× ({}/s against {}/s)", ours / theirs, round(ours), round(theirs)));
+        let (ratio, measured) = (
+            ours / theirs,
+            format!(
+                "{:.2}× ({}/s against {}/s)",
+                ours / theirs,
+                round(ours),
+                round(theirs)
+            ),
+        );
         Self {
             what: what.into(),
             measured,
@@ -34,11 +41,21 @@ impl Figure {
 
     pub fn at_most(what: &str, value: f64, unit: &str, limit: f64) -> Self {
         let target = Some((format!("≤ {limit}{unit}"), value <= limit));
-        Self { what: what.into(), measured: format!("{value:.2}{unit}"), target, ratio: None }
+        Self {
+            what: what.into(),
+            measured: format!("{value:.2}{unit}"),
+            target,
+            ratio: None,
+        }
     }
 
     pub fn rate(what: &str, rate: f64) -> Self {
-        Self { what: what.into(), measured: format!("{}/s", round(rate)), target: None, ratio: None }
+        Self {
+            what: what.into(),
+            measured: format!("{}/s", round(rate)),
+            target: None,
+            ratio: None,
+        }
     }
 }
 
@@ -46,7 +63,11 @@ impl Figure {
 fn round(rate: f64) -> String {
     let step = 10_f64.powi((rate.log10() as i32 - 2).max(0));
     let mut digits = format!("{:.0}", (rate / step).round() * step);
-    (1..digits.len()).rev().skip(2).step_by(3).for_each(|at| digits.insert(at, ','));
+    (1..digits.len())
+        .rev()
+        .skip(2)
+        .step_by(3)
+        .for_each(|at| digits.insert(at, ','));
     digits
 }
 
@@ -65,8 +86,10 @@ pub fn record(part: &str, figures: Vec<Figure>) {
     let page = format!("{ROOT}/../docs/performance.md");
     let text = fs::read_to_string(&page).unwrap();
     let pieces: Vec<_> = text.split(MARK).collect();
-    let table =
-        format!("| What | Measured | Target |\n|---|---|---|\n{}", all.iter().copied().map(row).collect::<String>());
+    let table = format!(
+        "| What | Measured | Target |\n|---|---|---|\n{}",
+        all.iter().copied().map(row).collect::<String>()
+    );
     fs::write(page, [pieces[0], &table, pieces[2]].join(MARK)).unwrap();
     fs::write(format!("{ROOT}/../docs/performance.svg"), chart(&all)).unwrap();
 }
@@ -75,13 +98,18 @@ fn row(figure: &Figure) -> String {
     let target = figure
         .target
         .as_ref()
-        .map_or(String::new(), |(words, met)| format!("{words}{}", if *met { "" } else { ", **missed**" }));
+        .map_or(String::new(), |(words, met)| {
+            format!("{words}{}", if *met { "" } else { ", **missed**" })
+        });
     format!("| {} | {} | {target} |\n", figure.what, figure.measured)
 }
 
 /// Bars on a logarithmic scale, which start where the two sides are equal.
 fn chart(figures: &[&Figure]) -> String {
-    let bars: Vec<_> = figures.iter().filter_map(|figure| Some((&figure.what, figure.ratio?))).collect();
+    let bars: Vec<_> = figures
+        .iter()
+        .filter_map(|figure| Some((&figure.what, figure.ratio?)))
+        .collect();
     let (height, equal) = (bars.len() * 22 + 40, 600.0);
     let mut svg = format!(
         r#"<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 900 {height}" font-family="sans-serif" font-size="13">
@@ -90,8 +118,11 @@ fn chart(figures: &[&Figure]) -> String {
     );
     for (index, (what, ratio)) in bars.into_iter().enumerate() {
         let (top, length) = (30 + index * 22, ratio.log2() * 60.0);
-        let (left, colour, text) =
-            (equal + length.min(0.0), if ratio >= 1.0 { "#2a7f62" } else { "#c9762b" }, top + 13);
+        let (left, colour, text) = (
+            equal + length.min(0.0),
+            if ratio >= 1.0 { "#2a7f62" } else { "#c9762b" },
+            top + 13,
+        );
         let _ = writeln!(
             svg,
             r#"<text x="8" y="{text}">{}</text><rect x="{left:.0}" y="{top}" width="{:.0}" height="16" fill="{colour}"/><text x="{:.0}" y="{text}">{ratio:.2}×</text>"#,

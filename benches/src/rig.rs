@@ -11,7 +11,9 @@ use sqlx::postgres::PgPoolOptions;
 use sqlx::{AssertSqlSafe, PgPool};
 
 /// About 250 bytes as JSON.
-#[derive(Clone, Debug, PartialEq, serde::Serialize, serde::Deserialize, schemars::JsonSchema, OutboxEvent)]
+#[derive(
+    Clone, Debug, PartialEq, serde::Serialize, serde::Deserialize, schemars::JsonSchema, OutboxEvent,
+)]
 #[outbox(aggregate = "order")]
 pub struct Placed {
     #[outbox(key)]
@@ -29,7 +31,11 @@ pub fn placed(order: impl ToString) -> Placed {
         customer_id: "0193e6a2-7b1c-7000-8000-000000000001".into(),
         cents: 4200,
         currency: "EUR".into(),
-        items: vec!["sku-000123".into(), "sku-004567".into(), "sku-089012".into()],
+        items: vec![
+            "sku-000123".into(),
+            "sku-004567".into(),
+            "sku-089012".into(),
+        ],
         note: "Leave the parcel with the concierge if nobody answers the door.".into(),
     }
 }
@@ -45,10 +51,21 @@ pub fn cluster() -> &'static Postgres {
 
 pub fn peer_file(package: &str, file: &str) -> String {
     let mut metadata = Command::new(env!("CARGO"));
-    metadata.args(["metadata", "--format-version=1"]).current_dir(env!("CARGO_MANIFEST_DIR"));
-    let metadata: serde_json::Value = serde_json::from_str(&outbox_testbed::run(&mut metadata)).unwrap();
-    let package = metadata["packages"].as_array().unwrap().iter().find(|found| found["name"] == package).unwrap();
-    std::fs::read_to_string(PathBuf::from(package["manifest_path"].as_str().unwrap()).with_file_name(file)).unwrap()
+    metadata
+        .args(["metadata", "--format-version=1"])
+        .current_dir(env!("CARGO_MANIFEST_DIR"));
+    let metadata: serde_json::Value =
+        serde_json::from_str(&outbox_testbed::run(&mut metadata)).unwrap();
+    let package = metadata["packages"]
+        .as_array()
+        .unwrap()
+        .iter()
+        .find(|found| found["name"] == package)
+        .unwrap();
+    std::fs::read_to_string(
+        PathBuf::from(package["manifest_path"].as_str().unwrap()).with_file_name(file),
+    )
+    .unwrap()
 }
 
 pub struct Database {
@@ -59,7 +76,14 @@ pub struct Database {
 impl Database {
     pub async fn empty() -> Self {
         let url = cluster().create_database();
-        Self { pool: PgPoolOptions::new().max_connections(16).connect(&url).await.unwrap(), url }
+        Self {
+            pool: PgPoolOptions::new()
+                .max_connections(16)
+                .connect(&url)
+                .await
+                .unwrap(),
+            url,
+        }
     }
 
     pub async fn migrated() -> Self {
@@ -70,15 +94,25 @@ impl Database {
 
     /// A pool for the peers that use sqlx 0.8.
     pub async fn older_pool(&self) -> sqlx08::PgPool {
-        sqlx08::postgres::PgPoolOptions::new().max_connections(20).connect(&self.url).await.unwrap()
+        sqlx08::postgres::PgPoolOptions::new()
+            .max_connections(20)
+            .connect(&self.url)
+            .await
+            .unwrap()
     }
 
     pub async fn sql(&self, sql: impl Into<String>) {
-        sqlx::raw_sql(AssertSqlSafe(sql.into())).execute(&self.pool).await.unwrap();
+        sqlx::raw_sql(AssertSqlSafe(sql.into()))
+            .execute(&self.pool)
+            .await
+            .unwrap();
     }
 
     pub async fn count(&self, from: &str) -> i64 {
-        sqlx::query_scalar(AssertSqlSafe(format!("SELECT count(*) FROM {from}"))).fetch_one(&self.pool).await.unwrap()
+        sqlx::query_scalar(AssertSqlSafe(format!("SELECT count(*) FROM {from}")))
+            .fetch_one(&self.pool)
+            .await
+            .unwrap()
     }
 
     /// Runs SQL files from a peer's own package.
@@ -104,22 +138,35 @@ impl Database {
     /// Gives the seconds from the start of a relay's process to its end, and its peak memory in MB.
     pub async fn drain(&self, to: &str, mode: &str) -> (f64, f64) {
         let mut relay = tokio::process::Command::new(std::env::current_exe().unwrap());
-        relay.args(["relay", &self.url, to, mode]).stdout(Stdio::null()).stderr(Stdio::piped());
+        relay
+            .args(["relay", &self.url, to, mode])
+            .stdout(Stdio::null())
+            .stderr(Stdio::piped());
         let started = Instant::now();
         let output = relay.spawn().unwrap().wait_with_output().await.unwrap();
-        let (seconds, memory) = (started.elapsed().as_secs_f64(), String::from_utf8(output.stderr).unwrap());
+        let (seconds, memory) = (
+            started.elapsed().as_secs_f64(),
+            String::from_utf8(output.stderr).unwrap(),
+        );
         assert_eq!(self.count("outbox_queue").await, 0);
-        (seconds, memory.trim().parse::<f64>().expect(&memory) / 1000.0)
+        (
+            seconds,
+            memory.trim().parse::<f64>().expect(&memory) / 1000.0,
+        )
     }
 
     /// Empties the outbox's files, so that no vacuum runs during the next round.
     pub async fn reset(&self) {
-        self.sql("TRUNCATE outbox, outbox_queue, outbox_parked; CHECKPOINT").await;
+        self.sql("TRUNCATE outbox, outbox_queue, outbox_parked; CHECKPOINT")
+            .await;
     }
 }
 
 /// Measures each of `N` sides in turn, so many times, and gives their medians.
-pub async fn rounds<const N: usize>(rounds: usize, mut measure: impl AsyncFnMut(usize) -> f64) -> [f64; N] {
+pub async fn rounds<const N: usize>(
+    rounds: usize,
+    mut measure: impl AsyncFnMut(usize) -> f64,
+) -> [f64; N] {
     let mut figures = [(); N].map(|()| Vec::new());
     for round in 0..rounds {
         for side in (0..N).map(|turn| (turn + round) % N) {

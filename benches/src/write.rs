@@ -17,9 +17,22 @@ const BY_HAND: &str = "CREATE TABLE plain (seq bigserial PRIMARY KEY, id uuid DE
 /// Each call is a round in that peer's own process.
 fn outbox_postgres(url: &str) -> impl FnMut() -> f64 {
     let mut cargo = Command::new(env!("CARGO"));
-    cargo.args(["run", "--release", "--package", "write-outbox-postgres", "--", url, ORDER, &payload()]);
-    let mut peer =
-        cargo.current_dir(env!("CARGO_MANIFEST_DIR")).stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap();
+    cargo.args([
+        "run",
+        "--release",
+        "--package",
+        "write-outbox-postgres",
+        "--",
+        url,
+        ORDER,
+        &payload(),
+    ]);
+    let mut peer = cargo
+        .current_dir(env!("CARGO_MANIFEST_DIR"))
+        .stdin(Stdio::piped())
+        .stdout(Stdio::piped())
+        .spawn()
+        .unwrap();
     let mut rates = BufReader::new(peer.stdout.take().unwrap()).lines();
     let mut round = move || {
         writeln!(peer.stdin.as_ref().unwrap()).unwrap();
@@ -31,16 +44,31 @@ fn outbox_postgres(url: &str) -> impl FnMut() -> f64 {
 }
 
 pub async fn run() -> Vec<Figure> {
-    let (ours, first, second) = (Database::migrated().await, Database::empty().await, Database::empty().await);
+    let (ours, first, second) = (
+        Database::migrated().await,
+        Database::empty().await,
+        Database::empty().await,
+    );
     ours.sql([ORDERS, BY_HAND].concat()).await;
     first.sql(ORDERS).await;
     second.sql(ORDERS).await;
     first
-        .install("obix", &["migrations/20250904065521_job_setup.sql", "migrations/20251204130225_obix_setup.sql"])
+        .install(
+            "obix",
+            &[
+                "migrations/20250904065521_job_setup.sql",
+                "migrations/20251204130225_obix_setup.sql",
+            ],
+        )
         .await;
-    second.install("outbox-postgres", &["migrations/20260213152819_init.sql"]).await;
+    second
+        .install("outbox-postgres", &["migrations/20260213152819_init.sql"])
+        .await;
     let first_pool = first.older_pool().await;
-    let obix = obix::out::Outbox::<Placed>::init(&first_pool, obix::MailboxConfig::builder().build()).await.unwrap();
+    let obix =
+        obix::out::Outbox::<Placed>::init(&first_pool, obix::MailboxConfig::builder().build())
+            .await
+            .unwrap();
     let mut other = outbox_postgres(&second.url);
 
     let event = || placed(uuid::Uuid::now_v7());
@@ -63,16 +91,37 @@ pub async fn run() -> Vec<Figure> {
         }
         _ => {
             let mut op = obix.begin_op().await.unwrap();
-            sqlx08::query(ORDER).execute(&mut **op.tx_mut()).await.unwrap();
-            obix.publish_persisted_in_op(&mut op, event()).await.unwrap();
+            sqlx08::query(ORDER)
+                .execute(&mut **op.tx_mut())
+                .await
+                .unwrap();
+            obix.publish_persisted_in_op(&mut op, event())
+                .await
+                .unwrap();
             op.commit().await.unwrap();
         }
     };
-    let measure = async |side| if side == 3 { other() } else { rate(16, || write(side)).await };
+    let measure = async |side| {
+        if side == 3 {
+            other()
+        } else {
+            rate(16, || write(side)).await
+        }
+    };
     let [ours, by_hand, obix, other] = rounds(9, measure).await;
     vec![
-        Figure::ratio("`enqueue`, against a hand-written insert", ours, by_hand, 0.8),
-        Figure::ratio("`enqueue`, against obix in its own transaction type", ours, obix, 1.0),
+        Figure::ratio(
+            "`enqueue`, against a hand-written insert",
+            ours,
+            by_hand,
+            0.8,
+        ),
+        Figure::ratio(
+            "`enqueue`, against obix in its own transaction type",
+            ours,
+            obix,
+            1.0,
+        ),
         Figure::ratio("`enqueue`, against outbox-postgres", ours, other, 1.0),
     ]
 }

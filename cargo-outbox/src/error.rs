@@ -8,9 +8,16 @@ pub type Result<T, E = Error> = std::result::Result<T, E>;
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
     #[error("cannot {action} {}: {cause}; check the path and its permissions", path.display())]
-    Io { action: &'static str, path: PathBuf, cause: io::Error },
+    Io {
+        action: &'static str,
+        path: PathBuf,
+        cause: io::Error,
+    },
     #[error("cannot run `{program}`: {cause}; install it, or put it on the PATH")]
-    Spawn { program: &'static str, cause: io::Error },
+    Spawn {
+        program: &'static str,
+        cause: io::Error,
+    },
     #[error(transparent)]
     File(#[from] outbox_contract::error::Error),
     #[error("{0} and {1} are not both files or both folders: give two of one kind")]
@@ -25,13 +32,21 @@ pub enum Error {
         "found no event in this workspace: derive `OutboxEvent` in a library or a binary, or choose its features with `--features`"
     )]
     NoEvents,
-    #[error("{event} is defined twice, by {first} and by {second}: give one another `name` or `version`")]
-    Duplicate { event: String, first: String, second: String },
+    #[error(
+        "{event} is defined twice, by {first} and by {second}: give one another `name` or `version`"
+    )]
+    Duplicate {
+        event: String,
+        first: String,
+        second: String,
+    },
     #[error("cannot export {event}: {cause}")]
     Unreachable { event: String, cause: &'static str },
     #[error("{event} cannot be a contract: {cause}")]
     Unfit { event: String, cause: String },
-    #[error("git failed: {0}; `check` compares with committed schemas, so run it in a git repository")]
+    #[error(
+        "git failed: {0}; `check` compares with committed schemas, so run it in a git repository"
+    )]
     Git(String),
     #[error(
         "git knows no commit `{0}`: fetch it first, as with `git fetch origin main`, and name it like `origin/main`"
@@ -43,7 +58,9 @@ pub enum Error {
         "this clone is shallow, so the baseline is missing: run `git fetch --unshallow`, or set `fetch-depth: 0` on actions/checkout"
     )]
     Shallow,
-    #[error("`{0}` shares no history with HEAD: name the branch that this one will merge into with `--against REF`")]
+    #[error(
+        "`{0}` shares no history with HEAD: name the branch that this one will merge into with `--against REF`"
+    )]
     Unrelated(String),
 }
 
@@ -53,6 +70,10 @@ impl Error {
     }
 
     pub fn io(action: &'static str, path: &Path) -> impl FnOnce(io::Error) -> Self {
-        move |cause| Self::Io { action, path: path.to_owned(), cause }
+        move |cause| Self::Io {
+            action,
+            path: path.to_owned(),
+            cause,
+        }
     }
 }

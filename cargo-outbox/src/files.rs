@@ -25,8 +25,15 @@ pub fn read(path: &Path) -> Result<Vec<u8>> {
 
 pub fn read_contracts(folder: &Path) -> Result<Contracts> {
     let mut contracts = Contracts::new();
-    for relative in list(folder, "json")?.into_iter().filter(|relative| is_contract(relative)) {
-        let contract = parse_contract(&read(&folder.join(&relative))?, &relative, &format!("{SCHEMAS}/{relative}"))?;
+    for relative in list(folder, "json")?
+        .into_iter()
+        .filter(|relative| is_contract(relative))
+    {
+        let contract = parse_contract(
+            &read(&folder.join(&relative))?,
+            &relative,
+            &format!("{SCHEMAS}/{relative}"),
+        )?;
         contracts.extend(contract.map(|contract| (contract.id(), contract)));
     }
     Ok(contracts)
@@ -39,15 +46,35 @@ pub fn list(folder: &Path, extension: &str) -> Result<Vec<String>> {
     }
     let entries = WalkDir::new(folder).min_depth(1).into_iter();
     let mut files = Vec::new();
-    for entry in entries.filter_entry(|entry| !entry.file_name().as_encoded_bytes().starts_with(b".")) {
+    for entry in
+        entries.filter_entry(|entry| !entry.file_name().as_encoded_bytes().starts_with(b"."))
+    {
         let entry = entry.map_err(|error| {
             let path = error.path().unwrap_or(folder).to_owned();
             // Only a loop of links has no I/O error, and links are not followed.
-            Error::io("list", &path)(error.into_io_error().unwrap_or_else(|| ErrorKind::Other.into()))
+            Error::io("list", &path)(
+                error
+                    .into_io_error()
+                    .unwrap_or_else(|| ErrorKind::Other.into()),
+            )
         })?;
-        if !entry.file_type().is_dir() && entry.path().extension().is_some_and(|found| found == extension) {
-            let names = entry.path().strip_prefix(folder).unwrap_or(entry.path()).iter();
-            files.push(names.map(OsStr::to_string_lossy).collect::<Vec<_>>().join("/"));
+        if !entry.file_type().is_dir()
+            && entry
+                .path()
+                .extension()
+                .is_some_and(|found| found == extension)
+        {
+            let names = entry
+                .path()
+                .strip_prefix(folder)
+                .unwrap_or(entry.path())
+                .iter();
+            files.push(
+                names
+                    .map(OsStr::to_string_lossy)
+                    .collect::<Vec<_>>()
+                    .join("/"),
+            );
         }
     }
     files.sort();

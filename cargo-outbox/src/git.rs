@@ -30,24 +30,41 @@ pub enum Base {
 
 impl Repository {
     pub fn open(folder: &Path) -> Result<Self> {
-        let mut repository = Self { folder: folder.to_owned(), prefix: String::new() };
+        let mut repository = Self {
+            folder: folder.to_owned(),
+            prefix: String::new(),
+        };
         repository.prefix = repository.text(&["rev-parse", "--show-prefix"])?;
         Ok(repository)
     }
 
     pub fn base(&self, against: Option<&str>) -> Result<Base> {
         if let Some(reference) = against {
-            let commit =
-                self.commit(reference).ok_or_else(|| self.or_shallow(Error::UnknownRef(reference.to_owned())))?;
+            let commit = self
+                .commit(reference)
+                .ok_or_else(|| self.or_shallow(Error::UnknownRef(reference.to_owned())))?;
             return self.merge_base(&commit, reference);
         }
-        let Some(head) = self.commit("HEAD") else { return Ok(Base::Unborn) };
-        let (name, reference) = self.main_branch().ok_or_else(|| self.or_shallow(Error::NoMainBranch))?;
+        let Some(head) = self.commit("HEAD") else {
+            return Ok(Base::Unborn);
+        };
+        let (name, reference) = self
+            .main_branch()
+            .ok_or_else(|| self.or_shallow(Error::NoMainBranch))?;
         let on_main = match self.text(&["symbolic-ref", "--quiet", "--short", "HEAD"]) {
             Ok(branch) => branch == name,
-            Err(_) => self.run(&["merge-base", "--is-ancestor", "HEAD", &reference], Vec::new()).is_ok(),
+            Err(_) => self
+                .run(
+                    &["merge-base", "--is-ancestor", "HEAD", &reference],
+                    Vec::new(),
+                )
+                .is_ok(),
         };
-        if on_main { Ok(Base::Main { head }) } else { self.merge_base(&reference, &name) }
+        if on_main {
+            Ok(Base::Main { head })
+        } else {
+            self.merge_base(&reference, &name)
+        }
     }
 
     pub fn first_parent(&self) -> Result<Option<String>> {
@@ -59,75 +76,159 @@ impl Repository {
 
     pub fn contracts_at(&self, commit: &str) -> Result<Contracts> {
         let listing = self.text(&["ls-tree", "-r", "-z", "--name-only", commit, "--", SCHEMAS])?;
-        let names = listing.split('\0').filter_map(|path| path.strip_prefix(SCHEMAS)?.strip_prefix('/'));
-        let wanted: Vec<_> =
-            names.filter(|name| file::is_contract(name)).map(|name| (commit, name.to_owned())).collect();
-        let contracts = self.read(&wanted)?.into_iter().collect::<Result<Vec<_>>>()?;
-        Ok(contracts.into_iter().flatten().map(|contract| (contract.id(), contract)).collect())
+        let names = listing
+            .split('\0')
+            .filter_map(|path| path.strip_prefix(SCHEMAS)?.strip_prefix('/'));
+        let wanted: Vec<_> = names
+            .filter(|name| file::is_contract(name))
+            .map(|name| (commit, name.to_owned()))
+            .collect();
+        let contracts = self
+            .read(&wanted)?
+            .into_iter()
+            .collect::<Result<Vec<_>>>()?;
+        Ok(contracts
+            .into_iter()
+            .flatten()
+            .map(|contract| (contract.id(), contract))
+            .collect())
     }
 
     /// The earlier forms of a version on the way to `commit`, newest first. One that cannot be read ends them.
     pub fn history(&self, commit: &str, id: &EventVersion) -> Result<Vec<Contract>> {
-        let commits = self.text(&["rev-list", "--first-parent", commit, "--", &format!("{SCHEMAS}/{}", id.file())])?;
-        let wanted: Vec<_> = commits.lines().skip(1).map(|commit| (commit, id.file())).collect();
-        Ok(self.read(&wanted)?.into_iter().map_while(|contract| contract.ok().flatten()).collect())
+        let commits = self.text(&[
+            "rev-list",
+            "--first-parent",
+            commit,
+            "--",
+            &format!("{SCHEMAS}/{}", id.file()),
+        ])?;
+        let wanted: Vec<_> = commits
+            .lines()
+            .skip(1)
+            .map(|commit| (commit, id.file()))
+            .collect();
+        Ok(self
+            .read(&wanted)?
+            .into_iter()
+            .map_while(|contract| contract.ok().flatten())
+            .collect())
     }
 
     fn read(&self, wanted: &[(&str, String)]) -> Result<Vec<Result<Option<Contract>>>> {
-        let requests: Vec<_> =
-            wanted.iter().map(|(commit, name)| format!("{commit}:{}{SCHEMAS}/{name}\n", self.prefix)).collect();
-        let output = self.run(&["cat-file", "--batch=%(objectsize)"], requests.concat().into_bytes())?;
+        let requests: Vec<_> = wanted
+            .iter()
+            .map(|(commit, name)| format!("{commit}:{}{SCHEMAS}/{name}\n", self.prefix))
+            .collect();
+        let output = self.run(
+            &["cat-file", "--batch=%(objectsize)"],
+            requests.concat().into_bytes(),
+        )?;
         let mut rest = output.as_slice();
         let contracts = wanted.iter().map(|(commit, name)| {
-            let (header, body) = rest.split_at(rest.iter().position(|byte| *byte == b'\n').map_or(0, |end| end + 1));
+            let (header, body) = rest.split_at(
+                rest.iter()
+                    .position(|byte| *byte == b'\n')
+                    .map_or(0, |end| end + 1),
+            );
             let size = String::from_utf8_lossy(header).trim().parse::<usize>().ok();
-            rest = body.get(size.map_or(0, |size| size + 1)..).unwrap_or_default();
-            let Some(bytes) = size.and_then(|size| body.get(..size)) else { return Ok(None) };
-            Ok(file::parse_contract(bytes, name, &format!("{SCHEMAS}/{name} in commit {commit:.10}"))?)
+            rest = body
+                .get(size.map_or(0, |size| size + 1)..)
+                .unwrap_or_default();
+            let Some(bytes) = size.and_then(|size| body.get(..size)) else {
+                return Ok(None);
+            };
+            Ok(file::parse_contract(
+                bytes,
+                name,
+                &format!("{SCHEMAS}/{name} in commit {commit:.10}"),
+            )?)
         });
         Ok(contracts.collect())
     }
 
     /// The branch's name, and the reference that has its newest commit in common with HEAD.
     fn main_branch(&self) -> Option<(String, String)> {
-        let default = self.text(&["symbolic-ref", "--quiet", "--short", "refs/remotes/origin/HEAD"]).ok();
+        let default = self
+            .text(&[
+                "symbolic-ref",
+                "--quiet",
+                "--short",
+                "refs/remotes/origin/HEAD",
+            ])
+            .ok();
         let default = default.and_then(|name| Some(name.strip_prefix("origin/")?.to_owned()));
-        let branches = self.text(&["for-each-ref", "--format=%(refname:short)", "refs/heads"]).ok()?;
-        let alone = branches.lines().count() == 1 && self.text(&["remote"]).is_ok_and(|remotes| remotes.is_empty());
-        let names = default.into_iter().chain(["main", "master"].map(str::to_owned)).chain(alone.then_some(branches));
+        let branches = self
+            .text(&["for-each-ref", "--format=%(refname:short)", "refs/heads"])
+            .ok()?;
+        let alone = branches.lines().count() == 1
+            && self
+                .text(&["remote"])
+                .is_ok_and(|remotes| remotes.is_empty());
+        let names = default
+            .into_iter()
+            .chain(["main", "master"].map(str::to_owned))
+            .chain(alone.then_some(branches));
         names.into_iter().find_map(|name| {
-            let references = [format!("refs/remotes/origin/{name}"), format!("refs/heads/{name}")];
+            let references = [
+                format!("refs/remotes/origin/{name}"),
+                format!("refs/heads/{name}"),
+            ];
             let ahead = |reference: &String| {
-                self.text(&["rev-list", "--count", &format!("{reference}..HEAD")]).ok()?.parse::<u64>().ok()
+                self.text(&["rev-list", "--count", &format!("{reference}..HEAD")])
+                    .ok()?
+                    .parse::<u64>()
+                    .ok()
             };
-            let nearest = references.into_iter().filter_map(|reference| Some((ahead(&reference)?, reference))).min()?;
+            let nearest = references
+                .into_iter()
+                .filter_map(|reference| Some((ahead(&reference)?, reference)))
+                .min()?;
             Some((name, nearest.1))
         })
     }
 
     fn merge_base(&self, commit: &str, name: &str) -> Result<Base> {
         let base = self.text(&["merge-base", "HEAD", commit]);
-        base.map(Base::Commit).map_err(|_| self.or_shallow(Error::Unrelated(name.to_owned())))
+        base.map(Base::Commit)
+            .map_err(|_| self.or_shallow(Error::Unrelated(name.to_owned())))
     }
 
     fn commit(&self, reference: &str) -> Option<String> {
-        self.text(&["rev-parse", "--verify", "--quiet", "--end-of-options", &format!("{reference}^{{commit}}")]).ok()
+        self.text(&[
+            "rev-parse",
+            "--verify",
+            "--quiet",
+            "--end-of-options",
+            &format!("{reference}^{{commit}}"),
+        ])
+        .ok()
     }
 
     pub fn is_shallow(&self) -> bool {
-        self.text(&["rev-parse", "--is-shallow-repository"]).is_ok_and(|answer| answer == "true")
+        self.text(&["rev-parse", "--is-shallow-repository"])
+            .is_ok_and(|answer| answer == "true")
     }
 
     fn or_shallow(&self, error: Error) -> Error {
-        if self.is_shallow() { Error::Shallow } else { error }
+        if self.is_shallow() {
+            Error::Shallow
+        } else {
+            error
+        }
     }
 
     fn text(&self, arguments: &[&str]) -> Result<String> {
-        Ok(String::from_utf8_lossy(&self.run(arguments, Vec::new())?).trim_end_matches(['\r', '\n']).to_owned())
+        Ok(String::from_utf8_lossy(&self.run(arguments, Vec::new())?)
+            .trim_end_matches(['\r', '\n'])
+            .to_owned())
     }
 
     fn run(&self, arguments: &[&str], input: Vec<u8>) -> Result<Vec<u8>> {
-        let spawn = |cause| Error::Spawn { program: "git", cause };
+        let spawn = |cause| Error::Spawn {
+            program: "git",
+            cause,
+        };
         let mut command = Command::new("git");
         command
             .current_dir(&self.folder)
@@ -143,7 +244,9 @@ impl Repository {
         if output.status.success() {
             Ok(output.stdout)
         } else {
-            Err(Error::Git(String::from_utf8_lossy(&output.stderr).trim().to_owned()))
+            Err(Error::Git(
+                String::from_utf8_lossy(&output.stderr).trim().to_owned(),
+            ))
         }
     }
 }

@@ -85,10 +85,13 @@ impl From<CompatibilityFlag> for Compatibility {
 
 fn main() -> ExitCode {
     // Cargo passes the subcommand's name first.
-    let arguments =
-        std::env::args_os().enumerate().filter(|(index, argument)| (*index, argument.to_str()) != (1, Some("outbox")));
+    let arguments = std::env::args_os()
+        .enumerate()
+        .filter(|(index, argument)| (*index, argument.to_str()) != (1, Some("outbox")));
     let command = Command::parse_from(arguments.map(|(_, argument)| argument));
-    let worker = std::thread::Builder::new().stack_size(STACK_BYTES).spawn(|| run(command));
+    let worker = std::thread::Builder::new()
+        .stack_size(STACK_BYTES)
+        .spawn(|| run(command));
     match worker.map(std::thread::JoinHandle::join) {
         Ok(Ok(Ok((output, passed)))) => {
             // A closed pipe does not change the verdict.
@@ -96,7 +99,15 @@ fn main() -> ExitCode {
             return ExitCode::from(u8::from(!passed));
         }
         Ok(Ok(Err(error))) => {
-            eprintln!("error: {}", error.to_string().lines().map(report::printable).collect::<Vec<_>>().join("\n  | "));
+            eprintln!(
+                "error: {}",
+                error
+                    .to_string()
+                    .lines()
+                    .map(report::printable)
+                    .collect::<Vec<_>>()
+                    .join("\n  | ")
+            );
         }
         Err(error) => eprintln!("error: cannot start a thread: {error}"),
         Ok(Err(_)) => {}
@@ -106,14 +117,25 @@ fn main() -> ExitCode {
 
 fn run(command: Command) -> error::Result<(String, bool)> {
     let (mut report, format) = match command {
-        Command::Generate(build) => return Ok((command::generate::run(&Workspace::open(build)?)?, true)),
-        Command::Check { against, judging, build } => (
-            command::check::run(&Workspace::open(build)?, against.as_deref(), judging.compatibility.into())?,
+        Command::Generate(build) => {
+            return Ok((command::generate::run(&Workspace::open(build)?)?, true));
+        }
+        Command::Check {
+            against,
+            judging,
+            build,
+        } => (
+            command::check::run(
+                &Workspace::open(build)?,
+                against.as_deref(),
+                judging.compatibility.into(),
+            )?,
             judging.format,
         ),
-        Command::Diff { old, new, judging } => {
-            (command::diff::run(&old, &new, judging.compatibility.into())?, judging.format)
-        }
+        Command::Diff { old, new, judging } => (
+            command::diff::run(&old, &new, judging.compatibility.into())?,
+            judging.format,
+        ),
     };
     Ok((report.render(format), report.passes()))
 }

@@ -34,7 +34,8 @@ impl Report {
     }
 
     pub fn render(&mut self, format: Format) -> String {
-        self.findings.sort_by_key(|finding| (finding.severity, finding.id()));
+        self.findings
+            .sort_by_key(|finding| (finding.severity, finding.id()));
         let mut out = String::new();
         // Writing to a string cannot fail.
         let _ = match format {
@@ -47,7 +48,10 @@ impl Report {
     }
 
     fn count(&self, severity: Severity) -> usize {
-        self.findings.iter().filter(|finding| finding.severity == severity).count()
+        self.findings
+            .iter()
+            .filter(|finding| finding.severity == severity)
+            .count()
     }
 
     fn verdict(&self) -> String {
@@ -59,12 +63,22 @@ impl Report {
         let rest = counted(Severity::Breaking, "breaking finding")
             + &counted(Severity::Warning, "warning")
             + &counted(Severity::Info, "note");
-        format!("{}{rest}. {}", if self.passes() { "Safe" } else { "Blocked" }, self.scope)
+        format!(
+            "{}{rest}. {}",
+            if self.passes() { "Safe" } else { "Blocked" },
+            self.scope
+        )
     }
 
     fn human(&self, out: &mut String) -> fmt::Result {
         for finding in &self.findings {
-            writeln!(out, "{}[{}]: {}", word(finding.severity), finding.rule, printable(&subject(finding)))?;
+            writeln!(
+                out,
+                "{}[{}]: {}",
+                word(finding.severity),
+                finding.rule,
+                printable(&subject(finding))
+            )?;
             if let Some(location) = &finding.location {
                 writeln!(out, "  --> {}", printable(&location.to_string()))?;
             }
@@ -73,15 +87,19 @@ impl Report {
             }
             writeln!(out)?;
         }
-        if let Some(first) =
-            self.findings.iter().find(|finding| finding.severity == Severity::Breaking && finding.rule != "stale")
+        if let Some(first) = self
+            .findings
+            .iter()
+            .find(|finding| finding.severity == Severity::Breaking && finding.rule != "stale")
         {
             writeln!(
                 out,
                 "To break a contract on purpose, add this to {} beside the schemas, with your reason:\n",
                 waiver::FILE
             )?;
-            waiver::template(first).lines().try_for_each(|line| writeln!(out, "  {}", printable(line)))?;
+            waiver::template(first)
+                .lines()
+                .try_for_each(|line| writeln!(out, "  {}", printable(line)))?;
             writeln!(out)?;
         }
         writeln!(out, "{}", printable(&self.verdict()))
@@ -94,8 +112,7 @@ impl Report {
             object["line"] = json!(finding.location.as_ref().map(|location| location.line));
             object
         });
-        let report =
-            json!({"passed": self.passes(), "summary": self.verdict(), "findings": findings.collect::<Vec<_>>()});
+        let report = json!({"passed": self.passes(), "summary": self.verdict(), "findings": findings.collect::<Vec<_>>()});
         pretty(&report, &|at| at == "/findings/*/example")
     }
 
@@ -108,13 +125,21 @@ impl Report {
                 Severity::Warning => "warning",
                 Severity::Info => "notice",
             };
-            let place = finding
-                .location
-                .as_ref()
-                .map(|at| format!("file={},line={},", property(&format!("{}{}", self.prefix, at.file)), at.line));
+            let place = finding.location.as_ref().map(|at| {
+                format!(
+                    "file={},line={},",
+                    property(&format!("{}{}", self.prefix, at.file)),
+                    at.line
+                )
+            });
             let title = property(&format!("{} ({})", subject(finding), finding.rule));
             let lines: Vec<_> = details(finding).iter().map(|line| data(line)).collect();
-            writeln!(out, "::{level} {}title={title}::{}", place.unwrap_or_default(), lines.join("%0A"))?;
+            writeln!(
+                out,
+                "::{level} {}title={title}::{}",
+                place.unwrap_or_default(),
+                lines.join("%0A")
+            )?;
         }
         writeln!(out, "{}", printable(&self.verdict()))
     }
@@ -147,10 +172,17 @@ impl Report {
 
 /// With control characters, and those that reorder text, as escapes.
 pub fn printable(text: &str) -> String {
-    let hostile =
-        |letter: char| letter.is_control() || matches!(letter, '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
+    let hostile = |letter: char| {
+        letter.is_control() || matches!(letter, '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
+    };
     text.chars()
-        .map(|letter| if hostile(letter) { format!("\\u{:04x}", u32::from(letter)) } else { letter.to_string() })
+        .map(|letter| {
+            if hostile(letter) {
+                format!("\\u{:04x}", u32::from(letter))
+            } else {
+                letter.to_string()
+            }
+        })
         .collect()
 }
 
@@ -160,14 +192,29 @@ fn prose(text: &str) -> String {
     let parts: Vec<_> = text.split('`').collect();
     let escaped = |part: &str| {
         part.chars()
-            .flat_map(|letter| "\\*_[]<>#|~&@!".contains(letter).then_some('\\').into_iter().chain([letter]))
+            .flat_map(|letter| {
+                "\\*_[]<>#|~&@!"
+                    .contains(letter)
+                    .then_some('\\')
+                    .into_iter()
+                    .chain([letter])
+            })
             .collect::<String>()
     };
     let part = |(index, part): (usize, &&str)| {
-        if index % 2 == 1 && index + 1 < parts.len() && !part.is_empty() { format!("`{part}`") } else { escaped(part) }
+        if index % 2 == 1 && index + 1 < parts.len() && !part.is_empty() {
+            format!("`{part}`")
+        } else {
+            escaped(part)
+        }
     };
     // The joiner keeps two spans apart without showing.
-    parts.iter().enumerate().map(part).collect::<String>().replace("``", "`\u{2060}`")
+    parts
+        .iter()
+        .enumerate()
+        .map(part)
+        .collect::<String>()
+        .replace("``", "`\u{2060}`")
 }
 
 fn word(severity: Severity) -> &'static str {
@@ -179,17 +226,39 @@ fn word(severity: Severity) -> &'static str {
 }
 
 fn subject(finding: &Finding) -> String {
-    let version = finding.version.map(|version| format!(" v{version}")).unwrap_or_default();
-    let direction =
-        finding.direction.map(|direction| if direction == Direction::Backward { ", backward" } else { ", forward" });
-    format!("{}{version}{}", finding.event, direction.unwrap_or_default())
+    let version = finding
+        .version
+        .map(|version| format!(" v{version}"))
+        .unwrap_or_default();
+    let direction = finding.direction.map(|direction| {
+        if direction == Direction::Backward {
+            ", backward"
+        } else {
+            ", forward"
+        }
+    });
+    format!(
+        "{}{version}{}",
+        finding.event,
+        direction.unwrap_or_default()
+    )
 }
 
 fn details(finding: &Finding) -> Vec<String> {
-    let example = finding.example.as_ref().map(|example| format!("Example: {}", compact(example)));
-    [finding.message.clone()].into_iter().chain(example).chain([next_step(finding)]).collect()
+    let example = finding
+        .example
+        .as_ref()
+        .map(|example| format!("Example: {}", compact(example)));
+    [finding.message.clone()]
+        .into_iter()
+        .chain(example)
+        .chain([next_step(finding)])
+        .collect()
 }
 
 fn next_step(finding: &Finding) -> String {
-    finding.waived.as_ref().map_or_else(|| format!("Fix: {}", finding.fix), |reason| format!("Waived: {reason}"))
+    finding.waived.as_ref().map_or_else(
+        || format!("Fix: {}", finding.fix),
+        |reason| format!("Waived: {reason}"),
+    )
 }

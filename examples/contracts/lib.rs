@@ -1,7 +1,10 @@
 //! The shop's contracts. Their schemas are committed under `schemas/`.
 //!
 //! Writers and consumers share this crate. It turns on no feature of outbox-runtime, so it builds no database driver.
-#![allow(missing_docs, reason = "a field's doc comment becomes part of its schema")]
+#![allow(
+    missing_docs,
+    reason = "a field's doc comment becomes part of its schema"
+)]
 
 use outbox_runtime::{EventSet, OutboxEvent};
 use schemars::JsonSchema;
@@ -29,7 +32,13 @@ pub struct OrderPlacedV2 {
 
 impl From<OrderPlacedV1> for OrderPlacedV2 {
     fn from(old: OrderPlacedV1) -> Self {
-        Self { order_id: old.order_id, total: Money { cents: old.total, currency: "USD".to_owned() } }
+        Self {
+            order_id: old.order_id,
+            total: Money {
+                cents: old.total,
+                currency: "USD".to_owned(),
+            },
+        }
     }
 }
 

@@ -15,7 +15,10 @@ type Correct = Entitlements<2>;
 
 #[tokio::main]
 async fn main() -> Result<(), Box<dyn Error>> {
-    let pool = SqlitePoolOptions::new().max_connections(1).connect("sqlite::memory:").await?;
+    let pool = SqlitePoolOptions::new()
+        .max_connections(1)
+        .connect("sqlite::memory:")
+        .await?;
     outbox_runtime::migrate(&pool).await?;
     let store = Store::new(pool.clone());
 
@@ -28,15 +31,29 @@ async fn main() -> Result<(), Box<dyn Error>> {
         (5, "user-1", false, "reports"),
     ] {
         let at = march(day)?;
-        let outcome = store.execute(user, |state: &Correct| decide(state, user, is_grant, feature, at)).await;
-        let outcome = outcome
-            .map_or_else(|error| format!("refused: {error}"), |appended| format!("version {}", appended.version));
-        println!("   March {day}: {} {feature}, {user}: {outcome}", if is_grant { "grant" } else { "revoke" });
+        let outcome = store
+            .execute(user, |state: &Correct| {
+                decide(state, user, is_grant, feature, at)
+            })
+            .await;
+        let outcome = outcome.map_or_else(
+            |error| format!("refused: {error}"),
+            |appended| format!("version {}", appended.version),
+        );
+        println!(
+            "   March {day}: {} {feature}, {user}: {outcome}",
+            if is_grant { "grant" } else { "revoke" }
+        );
     }
 
     println!("\n2. The past is still there.");
-    let then = store.load_as_of::<Correct>("user-1", AsOf::Time(march(3)?.into())).await?;
-    println!("   Entitlements of user-1 as of March 3: {:?}", then.state.features);
+    let then = store
+        .load_as_of::<Correct>("user-1", AsOf::Time(march(3)?.into()))
+        .await?;
+    println!(
+        "   Entitlements of user-1 as of March 3: {:?}",
+        then.state.features
+    );
 
     println!("\n3. A new projection is built from history.");
     let projector = store.projector(MailingList);
@@ -44,13 +61,24 @@ async fn main() -> Result<(), Box<dyn Error>> {
     print_mailing_list(&pool).await?;
 
     println!("\n4. A release with a bug revokes everything at once, and saves a snapshot of that.");
-    println!("   With the bug:      {:?}", store.load::<Buggy>("user-1").await?.state.features);
-    println!("   The corrected fold: {:?}", store.load::<Correct>("user-1").await?.state.features);
+    println!(
+        "   With the bug:      {:?}",
+        store.load::<Buggy>("user-1").await?.state.features
+    );
+    println!(
+        "   The corrected fold: {:?}",
+        store.load::<Correct>("user-1").await?.state.features
+    );
 
-    println!("\n5. user-1 asks to be erased. Their key is destroyed, and their history still folds.");
+    println!(
+        "\n5. user-1 asks to be erased. Their key is destroyed, and their history still folds."
+    );
     store.shred("user-1").await?;
     let state = store.load::<Correct>("user-1").await?.state;
-    println!("   Entitlements: {:?}. Contact: {:?}", state.features, state.contact);
+    println!(
+        "   Entitlements: {:?}. Contact: {:?}",
+        state.features, state.contact
+    );
     projector.catch_up().await?;
     print_mailing_list(&pool).await
 }
@@ -62,11 +90,23 @@ fn decide(
     feature: &str,
     at: DateTime<Utc>,
 ) -> Result<Vec<AccessEvent>, &'static str> {
-    let (contact, user, feature) =
-        (Personal::new(user, format!("{user}@example.com")), user.to_owned(), feature.to_owned());
+    let (contact, user, feature) = (
+        Personal::new(user, format!("{user}@example.com")),
+        user.to_owned(),
+        feature.to_owned(),
+    );
     match (is_grant, state.features.contains(&feature)) {
-        (true, false) => Ok(vec![AccessEvent::Granted(AccessGrantedV1 { user, feature, contact, at })]),
-        (false, true) => Ok(vec![AccessEvent::Revoked(AccessRevokedV1 { user, feature, at })]),
+        (true, false) => Ok(vec![AccessEvent::Granted(AccessGrantedV1 {
+            user,
+            feature,
+            contact,
+            at,
+        })]),
+        (false, true) => Ok(vec![AccessEvent::Revoked(AccessRevokedV1 {
+            user,
+            feature,
+            at,
+        })]),
         (true, true) => Err("it is granted already"),
         (false, false) => Err("it is not granted"),
     }
@@ -77,9 +117,14 @@ fn march(day: u8) -> Result<DateTime<Utc>, chrono::ParseError> {
 }
 
 async fn print_mailing_list(pool: &SqlitePool) -> Result<(), Box<dyn Error>> {
-    let rows = sqlx::query_as::<_, (String, String, Option<String>)>("SELECT * FROM mailing_list ORDER BY 1, 2");
+    let rows = sqlx::query_as::<_, (String, String, Option<String>)>(
+        "SELECT * FROM mailing_list ORDER BY 1, 2",
+    );
     for (feature, user, contact) in rows.fetch_all(pool).await? {
-        println!("   {feature}: {user}, {}", contact.as_deref().unwrap_or("erased"));
+        println!(
+            "   {feature}: {user}, {}",
+            contact.as_deref().unwrap_or("erased")
+        );
     }
     Ok(())
 }

@@ -72,22 +72,30 @@ impl Projection for MailingList {
     type Event = AccessEvent;
 
     async fn set_up(&self, db: &mut SqliteConnection) -> Result<(), BoxError> {
-        let table =
-            "DROP TABLE IF EXISTS mailing_list; CREATE TABLE mailing_list (feature text, user text, contact text)";
+        let table = "DROP TABLE IF EXISTS mailing_list; CREATE TABLE mailing_list (feature text, user text, contact text)";
         sqlx::query(table).execute(db).await?;
         Ok(())
     }
 
-    async fn apply(&self, db: &mut SqliteConnection, recorded: Recorded<AccessEvent>) -> Result<(), BoxError> {
+    async fn apply(
+        &self,
+        db: &mut SqliteConnection,
+        recorded: Recorded<AccessEvent>,
+    ) -> Result<(), BoxError> {
         let change = match recorded.event {
-            AccessEvent::Granted(AccessGrantedV1 { feature, user, contact, .. }) => {
-                sqlx::query("INSERT INTO mailing_list VALUES (?, ?, ?)")
+            AccessEvent::Granted(AccessGrantedV1 {
+                feature,
+                user,
+                contact,
+                ..
+            }) => sqlx::query("INSERT INTO mailing_list VALUES (?, ?, ?)")
+                .bind(feature)
+                .bind(user)
+                .bind(contact.get().cloned()),
+            AccessEvent::Revoked(AccessRevokedV1 { feature, user, .. }) => {
+                sqlx::query("DELETE FROM mailing_list WHERE feature = ? AND user = ?")
                     .bind(feature)
                     .bind(user)
-                    .bind(contact.get().cloned())
-            }
-            AccessEvent::Revoked(AccessRevokedV1 { feature, user, .. }) => {
-                sqlx::query("DELETE FROM mailing_list WHERE feature = ? AND user = ?").bind(feature).bind(user)
             }
         };
         change.execute(db).await?;

@@ -18,6 +18,10 @@ impl Sink for FlakyBroker {
     async fn publish(&self, message: &Message) -> Result<(), Failure> {
         let mut stored = self.0.lock().unwrap();
         stored.push(message.clone());
-        if stored.len() == 1 { Err(Failure::outage("the confirm was lost")) } else { Ok(()) }
+        if stored.len() == 1 {
+            Err(Failure::outage("the confirm was lost"))
+        } else {
+            Ok(())
+        }
     }
 }

@@ -38,7 +38,11 @@ impl ConnectError {
 pub fn printable(text: &str) -> String {
     let mut clean = String::new();
     for character in text.chars().take(1000) {
-        if character.is_control() { clean.extend(character.escape_default()) } else { clean.push(character) }
+        if character.is_control() {
+            clean.extend(character.escape_default())
+        } else {
+            clean.push(character)
+        }
     }
     clean
 }

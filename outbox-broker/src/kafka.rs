@@ -37,22 +37,37 @@ pub fn configure(address: &mut Address, config: &mut ClientConfig) -> Result<(),
     let protocol = security_protocol(address)?;
     let files = address.tls_files()?;
     let mut options = take_options(address)?;
-    if let Some(name) = options.keys().find(|name| !address.tls && name.starts_with("ssl.")) {
-        return Err(address.error(format!("has `{}`, which needs TLS: write `kafkas://`", printable(name))));
+    if let Some(name) = options
+        .keys()
+        .find(|name| !address.tls && name.starts_with("ssl."))
+    {
+        return Err(address.error(format!(
+            "has `{}`, which needs TLS: write `kafkas://`",
+            printable(name)
+        )));
     }
     // By default a producer asks the broker to create what is missing.
-    config.set("allow.auto.create.topics", "false").set("client.id", "outbox").set("bootstrap.servers", &address.hosts);
+    config
+        .set("allow.auto.create.topics", "false")
+        .set("client.id", "outbox")
+        .set("bootstrap.servers", &address.hosts);
     if let Some(authorities) = files.authorities {
         config.set("ssl.ca.pem", authorities.text);
     }
     if let Some(identity) = files.identity {
-        config.set("ssl.certificate.pem", identity.certificate.text).set("ssl.key.pem", identity.key.text);
+        config
+            .set("ssl.certificate.pem", identity.certificate.text)
+            .set("ssl.key.pem", identity.key.text);
     }
     if let Some((user, password)) = address.login.take() {
-        config.set("sasl.username", user).set("sasl.password", password.unwrap_or_default());
+        config
+            .set("sasl.username", user)
+            .set("sasl.password", password.unwrap_or_default());
     }
     if protocol.starts_with("sasl") {
-        options.entry("sasl.mechanism".to_owned()).or_insert_with(|| "PLAIN".to_owned());
+        options
+            .entry("sasl.mechanism".to_owned())
+            .or_insert_with(|| "PLAIN".to_owned());
         check_mechanism(&options).map_err(|problem| address.error(problem))?;
     }
     config.extend(options);
@@ -61,31 +76,51 @@ pub fn configure(address: &mut Address, config: &mut ClientConfig) -> Result<(),
 }
 
 /// The settings as librdkafka has read them.
-pub fn effective(address: &Address, config: &ClientConfig) -> Result<NativeClientConfig, AddressError> {
-    config.create_native_config().map_err(|error| refusal(address, error))
+pub fn effective(
+    address: &Address,
+    config: &ClientConfig,
+) -> Result<NativeClientConfig, AddressError> {
+    config
+        .create_native_config()
+        .map_err(|error| refusal(address, error))
 }
 
-pub fn refuse_ignored(address: &Address, config: &ClientConfig, role: Role) -> Result<(), AddressError> {
+pub fn refuse_ignored(
+    address: &Address,
+    config: &ClientConfig,
+    role: Role,
+) -> Result<(), AddressError> {
     match ignored_setting(config, role).map_err(|error| refusal(address, error))? {
-        Some(warning) => Err(address.error(format!("has an option without effect: {warning}; remove it"))),
+        Some(warning) => Err(address.error(format!(
+            "has an option without effect: {warning}; remove it"
+        ))),
         None => Ok(()),
     }
 }
 
 /// `security.protocol` may add to what the URL asks for, and take nothing from it.
 fn security_protocol(address: &mut Address) -> Result<String, AddressError> {
-    let has_login = address.login.is_some() || address.options.keys().any(|name| name.starts_with("sasl."));
+    let has_login =
+        address.login.is_some() || address.options.keys().any(|name| name.starts_with("sasl."));
     let implied = match (has_login, address.tls) {
         (true, true) => "sasl_ssl",
         (true, false) => "sasl_plaintext",
         (false, true) => "ssl",
         (false, false) => "plaintext",
     };
-    let protocol = address.options.remove("security.protocol").map_or(implied.to_owned(), |name| name.to_lowercase());
+    let protocol = address
+        .options
+        .remove("security.protocol")
+        .map_or(implied.to_owned(), |name| name.to_lowercase());
     let (tls, sasl) = (protocol.ends_with("ssl"), protocol.starts_with("sasl"));
-    let losses = [(address.tls && !tls, "TLS"), (has_login && !sasl, "the login")];
+    let losses = [
+        (address.tls && !tls, "TLS"),
+        (has_login && !sasl, "the login"),
+    ];
     if let Some((_, lost)) = losses.into_iter().find(|(found, _)| *found) {
-        return Err(address.error(format!("has a `security.protocol` that would leave out {lost}: write `{implied}`")));
+        return Err(address.error(format!(
+            "has a `security.protocol` that would leave out {lost}: write `{implied}`"
+        )));
     }
     address.tls = tls;
     Ok(protocol)
@@ -95,8 +130,14 @@ fn security_protocol(address: &mut Address) -> Result<String, AddressError> {
 fn take_options(address: &mut Address) -> Result<BTreeMap<String, String>, AddressError> {
     let mut options = BTreeMap::new();
     for (name, value) in std::mem::take(&mut address.options) {
-        let name = ALIASES.iter().find(|(alias, _)| *alias == name).map_or(name, |(_, usual)| (*usual).to_owned());
-        if options.insert(name.clone(), value.clone()).is_some_and(|other| other != value) {
+        let name = ALIASES
+            .iter()
+            .find(|(alias, _)| *alias == name)
+            .map_or(name, |(_, usual)| (*usual).to_owned());
+        if options
+            .insert(name.clone(), value.clone())
+            .is_some_and(|other| other != value)
+        {
             return Err(address.error(format!("has `{name}` under two names: give one")));
         }
     }
@@ -106,7 +147,12 @@ fn take_options(address: &mut Address) -> Result<BTreeMap<String, String>, Addre
 /// An application may build GSSAPI or OIDC into the client, through the features of the `rdkafka` crate.
 fn check_mechanism(options: &BTreeMap<String, String>) -> Result<(), String> {
     let option = |name: &str| options.get(name).map_or("", String::as_str);
-    let has = |feature| ClientConfig::new().set("builtin.features", feature).create_native_config().is_ok();
+    let has = |feature| {
+        ClientConfig::new()
+            .set("builtin.features", feature)
+            .create_native_config()
+            .is_ok()
+    };
     let mechanism = option("sasl.mechanism");
     let works = match mechanism {
         "PLAIN" | "SCRAM-SHA-256" | "SCRAM-SHA-512" => true,
@@ -120,13 +166,17 @@ fn check_mechanism(options: &BTreeMap<String, String>) -> Result<(), String> {
     };
     let mechanism = printable(mechanism);
     let problem = format!("asks for the SASL mechanism {mechanism}, which is not built in");
-    works.then_some(()).ok_or(problem + ": use PLAIN, SCRAM-SHA-256, SCRAM-SHA-512 or a client certificate")
+    works
+        .then_some(())
+        .ok_or(problem + ": use PLAIN, SCRAM-SHA-256, SCRAM-SHA-512 or a client certificate")
 }
 
 /// Makes a client with no broker to connect to, which checks the settings, and warns of those that it ignores.
 fn ignored_setting(config: &ClientConfig, role: Role) -> Result<Option<String>, KafkaError> {
     let mut trial = config.clone();
-    trial.remove("bootstrap.servers").set_log_level(RDKafkaLogLevel::Warning);
+    trial
+        .remove("bootstrap.servers")
+        .set_log_level(RDKafkaLogLevel::Warning);
     let ignored = Ignored::default();
     // The warnings are queued once the client is made, and a poll takes one. The settings bound their number.
     let polls = 0..2 * trial.config_map().len();
@@ -140,7 +190,11 @@ fn ignored_setting(config: &ClientConfig, role: Role) -> Result<Option<String>, 
             polls.for_each(|_| drop(consumer.poll(Duration::ZERO)));
         }
     }
-    Ok(ignored.0.lock().unwrap_or_else(PoisonError::into_inner).take())
+    Ok(ignored
+        .0
+        .lock()
+        .unwrap_or_else(PoisonError::into_inner)
+        .take())
 }
 
 #[derive(Clone, Default)]
@@ -181,12 +235,21 @@ mod tests {
 
     #[test]
     fn each_role_finds_the_settings_of_the_other() {
-        for (role, own, other) in [(Role::Producer, "linger.ms", "group.id"), (Role::Consumer, "group.id", "linger.ms")]
-        {
+        for (role, own, other) in [
+            (Role::Producer, "linger.ms", "group.id"),
+            (Role::Consumer, "group.id", "linger.ms"),
+        ] {
             let mut config = ClientConfig::new();
-            assert_eq!(ignored_setting(config.set(own, "7"), role).unwrap(), None, "{role:?}");
+            assert_eq!(
+                ignored_setting(config.set(own, "7"), role).unwrap(),
+                None,
+                "{role:?}"
+            );
             let warning = ignored_setting(config.set(other, "7"), role).unwrap();
-            assert!(warning.is_some_and(|warning| warning.contains("property and will be ignored")), "{role:?}");
+            assert!(
+                warning.is_some_and(|warning| warning.contains("property and will be ignored")),
+                "{role:?}"
+            );
         }
     }
 }

@@ -34,7 +34,9 @@ impl<T> Link<T> {
         let mut state = self.0.write().await;
         match &*state {
             State::Up(connection) => return Ok(Arc::clone(connection)),
-            State::Failed(at, failure) if asked_at < *at + Duration::from_millis(250) => return Err(failure.clone()),
+            State::Failed(at, failure) if asked_at < *at + Duration::from_millis(250) => {
+                return Err(failure.clone());
+            }
             _ => {}
         }
         // Boxed, so that the future of each caller does not carry room for it.

@@ -15,12 +15,22 @@ pub struct Connector {
 
 impl Connector {
     pub fn new(address: &mut Address) -> Result<Self, AddressError> {
-        let servers = address.hosts.split(',').map(str::parse).collect::<Result<Vec<_>, _>>();
-        let servers = servers.map_err(|error| address.error(format!("has a wrong host: {error}")))?;
+        let servers = address
+            .hosts
+            .split(',')
+            .map(str::parse)
+            .collect::<Result<Vec<_>, _>>();
+        let servers =
+            servers.map_err(|error| address.error(format!("has a wrong host: {error}")))?;
         // As in NATS's own clients, a certificate asks for TLS whatever the scheme.
-        address.tls |= ["ca_file", "cert_file"].iter().any(|name| address.options.contains_key(*name));
+        address.tls |= ["ca_file", "cert_file"]
+            .iter()
+            .any(|name| address.options.contains_key(*name));
         // The first connection's tries count too, and each host needs one.
-        let mut options = ConnectOptions::new().name("outbox").require_tls(address.tls).max_reconnects(servers.len());
+        let mut options = ConnectOptions::new()
+            .name("outbox")
+            .require_tls(address.tls)
+            .max_reconnects(servers.len());
         options = match address.login.take() {
             Some((user, Some(password))) => options.user_and_password(user, password),
             Some((token, None)) => options.token(token),
@@ -43,7 +53,10 @@ impl Connector {
 
     /// `limit` is for all hosts together.
     pub async fn connect(&self, limit: Duration) -> Result<Client, ConnectError> {
-        let outcome = tokio::time::timeout(limit, self.options.clone().connect(&self.servers)).await;
-        outcome.map_err(|_| ConnectError::timeout(limit))?.map_err(|error| ConnectError::new(explain(error)))
+        let outcome =
+            tokio::time::timeout(limit, self.options.clone().connect(&self.servers)).await;
+        outcome
+            .map_err(|_| ConnectError::timeout(limit))?
+            .map_err(|error| ConnectError::new(explain(error)))
     }
 }

@@ -18,7 +18,11 @@ use crate::error::{AddressError, ConnectError};
 use crate::tls::{Pem, TlsFiles, explain};
 
 /// What RabbitMQ's URIs call the options that every address has.
-const ALIASES: [(&str, &str); 3] = [("cacertfile", "ca_file"), ("certfile", "cert_file"), ("keyfile", "key_file")];
+const ALIASES: [(&str, &str); 3] = [
+    ("cacertfile", "ca_file"),
+    ("certfile", "cert_file"),
+    ("keyfile", "key_file"),
+];
 
 pub struct Connector {
     /// Each is `host:port`, and a URI without TLS, which is added here.
@@ -44,14 +48,20 @@ struct Tls {
 impl Connector {
     /// `timeout` is for each host, unless the address has its own.
     pub fn new(address: &mut Address, timeout: Duration) -> Result<Self, AddressError> {
-        let timeout = address.number("connection_timeout")?.map_or(timeout, |ms| Duration::from_millis(ms as u64));
+        let timeout = address
+            .number("connection_timeout")?
+            .map_or(timeout, |ms| Duration::from_millis(ms as u64));
         let query = tuning(address)?;
         let tls = Tls::new(address)?;
         let host = |host: &str| {
             // The parser's own message may quote the URL.
-            let mut uri: AMQPUri = format!("amqp{}://{host}/{}", if address.tls { "s" } else { "" }, address.path)
-                .parse()
-                .map_err(|_| address.error("is not `amqp://user:password@host:port/vhost`"))?;
+            let mut uri: AMQPUri = format!(
+                "amqp{}://{host}/{}",
+                if address.tls { "s" } else { "" },
+                address.path
+            )
+            .parse()
+            .map_err(|_| address.error("is not `amqp://user:password@host:port/vhost`"))?;
             (uri.scheme, uri.query) = (lapin::uri::AMQPScheme::AMQP, query.clone());
             if uri.vhost.is_empty() {
                 "/".clone_into(&mut uri.vhost);
@@ -63,13 +73,29 @@ impl Connector {
             }
             Ok((host.to_owned(), uri))
         };
-        let hosts = address.hosts.split(',').map(host).collect::<Result<_, AddressError>>()?;
-        Ok(Self { hosts, preferred: AtomicUsize::new(0), tls, timeout })
+        let hosts = address
+            .hosts
+            .split(',')
+            .map(host)
+            .collect::<Result<_, AddressError>>()?;
+        Ok(Self {
+            hosts,
+            preferred: AtomicUsize::new(0),
+            tls,
+            timeout,
+        })
     }
 
     pub async fn connect(&self) -> Result<Connection, ConnectError> {
         let (first, mut failures) = (self.preferred.load(Ordering::Relaxed), Vec::new());
-        for (index, (host, uri)) in self.hosts.iter().enumerate().cycle().skip(first).take(self.hosts.len()) {
+        for (index, (host, uri)) in self
+            .hosts
+            .iter()
+            .enumerate()
+            .cycle()
+            .skip(first)
+            .take(self.hosts.len())
+        {
             let outcome = tokio::time::timeout(self.timeout, self.connect_to(uri)).await;
             match outcome.unwrap_or_else(|_| Err(ConnectError::timeout(self.timeout))) {
                 Ok(amqp) => {
@@ -79,22 +105,41 @@ impl Connector {
                 Err(failure) => failures.push(format!("{host}: {failure}")),
             }
         }
-        Err(ConnectError::new(format_args!("cannot connect to {}", failures.join("; nor to "))))
+        Err(ConnectError::new(format_args!(
+            "cannot connect to {}",
+            failures.join("; nor to ")
+        )))
     }
 
     async fn connect_to(&self, uri: &AMQPUri) -> Result<lapin::Connection, ConnectError> {
-        let (tls, runtime) = (self.tls.clone(), lapin::runtime::default_runtime().map_err(ConnectError::new)?);
+        let (tls, runtime) = (
+            self.tls.clone(),
+            lapin::runtime::default_runtime().map_err(ConnectError::new)?,
+        );
         let connecting = lapin::Connection::connector(
             uri.clone(),
             runtime,
             async move |uri, runtime| {
                 let stream = uri.connect_async(&runtime).await?;
-                let Some(Tls { connector, server_name }) = &tls else { return Ok(stream) };
-                Ok(stream.into_rustls(connector, server_name.as_ref().unwrap_or(&uri.authority.host)).await?)
+                let Some(Tls {
+                    connector,
+                    server_name,
+                }) = &tls
+                else {
+                    return Ok(stream);
+                };
+                Ok(stream
+                    .into_rustls(
+                        connector,
+                        server_name.as_ref().unwrap_or(&uri.authority.host),
+                    )
+                    .await?)
             },
             ConnectionProperties::default().with_connection_name("outbox".into()),
         );
-        connecting.await.map_err(|error| ConnectError::new(explain(error)))
+        connecting
+            .await
+            .map_err(|error| ConnectError::new(explain(error)))
     }
 }
 
@@ -116,11 +161,20 @@ impl Connection {
 
     /// Why the broker reads nothing from this connection, if that is so.
     pub fn alarm(&self) -> Option<String> {
-        self.alarm.borrow().clone().filter(|_| self.amqp.status().connected())
+        self.alarm
+            .borrow()
+            .clone()
+            .filter(|_| self.amqp.status().connected())
     }
 
     pub async fn until_blocked(&self) -> String {
-        let reason = self.alarm.clone().wait_for(Option::is_some).await.ok().and_then(|reason| reason.clone());
+        let reason = self
+            .alarm
+            .clone()
+            .wait_for(Option::is_some)
+            .await
+            .ok()
+            .and_then(|reason| reason.clone());
         match reason {
             Some(reason) => reason,
             None => std::future::pending().await,
@@ -143,7 +197,13 @@ impl Connection {
 
 impl Tls {
     fn new(address: &mut Address) -> Result<Option<Self>, AddressError> {
-        address.refuse_without_tls(&["cacertfile", "certfile", "keyfile", "verify", "server_name_indication"])?;
+        address.refuse_without_tls(&[
+            "cacertfile",
+            "certfile",
+            "keyfile",
+            "verify",
+            "server_name_indication",
+        ])?;
         // RabbitMQ's client trusts that file alone, whereas `ca_file` adds to the system's authorities.
         let trusts_the_system = !address.options.contains_key("cacertfile");
         for (alias, name) in ALIASES {
@@ -153,34 +213,53 @@ impl Tls {
                 return Err(address.error(format!("has both `{alias}` and `{name}`: give one")));
             }
         }
-        if address.options.remove("verify").is_some_and(|verify| verify != "verify_peer") {
+        if address
+            .options
+            .remove("verify")
+            .is_some_and(|verify| verify != "verify_peer")
+        {
             return Err(address.error(
                 "takes only `verify_peer` for `verify`, since it always checks the certificate: give a `ca_file`",
             ));
         }
         let server_name = address.options.remove("server_name_indication");
-        if server_name.as_deref().is_some_and(|name| name == "disable" || ServerName::try_from(name).is_err()) {
-            return Err(address.error("needs the name in the broker's certificate for `server_name_indication`"));
+        if server_name
+            .as_deref()
+            .is_some_and(|name| name == "disable" || ServerName::try_from(name).is_err())
+        {
+            return Err(address
+                .error("needs the name in the broker's certificate for `server_name_indication`"));
         }
         let files = address.tls_files()?;
         if !address.tls {
             return Ok(None);
         }
         let connector = tls_connector(&files, trusts_the_system);
-        let connector = connector.map_err(|error| address.error(format!("cannot set up TLS: {error}")))?;
-        Ok(Some(Self { connector, server_name }))
+        let connector =
+            connector.map_err(|error| address.error(format!("cannot set up TLS: {error}")))?;
+        Ok(Some(Self {
+            connector,
+            server_name,
+        }))
     }
 }
 
-fn tls_connector(files: &TlsFiles, trusts_the_system: bool) -> Result<RustlsConnector, Box<dyn std::error::Error>> {
-    let certificates = |pem: &Pem| CertificateDer::pem_slice_iter(pem.text.as_bytes()).collect::<Result<Vec<_>, _>>();
+fn tls_connector(
+    files: &TlsFiles,
+    trusts_the_system: bool,
+) -> Result<RustlsConnector, Box<dyn std::error::Error>> {
+    let certificates = |pem: &Pem| {
+        CertificateDer::pem_slice_iter(pem.text.as_bytes()).collect::<Result<Vec<_>, _>>()
+    };
     // A small image may have no authorities of its own. If that leaves none at all, building the connector fails.
     let system = trusts_the_system.then(RustlsConnectorConfig::new_with_native_certs);
     let mut config = system.and_then(Result::ok).unwrap_or_default();
     if let Some(authorities) = &files.authorities {
         config.add_parsable_certificates(certificates(authorities)?);
     }
-    let Some(identity) = &files.identity else { return Ok(config.connector_with_no_client_auth()?) };
+    let Some(identity) = &files.identity else {
+        return Ok(config.connector_with_no_client_auth()?);
+    };
     let key = PrivateKeyDer::from_pem_slice(identity.key.text.as_bytes())?;
     Ok(config.connector_with_single_cert(certificates(&identity.certificate)?, key)?)
 }
@@ -192,25 +271,46 @@ fn tuning(address: &mut Address) -> Result<AMQPQueryString, AddressError> {
         heartbeat: parsed(address, "heartbeat", "a number of seconds up to 65,535")?.or(Some(60)),
         channel_max: parsed(address, "channel_max", "a number up to 65,535")?,
         frame_max: parsed(address, "frame_max", "a number of bytes")?,
-        auth_mechanism: parsed(address, "auth_mechanism", "`plain`, `amqplain`, `external` or `anonymous`")?,
+        auth_mechanism: parsed(
+            address,
+            "auth_mechanism",
+            "`plain`, `amqplain`, `external` or `anonymous`",
+        )?,
         connection_timeout: None,
     };
-    if query.frame_max.is_some_and(|bytes| (1..4096).contains(&bytes)) {
+    if query
+        .frame_max
+        .is_some_and(|bytes| (1..4096).contains(&bytes))
+    {
         return Err(address.error("needs 4,096 or more for `frame_max`, or 0 for the broker's"));
     }
-    let has_certificate = ["cert_file", "certfile"].iter().any(|name| address.options.contains_key(*name));
+    let has_certificate = ["cert_file", "certfile"]
+        .iter()
+        .any(|name| address.options.contains_key(*name));
     match query.auth_mechanism {
         Some(SASLMechanism::External) if !has_certificate => {
             Err(address.error("needs a `cert_file` and a `key_file` for `auth_mechanism=external`"))
         }
-        Some(mechanism @ (SASLMechanism::External | SASLMechanism::Anonymous)) if address.login.is_some() => {
-            Err(address.error(format!("has a login, which the `auth_mechanism` {mechanism} does not send: remove it")))
+        Some(mechanism @ (SASLMechanism::External | SASLMechanism::Anonymous))
+            if address.login.is_some() =>
+        {
+            Err(address.error(format!(
+                "has a login, which the `auth_mechanism` {mechanism} does not send: remove it"
+            )))
         }
         _ => Ok(query),
     }
 }
 
-fn parsed<T: FromStr>(address: &mut Address, name: &str, expected: &str) -> Result<Option<T>, AddressError> {
-    let value = address.options.remove(name).map(|text| text.parse()).transpose();
+fn parsed<T: FromStr>(
+    address: &mut Address,
+    name: &str,
+    expected: &str,
+) -> Result<Option<T>, AddressError> {
+    let value = address
+        .options
+        .remove(name)
+        .map(|text| text.parse())
+        .transpose();
     value.map_err(|_| address.error(format!("needs {expected} for `{name}`")))
 }

@@ -7,7 +7,8 @@ use crate::address::Address;
 use crate::error::AddressError;
 
 const OPTIONS: [&str; 3] = ["ca_file", "cert_file", "key_file"];
-const VERSION_1: &str = "X.509 v1, and only v3 is supported: issue it again with an extension such as `subjectAltName`";
+const VERSION_1: &str =
+    "X.509 v1, and only v3 is supported: issue it again with an extension such as `subjectAltName`";
 
 pub struct TlsFiles {
     /// `ca_file`.
@@ -32,13 +33,23 @@ impl Address {
     pub fn tls_files(&mut self) -> Result<TlsFiles, AddressError> {
         self.refuse_without_tls(&OPTIONS)?;
         let authorities = self.pem("ca_file", "CERTIFICATE")?;
-        let identity = match (self.pem("cert_file", "CERTIFICATE")?, self.pem("key_file", "PRIVATE KEY")?) {
+        let identity = match (
+            self.pem("cert_file", "CERTIFICATE")?,
+            self.pem("key_file", "PRIVATE KEY")?,
+        ) {
             (Some(certificate), Some(key)) => Some(Identity { certificate, key }),
             (None, None) => None,
-            (Some(_), None) => return Err(self.error("has a `cert_file` and no `key_file`: give both")),
-            (None, Some(_)) => return Err(self.error("has a `key_file` and no `cert_file`: give both")),
+            (Some(_), None) => {
+                return Err(self.error("has a `cert_file` and no `key_file`: give both"));
+            }
+            (None, Some(_)) => {
+                return Err(self.error("has a `key_file` and no `cert_file`: give both"));
+            }
         };
-        let files = TlsFiles { authorities, identity };
+        let files = TlsFiles {
+            authorities,
+            identity,
+        };
         // Kafka's client uses OpenSSL, which reads more than rustls does.
         #[cfg(feature = "rustls")]
         if self.kind() != crate::address::Kind::Kafka {
@@ -59,9 +70,13 @@ impl Address {
 
     fn pem(&mut self, name: &str, label: &str) -> Result<Option<Pem>, AddressError> {
         let path = self.options.get(name).map(PathBuf::from);
-        let Some((path, text)) = path.zip(self.file(name)?) else { return Ok(None) };
+        let Some((path, text)) = path.zip(self.file(name)?) else {
+            return Ok(None);
+        };
         if !text.contains(&format!("{label}-----")) {
-            return Err(self.error(format!("has a `{name}` that is not PEM: it needs a `BEGIN {label}` block")));
+            return Err(self.error(format!(
+                "has a `{name}` that is not PEM: it needs a `BEGIN {label}` block"
+            )));
         }
         Ok(Some(Pem { path, text }))
     }
@@ -77,7 +92,11 @@ pub fn install_provider() {
 /// A failure to connect, in words that name the cause where rustls has only a code for it.
 pub fn explain(error: impl Display) -> String {
     let error = error.to_string();
-    if is_about_version_1(&error) { format!("the server's certificate is {VERSION_1}") } else { error }
+    if is_about_version_1(&error) {
+        format!("the server's certificate is {VERSION_1}")
+    } else {
+        error
+    }
 }
 
 /// rustls wraps this error in a type that it does not export.
@@ -93,28 +112,45 @@ impl TlsFiles {
         use rustls::pki_types::{CertificateDer, PrivateKeyDer};
 
         let certificates = |name: &str, pem: &Pem| {
-            let all = CertificateDer::pem_slice_iter(pem.text.as_bytes()).collect::<Result<Vec<_>, _>>();
-            all.ok().filter(|all| !all.is_empty()).ok_or_else(|| format!("has a `{name}` whose PEM is damaged"))
+            let all =
+                CertificateDer::pem_slice_iter(pem.text.as_bytes()).collect::<Result<Vec<_>, _>>();
+            all.ok()
+                .filter(|all| !all.is_empty())
+                .ok_or_else(|| format!("has a `{name}` whose PEM is damaged"))
         };
         if let Some(authorities) = &self.authorities
-            && rustls::RootCertStore::empty().add_parsable_certificates(certificates("ca_file", authorities)?).0 == 0
+            && rustls::RootCertStore::empty()
+                .add_parsable_certificates(certificates("ca_file", authorities)?)
+                .0
+                == 0
         {
             return Err("has a `ca_file` without a valid certificate".to_owned());
         }
-        let (Some(identity), Some(provider)) = (&self.identity, rustls::crypto::CryptoProvider::get_default()) else {
+        let (Some(identity), Some(provider)) = (
+            &self.identity,
+            rustls::crypto::CryptoProvider::get_default(),
+        ) else {
             return Ok(());
         };
-        let key = PrivateKeyDer::from_pem_slice(identity.key.text.as_bytes())
-            .map_err(|_| "has a `key_file` that is encrypted or damaged: `openssl pkey` writes a plain one")?;
-        match rustls::sign::CertifiedKey::from_der(certificates("cert_file", &identity.certificate)?, key, provider) {
+        let key = PrivateKeyDer::from_pem_slice(identity.key.text.as_bytes()).map_err(
+            |_| "has a `key_file` that is encrypted or damaged: `openssl pkey` writes a plain one",
+        )?;
+        match rustls::sign::CertifiedKey::from_der(
+            certificates("cert_file", &identity.certificate)?,
+            key,
+            provider,
+        ) {
             Ok(_) => Ok(()),
-            Err(rustls::Error::InconsistentKeys(_)) => {
-                Err("has a `key_file` that is not the key of the first certificate in its `cert_file`".to_owned())
-            }
+            Err(rustls::Error::InconsistentKeys(_)) => Err(
+                "has a `key_file` that is not the key of the first certificate in its `cert_file`"
+                    .to_owned(),
+            ),
             Err(error) if is_about_version_1(&error.to_string()) => {
                 Err(format!("has a `cert_file` that is {VERSION_1}"))
             }
-            Err(error) => Err(format!("cannot use its `cert_file` and `key_file`: {error}")),
+            Err(error) => Err(format!(
+                "cannot use its `cert_file` and `key_file`: {error}"
+            )),
         }
     }
 }

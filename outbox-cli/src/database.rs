@@ -7,7 +7,13 @@ use crate::failure::Failure;
 #[derive(clap::Args)]
 pub struct Database {
     /// postgres://… or sqlite://…. DATABASE_URL_FILE may name a file that holds it
-    #[arg(long, env = "DATABASE_URL", hide_env_values = true, global = true, value_name = "URL")]
+    #[arg(
+        long,
+        env = "DATABASE_URL",
+        hide_env_values = true,
+        global = true,
+        value_name = "URL"
+    )]
     pub database_url: Option<String>,
 }
 

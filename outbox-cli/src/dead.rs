@@ -40,7 +40,11 @@ pub enum Action {
 #[derive(clap::Args)]
 pub struct Choice {
     /// The events' ids
-    #[arg(required_unless_present = "all", conflicts_with = "all", value_name = "ID")]
+    #[arg(
+        required_unless_present = "all",
+        conflicts_with = "all",
+        value_name = "ID"
+    )]
     ids: Vec<EventId>,
     /// Every parked event
     #[arg(long)]
@@ -69,7 +73,10 @@ pub async fn run(database: &Database, action: Action) -> Result<(), Failure> {
             }?);
         }
         Action::Show { id, format } => {
-            let (dead, payload) = (outbox.dead(&Selection::Ids(vec![id]), 1).await?, outbox.dead_payload(id).await?);
+            let (dead, payload) = (
+                outbox.dead(&Selection::Ids(vec![id]), 1).await?,
+                outbox.dead_payload(id).await?,
+            );
             if let (Format::Json, [event]) = (format, dead.as_slice()) {
                 return Ok(output::json(&Shown {
                     event,
@@ -82,20 +89,41 @@ pub async fn run(database: &Database, action: Action) -> Result<(), Failure> {
         Action::Retry(choice) => (choice, None),
         Action::Discard { choice, reason } => (choice, Some(reason)),
     };
-    let selection = if choice.all { Selection::All } else { Selection::Ids(choice.ids) };
+    let selection = if choice.all {
+        Selection::All
+    } else {
+        Selection::Ids(choice.ids)
+    };
     if choice.dry_run {
         let count = match discard_reason {
             Some(_) => outbox.count_discardable(&selection).await?,
             None => outbox.count_dead(&selection).await?,
         };
-        writeln!(out, "Would {} {}.", if discard_reason.is_some() { "discard" } else { "retry" }, events(count))?;
+        writeln!(
+            out,
+            "Would {} {}.",
+            if discard_reason.is_some() {
+                "discard"
+            } else {
+                "retry"
+            },
+            events(count)
+        )?;
         return write_selection(out, &outbox, &selection, count).await;
     }
     Ok(match discard_reason {
         Some(reason) => {
-            writeln!(out, "Discarded {}; see outbox_discarded.", events(outbox.discard(&selection, &reason).await?))
+            writeln!(
+                out,
+                "Discarded {}; see outbox_discarded.",
+                events(outbox.discard(&selection, &reason).await?)
+            )
         }
-        None => writeln!(out, "Queued {} again.", events(outbox.retry(&selection).await?)),
+        None => writeln!(
+            out,
+            "Queued {} again.",
+            events(outbox.retry(&selection).await?)
+        ),
     }?)
 }
 
@@ -119,9 +147,25 @@ async fn write_selection(
 
 pub fn write_list(out: &mut impl Write, dead: &[DeadEvent], total: u64) -> io::Result<()> {
     for event in dead {
-        let DeadEvent { id, aggregate, version, parked_at, waiting, .. } = event;
-        writeln!(out, "  {id}  {} v{version}, {aggregate} {}", plain(&event.event_type), plain(&event.key))?;
-        writeln!(out, "    parked at {parked_at}, with {waiting} waiting behind it: {}", plain(&event.error))?;
+        let DeadEvent {
+            id,
+            aggregate,
+            version,
+            parked_at,
+            waiting,
+            ..
+        } = event;
+        writeln!(
+            out,
+            "  {id}  {} v{version}, {aggregate} {}",
+            plain(&event.event_type),
+            plain(&event.key)
+        )?;
+        writeln!(
+            out,
+            "    parked at {parked_at}, with {waiting} waiting behind it: {}",
+            plain(&event.error)
+        )?;
     }
     match total.saturating_sub(dead.len() as u64) {
         0 => Ok(()),

@@ -67,19 +67,22 @@ enum Cdc {
 }
 
 fn main() -> ExitCode {
-    let outcome = tokio::runtime::Runtime::new().map_err(Failure::Start).and_then(|runtime| {
-        let outcome = runtime.block_on(run());
-        // A write to a full pipe must not hold up the exit.
-        runtime.shutdown_background();
-        outcome
-    });
+    let outcome = tokio::runtime::Runtime::new()
+        .map_err(Failure::Start)
+        .and_then(|runtime| {
+            let outcome = runtime.block_on(run());
+            // A write to a full pipe must not hold up the exit.
+            runtime.shutdown_background();
+            outcome
+        });
     outcome.map_or_else(|failure| failure.report(), |()| ExitCode::SUCCESS)
 }
 
 async fn run() -> Result<(), Failure> {
     let (parser, configured) = settings::apply(Cli::command())?;
-    let Cli { database, command, .. } =
-        Cli::from_arg_matches(&parser.get_matches()).unwrap_or_else(|error| error.exit());
+    let Cli {
+        database, command, ..
+    } = Cli::from_arg_matches(&parser.get_matches()).unwrap_or_else(|error| error.exit());
     match command {
         Command::Migrate(arguments) => migrate::run(&database, &arguments).await,
         Command::Relay(arguments) => relay::run(&database, *arguments, &configured).await,
@@ -94,7 +97,10 @@ async fn run() -> Result<(), Failure> {
         }
         Command::Cdc(Cdc::Remove) => {
             database.connect().await?.remove_cdc().await?;
-            Ok(writeln!(std::io::stdout(), "The slot and the publication are gone.")?)
+            Ok(writeln!(
+                std::io::stdout(),
+                "The slot and the publication are gone."
+            )?)
         }
     }
 }

@@ -20,20 +20,42 @@ pub struct Arguments {
 }
 
 pub async fn run(database: &Database, arguments: &Arguments) -> Result<(), Failure> {
-    let sqlite = database.database_url.as_deref().filter(|url| url.starts_with("sqlite:"));
-    let migrations = if sqlite.is_some() { Dialect::Sqlite } else { Dialect::Postgres }.migrations();
+    let sqlite = database
+        .database_url
+        .as_deref()
+        .filter(|url| url.starts_with("sqlite:"));
+    let migrations = if sqlite.is_some() {
+        Dialect::Sqlite
+    } else {
+        Dialect::Postgres
+    }
+    .migrations();
     if arguments.print {
         let Some(lacking) = migrations.get(arguments.from as usize..) else {
-            return Err(Failure::Usage(format!("this build knows versions up to {}: upgrade it", migrations.len())));
+            return Err(Failure::Usage(format!(
+                "this build knows versions up to {}: upgrade it",
+                migrations.len()
+            )));
         };
         for migration in lacking {
-            writeln!(io::stdout(), "-- {}\nBEGIN;\n{}COMMIT;", migration.file_name(), migration.sql())?;
+            writeln!(
+                io::stdout(),
+                "-- {}\nBEGIN;\n{}COMMIT;",
+                migration.file_name(),
+                migration.sql()
+            )?;
         }
         return Ok(());
     }
     let outbox = match sqlite.filter(|url| !url.contains("mode=")) {
         // Only this command creates a missing file.
-        Some(url) => Outbox::connect(&format!("{url}{}mode=rwc", if url.contains('?') { '&' } else { '?' })).await?,
+        Some(url) => {
+            Outbox::connect(&format!(
+                "{url}{}mode=rwc",
+                if url.contains('?') { '&' } else { '?' }
+            ))
+            .await?
+        }
         None => database.connect().await?,
     };
     let left = outbox.upgrade().await?;
@@ -54,5 +76,8 @@ pub async fn run(database: &Database, arguments: &Arguments) -> Result<(), Failu
         )?;
     }
     let version = migrations.len() - left.len();
-    Ok(writeln!(io::stdout(), "The outbox's tables are at version {version}.")?)
+    Ok(writeln!(
+        io::stdout(),
+        "The outbox's tables are at version {version}."
+    )?)
 }

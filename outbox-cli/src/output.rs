@@ -19,7 +19,11 @@ pub fn json(value: &impl serde::Serialize) -> io::Result<()> {
 /// Stored text, with nothing in it that a terminal would obey.
 pub fn plain(text: &str) -> String {
     let escape = |character: char| {
-        if character.is_control() { character.escape_default().collect() } else { character.to_string() }
+        if character.is_control() {
+            character.escape_default().collect()
+        } else {
+            character.to_string()
+        }
     };
     text.chars().map(escape).collect()
 }
@@ -40,6 +44,9 @@ pub fn progress_bar(total: Option<u64>) -> ProgressBar {
     } else {
         "{spinner} {human_pos} events"
     };
-    let style = ProgressStyle::with_template(template).unwrap_or_else(|_| ProgressStyle::default_bar());
-    total.map_or_else(ProgressBar::no_length, ProgressBar::new).with_style(style)
+    let style =
+        ProgressStyle::with_template(template).unwrap_or_else(|_| ProgressStyle::default_bar());
+    total
+        .map_or_else(ProgressBar::no_length, ProgressBar::new)
+        .with_style(style)
 }

@@ -54,7 +54,12 @@ pub struct Arguments {
     #[arg(long, env = "OUTBOX_LOG_FORMAT", value_enum, default_value_t)]
     log_format: Format,
     /// off, error, warn, info or debug
-    #[arg(long, env = "OUTBOX_LOG_LEVEL", default_value = "info", value_name = "LEVEL")]
+    #[arg(
+        long,
+        env = "OUTBOX_LOG_LEVEL",
+        default_value = "info",
+        value_name = "LEVEL"
+    )]
     log_level: LevelFilter,
 }
 
@@ -76,13 +81,24 @@ enum Policy {
     Continue,
 }
 
-pub async fn run(database: &Database, arguments: Arguments, configured: &Configured) -> Result<(), Failure> {
+pub async fn run(
+    database: &Database,
+    arguments: Arguments,
+    configured: &Configured,
+) -> Result<(), Failure> {
     log(arguments.log_format, arguments.log_level);
     let shutdown = shutdown().map_err(Failure::Start)?;
     let destination = arguments.target.destination(configured)?;
 
-    let host = || format!("{}:{}", gethostname::gethostname().display(), std::process::id());
-    let mut relay = Relay::new(database.connect().await?, destination).name(&arguments.name.unwrap_or_else(host));
+    let host = || {
+        format!(
+            "{}:{}",
+            gethostname::gethostname().display(),
+            std::process::id()
+        )
+    };
+    let mut relay = Relay::new(database.connect().await?, destination)
+        .name(&arguments.name.unwrap_or_else(host));
     relay = relay.mode(match arguments.mode {
         Source::Poll => Mode::Poll,
         Source::Cdc => Mode::Cdc,
@@ -92,35 +108,59 @@ pub async fn run(database: &Database, arguments: Arguments, configured: &Configu
         Policy::Continue => OnRejection::Continue,
     });
     relay = arguments.target.topic.into_iter().fold(relay, Relay::topic);
-    relay = arguments.target.source.into_iter().fold(relay, Relay::source);
-    relay = arguments.batch_size.into_iter().fold(relay, Relay::batch_size);
-    relay = arguments.batch_bytes.into_iter().fold(relay, Relay::batch_bytes);
-    relay = arguments.poll_interval.into_iter().fold(relay, Relay::poll_interval);
+    relay = arguments
+        .target
+        .source
+        .into_iter()
+        .fold(relay, Relay::source);
+    relay = arguments
+        .batch_size
+        .into_iter()
+        .fold(relay, Relay::batch_size);
+    relay = arguments
+        .batch_bytes
+        .into_iter()
+        .fold(relay, Relay::batch_bytes);
+    relay = arguments
+        .poll_interval
+        .into_iter()
+        .fold(relay, Relay::poll_interval);
     relay = arguments.lease.into_iter().fold(relay, Relay::lease);
     relay = arguments.retain.into_iter().fold(relay, Relay::retain);
     if arguments.until_empty {
         relay = relay.until_empty();
     }
     if let Some(address) = arguments.metrics {
-        server::spawn(address, relay.monitor()).await.map_err(|error| Failure::Listen(address, error))?;
+        server::spawn(address, relay.monitor())
+            .await
+            .map_err(|error| Failure::Listen(address, error))?;
     }
     Ok(relay.run_until(shutdown).await?)
 }
 
 /// Only this project's own lines: a client's may hold a URL with its password, or a payload.
 fn log(format: Format, level: LevelFilter) {
-    let lines = tracing_subscriber::fmt::layer().with_writer(io::stderr).with_target(false).log_internal_errors(false);
+    let lines = tracing_subscriber::fmt::layer()
+        .with_writer(io::stderr)
+        .with_target(false)
+        .log_internal_errors(false);
     let lines = match format {
         Format::Human => lines.with_ansi(io::stderr().is_terminal()).boxed(),
         Format::Json => lines.json().flatten_event(true).boxed(),
     };
-    tracing_subscriber::registry().with(lines).with(Targets::new().with_target("outbox", level)).init();
+    tracing_subscriber::registry()
+        .with(lines)
+        .with(Targets::new().with_target("outbox", level))
+        .init();
 }
 
 #[cfg(unix)]
 fn shutdown() -> io::Result<impl Future<Output = ()>> {
     use tokio::signal::unix::{SignalKind, signal};
-    let (mut terminate, mut interrupt) = (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
+    let (mut terminate, mut interrupt) = (
+        signal(SignalKind::terminate())?,
+        signal(SignalKind::interrupt())?,
+    );
     Ok(async move {
         tokio::select! {
             _ = terminate.recv() => {}

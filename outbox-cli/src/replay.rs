@@ -42,29 +42,46 @@ pub struct Arguments {
 fn time(text: &str) -> Result<SystemTime, &'static str> {
     let ago = || SystemTime::now().checked_sub(humantime::parse_duration(text).ok()?);
     let exact = outbox_runtime::__private::parse_time(text);
-    exact.or_else(ago).ok_or("write a time such as 2026-03-03T10:00:00Z, or an age such as 2h")
+    exact
+        .or_else(ago)
+        .ok_or("write a time such as 2026-03-03T10:00:00Z, or an age such as 2h")
 }
 
-pub async fn run(database: &Database, arguments: Arguments, configured: &Configured) -> Result<(), Failure> {
+pub async fn run(
+    database: &Database,
+    arguments: Arguments,
+    configured: &Configured,
+) -> Result<(), Failure> {
     let mut replay = Replay::new(database.connect().await?);
     replay = arguments.since.into_iter().fold(replay, Replay::since);
     replay = arguments.until.into_iter().fold(replay, Replay::until);
-    replay = arguments.event_type.into_iter().fold(replay, Replay::event_type);
-    replay = arguments.aggregate.into_iter().fold(replay, Replay::aggregate);
+    replay = arguments
+        .event_type
+        .into_iter()
+        .fold(replay, Replay::event_type);
+    replay = arguments
+        .aggregate
+        .into_iter()
+        .fold(replay, Replay::aggregate);
     replay = arguments.key.into_iter().fold(replay, Replay::key);
     replay = arguments.target.topic.iter().fold(replay, Replay::topic);
     replay = arguments.target.source.iter().fold(replay, Replay::source);
     let count = replay.count().await?;
     if count == 0 {
         return Err(Failure::Check(
-            "no retained event matches: only a relay with --retain keeps delivered events".to_owned(),
+            "no retained event matches: only a relay with --retain keeps delivered events"
+                .to_owned(),
         ));
     }
     if arguments.dry_run {
         return Ok(writeln!(io::stdout(), "Would replay {}.", events(count))?);
     }
     let bar = progress_bar(Some(count));
-    let sent = replay.run(arguments.target.destination(configured)?, |sent| bar.set_position(sent)).await?;
+    let sent = replay
+        .run(arguments.target.destination(configured)?, |sent| {
+            bar.set_position(sent)
+        })
+        .await?;
     bar.finish_and_clear();
     // Standard output may be the destination.
     Ok(writeln!(io::stderr(), "Replayed {}.", events(sent))?)

@@ -26,15 +26,27 @@ impl Schemas {
             ))
         };
         let list = |folder: &Path| {
-            let entries = std::fs::read_dir(folder)
-                .and_then(|entries| entries.map(|entry| Ok(entry?.path())).collect::<Result<Vec<_>, _>>());
+            let entries = std::fs::read_dir(folder).and_then(|entries| {
+                entries
+                    .map(|entry| Ok(entry?.path()))
+                    .collect::<Result<Vec<_>, _>>()
+            });
             entries.map_err(|error| wrong(folder, error.to_string()))
         };
         let mut events = HashMap::<_, BTreeMap<_, _>>::new();
-        for event in list(folder)?.iter().filter(|path| path.is_dir() && !name(path).starts_with('.')) {
-            let is_contract = |path: &Path| file::is_contract(&format!("{}/{}", name(event), name(path)));
-            for path in list(event)?.iter().filter(|path| is_contract(path) && !path.is_dir()) {
-                if let Some((metadata, reader)) = read_file(path).map_err(|cause| wrong(path, cause.to_string()))? {
+        for event in list(folder)?
+            .iter()
+            .filter(|path| path.is_dir() && !name(path).starts_with('.'))
+        {
+            let is_contract =
+                |path: &Path| file::is_contract(&format!("{}/{}", name(event), name(path)));
+            for path in list(event)?
+                .iter()
+                .filter(|path| is_contract(path) && !path.is_dir())
+            {
+                if let Some((metadata, reader)) =
+                    read_file(path).map_err(|cause| wrong(path, cause.to_string()))?
+                {
                     events
                         .entry(metadata.name)
                         .or_default()
@@ -42,15 +54,24 @@ impl Schemas {
                 }
             }
         }
-        if events.is_empty() { Err(wrong(folder, "it has no schemas".to_owned())) } else { Ok(Self(events)) }
+        if events.is_empty() {
+            Err(wrong(folder, "it has no schemas".to_owned()))
+        } else {
+            Ok(Self(events))
+        }
     }
 
     pub fn reader(&self, event_type: &str, version: u32) -> Result<&Validator, &'static str> {
-        let versions = self.0.get(event_type).ok_or("this build has no such event")?;
+        let versions = self
+            .0
+            .get(event_type)
+            .ok_or("this build has no such event")?;
         match versions.get(&version) {
             Some(Some(reader)) => Ok(reader),
             Some(None) => Err("this build has retired the version"),
-            None if versions.keys().all(|known| *known < version) => Err("the version is newer than this build"),
+            None if versions.keys().all(|known| *known < version) => {
+                Err("the version is newer than this build")
+            }
             None => Err("this build has no such version"),
         }
     }
@@ -58,11 +79,15 @@ impl Schemas {
     /// The reason quotes no value.
     pub fn check(&self, event_type: &str, version: u32, payload: &[u8]) -> Result<(), String> {
         let reader = self.reader(event_type, version)?;
-        let payload: Value =
-            serde_json::from_slice(payload).map_err(|error| format!("the payload cannot be parsed: {error}"))?;
-        reader
-            .validate(&payload)
-            .map_err(|error| format!("at `#{}`, {}", error.instance_path(), error.masked_with("the value")))
+        let payload: Value = serde_json::from_slice(payload)
+            .map_err(|error| format!("the payload cannot be parsed: {error}"))?;
+        reader.validate(&payload).map_err(|error| {
+            format!(
+                "at `#{}`, {}",
+                error.instance_path(),
+                error.masked_with("the value")
+            )
+        })
     }
 }
 

@@ -10,7 +10,10 @@ use toml::{Table, Value};
 use crate::failure::Failure;
 
 /// The settings that may be read from a file of their own, with the variable that names it.
-const SECRETS: [(&str, &str); 2] = [("database_url", "DATABASE_URL_FILE"), ("to", "OUTBOX_TO_FILE")];
+const SECRETS: [(&str, &str); 2] = [
+    ("database_url", "DATABASE_URL_FILE"),
+    ("to", "OUTBOX_TO_FILE"),
+];
 
 type Options = BTreeMap<String, String>;
 
@@ -22,24 +25,40 @@ pub struct Configured {
 
 pub fn apply(mut command: Command) -> Result<(Command, Configured), Failure> {
     let lenient = command.clone().ignore_errors(true).try_get_matches();
-    let path = lenient.ok().and_then(|matches| matches.get_one::<PathBuf>("config").cloned());
-    let mut file =
-        File { path: path.as_deref().unwrap_or(Path::new("")), defaults: Options::new(), options: Options::new() };
+    let path = lenient
+        .ok()
+        .and_then(|matches| matches.get_one::<PathBuf>("config").cloned());
+    let mut file = File {
+        path: path.as_deref().unwrap_or(Path::new("")),
+        defaults: Options::new(),
+        options: Options::new(),
+    };
     if path.is_some() {
         file.read(&command)?;
     }
     let to = file.defaults.get("to").cloned();
     for (name, variable) in SECRETS {
         if let Some(path) = std::env::var_os(variable) {
-            file.defaults.insert(name.to_owned(), secret(Path::new(&path))?);
+            file.defaults
+                .insert(name.to_owned(), secret(Path::new(&path))?);
         }
     }
     let with_default = |argument: Arg| match file.defaults.get(argument.get_id().as_str()) {
-        Some(value) if argument.get_env().is_some() => argument.default_value(value).hide_default_value(true),
+        Some(value) if argument.get_env().is_some() => {
+            argument.default_value(value).hide_default_value(true)
+        }
         _ => argument,
     };
-    command = command.mut_args(with_default).mut_subcommands(|command| command.mut_args(with_default));
-    Ok((command, Configured { to, options: file.options }))
+    command = command
+        .mut_args(with_default)
+        .mut_subcommands(|command| command.mut_args(with_default));
+    Ok((
+        command,
+        Configured {
+            to,
+            options: file.options,
+        },
+    ))
 }
 
 struct File<'p> {
@@ -50,34 +69,50 @@ struct File<'p> {
 
 impl File<'_> {
     fn read(&mut self, command: &Command) -> Result<(), Failure> {
-        let text =
-            std::fs::read_to_string(self.path).map_err(|error| self.wrong(format!("cannot be read: {error}")))?;
+        let text = std::fs::read_to_string(self.path)
+            .map_err(|error| self.wrong(format!("cannot be read: {error}")))?;
         let table: Table = text.parse().map_err(|error: toml::de::Error| {
             // Its own message quotes the line, which may hold a password.
-            let line =
-                error.span().and_then(|span| text.get(..span.start)).map_or(0, |before| before.matches('\n').count())
-                    + 1;
+            let line = error
+                .span()
+                .and_then(|span| text.get(..span.start))
+                .map_or(0, |before| before.matches('\n').count())
+                + 1;
             self.wrong(format!("is not TOML at line {line}: {}", error.message()))
         })?;
         // What the environment can set, the file can.
-        let arguments = command.get_arguments().chain(command.get_subcommands().flat_map(Command::get_arguments));
-        let settings = arguments.filter(|argument| argument.get_env().is_some() && argument.get_id() != "config");
-        let mut known: Vec<_> = settings.map(|argument| argument.get_id().to_string()).collect();
+        let arguments = command
+            .get_arguments()
+            .chain(command.get_subcommands().flat_map(Command::get_arguments));
+        let settings = arguments
+            .filter(|argument| argument.get_env().is_some() && argument.get_id() != "config");
+        let mut known: Vec<_> = settings
+            .map(|argument| argument.get_id().to_string())
+            .collect();
         known.extend(
-            SECRETS.iter().map(|(name, _)| format!("{name}_file")).chain(["options", "option_files"].map(Into::into)),
+            SECRETS
+                .iter()
+                .map(|(name, _)| format!("{name}_file"))
+                .chain(["options", "option_files"].map(Into::into)),
         );
         for (key, value) in &table {
             if !known.contains(key) {
-                let nearest = known.iter().min_by_key(|known| strsim::damerau_levenshtein(known, key));
-                return Err(
-                    self.wrong(format!("has the unknown key `{key}`: did you mean `{}`?", nearest.unwrap_or(key)))
-                );
+                let nearest = known
+                    .iter()
+                    .min_by_key(|known| strsim::damerau_levenshtein(known, key));
+                return Err(self.wrong(format!(
+                    "has the unknown key `{key}`: did you mean `{}`?",
+                    nearest.unwrap_or(key)
+                )));
             }
             match key.strip_suffix("_file") {
                 Some(name) if table.contains_key(name) => {
                     return Err(self.wrong(format!("has both `{name}` and `{key}`: remove one")));
                 }
-                Some(name) => drop(self.defaults.insert(name.to_owned(), self.secret(key, value)?)),
+                Some(name) => drop(
+                    self.defaults
+                        .insert(name.to_owned(), self.secret(key, value)?),
+                ),
                 None if key.starts_with("option") => self.read_options(key, "", value)?,
                 None => drop(self.defaults.insert(key.clone(), self.scalar(key, value)?)),
             }
@@ -90,15 +125,19 @@ impl File<'_> {
         match value {
             Value::Table(table) => {
                 let dot = if name.is_empty() { "" } else { "." };
-                table
-                    .iter()
-                    .try_for_each(|(part, value)| self.read_options(section, &format!("{name}{dot}{part}"), value))
+                table.iter().try_for_each(|(part, value)| {
+                    self.read_options(section, &format!("{name}{dot}{part}"), value)
+                })
             }
-            _ if name.is_empty() => {
-                Err(self.wrong(format!("has a value for `{section}`: make it a table, `[{section}]`")))
-            }
+            _ if name.is_empty() => Err(self.wrong(format!(
+                "has a value for `{section}`: make it a table, `[{section}]`"
+            ))),
             _ => {
-                let text = if section == "options" { self.scalar(name, value) } else { self.secret(name, value) };
+                let text = if section == "options" {
+                    self.scalar(name, value)
+                } else {
+                    self.secret(name, value)
+                };
                 self.options.insert(name.to_owned(), text?);
                 Ok(())
             }
@@ -119,17 +158,33 @@ impl File<'_> {
 
     /// A relative path starts at the configuration file's folder.
     fn secret(&self, key: &str, value: &Value) -> Result<String, Failure> {
-        secret(&self.path.parent().unwrap_or(self.path).join(self.scalar(key, value)?))
+        secret(
+            &self
+                .path
+                .parent()
+                .unwrap_or(self.path)
+                .join(self.scalar(key, value)?),
+        )
     }
 
     fn wrong(&self, problem: impl std::fmt::Display) -> Failure {
-        Failure::Usage(format!("the configuration file {} {problem}", self.path.display()))
+        Failure::Usage(format!(
+            "the configuration file {} {problem}",
+            self.path.display()
+        ))
     }
 }
 
 fn secret(path: &Path) -> Result<String, Failure> {
     let text = std::fs::read_to_string(path);
-    let text =
-        text.map_err(|error| Failure::Usage(format!("cannot read the secret in {}: {error}", path.display())))?;
-    Ok(text.trim_start_matches('\u{feff}').trim_end_matches(['\r', '\n']).to_owned())
+    let text = text.map_err(|error| {
+        Failure::Usage(format!(
+            "cannot read the secret in {}: {error}",
+            path.display()
+        ))
+    })?;
+    Ok(text
+        .trim_start_matches('\u{feff}')
+        .trim_end_matches(['\r', '\n'])
+        .to_owned())
 }

@@ -26,37 +26,78 @@ pub async fn run(database: &Database, arguments: &Arguments) -> Result<(), Failu
         Format::Json => output::json(&status)?,
     }
     match arguments.max_age {
-        Some(limit) if status.oldest_age_seconds > limit.as_secs_f64() => Err(Failure::Check(format!(
-            "the oldest event has waited {}, past the limit of {}",
-            age(status.oldest_age_seconds),
-            humantime::format_duration(limit)
-        ))),
+        Some(limit) if status.oldest_age_seconds > limit.as_secs_f64() => {
+            Err(Failure::Check(format!(
+                "the oldest event has waited {}, past the limit of {}",
+                age(status.oldest_age_seconds),
+                humantime::format_duration(limit)
+            )))
+        }
         _ => Ok(()),
     }
 }
 
 fn write(out: &mut impl Write, status: &Status) -> io::Result<()> {
-    writeln!(out, "Pending: {}\nDead:    {}", events(status.pending), events(status.dead))?;
+    writeln!(
+        out,
+        "Pending: {}\nDead:    {}",
+        events(status.pending),
+        events(status.dead)
+    )?;
     if status.pending + status.dead > 0 {
-        writeln!(out, "Oldest:  {}\n\nBy type:", age(status.oldest_age_seconds))?;
+        writeln!(
+            out,
+            "Oldest:  {}\n\nBy type:",
+            age(status.oldest_age_seconds)
+        )?;
     }
     for kind in &status.types {
-        writeln!(out, "  {} v{}: {}", plain(&kind.event_type), kind.version, kind.count)?;
+        writeln!(
+            out,
+            "  {} v{}: {}",
+            plain(&kind.event_type),
+            kind.version,
+            kind.count
+        )?;
     }
     if !status.next.is_empty() {
-        writeln!(out, "\nNext for their keys; `outbox dead discard ID` gives up on one that is stuck:")?;
+        writeln!(
+            out,
+            "\nNext for their keys; `outbox dead discard ID` gives up on one that is stuck:"
+        )?;
     }
-    for PendingEvent { id, age_seconds, event_type, aggregate, key, .. } in &status.next {
-        writeln!(out, "  {id}  {}, {aggregate} {}, for {}", plain(event_type), plain(key), age(*age_seconds))?;
+    for PendingEvent {
+        id,
+        age_seconds,
+        event_type,
+        aggregate,
+        key,
+        ..
+    } in &status.next
+    {
+        writeln!(
+            out,
+            "  {id}  {}, {aggregate} {}, for {}",
+            plain(event_type),
+            plain(key),
+            age(*age_seconds)
+        )?;
     }
     if !status.parked.is_empty() {
-        writeln!(out, "\nRejected, until `outbox dead retry` or `outbox dead discard`:")?;
+        writeln!(
+            out,
+            "\nRejected, until `outbox dead retry` or `outbox dead discard`:"
+        )?;
         dead::write_list(out, &status.parked, status.dead)?;
     }
     writeln!(
         out,
         "\n{}",
-        if status.relays.is_empty() { "No relay is running: start `outbox relay`." } else { "Relays:" }
+        if status.relays.is_empty() {
+            "No relay is running: start `outbox relay`."
+        } else {
+            "Relays:"
+        }
     )?;
     for relay in &status.relays {
         writeln!(
@@ -74,7 +115,11 @@ fn write(out: &mut impl Write, status: &Status) -> io::Result<()> {
         writeln!(out, "\nProjections:")?;
     }
     for projection in &status.projections {
-        let state = if projection.building { "building, " } else { "" };
+        let state = if projection.building {
+            "building, "
+        } else {
+            ""
+        };
         writeln!(
             out,
             "  {} v{}: {state}{} behind",
@@ -87,9 +132,17 @@ fn write(out: &mut impl Write, status: &Status) -> io::Result<()> {
         }
     }
     if let Some(slot) = &status.slot {
-        writeln!(out, "\nThe slot {} keeps {} MiB of WAL.", slot.name, slot.retained_wal_bytes >> 20)?;
+        writeln!(
+            out,
+            "\nThe slot {} keeps {} MiB of WAL.",
+            slot.name,
+            slot.retained_wal_bytes >> 20
+        )?;
         if !slot.active {
-            writeln!(out, "Warning: nobody reads it, so that grows. Run a relay in cdc mode, or `outbox cdc remove`.")?;
+            writeln!(
+                out,
+                "Warning: nobody reads it, so that grows. Run a relay in cdc mode, or `outbox cdc remove`."
+            )?;
         }
     }
     Ok(())

@@ -23,17 +23,28 @@ pub struct Target {
 
 impl Target {
     pub fn destination(&self, configured: &Configured) -> Result<Destination, Failure> {
-        let to = self
+        let to = self.to.as_deref().ok_or_else(|| {
+            Failure::Usage("no destination is given: pass --to, or set OUTBOX_TO".to_owned())
+        })?;
+        // Not a value parser, whose error would quote a secret.
+        let given: Option<Vec<_>> = self
+            .options
+            .iter()
+            .map(|option| option.split_once('='))
+            .collect();
+        let given = given.ok_or_else(|| {
+            Failure::Usage("an --option has no value: write NAME=VALUE".to_owned())
+        })?;
+        // The file's options may be credentials, which another destination must not get.
+        let is_the_files = configured
             .to
             .as_deref()
-            .ok_or_else(|| Failure::Usage("no destination is given: pass --to, or set OUTBOX_TO".to_owned()))?;
-        // Not a value parser, whose error would quote a secret.
-        let given: Option<Vec<_>> = self.options.iter().map(|option| option.split_once('=')).collect();
-        let given = given.ok_or_else(|| Failure::Usage("an --option has no value: write NAME=VALUE".to_owned()))?;
-        // The file's options may be credentials, which another destination must not get.
-        let is_the_files = configured.to.as_deref().is_none_or(|configured| configured == to);
-        let options =
-            configured.options.iter().filter(|_| is_the_files).map(|(name, value)| (name.as_str(), value.as_str()));
+            .is_none_or(|configured| configured == to);
+        let options = configured
+            .options
+            .iter()
+            .filter(|_| is_the_files)
+            .map(|(name, value)| (name.as_str(), value.as_str()));
         Ok(Destination::with_options(to, options.chain(given))?)
     }
 }

@@ -27,23 +27,45 @@ pub async fn run(database: &Database, arguments: &Arguments) -> Result<(), Failu
     };
     let versions = database.connect().await?.verify(read).await?;
     bar.finish_and_clear();
-    let unreadable: u64 = versions.iter().filter_map(|found| Some(found.unreadable.as_ref()?.count)).sum();
+    let unreadable: u64 = versions
+        .iter()
+        .filter_map(|found| Some(found.unreadable.as_ref()?.count))
+        .sum();
     match arguments.format {
-        Format::Json => output::json(&serde_json::json!({"unreadable": unreadable, "versions": versions}))?,
-        Format::Human => versions.iter().try_for_each(|found| write(&mut io::stdout(), found, &schemas))?,
+        Format::Json => {
+            output::json(&serde_json::json!({"unreadable": unreadable, "versions": versions}))?
+        }
+        Format::Human => versions
+            .iter()
+            .try_for_each(|found| write(&mut io::stdout(), found, &schemas))?,
     }
     if unreadable > 0 {
-        return Err(Failure::Check(format!("a build with these schemas cannot read {}", events(unreadable))));
+        return Err(Failure::Check(format!(
+            "a build with these schemas cannot read {}",
+            events(unreadable)
+        )));
     }
-    Ok(writeln!(io::stderr(), "Every event in this database fits these schemas.")?)
+    Ok(writeln!(
+        io::stderr(),
+        "Every event in this database fits these schemas."
+    )?)
 }
 
 fn write(out: &mut impl Write, found: &StoredVersion, schemas: &Schemas) -> io::Result<()> {
-    let StoredVersion { event_type, version, undelivered, retained, stored, .. } = found;
+    let StoredVersion {
+        event_type,
+        version,
+        undelivered,
+        retained,
+        stored,
+        ..
+    } = found;
     let published = found
         .last_published_at
         .as_ref()
-        .map_or("never published".to_owned(), |time| format!("last published at {time}"));
+        .map_or("never published".to_owned(), |time| {
+            format!("last published at {time}")
+        });
     writeln!(
         out,
         "{} v{version}: {undelivered} undelivered, {retained} retained, {stored} in the store, {published}",
@@ -51,9 +73,18 @@ fn write(out: &mut impl Write, found: &StoredVersion, schemas: &Schemas) -> io::
     )?;
     match (&found.unreadable, schemas.reader(event_type, *version)) {
         (Some(first), _) => {
-            writeln!(out, "  cannot read {}, such as {}: {}", events(first.count), first.id, first.reason)
+            writeln!(
+                out,
+                "  cannot read {}, such as {}: {}",
+                events(first.count),
+                first.id,
+                first.reason
+            )
         }
-        (None, Err(reason)) => writeln!(out, "  warning: the broker may still hold some, and {reason}"),
+        (None, Err(reason)) => writeln!(
+            out,
+            "  warning: the broker may still hold some, and {reason}"
+        ),
         (None, Ok(_)) => Ok(()),
     }
 }

@@ -24,6 +24,9 @@ pub enum Direction {
 
 impl Compatibility {
     pub fn covers(self, direction: Direction) -> bool {
-        !matches!((self, direction), (Self::Backward, Direction::Forward) | (Self::Forward, Direction::Backward))
+        !matches!(
+            (self, direction),
+            (Self::Backward, Direction::Forward) | (Self::Forward, Direction::Backward)
+        )
     }
 }

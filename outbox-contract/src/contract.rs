@@ -82,27 +82,47 @@ impl Contract {
 
     /// `file` is the name for messages.
     pub fn parse(mut document: Value, file: &str) -> Result<Self> {
-        let metadata = document.as_object_mut().and_then(|keywords| keywords.remove("x-outbox")).unwrap_or_default();
-        if let Some(format) = metadata["format"].as_u64().filter(|format| *format > FORMAT) {
-            return Err(Error::NewerFormat { file: file.to_owned(), format });
+        let metadata = document
+            .as_object_mut()
+            .and_then(|keywords| keywords.remove("x-outbox"))
+            .unwrap_or_default();
+        if let Some(format) = metadata["format"]
+            .as_u64()
+            .filter(|format| *format > FORMAT)
+        {
+            return Err(Error::NewerFormat {
+                file: file.to_owned(),
+                format,
+            });
         }
-        let malformed = |error| Error::Malformed { file: file.to_owned(), cause: format!("in `x-outbox`, {error}") };
+        let malformed = |error| Error::Malformed {
+            file: file.to_owned(),
+            cause: format!("in `x-outbox`, {error}"),
+        };
         let mut metadata: Metadata = serde_json::from_value(metadata).map_err(malformed)?;
         metadata.sort_samples();
-        Ok(Self { writes: document, metadata })
+        Ok(Self {
+            writes: document,
+            metadata,
+        })
     }
 
     pub fn render(&self) -> String {
         let mut document = self.writes.clone();
         document["x-outbox"] = serde_json::json!(self.metadata);
         json::pretty(&document, &|at| match at.strip_prefix("/x-outbox/") {
-            Some(inner) => inner == "key" || inner.ends_with("/*") || inner.matches('/').count() == 2,
+            Some(inner) => {
+                inner == "key" || inner.ends_with("/*") || inner.matches('/').count() == 2
+            }
             None => at.ends_with("/type") && !at.ends_with("/properties/type"),
         })
     }
 
     pub fn id(&self) -> EventVersion {
-        EventVersion { name: self.metadata.name.clone(), version: self.metadata.version }
+        EventVersion {
+            name: self.metadata.name.clone(),
+            version: self.metadata.version,
+        }
     }
 
     pub fn same_shape(&self, other: &Self) -> bool {
@@ -110,12 +130,23 @@ impl Contract {
     }
 
     pub fn sides(&self) -> Result<Sides> {
-        let model = |schema| Model::new(schema).map_err(|cause| Error::Malformed { file: self.id().file(), cause });
+        let model = |schema| {
+            Model::new(schema).map_err(|cause| Error::Malformed {
+                file: self.id().file(),
+                cause,
+            })
+        };
         let mut writer = model(self.writes.clone())?;
-        self.metadata.samples.iter().for_each(|sample| writer.learn(sample));
+        self.metadata
+            .samples
+            .iter()
+            .for_each(|sample| writer.learn(sample));
         let mut reads = self.writes.clone();
         self.metadata.reads.apply(&mut reads);
-        Ok(Sides { writer, reader: model(reads)? })
+        Ok(Sides {
+            writer,
+            reader: model(reads)?,
+        })
     }
 }
 
@@ -128,7 +159,11 @@ pub struct Sides {
 impl Metadata {
     /// Samples are sets. A fixed order keeps files stable and merges simple.
     pub fn sort_samples(&mut self) {
-        for samples in [&mut self.samples, &mut self.broken_samples, &mut self.not_upcast] {
+        for samples in [
+            &mut self.samples,
+            &mut self.broken_samples,
+            &mut self.not_upcast,
+        ] {
             samples.sort_by_cached_key(json::compact);
             samples.dedup();
         }

@@ -10,12 +10,20 @@ pub const MAX_BYTES: u64 = 4 << 20;
 
 /// JSON as an editor or a formatter may have saved it. `file` is the name for messages.
 pub fn parse_json(bytes: &[u8], file: &str) -> Result<Value> {
-    let malformed = |cause| Error::Malformed { file: file.to_owned(), cause };
-    let text = std::str::from_utf8(bytes).map_err(|error| malformed(format!("it is not UTF-8 ({error})")))?;
+    let malformed = |cause| Error::Malformed {
+        file: file.to_owned(),
+        cause,
+    };
+    let text = std::str::from_utf8(bytes)
+        .map_err(|error| malformed(format!("it is not UTF-8 ({error})")))?;
     let mut document: Value =
-        serde_json::from_str(text.trim_start_matches('\u{feff}')).map_err(|error| match error.to_string() {
-            cause if cause.starts_with("recursion limit") => too_large(file, "it is nested more than 127 levels deep"),
-            cause => malformed(format!("it is not JSON ({cause})")),
+        serde_json::from_str(text.trim_start_matches('\u{feff}')).map_err(|error| {
+            match error.to_string() {
+                cause if cause.starts_with("recursion limit") => {
+                    too_large(file, "it is nested more than 127 levels deep")
+                }
+                cause => malformed(format!("it is not JSON ({cause})")),
+            }
         })?;
     json::normalize(&mut document);
     Ok(document)
@@ -23,7 +31,10 @@ pub fn parse_json(bytes: &[u8], file: &str) -> Result<Value> {
 
 /// A valid JSON Schema that refers to nothing outside itself.
 pub fn parse_schema(bytes: &[u8], file: &str) -> Result<Value> {
-    let malformed = |cause| Error::Malformed { file: file.to_owned(), cause };
+    let malformed = |cause| Error::Malformed {
+        file: file.to_owned(),
+        cause,
+    };
     if bytes.len() as u64 > MAX_BYTES {
         return Err(too_large(file, "it is larger than 4 MiB"));
     }
@@ -32,12 +43,24 @@ pub fn parse_schema(bytes: &[u8], file: &str) -> Result<Value> {
     let (mut references, mut has_ids) = (Vec::new(), false);
     json::each_schema(&mut schema, "", &mut |_, keywords| {
         has_ids |= keywords.contains_key("$id");
-        references.extend(keywords.get("$ref").and_then(Value::as_str).map(str::to_owned));
+        references.extend(
+            keywords
+                .get("$ref")
+                .and_then(Value::as_str)
+                .map(str::to_owned),
+        );
     });
-    let remote = references.iter().find(|reference| !reference.starts_with('#'));
+    let remote = references
+        .iter()
+        .find(|reference| !reference.starts_with('#'));
     // With `$id`, a full URI may still name a part of this file.
-    if let Some(reference) = remote.filter(|_| !has_ids || jsonschema::validator_for(&schema).is_err()) {
-        return Err(Error::Remote { file: file.to_owned(), reference: reference.clone() });
+    if let Some(reference) =
+        remote.filter(|_| !has_ids || jsonschema::validator_for(&schema).is_err())
+    {
+        return Err(Error::Remote {
+            file: file.to_owned(),
+            reference: reference.clone(),
+        });
     }
     let dangling = |reference: &&String| {
         json::fragment_pointer(reference).is_some_and(|pointer| schema.pointer(&pointer).is_none())
@@ -46,7 +69,11 @@ pub fn parse_schema(bytes: &[u8], file: &str) -> Result<Value> {
         return Err(malformed(format!("`{reference}` leads nowhere")));
     }
     jsonschema::meta::validate(&schema).map_err(|error| {
-        malformed(format!("it is not a JSON Schema at `{}` ({})", error.instance_path(), error.masked()))
+        malformed(format!(
+            "it is not a JSON Schema at `{}` ({})",
+            error.instance_path(),
+            error.masked()
+        ))
     })?;
     Ok(schema)
 }
@@ -70,10 +97,16 @@ pub fn parse_contract(bytes: &[u8], relative: &str, file: &str) -> Result<Option
     if contract.id().file() == relative {
         Ok(Some(contract))
     } else {
-        Err(Error::Malformed { file: file.to_owned(), cause: format!("it describes {}", contract.id()) })
+        Err(Error::Malformed {
+            file: file.to_owned(),
+            cause: format!("it describes {}", contract.id()),
+        })
     }
 }
 
 fn too_large(file: &str, cause: &str) -> Error {
-    Error::TooLarge { file: file.to_owned(), cause: cause.to_owned() }
+    Error::TooLarge {
+        file: file.to_owned(),
+        cause: cause.to_owned(),
+    }
 }

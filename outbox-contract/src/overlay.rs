@@ -26,7 +26,11 @@ impl Overlay {
     pub(crate) fn apply(&self, schema: &mut Value) -> bool {
         let removals = self.remove.iter().map(|pointer| (pointer, None));
         let mut complete = true;
-        for (pointer, value) in removals.chain(self.set.iter().map(|(pointer, value)| (pointer, Some(value)))) {
+        for (pointer, value) in removals.chain(
+            self.set
+                .iter()
+                .map(|(pointer, value)| (pointer, Some(value))),
+        ) {
             let (parent, name) = split_last(pointer);
             if let Some(Value::Object(members)) = schema.pointer_mut(parent) {
                 match value {
@@ -50,7 +54,12 @@ impl Overlay {
         match (writes, reads) {
             _ if writes == reads => {}
             (Value::Object(writes), Value::Object(reads)) => {
-                self.remove.extend(writes.keys().filter(|name| !reads.contains_key(*name)).map(|name| child(at, name)));
+                self.remove.extend(
+                    writes
+                        .keys()
+                        .filter(|name| !reads.contains_key(*name))
+                        .map(|name| child(at, name)),
+                );
                 for (name, read) in reads {
                     match writes.get(name) {
                         Some(written) => self.add(written, read, &child(at, name)),

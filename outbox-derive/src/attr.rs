@@ -23,7 +23,11 @@ const FORMS: &[(&str, Place, &str)] = &[
     ("oldest", Place::Struct, "oldest"),
     ("decode_only", Place::Struct, "decode_only"),
     ("unstable", Place::Struct, "unstable"),
-    ("compatibility", Place::Struct, "compatibility = \"backward\""),
+    (
+        "compatibility",
+        Place::Struct,
+        "compatibility = \"backward\"",
+    ),
     ("payload_limit", Place::Struct, "payload_limit = 4_000_000"),
     ("key", Place::Struct, "key = customer.id"),
     ("crate", Place::Struct, "crate = my_facade::outbox_runtime"),
@@ -52,7 +56,10 @@ impl Attrs {
         let mut read = Self::default();
         for attr in attrs.iter().filter(|attr| attr.path().is_ident("outbox")) {
             let Meta::List(list) = &attr.meta else {
-                errors.at(attr, "write the settings in brackets, as in `#[outbox(key)]`");
+                errors.at(
+                    attr,
+                    "write the settings in brackets, as in `#[outbox(key)]`",
+                );
                 read.attempted.push("key");
                 continue;
             };
@@ -70,7 +77,10 @@ impl Attrs {
     pub fn flag(&self, name: &str, errors: &mut Errors) -> Option<Ident> {
         let item = self.items.iter().find(|item| item.name == name)?;
         if !item.rest.is_empty() {
-            let message = format!("`{name}` takes no value here: write `#[outbox({})]`", item.form);
+            let message = format!(
+                "`{name}` takes no value here: write `#[outbox({})]`",
+                item.form
+            );
             errors.at(&item.name, message);
         }
         Some(item.name.clone())
@@ -80,12 +90,19 @@ impl Attrs {
         self.values(name, T::parse, errors).pop()
     }
 
-    pub fn values<T>(&self, name: &str, parser: impl Parser<Output = T> + Copy, errors: &mut Errors) -> Vec<T> {
+    pub fn values<T>(
+        &self,
+        name: &str,
+        parser: impl Parser<Output = T> + Copy,
+        errors: &mut Errors,
+    ) -> Vec<T> {
         let mut values = Vec::new();
         for item in self.items.iter().filter(|item| item.name == name) {
             let message = format!("write `{name}` in this form: `#[outbox({})]`", item.form);
             match item.rest.as_slice() {
-                [TokenTree::Punct(equals), value @ ..] if equals.as_char() == '=' && !value.is_empty() => {
+                [TokenTree::Punct(equals), value @ ..]
+                    if equals.as_char() == '=' && !value.is_empty() =>
+                {
                     let value: TokenStream = value.iter().cloned().collect();
                     match parser.parse2(value.clone()) {
                         Ok(parsed) => values.push(parsed),
@@ -100,7 +117,10 @@ impl Attrs {
 
     fn add(&mut self, tokens: &[TokenTree], place: Place, errors: &mut Errors) {
         let [TokenTree::Ident(name), rest @ ..] = tokens else {
-            return errors.at(&tokens[0], format!("expected an attribute's name; {}", choices(place)));
+            return errors.at(
+                &tokens[0],
+                format!("expected an attribute's name; {}", choices(place)),
+            );
         };
         let named = || FORMS.iter().filter(|(known, ..)| name == known);
         if let Some(&(known, _, form)) = named().find(|(_, allowed, _)| *allowed == place) {
@@ -109,16 +129,33 @@ impl Attrs {
                 return errors.at(name, format!("`{name}` is given twice: remove one"));
             }
             self.attempted.push(known);
-            self.items.push(Item { name: name.clone(), form, rest: rest.to_vec() });
+            self.items.push(Item {
+                name: name.clone(),
+                form,
+                rest: rest.to_vec(),
+            });
         } else if let Some(&(known, home, form)) = named().next() {
             self.attempted.push(known);
-            let home = if home == Place::Field { "a field of the event" } else { "the event's struct" };
-            errors.at(name, format!("`{name}` does not go here: put `#[outbox({form})]` on {home}"));
+            let home = if home == Place::Field {
+                "a field of the event"
+            } else {
+                "the event's struct"
+            };
+            errors.at(
+                name,
+                format!("`{name}` does not go here: put `#[outbox({form})]` on {home}"),
+            );
         } else if let Some(known) = nearest(&name.to_string()) {
             self.attempted.push(known);
-            errors.at(name, format!("unknown attribute `{name}`: did you mean `{known}`?"));
+            errors.at(
+                name,
+                format!("unknown attribute `{name}`: did you mean `{known}`?"),
+            );
         } else {
-            errors.at(name, format!("unknown attribute `{name}`; {}", choices(place)));
+            errors.at(
+                name,
+                format!("unknown attribute `{name}`; {}", choices(place)),
+            );
         }
     }
 }
@@ -134,7 +171,11 @@ pub fn split_at_commas(tokens: TokenStream) -> Vec<Vec<TokenTree>> {
 }
 
 fn choices(place: Place) -> String {
-    let names: Vec<_> = FORMS.iter().filter(|form| form.1 == place).map(|form| format!("`{}`", form.0)).collect();
+    let names: Vec<_> = FORMS
+        .iter()
+        .filter(|form| form.1 == place)
+        .map(|form| format!("`{}`", form.0))
+        .collect();
     if names.is_empty() {
         "a variant takes none, so remove it".to_owned()
     } else {
@@ -146,9 +187,12 @@ fn choices(place: Place) -> String {
 fn nearest(typo: &str) -> Option<&'static str> {
     let unmatched = |known: &str| {
         let mut left: Vec<char> = known.chars().collect();
-        let extra = typo
-            .chars()
-            .filter(|letter| left.iter().position(|known| known == letter).map(|at| left.remove(at)).is_none());
+        let extra = typo.chars().filter(|letter| {
+            left.iter()
+                .position(|known| known == letter)
+                .map(|at| left.remove(at))
+                .is_none()
+        });
         extra.count() + left.len()
     };
     FORMS.iter().map(|form| form.0).find(|known| {

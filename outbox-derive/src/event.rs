@@ -79,16 +79,21 @@ impl Event {
 
     fn check_chain(&mut self, ident: &Ident, version: &LitInt, attrs: &Attrs, errors: &mut Errors) {
         let oldest = attrs.flag("oldest", errors);
-        if let Some(previous) =
-            self.upcast_from.take_if(|previous| previous.path.is_ident(ident) || previous.path.is_ident("Self"))
+        if let Some(previous) = self
+            .upcast_from
+            .take_if(|previous| previous.path.is_ident(ident) || previous.path.is_ident("Self"))
         {
-            errors.at(previous, "an event cannot be upcast from itself: name the previous version's struct");
+            errors.at(
+                previous,
+                "an event cannot be upcast from itself: name the previous version's struct",
+            );
         } else if let (Some(oldest), Some(_)) = (oldest, &self.upcast_from) {
             errors.at(
                 oldest,
                 "`oldest` says that no earlier version is read, but `upcast_from` names one: remove one of them",
             );
-        } else if self.version > 1 && !attrs.attempted("upcast_from") && !attrs.attempted("oldest") {
+        } else if self.version > 1 && !attrs.attempted("upcast_from") && !attrs.attempted("oldest")
+        {
             let (name, number) = (self.name.value(), self.version);
             errors.at(
                 version,
@@ -104,7 +109,8 @@ impl Event {
     fn read_fields(&mut self, ident: &Ident, fields: &Fields, outer: &Attrs, errors: &mut Errors) {
         let mut key_attempted = outer.attempted("key");
         for path in outer.values("key", field_path, errors) {
-            let member = |field: &&Field| field.ident.clone().map(Member::Named).as_ref() == path.first();
+            let member =
+                |field: &&Field| field.ident.clone().map(Member::Named).as_ref() == path.first();
             match fields.iter().find(member) {
                 Some(field) => self.add_key(Marked::new(field, Some(path), "key", errors), errors),
                 None => errors.at(
@@ -116,14 +122,21 @@ impl Event {
         for field in fields {
             let attrs = Attrs::read(&field.attrs, Place::Field, errors);
             key_attempted |= attrs.attempted("key");
-            self.doubtful |= ["name", "version", "aggregate"].iter().any(|name| attrs.attempted(name));
+            self.doubtful |= ["name", "version", "aggregate"]
+                .iter()
+                .any(|name| attrs.attempted(name));
             if attrs.flag("key", errors).is_some() {
                 self.add_key(Marked::new(field, None, "key", errors), errors);
             }
             for (role, slot) in [("id", &mut self.id), ("occurred_at", &mut self.occurred_at)] {
-                let Some(mark) = attrs.flag(role, errors) else { continue };
+                let Some(mark) = attrs.flag(role, errors) else {
+                    continue;
+                };
                 if slot.is_some() {
-                    errors.at(mark, format!("an event has one `{role}`: remove the mark from one field"));
+                    errors.at(
+                        mark,
+                        format!("an event has one `{role}`: remove the mark from one field"),
+                    );
                 } else {
                     *slot = Some(Marked::new(field, None, role, errors));
                 }
@@ -142,7 +155,10 @@ impl Event {
 
     fn add_key(&mut self, key: Marked, errors: &mut Errors) {
         if self.keys.iter().any(|other| other.path == key.path) {
-            errors.at(key.path.last(), "this field is in the key twice: remove one `key`");
+            errors.at(
+                key.path.last(),
+                "this field is in the key twice: remove one `key`",
+            );
         } else {
             self.keys.push(key);
         }
@@ -153,7 +169,9 @@ impl Marked {
     fn new(field: &Field, path: Option<Vec<Member>>, role: &str, errors: &mut Errors) -> Self {
         let serde = SerdeField::read(&field.attrs);
         if serde.skipped {
-            let message = format!("the `{role}` must be in the payload: remove serde's `skip` from this field");
+            let message = format!(
+                "the `{role}` must be in the payload: remove serde's `skip` from this field"
+            );
             errors.at(&field.ident, message);
         }
         let path = path.unwrap_or_else(|| field.ident.iter().cloned().map(Member::Named).collect());
@@ -163,17 +181,23 @@ impl Marked {
 
     /// The path's names, as far as this struct alone can tell how they are spelled on the wire.
     pub fn wire_names(&self) -> Vec<String> {
-        let names = self.path.iter().enumerate().map(|(depth, member)| match (member, &self.serde.rename) {
-            (_, Some(rename)) if depth == 0 => rename.clone(),
-            (Member::Named(name), _) => name.unraw().to_string(),
-            (Member::Unnamed(index), _) => index.index.to_string(),
+        let names = self.path.iter().enumerate().map(|(depth, member)| {
+            match (member, &self.serde.rename) {
+                (_, Some(rename)) if depth == 0 => rename.clone(),
+                (Member::Named(name), _) => name.unraw().to_string(),
+                (Member::Unnamed(index), _) => index.index.to_string(),
+            }
         });
         names.collect()
     }
 }
 
 fn field_path(input: ParseStream) -> syn::Result<Vec<Member>> {
-    Ok(Punctuated::<Member, Token![.]>::parse_separated_nonempty(input)?.into_iter().collect())
+    Ok(
+        Punctuated::<Member, Token![.]>::parse_separated_nonempty(input)?
+            .into_iter()
+            .collect(),
+    )
 }
 
 /// `OrderPlacedV2` gives `OrderPlaced` and `2`.
@@ -181,7 +205,9 @@ fn split_version(ident: &Ident) -> (String, String) {
     let whole = ident.unraw().to_string();
     match whole.rsplit_once('V') {
         Some((stem, digits))
-            if !stem.is_empty() && !digits.is_empty() && digits.bytes().all(|byte| byte.is_ascii_digit()) =>
+            if !stem.is_empty()
+                && !digits.is_empty()
+                && digits.bytes().all(|byte| byte.is_ascii_digit()) =>
         {
             (stem.to_owned(), digits.to_owned())
         }

@@ -16,7 +16,12 @@ pub fn derive(input: &DeriveInput, runtime: &Path) -> TokenStream {
     let mut errors = Errors::default();
     let event = Event::read(input, &mut errors);
     let rt = event.runtime.as_ref().unwrap_or(runtime);
-    let Event { name, version, doubtful, .. } = &event;
+    let Event {
+        name,
+        version,
+        doubtful,
+        ..
+    } = &event;
     let ident = &input.ident;
 
     let mut generics = input.generics.clone();
@@ -48,7 +53,11 @@ pub fn derive(input: &DeriveInput, runtime: &Path) -> TokenStream {
     let codec = codec_methods(input, rt);
     let fields = field_methods(&event, rt);
     let upcast = upcast_method(&event, rt);
-    let chain = input.generics.params.is_empty().then(|| chain_checks(&event, input, rt));
+    let chain = input
+        .generics
+        .params
+        .is_empty()
+        .then(|| chain_checks(&event, input, rt));
     let writable = (!event.decode_only).then(|| {
         quote! {
             #[automatically_derived]
@@ -82,7 +91,11 @@ pub fn located(tokens: impl ToTokens, span: Span) -> TokenStream {
         token.set_span(token.span().located_at(span));
         token
     };
-    tokens.into_token_stream().into_iter().map(relocate).collect()
+    tokens
+        .into_token_stream()
+        .into_iter()
+        .map(relocate)
+        .collect()
 }
 
 /// A span that points at the user's token, but that lints treat as generated code.
@@ -150,7 +163,10 @@ fn wire_form(field: &Marked, role: &str, rt: &Path) -> TokenStream {
         return quote!(#rt::__private::Wire::with(|serializer| #serialize(&self.#(#path).*, serializer)));
     }
     let span = Span::call_site().located_at(field.span);
-    let (accept, probe) = (format_ident!("{role}", span = span), format_ident!("{role}_field", span = span));
+    let (accept, probe) = (
+        format_ident!("{role}", span = span),
+        format_ident!("{role}_field", span = span),
+    );
     let rt = located(rt, span);
     quote_spanned! {span=>
         #rt::__private::probe::#accept((&&&#probe(&self.#(#path).*)).outbox_wire())
@@ -181,7 +197,10 @@ fn chain_checks(event: &Event, input: &DeriveInput, rt: &Path) -> TokenStream {
     };
     let Event { name, version, .. } = event;
     let earlier = quote!(<#previous as #rt::OutboxEvent>);
-    let (ident, previous_name) = (&input.ident, previous.to_token_stream().to_string().replace(' ', ""));
+    let (ident, previous_name) = (
+        &input.ident,
+        previous.to_token_stream().to_string().replace(' ', ""),
+    );
     let check = |span: Span, holds: TokenStream, message: String| {
         quote_spanned! {span=>
             const _: () = if !(#earlier::__DOUBTFUL || #holds) { ::core::panic!("{}", #message) };
@@ -190,7 +209,9 @@ fn chain_checks(event: &Event, input: &DeriveInput, rt: &Path) -> TokenStream {
     let mut checks = check(
         pointing_at(previous),
         quote!(#earlier::VERSION < #version),
-        format!("`{previous_name}` is not older than version {version}: `upcast_from` names the previous version"),
+        format!(
+            "`{previous_name}` is not older than version {version}: `upcast_from` names the previous version"
+        ),
     );
     checks.extend(check(
         pointing_at(previous),
@@ -215,14 +236,29 @@ fn chain_checks(event: &Event, input: &DeriveInput, rt: &Path) -> TokenStream {
 
 /// Expands to nothing, except in the builds that `cargo outbox` makes.
 fn export(event: &Event, input: &DeriveInput, rt: &Path) -> TokenStream {
-    let Event { decode_only, unstable, .. } = event;
+    let Event {
+        decode_only,
+        unstable,
+        ..
+    } = event;
     let ident = &input.ident;
     let test = format_ident!("__outbox_export_{}", ident.unraw());
     let line = quote_spanned!(ident.span()=> ::core::line!());
-    let keys = event.keys.iter().map(Marked::wire_names).map(|names| quote!(&[#(#names),*]));
-    let compatibility = event.compatibility.as_ref().map(syn::LitStr::value).unwrap_or_default();
+    let keys = event
+        .keys
+        .iter()
+        .map(Marked::wire_names)
+        .map(|names| quote!(&[#(#names),*]));
+    let compatibility = event
+        .compatibility
+        .as_ref()
+        .map(syn::LitStr::value)
+        .unwrap_or_default();
     let previous = event.upcast_from.as_ref();
-    let previous = previous.map_or(quote!(0), |previous| quote!(<#previous as #rt::OutboxEvent>::VERSION));
+    let previous = previous.map_or(
+        quote!(0),
+        |previous| quote!(<#previous as #rt::OutboxEvent>::VERSION),
+    );
     // Tells the tool when `cfg(test)` changes the struct.
     let mut hasher = DefaultHasher::new();
     if let syn::Data::Struct(data) = &input.data {
@@ -246,7 +282,14 @@ fn export(event: &Event, input: &DeriveInput, rt: &Path) -> TokenStream {
 }
 
 fn serde_tokens(attrs: &[syn::Attribute]) -> Vec<String> {
-    let on_the_wire =
-        |attr: &&syn::Attribute| ["serde", "schemars", "outbox"].iter().any(|name| attr.path().is_ident(name));
-    attrs.iter().filter(on_the_wire).map(|attr| attr.to_token_stream().to_string()).collect()
+    let on_the_wire = |attr: &&syn::Attribute| {
+        ["serde", "schemars", "outbox"]
+            .iter()
+            .any(|name| attr.path().is_ident(name))
+    };
+    attrs
+        .iter()
+        .filter(on_the_wire)
+        .map(|attr| attr.to_token_stream().to_string())
+        .collect()
 }

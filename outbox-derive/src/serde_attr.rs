@@ -21,13 +21,19 @@ impl SerdeField {
             _ => None,
         });
         for item in lists.flat_map(split_at_commas) {
-            let [TokenTree::Ident(name), rest @ ..] = item.as_slice() else { continue };
-            let text = rest.last().and_then(|last| syn::parse2::<LitStr>(last.clone().into()).ok());
+            let [TokenTree::Ident(name), rest @ ..] = item.as_slice() else {
+                continue;
+            };
+            let text = rest
+                .last()
+                .and_then(|last| syn::parse2::<LitStr>(last.clone().into()).ok());
             let path = text.as_ref().and_then(|text| text.parse::<ExprPath>().ok());
             match name.to_string().as_str() {
                 "rename" => field.rename = text.map(|text| text.value()),
                 "serialize_with" => field.serialize_with = path,
-                "with" => field.serialize_with = path.map(|module| parse_quote!(#module::serialize)),
+                "with" => {
+                    field.serialize_with = path.map(|module| parse_quote!(#module::serialize))
+                }
                 "skip" | "skip_serializing" | "skip_deserializing" => field.skipped = true,
                 _ => {}
             }

@@ -10,13 +10,16 @@ use crate::expand::pointing_at;
 
 pub fn derive(input: &DeriveInput, runtime: &Path) -> TokenStream {
     let mut errors = Errors::default();
-    let chosen = Attrs::read(&input.attrs, Place::Set, &mut errors).value::<Path>("crate", &mut errors);
+    let chosen =
+        Attrs::read(&input.attrs, Place::Set, &mut errors).value::<Path>("crate", &mut errors);
     let rt = chosen.as_ref().unwrap_or(runtime);
     let members = members(input, &mut errors);
     let ident = &input.ident;
     let (impl_generics, type_generics, where_clause) = input.generics.split_for_impl();
 
-    let names = members.iter().map(|(_, event)| quote!(<#event as #rt::OutboxEvent>::EVENT_TYPE));
+    let names = members
+        .iter()
+        .map(|(_, event)| quote!(<#event as #rt::OutboxEvent>::EVENT_TYPE));
     let arms = members.iter().map(|(variant, event)| {
         quote! {
             if event_type == <#event as #rt::OutboxEvent>::EVENT_TYPE {
@@ -70,15 +73,24 @@ pub fn derive(input: &DeriveInput, runtime: &Path) -> TokenStream {
 
 fn members<'a>(input: &'a DeriveInput, errors: &mut Errors) -> Vec<(&'a Ident, &'a Type)> {
     let Data::Enum(data) = &input.data else {
-        errors.at(&input.ident, "a set is an enum with one variant for each event; for a struct, derive `OutboxEvent`");
+        errors.at(
+            &input.ident,
+            "a set is an enum with one variant for each event; for a struct, derive `OutboxEvent`",
+        );
         return Vec::new();
     };
     if !input.generics.params.is_empty() {
-        errors.at(&input.generics, "a set cannot be generic: name each event's type in a variant");
+        errors.at(
+            &input.generics,
+            "a set cannot be generic: name each event's type in a variant",
+        );
         return Vec::new();
     }
     if data.variants.is_empty() {
-        errors.at(&input.ident, "this set is empty: add a variant such as `Placed(OrderPlacedV1)`");
+        errors.at(
+            &input.ident,
+            "this set is empty: add a variant such as `Placed(OrderPlacedV1)`",
+        );
     }
     let mut members = Vec::new();
     for variant in &data.variants {
@@ -92,7 +104,10 @@ fn members<'a>(input: &'a DeriveInput, errors: &mut Errors) -> Vec<(&'a Ident, &
             }
             _ => errors.at(
                 &variant.ident,
-                format!("a variant holds exactly one event: write `{}(TheEventV1)`", variant.ident),
+                format!(
+                    "a variant holds exactly one event: write `{}(TheEventV1)`",
+                    variant.ident
+                ),
             ),
         }
     }

@@ -5,9 +5,15 @@ fn pretty(tokens: proc_macro2::TokenStream) -> String {
 }
 
 fn expand_event(input: &syn::DeriveInput) -> String {
-    let code = pretty(crate::expand::derive(input, &parse_quote!(::outbox_runtime)));
+    let code = pretty(crate::expand::derive(
+        input,
+        &parse_quote!(::outbox_runtime),
+    ));
     // The export holds a hash that differs between compiler versions.
-    code.split("::outbox_runtime::__export!").next().unwrap().to_owned()
+    code.split("::outbox_runtime::__export!")
+        .next()
+        .unwrap()
+        .to_owned()
 }
 
 #[test]
@@ -33,5 +39,8 @@ fn set() {
             Granted(GrantedV1),
         }
     );
-    insta::assert_snapshot!(pretty(crate::set::derive(&input, &parse_quote!(::outbox_runtime))));
+    insta::assert_snapshot!(pretty(crate::set::derive(
+        &input,
+        &parse_quote!(::outbox_runtime)
+    )));
 }

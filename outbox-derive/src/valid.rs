@@ -9,8 +9,12 @@ const MAX_NAME_BYTES: usize = 200;
 
 pub fn wire_name(what: &str, name: &LitStr, errors: &mut Errors) {
     let text = name.value();
-    let word =
-        |word: &str| !word.is_empty() && word.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"_-".contains(&byte));
+    let word = |word: &str| {
+        !word.is_empty()
+            && word
+                .bytes()
+                .all(|byte| byte.is_ascii_alphanumeric() || b"_-".contains(&byte))
+    };
     if text.len() > MAX_NAME_BYTES || !text.split('.').all(word) {
         errors.at(
             name,
@@ -28,7 +32,10 @@ pub fn version(version: &LitInt, errors: &mut Errors) -> u32 {
         _ => {
             errors.at(
                 version,
-                format!("versions run from 1 to {}: write `#[outbox(version = 1)]` for the first", i32::MAX),
+                format!(
+                    "versions run from 1 to {}: write `#[outbox(version = 1)]` for the first",
+                    i32::MAX
+                ),
             );
             1
         }
@@ -39,7 +46,10 @@ pub fn compatibility(mode: Option<&LitStr>, errors: &mut Errors) {
     if let Some(mode) = mode
         && !["full", "backward", "forward"].contains(&mode.value().as_str())
     {
-        errors.at(mode, "unknown compatibility: write \"full\", \"backward\" or \"forward\"");
+        errors.at(
+            mode,
+            "unknown compatibility: write \"full\", \"backward\" or \"forward\"",
+        );
     }
 }
 

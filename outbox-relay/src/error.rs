@@ -12,7 +12,9 @@ pub enum Error {
     #[non_exhaustive]
     Setting { what: String, problem: String },
     /// The database could not be reached.
-    #[error("cannot connect to {database}: {cause}; check the URL, and that the database is running")]
+    #[error(
+        "cannot connect to {database}: {cause}; check the URL, and that the database is running"
+    )]
     #[non_exhaustive]
     Connect { database: String, cause: String },
     /// The tables are missing, or older than this build.
@@ -24,7 +26,9 @@ pub enum Error {
     #[non_exhaustive]
     NotMigrated { found: u32, needed: u32 },
     /// The tables are newer than this build.
-    #[error("the outbox's tables are at version {found}, and this build knows only {known}: upgrade it")]
+    #[error(
+        "the outbox's tables are at version {found}, and this build knows only {known}: upgrade it"
+    )]
     #[non_exhaustive]
     Newer { found: u32, known: u32 },
     /// The role lacks a privilege.
@@ -34,12 +38,17 @@ pub enum Error {
     /// A statement failed, or had no answer in time. `error` is the driver's own, if it gave one.
     #[error("the database failed: {cause}")]
     #[non_exhaustive]
-    Database { cause: String, error: Option<DatabaseError> },
+    Database {
+        cause: String,
+        error: Option<DatabaseError>,
+    },
     /// The tables could not be installed.
     #[error(transparent)]
     Migrate(#[from] MigrateError),
     /// No parked event has this id, nor, for a discard, a pending one.
-    #[error("no parked event has the id {id}: see `outbox dead list`, or `outbox status` for a pending one to discard")]
+    #[error(
+        "no parked event has the id {id}: see `outbox dead list`, or `outbox status` for a pending one to discard"
+    )]
     #[non_exhaustive]
     NotParked { id: EventId },
     /// A replay has stopped. The retained events are as they were.
@@ -47,11 +56,15 @@ pub enum Error {
     #[non_exhaustive]
     Replay { id: EventId, cause: String },
     /// Standard output was closed. What was not written is still in the outbox.
-    #[error("cannot write to standard output: {cause}; the events that were not written stay in the outbox")]
+    #[error(
+        "cannot write to standard output: {cause}; the events that were not written stay in the outbox"
+    )]
     #[non_exhaustive]
     OutputClosed { cause: String },
     /// A task of the relay has panicked. The undelivered events are still in the outbox.
-    #[error("a task of the relay has panicked, and no event is lost: start it again, and report the panic's message")]
+    #[error(
+        "a task of the relay has panicked, and no event is lost: start it again, and report the panic's message"
+    )]
     #[non_exhaustive]
     Panicked,
 }
@@ -67,18 +80,31 @@ impl Error {
     }
 
     pub(crate) fn setting(what: impl Into<String>, problem: impl Into<String>) -> Self {
-        Self::Setting { what: what.into(), problem: problem.into() }
+        Self::Setting {
+            what: what.into(),
+            problem: problem.into(),
+        }
     }
 
     pub(crate) fn database(cause: impl std::fmt::Display) -> Self {
-        Self::Database { cause: cause.to_string(), error: None }
+        Self::Database {
+            cause: cause.to_string(),
+            error: None,
+        }
     }
 
     pub(crate) fn driver(error: DatabaseError) -> Self {
-        Self::Database { cause: error.to_string(), error: Some(error) }
+        Self::Database {
+            cause: error.to_string(),
+            error: Some(error),
+        }
     }
 }
 
 pub(crate) fn check(is_sound: bool, setting: &str, problem: &str) -> Result<(), Error> {
-    if is_sound { Ok(()) } else { Err(Error::setting(setting, problem)) }
+    if is_sound {
+        Ok(())
+    } else {
+        Err(Error::setting(setting, problem))
+    }
 }

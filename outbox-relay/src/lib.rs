@@ -19,7 +19,13 @@
 
 // Without every feature, some of what the databases and the brokers share has no user.
 #![cfg_attr(
-    not(all(feature = "cdc", feature = "http", feature = "kafka", feature = "nats", feature = "rabbitmq")),
+    not(all(
+        feature = "cdc",
+        feature = "http",
+        feature = "kafka",
+        feature = "nats",
+        feature = "rabbitmq"
+    )),
     allow(dead_code, unused_imports, unused_mut, unused_variables)
 )]
 

@@ -80,7 +80,10 @@ pub(crate) struct Naming {
 
 impl Default for Naming {
     fn default() -> Self {
-        Self { source: "outbox".to_owned(), topic: "outbox.event.{aggregate}".to_owned() }
+        Self {
+            source: "outbox".to_owned(),
+            topic: "outbox.event.{aggregate}".to_owned(),
+        }
     }
 }
 
@@ -88,15 +91,21 @@ impl Naming {
     pub fn check(&self) -> Result<(), Error> {
         let Naming { source, topic } = self;
         let example = topic.replace("{aggregate}", "a");
-        let is_name =
-            |part: &str| !part.is_empty() && part.bytes().all(|b| b.is_ascii_alphanumeric() || b"_-".contains(&b));
+        let is_name = |part: &str| {
+            !part.is_empty()
+                && part
+                    .bytes()
+                    .all(|b| b.is_ascii_alphanumeric() || b"_-".contains(&b))
+        };
         check(
-            example.split('.').all(is_name) && topic.replace("{aggregate}", &"a".repeat(200)).len() <= 249,
+            example.split('.').all(is_name)
+                && topic.replace("{aggregate}", &"a".repeat(200)).len() <= 249,
             "the topic",
             "must have only letters, digits, `_`, `-`, single dots and one `{aggregate}`, which counts as 200 of its 249 bytes",
         )?;
         check(
-            (1..=1024).contains(&source.len()) && source.bytes().all(|byte| byte.is_ascii_graphic()),
+            (1..=1024).contains(&source.len())
+                && source.bytes().all(|byte| byte.is_ascii_graphic()),
             "the source",
             "must be a URI reference of 1 to 1,024 bytes, such as `/shop/orders`",
         )
@@ -112,7 +121,13 @@ impl Message {
     /// assert_eq!(message.topic(), "outbox.event.order");
     /// assert!(message.headers().any(|(name, value)| name == "tenant" && value == "7"));
     /// ```
-    pub fn new(aggregate: &str, key: &str, event_type: &str, version: u32, payload: impl Into<Vec<u8>>) -> Self {
+    pub fn new(
+        aggregate: &str,
+        key: &str,
+        event_type: &str,
+        version: u32,
+        payload: impl Into<Vec<u8>>,
+    ) -> Self {
         Self(Arc::new(Parts {
             receipt: Receipt::default(),
             id: uuid::Uuid::now_v7().into(),
@@ -130,7 +145,9 @@ impl Message {
     /// Adds one of the event's own headers.
     #[must_use]
     pub fn with_header(mut self, name: impl Into<String>, value: impl Into<String>) -> Self {
-        Arc::make_mut(&mut self.0).headers.insert(name.into(), value.into());
+        Arc::make_mut(&mut self.0)
+            .headers
+            .insert(name.into(), value.into());
         self
     }
 
@@ -178,7 +195,10 @@ impl Message {
             };
             (["ce-", name].concat().into(), value)
         });
-        attributes.chain(self.plain_headers().map(|(name, value)| (name.into(), value.into())))
+        attributes.chain(
+            self.plain_headers()
+                .map(|(name, value)| (name.into(), value.into())),
+        )
     }
 
     /// The CloudEvent's attributes, but for the content type.
@@ -194,32 +214,59 @@ impl Message {
             ("partitionkey", self.key().into()),
             ("dataversion", event.version.to_string().into()),
         ];
-        always.into_iter().chain(TRACE.into_iter().filter_map(|name| Some((name, event.headers.get(name)?.into()))))
+        always.into_iter().chain(
+            TRACE
+                .into_iter()
+                .filter_map(|name| Some((name, event.headers.get(name)?.into()))),
+        )
     }
 
     pub(crate) fn plain_headers(&self) -> impl Iterator<Item = (&str, &str)> {
-        let own = self.0.headers.iter().map(|(name, value)| (name.as_str(), value.as_str()));
-        [("content-type", "application/json")].into_iter().chain(own)
+        let own = self
+            .0
+            .headers
+            .iter()
+            .map(|(name, value)| (name.as_str(), value.as_str()));
+        [("content-type", "application/json")]
+            .into_iter()
+            .chain(own)
     }
 
     /// Appends a CloudEvent in structured mode, and a line feed.
     pub(crate) fn write_line(&self, line: &mut Vec<u8>) -> std::io::Result<()> {
         line.extend(br#"{"datacontenttype":"application/json""#);
         for (name, value) in self.attributes() {
-            [b",\"", name.as_bytes(), b"\":"].iter().for_each(|part| line.extend_from_slice(part));
+            [b",\"", name.as_bytes(), b"\":"]
+                .iter()
+                .for_each(|part| line.extend_from_slice(part));
             if name == "dataversion" {
                 line.extend(value.bytes());
             } else {
                 serde_json::to_writer(&mut *line, &value)?;
             }
         }
-        if self.0.headers.keys().any(|name| !TRACE.contains(&name.as_str())) {
+        if self
+            .0
+            .headers
+            .keys()
+            .any(|name| !TRACE.contains(&name.as_str()))
+        {
             // An attribute cannot be an object, nor have any name that a header can.
-            write!(line, r#","headers":{}"#, serde_json::Value::from(serde_json::to_string(&self.0.headers)?))?;
+            write!(
+                line,
+                r#","headers":{}"#,
+                serde_json::Value::from(serde_json::to_string(&self.0.headers)?)
+            )?;
         }
         line.extend(br#","data":"#);
         // JSON has raw line breaks only as white space.
-        line.extend(self.payload().iter().map(|byte| if matches!(byte, b'\n' | b'\r') { b' ' } else { *byte }));
+        line.extend(self.payload().iter().map(|byte| {
+            if matches!(byte, b'\n' | b'\r') {
+                b' '
+            } else {
+                *byte
+            }
+        }));
         line.extend(b"}\n");
         Ok(())
     }
@@ -230,12 +277,21 @@ impl Message {
             return Some("its headers are past 16 KiB: move the data into the payload".to_owned());
         }
         let mut headers = self.0.headers.iter();
-        headers.find_map(|(name, value)| Some(format!("its header {name:?} {}", header_fault(name, value)?)))
+        headers.find_map(|(name, value)| {
+            Some(format!(
+                "its header {name:?} {}",
+                header_fault(name, value)?
+            ))
+        })
     }
 
     /// About what it takes in memory.
     pub(crate) fn weight(&self) -> usize {
-        self.payload().len() + self.key().len() + self.header_bytes() + 64 * self.0.headers.len() + 384
+        self.payload().len()
+            + self.key().len()
+            + self.header_bytes()
+            + 64 * self.0.headers.len()
+            + 384
     }
 
     pub(crate) fn position(&self) -> i64 {
@@ -243,17 +299,29 @@ impl Message {
     }
 
     fn header_bytes(&self) -> usize {
-        self.0.headers.iter().map(|(name, value)| name.len() + value.len()).sum()
+        self.0
+            .headers
+            .iter()
+            .map(|(name, value)| name.len() + value.len())
+            .sum()
     }
 }
 
 /// The message that a relay with the default settings makes of this row.
 impl From<Row> for Message {
     fn from(row: Row) -> Self {
-        let mut message = Self::new(row.aggregate(), row.key(), row.event_type(), row.version(), row.payload());
+        let mut message = Self::new(
+            row.aggregate(),
+            row.key(),
+            row.event_type(),
+            row.version(),
+            row.payload(),
+        );
         let parts = Arc::make_mut(&mut message.0);
         (parts.id, parts.time) = (row.id(), row.occurred_at().to_owned());
-        row.headers().fold(message, |message, (name, value)| message.with_header(name, value))
+        row.headers().fold(message, |message, (name, value)| {
+            message.with_header(name, value)
+        })
     }
 }
 
@@ -261,7 +329,13 @@ impl From<Row> for Message {
 impl Message {
     pub(crate) fn made_up(position: i64, aggregate: &str, key: u8, size: usize) -> Self {
         let mut message = Self::new(aggregate, &key.to_string(), "Noted", 1, vec![b'1'; size]);
-        let receipt = Receipt { position, seq: position, partition: key % 64, id: None, xid: None };
+        let receipt = Receipt {
+            position,
+            seq: position,
+            partition: key % 64,
+            id: None,
+            xid: None,
+        };
         Arc::make_mut(&mut message.0).receipt = receipt;
         message
     }

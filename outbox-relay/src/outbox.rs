@@ -27,7 +27,10 @@ impl Outbox {
     /// Connects to `postgres://…` or `sqlite:…`. A SQLite file must exist, unless the URL ends in `?mode=rwc`.
     ///
     /// A PostgreSQL URL and the `PG*` variables mean what they do to libpq. A setting that is not supported is an error.
-    #[allow(clippy::unused_async, reason = "it awaits nothing in a build without a database")]
+    #[allow(
+        clippy::unused_async,
+        reason = "it awaits nothing in a build without a database"
+    )]
     pub async fn connect(url: &str) -> Result<Self, Error> {
         match url.split(':').next() {
             #[cfg(feature = "sqlx09-postgres")]
@@ -72,11 +75,19 @@ impl Outbox {
     /// Fails with the statements that grant what a relay lacks.
     pub(crate) async fn check_privileges(&self) -> Result<(), Error> {
         let grants = self.database.missing_grants().await?;
-        if grants.is_empty() { Ok(()) } else { Err(Error::Privilege { fix: grants.join(" ") }) }
+        if grants.is_empty() {
+            Ok(())
+        } else {
+            Err(Error::Privilege {
+                fix: grants.join(" "),
+            })
+        }
     }
 
     fn new(database: impl Database + 'static) -> Self {
-        Self { database: Arc::new(database) }
+        Self {
+            database: Arc::new(database),
+        }
     }
 }
 
@@ -103,8 +114,14 @@ impl fmt::Debug for Outbox {
 /// Additive migrations have a history of their own, and do not show in this number.
 pub(crate) fn accept_version(found: u32) -> Result<(), Error> {
     match found.cmp(&BASE_VERSION) {
-        Ordering::Less => Err(Error::NotMigrated { found, needed: BASE_VERSION }),
+        Ordering::Less => Err(Error::NotMigrated {
+            found,
+            needed: BASE_VERSION,
+        }),
         Ordering::Equal => Ok(()),
-        Ordering::Greater => Err(Error::Newer { found, known: BASE_VERSION }),
+        Ordering::Greater => Err(Error::Newer {
+            found,
+            known: BASE_VERSION,
+        }),
     }
 }

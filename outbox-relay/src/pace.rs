@@ -15,7 +15,11 @@ pub(crate) struct Pace {
 
 impl Pace {
     pub fn new(due: Instant) -> Self {
-        Self { due, running: false, failures: 0 }
+        Self {
+            due,
+            running: false,
+            failures: 0,
+        }
     }
 
     /// When it may start, unless it is running.

@@ -20,7 +20,9 @@ impl Backoff {
 
     /// The wait after so many failures, from 1.
     pub fn after(self, failures: u32) -> Duration {
-        self.first.saturating_mul(2_u32.saturating_pow(failures.saturating_sub(1))).min(self.longest)
+        self.first
+            .saturating_mul(2_u32.saturating_pow(failures.saturating_sub(1)))
+            .min(self.longest)
     }
 }
 
@@ -30,7 +32,8 @@ mod tests {
 
     #[test]
     fn it_doubles_up_to_its_limit() {
-        let waits = [1, 2, 7, 8, u32::MAX].map(|failures| Backoff::OUTAGE.after(failures).as_millis());
+        let waits =
+            [1, 2, 7, 8, u32::MAX].map(|failures| Backoff::OUTAGE.after(failures).as_millis());
         assert_eq!(waits, [50, 100, 3200, 5000, 5000]);
     }
 }

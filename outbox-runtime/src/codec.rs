@@ -41,9 +41,16 @@ impl<T: DeserializeOwned> Deserializes for T {
     fn read(event_type: &str, version: u32, payload: &[u8]) -> Result<Self, DecodeError> {
         serde_json::from_slice(payload).map_err(|error| {
             // Tracking the path slows parsing, so only a payload that has failed is parsed with it.
-            let tracked =
-                serde_path_to_error::deserialize::<_, T>(&mut serde_json::Deserializer::from_slice(payload)).err();
-            DecodeError::malformed(event_type, version, tracked.as_ref().map(serde_path_to_error::Error::path), &error)
+            let tracked = serde_path_to_error::deserialize::<_, T>(
+                &mut serde_json::Deserializer::from_slice(payload),
+            )
+            .err();
+            DecodeError::malformed(
+                event_type,
+                version,
+                tracked.as_ref().map(serde_path_to_error::Error::path),
+                &error,
+            )
         })
     }
 }

@@ -78,7 +78,9 @@ pub trait OutboxEvent: Sized {
     #[doc(hidden)]
     fn __row(&self) -> Result<Row, EnqueueError> {
         if Self::__DECODE_ONLY {
-            Err(EnqueueError::DecodeOnly { event_type: Self::EVENT_TYPE })
+            Err(EnqueueError::DecodeOnly {
+                event_type: Self::EVENT_TYPE,
+            })
         } else {
             checked_row(self)
         }
@@ -177,16 +179,26 @@ pub const fn repeats(names: &[&str], index: usize) -> bool {
 
 pub(crate) fn checked_row<E: OutboxEvent>(event: &E) -> Result<Row, EnqueueError> {
     let event_type = E::EVENT_TYPE;
-    let payload = event.__write().map_err(|error| EnqueueError::Serialize { event_type, source: error.into() })?;
+    let payload = event.__write().map_err(|error| EnqueueError::Serialize {
+        event_type,
+        source: error.into(),
+    })?;
     let limit = E::__PAYLOAD_LIMIT.unwrap_or_else(payload_limit);
     if payload.len() > limit {
-        return Err(EnqueueError::PayloadTooLarge { event_type, size: payload.len(), limit });
+        return Err(EnqueueError::PayloadTooLarge {
+            event_type,
+            size: payload.len(),
+            limit,
+        });
     }
     E::__read(payload.as_bytes()).map_err(|source| EnqueueError::Unreadable { source })?;
-    let key = event.partition_key().checked().map_err(|fault| match fault {
-        KeyFault::Empty => EnqueueError::EmptyKey { event_type },
-        KeyFault::Invalid(reason) => EnqueueError::InvalidKey { event_type, reason },
-    })?;
+    let key = event
+        .partition_key()
+        .checked()
+        .map_err(|fault| match fault {
+            KeyFault::Empty => EnqueueError::EmptyKey { event_type },
+            KeyFault::Invalid(reason) => EnqueueError::InvalidKey { event_type, reason },
+        })?;
     let row = Row {
         id: id(event.__id()).ok_or(EnqueueError::InvalidId { event_type })?,
         aggregate: E::AGGREGATE,
@@ -198,7 +210,9 @@ pub(crate) fn checked_row<E: OutboxEvent>(event: &E) -> Result<Row, EnqueueError
         headers: BTreeMap::new(),
     };
     #[cfg(feature = "opentelemetry")]
-    let row = crate::trace::headers().into_iter().try_fold(row, |row, (name, value)| row.with_header(name, value))?;
+    let row = crate::trace::headers()
+        .into_iter()
+        .try_fold(row, |row, (name, value)| row.with_header(name, value))?;
     Ok(row)
 }
 
@@ -210,12 +224,20 @@ fn id(field: Option<Wire>) -> Option<EventId> {
 }
 
 fn time(field: Option<[Wire; 2]>) -> Option<String> {
-    let Some(forms) = field else { return format_time(SystemTime::now()) };
-    let read = |form: &Wire| form.parse::<String>().map_or_else(|| system_time(form), |text| parse_time(&text));
+    let Some(forms) = field else {
+        return format_time(SystemTime::now());
+    };
+    let read = |form: &Wire| {
+        form.parse::<String>()
+            .map_or_else(|| system_time(form), |text| parse_time(&text))
+    };
     format_time(forms.iter().find_map(read)?)
 }
 
 /// serde would take any array of two numbers for a `SystemTime` too.
 fn system_time(form: &Wire) -> Option<SystemTime> {
-    form.0.as_ref().filter(|json| json.starts_with('{')).and_then(|_| form.parse())
+    form.0
+        .as_ref()
+        .filter(|json| json.starts_with('{'))
+        .and_then(|_| form.parse())
 }

@@ -37,10 +37,19 @@ struct Inner {
 #[derive(Clone)]
 enum Cause {
     UnknownType,
-    Newer { newest: u32 },
+    Newer {
+        newest: u32,
+    },
     Retired,
-    Malformed { path: String, summary: String, detail: String },
-    Upcast { step: (u32, u32), detail: String },
+    Malformed {
+        path: String,
+        summary: String,
+        detail: String,
+    },
+    Upcast {
+        step: (u32, u32),
+        detail: String,
+    },
 }
 
 impl DecodeError {
@@ -105,7 +114,12 @@ impl DecodeError {
         Self::new(event_type, version, Cause::Upcast { step, detail })
     }
 
-    pub(crate) fn malformed(event_type: &str, version: u32, at: Option<&Path>, error: &serde_json::Error) -> Self {
+    pub(crate) fn malformed(
+        event_type: &str,
+        version: u32,
+        at: Option<&Path>,
+        error: &serde_json::Error,
+    ) -> Self {
         let mut path = String::new();
         for segment in at.into_iter().flatten() {
             let _ = match segment {
@@ -117,30 +131,72 @@ impl DecodeError {
             };
         }
         let detail = error.to_string();
-        let summary = if error.is_data() { without_values(&detail) } else { detail.clone() };
-        Self::new(event_type, version, Cause::Malformed { path, summary, detail })
+        let summary = if error.is_data() {
+            without_values(&detail)
+        } else {
+            detail.clone()
+        };
+        Self::new(
+            event_type,
+            version,
+            Cause::Malformed {
+                path,
+                summary,
+                detail,
+            },
+        )
     }
 
     fn new(event_type: &str, version: u32, cause: Cause) -> Self {
-        Self(Box::new(Inner { event_type: event_type.to_owned(), version, cause }))
+        Self(Box::new(Inner {
+            event_type: event_type.to_owned(),
+            version,
+            cause,
+        }))
     }
 }
 
 impl fmt::Display for DecodeError {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{} v{} ", self.0.event_type.escape_debug(), self.0.version)?;
+        write!(
+            f,
+            "{} v{} ",
+            self.0.event_type.escape_debug(),
+            self.0.version
+        )?;
         match &self.0.cause {
-            Cause::UnknownType => f.write_str("is not in this set of events: skip it, or add it to the set"),
+            Cause::UnknownType => {
+                f.write_str("is not in this set of events: skip it, or add it to the set")
+            }
             Cause::Newer { newest } => {
-                write!(f, "is newer than this build, which reads up to v{newest}: hold it, and retry after the upgrade")
+                write!(
+                    f,
+                    "is newer than this build, which reads up to v{newest}: hold it, and retry after the upgrade"
+                )
             }
-            Cause::Retired => f.write_str("is retired in this build: to read it, restore its struct and `upcast_from`"),
+            Cause::Retired => f.write_str(
+                "is retired in this build: to read it, restore its struct and `upcast_from`",
+            ),
             Cause::Malformed { path, summary, .. } => {
-                let place = if path.is_empty() { "the top level" } else { path };
-                write!(f, "has a malformed payload at {}: {summary}; compare it with the schema", place.escape_debug())
+                let place = if path.is_empty() {
+                    "the top level"
+                } else {
+                    path
+                };
+                write!(
+                    f,
+                    "has a malformed payload at {}: {summary}; compare it with the schema",
+                    place.escape_debug()
+                )
             }
-            Cause::Upcast { step: (from, to), detail } => {
-                write!(f, "failed in the upcast from v{from} to v{to}: {detail}; make that `TryFrom` handle it")
+            Cause::Upcast {
+                step: (from, to),
+                detail,
+            } => {
+                write!(
+                    f,
+                    "failed in the upcast from v{from} to v{to}: {detail}; make that `TryFrom` handle it"
+                )
             }
         }
     }
@@ -156,8 +212,18 @@ impl std::error::Error for DecodeError {}
 
 /// Keeps the parts of a serde message that come from the type, and drops those from the payload.
 fn without_values(message: &str) -> String {
-    const FROM_THE_TYPE: [&str; 4] = ["missing field", "duplicate field", "invalid length", "data did not match"];
-    const QUOTING: [&str; 4] = ["invalid type", "invalid value", "unknown variant", "unknown field"];
+    const FROM_THE_TYPE: [&str; 4] = [
+        "missing field",
+        "duplicate field",
+        "invalid length",
+        "data did not match",
+    ];
+    const QUOTING: [&str; 4] = [
+        "invalid type",
+        "invalid value",
+        "unknown variant",
+        "unknown field",
+    ];
     if FROM_THE_TYPE.iter().any(|start| message.starts_with(start)) {
         return message.to_owned();
     }
@@ -165,7 +231,9 @@ fn without_values(message: &str) -> String {
         return "its type refused the value (`DecodeError::detail` has the reason)".to_owned();
     };
     match message.rsplit_once(", expected ") {
-        Some((_, expected)) if !message.contains(", there are no ") => format!("{start}, expected {expected}"),
+        Some((_, expected)) if !message.contains(", there are no ") => {
+            format!("{start}, expected {expected}")
+        }
         _ => (*start).to_owned(),
     }
 }

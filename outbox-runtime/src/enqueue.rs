@@ -13,7 +13,10 @@ pub async fn enqueue_all(tx: &mut dyn Transaction, rows: &[Row]) -> Result<(), E
 }
 
 /// As [`enqueue_all`], on a connection. It fails unless sqlx has begun a transaction on it.
-pub async fn enqueue_all_on(connection: &mut dyn Connection, rows: &[Row]) -> Result<(), EnqueueError> {
+pub async fn enqueue_all_on(
+    connection: &mut dyn Connection,
+    rows: &[Row],
+) -> Result<(), EnqueueError> {
     insert(rows, connection.driver()).await
 }
 
@@ -68,7 +71,11 @@ mod tests {
     #[test]
     fn the_insert_names_the_events_columns_in_order() {
         for dialect in [Dialect::Postgres, Dialect::Sqlite] {
-            assert!(dialect.insert_statement().contains(&format!("({EVENT_COLUMNS})")));
+            assert!(
+                dialect
+                    .insert_statement()
+                    .contains(&format!("({EVENT_COLUMNS})"))
+            );
         }
     }
 }

@@ -14,7 +14,10 @@ pub enum EnqueueError {
     /// `Serialize` failed, or a float is NaN or infinite.
     #[error("{event_type} cannot be written as JSON: {source}; correct the value")]
     #[non_exhaustive]
-    Serialize { event_type: &'static str, r#source: Box<dyn Error + Send + Sync> },
+    Serialize {
+        event_type: &'static str,
+        r#source: Box<dyn Error + Send + Sync>,
+    },
     /// The type refuses the JSON that it wrote, so no consumer could read it.
     #[error("the event was not enqueued, because its own type cannot read it back: {source}")]
     #[non_exhaustive]
@@ -25,7 +28,11 @@ pub enum EnqueueError {
          send a reference, or raise the limit with `#[outbox(payload_limit = …)]` if the broker allows more"
     )]
     #[non_exhaustive]
-    PayloadTooLarge { event_type: &'static str, size: usize, limit: usize },
+    PayloadTooLarge {
+        event_type: &'static str,
+        size: usize,
+        limit: usize,
+    },
     /// The partition key is the empty string.
     #[error("{event_type} has an empty partition key: give its `#[outbox(key)]` field a value")]
     #[non_exhaustive]
@@ -33,9 +40,14 @@ pub enum EnqueueError {
     /// The partition key is too long, holds NUL, or is neither a string nor an integer.
     #[error("the partition key of {event_type} {reason}: use a short identifier as the key")]
     #[non_exhaustive]
-    InvalidKey { event_type: &'static str, reason: &'static str },
+    InvalidKey {
+        event_type: &'static str,
+        reason: &'static str,
+    },
     /// The `#[outbox(id)]` field is not a UUID.
-    #[error("the `#[outbox(id)]` field of {event_type} is not written as a UUID: use a `Uuid`, or remove the mark")]
+    #[error(
+        "the `#[outbox(id)]` field of {event_type} is not written as a UUID: use a `Uuid`, or remove the mark"
+    )]
     #[non_exhaustive]
     InvalidId { event_type: &'static str },
     /// The `#[outbox(occurred_at)]` field is not a time.
@@ -48,13 +60,21 @@ pub enum EnqueueError {
     /// A header could not be carried by every broker.
     #[error("the header {name:?} of {event_type} {reason}")]
     #[non_exhaustive]
-    InvalidHeader { event_type: &'static str, name: String, reason: &'static str },
+    InvalidHeader {
+        event_type: &'static str,
+        name: String,
+        reason: &'static str,
+    },
     /// A member of a set is marked `decode_only`.
-    #[error("{event_type} is marked `decode_only`, so it cannot be written: write the event that has replaced it")]
+    #[error(
+        "{event_type} is marked `decode_only`, so it cannot be written: write the event that has replaced it"
+    )]
     #[non_exhaustive]
     DecodeOnly { event_type: &'static str },
     /// The connection is not in a transaction.
-    #[error("the connection has no open transaction, so the event would commit alone: call `begin()` on it first")]
+    #[error(
+        "the connection has no open transaction, so the event would commit alone: call `begin()` on it first"
+    )]
     NoTransaction,
     /// The database refused the insert.
     #[error("cannot insert into the outbox: {0}")]

@@ -87,9 +87,14 @@ pub enum EnvelopeError {
     #[non_exhaustive]
     Missing { attribute: &'static str },
     /// An attribute has the wrong form.
-    #[error("the message's CloudEvents attribute `{attribute}` is not {expected}: check that a relay sent it")]
+    #[error(
+        "the message's CloudEvents attribute `{attribute}` is not {expected}: check that a relay sent it"
+    )]
     #[non_exhaustive]
-    Invalid { attribute: &'static str, expected: &'static str },
+    Invalid {
+        attribute: &'static str,
+        expected: &'static str,
+    },
     /// The text is not a JSON object.
     #[error("the text is not a structured CloudEvent: pass one whole line of the relay's output")]
     NotJson,
@@ -105,10 +110,13 @@ impl<'a> Envelope<'a> {
         for (name, value) in headers {
             let (name, value) = (name.as_ref().to_ascii_lowercase(), value.as_ref());
             match name.split_at_checked(3) {
-                Some(("ce-", name)) => {
-                    attributes.insert(name.to_owned(), percent_decode(value).decode_utf8_lossy().into())
+                Some(("ce-", name)) => attributes.insert(
+                    name.to_owned(),
+                    percent_decode(value).decode_utf8_lossy().into(),
+                ),
+                Some(("ce_", name)) => {
+                    attributes.insert(name.to_owned(), String::from_utf8_lossy(value).into())
                 }
-                Some(("ce_", name)) => attributes.insert(name.to_owned(), String::from_utf8_lossy(value).into()),
                 _ => others.insert(name, String::from_utf8_lossy(value).into()),
             };
         }
@@ -119,36 +127,57 @@ impl<'a> Envelope<'a> {
     pub fn from_json(line: &'a [u8]) -> Result<Self, EnvelopeError> {
         let mut members: BTreeMap<String, &RawValue> =
             serde_json::from_slice(line).map_err(|_| EnvelopeError::NotJson)?;
-        let data = members.remove("data").ok_or(EnvelopeError::Missing { attribute: "data" })?;
-        let text = |value: &RawValue| serde_json::from_str(value.get()).unwrap_or_else(|_| value.get().to_owned());
-        let mut attributes: BTreeMap<_, String> =
-            members.into_iter().map(|(name, value)| (name, text(value))).collect();
+        let data = members
+            .remove("data")
+            .ok_or(EnvelopeError::Missing { attribute: "data" })?;
+        let text = |value: &RawValue| {
+            serde_json::from_str(value.get()).unwrap_or_else(|_| value.get().to_owned())
+        };
+        let mut attributes: BTreeMap<_, String> = members
+            .into_iter()
+            .map(|(name, value)| (name, text(value)))
+            .collect();
         let headers: BTreeMap<String, String> = match attributes.remove("headers") {
-            Some(json) => serde_json::from_str(&json)
-                .map_err(|_| EnvelopeError::Invalid { attribute: "headers", expected: "an object of strings" })?,
+            Some(json) => serde_json::from_str(&json).map_err(|_| EnvelopeError::Invalid {
+                attribute: "headers",
+                expected: "an object of strings",
+            })?,
             None => BTreeMap::new(),
         };
-        let headers = headers.into_iter().map(|(name, value)| (name.to_ascii_lowercase(), value)).collect();
+        let headers = headers
+            .into_iter()
+            .map(|(name, value)| (name.to_ascii_lowercase(), value))
+            .collect();
         Self::new(attributes, headers, data.get().as_bytes())
     }
 
     /// Decodes the payload as an event or an `EventSet`, upcasting an older version.
     pub fn decode<E: Decode>(&self) -> Result<Received<E>, DecodeError> {
-        let event = E::decode(&self.metadata.event_type, self.metadata.version, self.payload)?;
+        let event = E::decode(
+            &self.metadata.event_type,
+            self.metadata.version,
+            self.payload,
+        )?;
         Ok(Received {
             id: self.id(),
             aggregate: self.aggregate().to_owned(),
             key: self.key().to_owned(),
             time: self.time(),
             version: self.version(),
-            headers: self.headers().map(|(name, value)| (name.to_owned(), value.to_owned())).collect(),
+            headers: self
+                .headers()
+                .map(|(name, value)| (name.to_owned(), value.to_owned()))
+                .collect(),
             event,
         })
     }
 
     /// Copies the payload, so that the envelope can outlive the message.
     pub fn into_owned(self) -> OwnedEnvelope {
-        OwnedEnvelope { metadata: self.metadata.into_owned(), payload: self.payload.into() }
+        OwnedEnvelope {
+            metadata: self.metadata.into_owned(),
+            payload: self.payload.into(),
+        }
     }
 
     /// The same in every delivery.
@@ -168,7 +197,10 @@ impl<'a> Envelope<'a> {
 
     /// With the key, it is the scope of ordering. It is empty if the message lacks the attribute `subject`.
     pub fn aggregate(&self) -> &str {
-        self.metadata.attributes.get("subject").map_or("", String::as_str)
+        self.metadata
+            .attributes
+            .get("subject")
+            .map_or("", String::as_str)
     }
 
     /// The partition key.
@@ -189,16 +221,29 @@ impl<'a> Envelope<'a> {
     /// One of the event's own headers, or a further attribute such as `source` or `traceparent`, in any case.
     pub fn header(&self, name: &str) -> Option<&str> {
         let name = name.to_ascii_lowercase();
-        self.metadata.headers.get(&name).or_else(|| self.metadata.attributes.get(&name)).map(String::as_str)
+        self.metadata
+            .headers
+            .get(&name)
+            .or_else(|| self.metadata.attributes.get(&name))
+            .map(String::as_str)
     }
 
     /// The event's headers, with their names in lower case. One that a broker or a proxy has added is among them, unless
     /// no event can have its name, as with `content-type`.
     pub fn headers(&self) -> impl Iterator<Item = (&str, &str)> {
-        let Metadata { attributes, headers, .. } = &*self.metadata;
-        let trace = ["traceparent", "tracestate"].into_iter().filter(|name| !headers.contains_key(*name));
-        let all = headers.iter().chain(trace.filter_map(|name| attributes.get_key_value(name)));
-        all.map(|(name, value)| (name.as_str(), value.as_str())).filter(|(name, _)| header_fault(name, "").is_none())
+        let Metadata {
+            attributes,
+            headers,
+            ..
+        } = &*self.metadata;
+        let trace = ["traceparent", "tracestate"]
+            .into_iter()
+            .filter(|name| !headers.contains_key(*name));
+        let all = headers
+            .iter()
+            .chain(trace.filter_map(|name| attributes.get_key_value(name)));
+        all.map(|(name, value)| (name.as_str(), value.as_str()))
+            .filter(|(name, _)| header_fault(name, "").is_none())
     }
 
     fn new(
@@ -206,25 +251,40 @@ impl<'a> Envelope<'a> {
         headers: BTreeMap<String, String>,
         payload: &'a [u8],
     ) -> Result<Self, EnvelopeError> {
-        let mut take = |attribute| attributes.remove(attribute).ok_or(EnvelopeError::Missing { attribute });
-        let invalid = |attribute, expected| EnvelopeError::Invalid { attribute, expected };
+        let mut take = |attribute| {
+            attributes
+                .remove(attribute)
+                .ok_or(EnvelopeError::Missing { attribute })
+        };
+        let invalid = |attribute, expected| EnvelopeError::Invalid {
+            attribute,
+            expected,
+        };
         let metadata = Metadata {
             id: take("id")?.parse().map_err(|_| invalid("id", "a UUID"))?,
             event_type: take("type")?,
-            version: take("dataversion")?.parse().map_err(|_| invalid("dataversion", "a whole number"))?,
+            version: take("dataversion")?
+                .parse()
+                .map_err(|_| invalid("dataversion", "a whole number"))?,
             key: take("partitionkey")?,
             time: parse_time(&take("time")?).ok_or(invalid("time", "an RFC 3339 time"))?,
             attributes,
             headers,
         };
-        Ok(Self { metadata: Cow::Owned(metadata), payload })
+        Ok(Self {
+            metadata: Cow::Owned(metadata),
+            payload,
+        })
     }
 }
 
 impl OwnedEnvelope {
     /// Borrows it, and copies nothing.
     pub fn as_envelope(&self) -> Envelope<'_> {
-        Envelope { metadata: Cow::Borrowed(&self.metadata), payload: &self.payload }
+        Envelope {
+            metadata: Cow::Borrowed(&self.metadata),
+            payload: &self.payload,
+        }
     }
 }
 

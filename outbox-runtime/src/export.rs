@@ -66,9 +66,13 @@ pub fn serve<E: OutboxEvent>(facts: &Facts) {
     // A panic on a made-up payload is an answer, not something to print.
     std::panic::set_hook(Box::new(|_| {}));
     let requests = std::io::stdin().lock().lines().map_while(Result::ok);
-    for answer in std::iter::once(description).chain(requests.map(|request| answer::<E>(&request))) {
+    for answer in std::iter::once(description).chain(requests.map(|request| answer::<E>(&request)))
+    {
         // The prefix sets answers apart from what the harness and the user's code print.
-        if std::io::stdout().write_all(format!("\n@outbox {answer}\n").as_bytes()).is_err() {
+        if std::io::stdout()
+            .write_all(format!("\n@outbox {answer}\n").as_bytes())
+            .is_err()
+        {
             break;
         }
     }
@@ -90,11 +94,17 @@ fn answer<E: OutboxEvent>(request: &str) -> Value {
             "unfit": unfit.map(|error| error.to_string()),
         }})
     })
-    .unwrap_or_else(|_| json!({"refused": {"path": "", "reason": "the code panicked", "panicked": true}}))
+    .unwrap_or_else(
+        |_| json!({"refused": {"path": "", "reason": "the code panicked", "panicked": true}}),
+    )
 }
 
 fn refusal(error: &DecodeError) -> Value {
-    let reason = error.detail().map_or_else(|| error.to_string(), str::to_owned);
-    let reason = reason.rsplit_once(" at line 1 column ").map_or(reason.as_str(), |(reason, _)| reason);
+    let reason = error
+        .detail()
+        .map_or_else(|| error.to_string(), str::to_owned);
+    let reason = reason
+        .rsplit_once(" at line 1 column ")
+        .map_or(reason.as_str(), |(reason, _)| reason);
     json!({"refused": {"path": error.path().unwrap_or_default(), "reason": reason}})
 }

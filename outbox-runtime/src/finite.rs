@@ -42,7 +42,11 @@ impl ser::Serializer for Finite {
     }
 
     fn serialize_f64(self, value: f64) -> Result<(), Error> {
-        if value.is_finite() { Ok(()) } else { Err(Error::custom("JSON cannot hold NaN or an infinity")) }
+        if value.is_finite() {
+            Ok(())
+        } else {
+            Err(Error::custom("JSON cannot hold NaN or an infinity"))
+        }
     }
 
     fn collect_str<T: std::fmt::Display + ?Sized>(self, _: &T) -> Result<(), Error> {

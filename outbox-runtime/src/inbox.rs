@@ -24,7 +24,9 @@ pub struct Inbox {
 impl Inbox {
     /// Instances of one consumer share a name. Consumers with different names each handle every event.
     pub fn new(consumer: impl Into<String>) -> Self {
-        Self { consumer: consumer.into() }
+        Self {
+            consumer: consumer.into(),
+        }
     }
 
     /// Claims the event in `tx`, runs `handler` on its connection unless the event has been handled, and commits.
@@ -39,11 +41,23 @@ impl Inbox {
         handler: impl AsyncFnOnce(&mut C) -> Result<R, Box<dyn Error + Send + Sync>>,
     ) -> Result<Option<R>, InboxError> {
         // The handler gets the connection, since a future with a closure over `sqlx::Transaction<'_>` cannot be spawned.
-        if !self.claim(&mut tx, id).await.map_err(InboxError::Database)? {
-            return Box::new(tx).__commit().await.map(|()| None).map_err(InboxError::Database);
+        if !self
+            .claim(&mut tx, id)
+            .await
+            .map_err(InboxError::Database)?
+        {
+            return Box::new(tx)
+                .__commit()
+                .await
+                .map(|()| None)
+                .map_err(InboxError::Database);
         }
         let outcome = handler(&mut tx).await.map_err(InboxError::Handler)?;
-        Box::new(tx).__commit().await.map(|()| Some(outcome)).map_err(InboxError::Database)
+        Box::new(tx)
+            .__commit()
+            .await
+            .map(|()| Some(outcome))
+            .map_err(InboxError::Database)
     }
 
     /// Returns true if the event is yours to handle in `tx`, and false if it has been handled. The compiler does not
@@ -52,7 +66,11 @@ impl Inbox {
     /// While another transaction holds the claim, this waits for it: a rollback frees the event. Above READ COMMITTED,
     /// that wait can end in a serialization failure, to be retried as any other.
     #[must_use = "handle the event only if the claim returns true"]
-    pub fn claim<'t>(&self, tx: &'t mut dyn Transaction, id: EventId) -> BoxFuture<'t, Result<bool, DatabaseError>> {
+    pub fn claim<'t>(
+        &self,
+        tx: &'t mut dyn Transaction,
+        id: EventId,
+    ) -> BoxFuture<'t, Result<bool, DatabaseError>> {
         let driver = tx.driver();
         let inserting = database::of(driver.dialect()).insert_claim(driver, &self.consumer, id);
         Box::pin(async { Ok(inserting.await? == 1) })
@@ -62,7 +80,11 @@ impl Inbox {
     ///
     /// An event delivered again after that is handled again, so choose an age above the broker's retention and your
     /// longest outage. Pass `&pool`: each 5,000 rows then commit by themselves, and hold up no handler.
-    pub fn prune<'c>(&self, database: impl Database<'c>, age: Duration) -> BoxFuture<'c, Result<u64, DatabaseError>> {
+    pub fn prune<'c>(
+        &self,
+        database: impl Database<'c>,
+        age: Duration,
+    ) -> BoxFuture<'c, Result<u64, DatabaseError>> {
         let (opening, consumer) = (database.open(), self.consumer.clone());
         Box::pin(async move {
             let mut connection = opening.await?;
@@ -70,7 +92,9 @@ impl Inbox {
             let database = database::of(driver.dialect());
             let (until, mut pruned) = (database.time_ago(driver, age).await?, 0);
             loop {
-                let rows = database.delete_claims(driver, &consumer, &until, PRUNE_BATCH).await?;
+                let rows = database
+                    .delete_claims(driver, &consumer, &until, PRUNE_BATCH)
+                    .await?;
                 pruned += rows;
                 if rows < PRUNE_BATCH {
                     return Ok(pruned);

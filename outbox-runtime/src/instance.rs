@@ -16,15 +16,24 @@ pub struct Instance {
 impl Instance {
     /// Takes the lowest free number of its kind. The first has no label, so one that is alone has none.
     pub fn numbered(kind: String) -> Self {
-        let (mut taken, mut place) = (TAKEN.lock().unwrap_or_else(PoisonError::into_inner), (kind, 1));
+        let (mut taken, mut place) = (
+            TAKEN.lock().unwrap_or_else(PoisonError::into_inner),
+            (kind, 1),
+        );
         while !taken.insert(place.clone()) {
             place.1 += 1;
         }
-        Self { label: (place.1 > 1).then(|| place.1.to_string()), place: Some(place) }
+        Self {
+            label: (place.1 > 1).then(|| place.1.to_string()),
+            place: Some(place),
+        }
     }
 
     pub fn labelled(label: String) -> Self {
-        Self { place: None, label: Some(label) }
+        Self {
+            place: None,
+            label: Some(label),
+        }
     }
 
     /// Its label under this name, if it has one.
@@ -36,7 +45,10 @@ impl Instance {
 impl Drop for Instance {
     fn drop(&mut self) {
         if let Some(place) = &self.place {
-            TAKEN.lock().unwrap_or_else(PoisonError::into_inner).remove(place);
+            TAKEN
+                .lock()
+                .unwrap_or_else(PoisonError::into_inner)
+                .remove(place);
         }
     }
 }

@@ -26,7 +26,9 @@ impl PartitionKey {
     /// The text, or what is wrong with it.
     pub(crate) fn checked(self) -> Result<String, KeyFault> {
         if !self.well_typed {
-            Err(KeyFault::Invalid("is not written as a JSON string or integer"))
+            Err(KeyFault::Invalid(
+                "is not written as a JSON string or integer",
+            ))
         } else if self.text.is_empty() {
             Err(KeyFault::Empty)
         } else if self.text.len() > MAX_KEY_BYTES {
@@ -53,7 +55,11 @@ impl AsRef<str> for PartitionKey {
 
 /// A stored format: partitions and the store's shards come from it, and `outbox_partition` repeats it in SQL.
 pub fn key_hash(aggregate: &str, key: &str) -> u8 {
-    Sha256::new().chain_update(aggregate).chain_update(" ").chain_update(key).finalize()[0]
+    Sha256::new()
+        .chain_update(aggregate)
+        .chain_update(" ")
+        .chain_update(key)
+        .finalize()[0]
 }
 
 pub(crate) enum KeyFault {
@@ -66,7 +72,8 @@ pub fn partition_key<const N: usize>(parts: [Wire; N]) -> PartitionKey {
     let parts = parts.map(|part| part.0.unwrap_or_default());
     let well_typed = parts.iter().all(|json| {
         let digits = json.strip_prefix('-').unwrap_or(json);
-        json.starts_with('"') || (!digits.is_empty() && digits.bytes().all(|byte| byte.is_ascii_digit()))
+        json.starts_with('"')
+            || (!digits.is_empty() && digits.bytes().all(|byte| byte.is_ascii_digit()))
     });
     let text = match parts.as_slice() {
         [json] if json.starts_with('"') => serde_json::from_str(json).unwrap_or_default(),

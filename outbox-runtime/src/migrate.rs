@@ -65,8 +65,14 @@ pub enum RequireError {
 /// does not fail the connection's transaction.
 #[doc(hidden)]
 pub async fn require_migration(driver: &mut dyn Driver, version: u32) -> Result<(), RequireError> {
-    let history = database::of(driver.dialect()).history(&mut DriverScripts(driver)).await?;
-    if history.has(version) { Ok(()) } else { Err(RequireError::Missing { version }) }
+    let history = database::of(driver.dialect())
+        .history(&mut DriverScripts(driver))
+        .await?;
+    if history.has(version) {
+        Ok(())
+    } else {
+        Err(RequireError::Missing { version })
+    }
 }
 
 /// As [`migrate`]. It gives the additive migrations that it has left for the tables' owner.
@@ -82,13 +88,17 @@ pub async fn upgrade(driver: &mut dyn Driver) -> Result<Vec<Migration>, MigrateE
         };
         plan.settle(database, outcome.await)?;
     }
-    database.warn_of_later_schema(&mut DriverScripts(driver)).await?;
+    database
+        .warn_of_later_schema(&mut DriverScripts(driver))
+        .await?;
     Ok(plan.lacking)
 }
 
 /// As [`upgrade`], on a PostgreSQL connection that is outside a transaction. Close it if this future is dropped.
 #[doc(hidden)]
-pub async fn upgrade_postgres(connection: &mut dyn Scripts) -> Result<Vec<Migration>, MigrateError> {
+pub async fn upgrade_postgres(
+    connection: &mut dyn Scripts,
+) -> Result<Vec<Migration>, MigrateError> {
     let mut plan = Plan::new(&Postgres, connection).await?;
     if plan.should_try {
         connection.run(Postgres.begin_statement()).await?;
@@ -114,17 +124,33 @@ struct Plan {
 }
 
 impl Plan {
-    async fn new(database: &dyn Operations, connection: &mut dyn Scripts) -> Result<Self, DatabaseError> {
+    async fn new(
+        database: &dyn Operations,
+        connection: &mut dyn Scripts,
+    ) -> Result<Self, DatabaseError> {
         let history = database.history(connection).await?;
-        let (lacking, is_optional) = (history.lacking(database.migrations()), history.has(BASE_VERSION));
-        let should_try = !lacking.is_empty() && (!is_optional || database.is_owner(connection).await?);
-        Ok(Self { lacking, is_optional, should_try })
+        let (lacking, is_optional) = (
+            history.lacking(database.migrations()),
+            history.has(BASE_VERSION),
+        );
+        let should_try =
+            !lacking.is_empty() && (!is_optional || database.is_owner(connection).await?);
+        Ok(Self {
+            lacking,
+            is_optional,
+            should_try,
+        })
     }
 
-    fn settle(&mut self, database: &dyn Operations, outcome: Result<(), MigrateError>) -> Result<(), MigrateError> {
+    fn settle(
+        &mut self,
+        database: &dyn Operations,
+        outcome: Result<(), MigrateError>,
+    ) -> Result<(), MigrateError> {
         match outcome {
             Ok(()) => self.lacking.clear(),
-            Err(MigrateError::Database(error)) if self.is_optional && database.is_forbidden(&error) => {}
+            Err(MigrateError::Database(error))
+                if self.is_optional && database.is_forbidden(&error) => {}
             Err(error) => return Err(error),
         }
         Ok(())

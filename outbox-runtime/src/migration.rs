@@ -63,6 +63,9 @@ impl History {
 
     /// None on tables that this build must leave alone.
     pub fn lacking(&self, all: &[Migration]) -> Vec<Migration> {
-        all.iter().filter(|migration| self.base <= BASE_VERSION && !self.has(migration.version)).copied().collect()
+        all.iter()
+            .filter(|migration| self.base <= BASE_VERSION && !self.has(migration.version))
+            .copied()
+            .collect()
     }
 }

@@ -43,7 +43,11 @@ impl<T> Personal<T> {
 
     /// The value, unless it is erased or sealed.
     pub fn get(&self) -> Option<&T> {
-        if let State::Plain(_, value) = &self.0 { Some(value) } else { None }
+        if let State::Plain(_, value) = &self.0 {
+            Some(value)
+        } else {
+            None
+        }
     }
 
     /// Whether its subject has been shredded.
@@ -92,7 +96,9 @@ impl<T> fmt::Debug for Personal<T> {
 
 #[derive(Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
-#[schemars(description = "Personal data. Events carry it sealed or erased; `plain` gives the type of what is sealed.")]
+#[schemars(
+    description = "Personal data. Events carry it sealed or erased; `plain` gives the type of what is sealed."
+)]
 enum Form<T> {
     Sealed(String),
     Erased,
@@ -109,12 +115,21 @@ impl<T: Serialize> Serialize for Personal<T> {
             // It may have come in as input. One that does not open would fail every later load of its stream.
             (State::Sealed(Some(text)), cipher) => {
                 if !is_ciphertext(text) && !IN_THE_CLEAR.load(Ordering::Relaxed) {
-                    return Err(ser::Error::custom("it holds personal data that is marked as sealed, and is not"));
+                    return Err(ser::Error::custom(
+                        "it holds personal data that is marked as sealed, and is not",
+                    ));
                 }
-                cipher.map(|cipher| cipher.borrow_mut().open(text)).transpose().map_err(ser::Error::custom)?;
+                cipher
+                    .map(|cipher| cipher.borrow_mut().open(text))
+                    .transpose()
+                    .map_err(ser::Error::custom)?;
                 Form::Sealed(text.clone())
             }
-            (State::Sealed(None), _) => return Err(ser::Error::custom("personal data was converted without its keys")),
+            (State::Sealed(None), _) => {
+                return Err(ser::Error::custom(
+                    "personal data was converted without its keys",
+                ));
+            }
             (State::Plain(owner, value), Some(cipher)) if cipher.borrow().is_snapshot() => {
                 cipher.borrow_mut().require_encryption();
                 Form::Owned(owner.clone(), value)
@@ -127,7 +142,9 @@ impl<T: Serialize> Serialize for Personal<T> {
                     .map_err(ser::Error::custom)?
                     .map_or(Form::Erased, Form::Sealed)
             }
-            (State::Plain(_, value), None) if IN_THE_CLEAR.load(Ordering::Relaxed) => Form::Plain(value),
+            (State::Plain(_, value), None) if IN_THE_CLEAR.load(Ordering::Relaxed) => {
+                Form::Plain(value)
+            }
             (State::Plain(..), None) => {
                 return Err(ser::Error::custom(
                     "it holds personal data, which only `Store::append` and `Store::seal` can encrypt",
@@ -143,11 +160,15 @@ impl<'de, T: DeserializeOwned> Deserialize<'de> for Personal<T> {
         let text = match Form::deserialize(deserializer)? {
             Form::Sealed(text) => text,
             Form::Erased => return Ok(Self::erased()),
-            Form::Owned(owner, value) if current().is_some_and(|cipher| cipher.borrow().is_snapshot()) => {
+            Form::Owned(owner, value)
+                if current().is_some_and(|cipher| cipher.borrow().is_snapshot()) =>
+            {
                 return Ok(Self(State::Plain(owner, value)));
             }
             // Input does not choose its own key, or it could outlive its subject's shred.
-            Form::Plain(value) | Form::Owned(_, value) => return Ok(Self(State::Plain(Owner::Nobody, value))),
+            Form::Plain(value) | Form::Owned(_, value) => {
+                return Ok(Self(State::Plain(Owner::Nobody, value)));
+            }
         };
         let opened = current().map_or(Ok(Opened::NoKey), |cipher| cipher.borrow_mut().open(&text));
         Ok(Self(match opened.map_err(de::Error::custom)? {
@@ -184,7 +205,10 @@ impl<T: JsonSchema> JsonSchema for Personal<T> {
 
 /// `FORMAT.KEY.DATA`, where the data has at least a nonce and a tag.
 fn is_ciphertext(text: &str) -> bool {
-    let is_base64 = |data: &str| data.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"-_".contains(&byte));
+    let is_base64 = |data: &str| {
+        data.bytes()
+            .all(|byte| byte.is_ascii_alphanumeric() || b"-_".contains(&byte))
+    };
     matches!(text.splitn(3, '.').collect::<Vec<_>>()[..], [format, key, data]
         if format.parse::<u8>().is_ok() && key.parse::<uuid::Uuid>().is_ok() && data.len() >= 54 && is_base64(data))
 }

@@ -13,9 +13,15 @@ use serde::Serialize;
 pub struct Wire(pub(crate) Option<String>);
 
 impl Wire {
-    pub fn with(write: impl FnOnce(&mut serde_json::Serializer<Vec<u8>>) -> serde_json::Result<()>) -> Self {
+    pub fn with(
+        write: impl FnOnce(&mut serde_json::Serializer<Vec<u8>>) -> serde_json::Result<()>,
+    ) -> Self {
         let mut serializer = serde_json::Serializer::new(Vec::with_capacity(48));
-        Self(write(&mut serializer).ok().and_then(|()| String::from_utf8(serializer.into_inner()).ok()))
+        Self(
+            write(&mut serializer)
+                .ok()
+                .and_then(|()| String::from_utf8(serializer.into_inner()).ok()),
+        )
     }
 
     pub(crate) fn parse<T: serde::de::DeserializeOwned>(&self) -> Option<T> {
@@ -111,4 +117,6 @@ macro_rules! only_keys {
         $(impl Unfit<IdRole> for $integer {} impl Unfit<TimeRole> for $integer {})*
     };
 }
-only_keys!(u8, u16, u32, u64, u128, usize, i8, i16, i32, i64, i128, isize);
+only_keys!(
+    u8, u16, u32, u64, u128, usize, i8, i16, i32, i64, i128, isize
+);

@@ -32,7 +32,16 @@ impl ProjectionStatus {
 
     #[doc(hidden)]
     pub fn __from_row([name, version, building, lag, error]: [String; 5]) -> Option<Self> {
-        let (building, error) = (!building.is_empty(), Some(error).filter(|error| !error.is_empty()));
-        Some(Self { name, version: version.parse().ok()?, building, lag: lag.parse().ok()?, error })
+        let (building, error) = (
+            !building.is_empty(),
+            Some(error).filter(|error| !error.is_empty()),
+        );
+        Some(Self {
+            name,
+            version: version.parse().ok()?,
+            building,
+            lag: lag.parse().ok()?,
+            error,
+        })
     }
 }

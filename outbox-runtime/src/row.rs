@@ -12,7 +12,8 @@ use crate::id::EventId;
 pub const DEFAULT_PAYLOAD_LIMIT: usize = 960_000;
 
 /// The columns that a writer gives and that a copy of an event keeps, in the order of [`Row::parameters`].
-pub const EVENT_COLUMNS: &str = "id, aggregatetype, aggregateid, type, version, payload, occurred_at, headers";
+pub const EVENT_COLUMNS: &str =
+    "id, aggregatetype, aggregateid, type, version, payload, occurred_at, headers";
 
 const MAX_HEADER_NAME_BYTES: usize = 128;
 /// The most that the names and values of one event's headers take together.
@@ -52,19 +53,32 @@ impl Row {
     ///
     /// A name has up to 128 ASCII letters, digits, `-`, `_` and `.`. A value has no control characters.
     /// All of an event's headers together have up to 16 KiB.
-    pub fn with_header(mut self, name: impl Into<String>, value: impl Into<String>) -> Result<Self, EnqueueError> {
+    pub fn with_header(
+        mut self,
+        name: impl Into<String>,
+        value: impl Into<String>,
+    ) -> Result<Self, EnqueueError> {
         let (name, value) = (name.into(), value.into());
         let others = self.headers.iter().filter(|(other, _)| **other != name);
-        let size = others.chain([(&name, &value)]).map(|(name, value)| name.len() + value.len()).sum::<usize>();
+        let size = others
+            .chain([(&name, &value)])
+            .map(|(name, value)| name.len() + value.len())
+            .sum::<usize>();
         let reason = match header_fault(&name, &value) {
             Some(reason) => reason,
-            None if size > MAX_HEADERS_BYTES => "takes the headers past 16 KiB: move the data into the payload",
+            None if size > MAX_HEADERS_BYTES => {
+                "takes the headers past 16 KiB: move the data into the payload"
+            }
             None => {
                 self.headers.insert(name, value);
                 return Ok(self);
             }
         };
-        Err(EnqueueError::InvalidHeader { event_type: self.event_type, name, reason })
+        Err(EnqueueError::InvalidHeader {
+            event_type: self.event_type,
+            name,
+            reason,
+        })
     }
 
     /// The eight text parameters of [`Dialect::insert_statement`](crate::Dialect::insert_statement), in order.
@@ -118,7 +132,9 @@ impl Row {
 
     /// The column `headers`, by name.
     pub fn headers(&self) -> impl Iterator<Item = (&str, &str)> {
-        self.headers.iter().map(|(name, value)| (name.as_str(), value.as_str()))
+        self.headers
+            .iter()
+            .map(|(name, value)| (name.as_str(), value.as_str()))
     }
 }
 
@@ -152,10 +168,16 @@ pub fn header_fault(name: &str, value: &str) -> Option<&'static str> {
     ];
     let lower = name.to_ascii_lowercase();
     if !(1..=MAX_HEADER_NAME_BYTES).contains(&name.len())
-        || !name.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"-_.".contains(&byte))
+        || !name
+            .bytes()
+            .all(|byte| byte.is_ascii_alphanumeric() || b"-_.".contains(&byte))
     {
         Some("has a name that brokers refuse: use 1 to 128 ASCII letters, digits, `-`, `_` and `.`")
-    } else if RESERVED.contains(&lower.as_str()) || RESERVED_PREFIXES.iter().any(|prefix| lower.starts_with(prefix)) {
+    } else if RESERVED.contains(&lower.as_str())
+        || RESERVED_PREFIXES
+            .iter()
+            .any(|prefix| lower.starts_with(prefix))
+    {
         Some("has a name that the envelope or a transport uses: choose another")
     } else if value.contains(char::is_control) {
         Some("has a control character in its value: remove or encode it")

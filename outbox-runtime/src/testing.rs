@@ -13,7 +13,9 @@ use crate::driver::{BoxFuture, Database, Transaction};
 ///
 /// `E` is one event or an `EventSet`; other types are left out. Pass `&pool` after the commit, or `&mut tx` to
 /// include what that transaction has enqueued so far. To see one transaction alone, use a [`Watch`].
-pub fn enqueued<'c, E: Decode + 'c>(database: impl Database<'c>) -> BoxFuture<'c, Result<Vec<E>, Error>> {
+pub fn enqueued<'c, E: Decode + 'c>(
+    database: impl Database<'c>,
+) -> BoxFuture<'c, Result<Vec<E>, Error>> {
     read(database, Since::default())
 }
 
@@ -30,11 +32,16 @@ impl Watch {
     /// Watches what `tx` enqueues from now on.
     pub async fn start(tx: &mut dyn Transaction) -> Result<Self, Error> {
         let driver = tx.driver();
-        Ok(Self { since: database::of(driver.dialect()).watch(driver).await? })
+        Ok(Self {
+            since: database::of(driver.dialect()).watch(driver).await?,
+        })
     }
 
     /// The transaction's events of `E`, in order. Pass `&mut tx` before the commit, or `&pool` after it.
-    pub fn enqueued<'c, E: Decode + 'c>(&self, database: impl Database<'c>) -> BoxFuture<'c, Result<Vec<E>, Error>> {
+    pub fn enqueued<'c, E: Decode + 'c>(
+        &self,
+        database: impl Database<'c>,
+    ) -> BoxFuture<'c, Result<Vec<E>, Error>> {
         read(database, self.since.clone())
     }
 }
@@ -57,15 +64,25 @@ impl From<DatabaseError> for Error {
     }
 }
 
-fn read<'c, E: Decode + 'c>(database: impl Database<'c>, since: Since) -> BoxFuture<'c, Result<Vec<E>, Error>> {
+fn read<'c, E: Decode + 'c>(
+    database: impl Database<'c>,
+    since: Since,
+) -> BoxFuture<'c, Result<Vec<E>, Error>> {
     let opening = database.open();
     Box::pin(async {
         let mut connection = opening.await?;
         let driver = connection.driver();
-        let events = database::of(driver.dialect()).enqueued(driver, since).await?;
-        let decoded = events.iter().map(|event| E::decode(&event.name, event.version, event.payload.as_bytes()));
-        let wanted =
-            decoded.filter(|event| !event.as_ref().is_err_and(|error| error.kind() == DecodeErrorKind::UnknownType));
+        let events = database::of(driver.dialect())
+            .enqueued(driver, since)
+            .await?;
+        let decoded = events
+            .iter()
+            .map(|event| E::decode(&event.name, event.version, event.payload.as_bytes()));
+        let wanted = decoded.filter(|event| {
+            !event
+                .as_ref()
+                .is_err_and(|error| error.kind() == DecodeErrorKind::UnknownType)
+        });
         Ok(wanted.collect::<Result<_, _>>()?)
     })
 }

@@ -11,10 +11,14 @@ pub fn format_time(time: SystemTime) -> Option<String> {
         Err(before) => -TimeDelta::from_std(before.duration()).ok()?,
     };
     let time = DateTime::UNIX_EPOCH.checked_add_signed(offset)?;
-    (1..=9999).contains(&time.year()).then(|| time.to_rfc3339_opts(SecondsFormat::Micros, true))
+    (1..=9999)
+        .contains(&time.year())
+        .then(|| time.to_rfc3339_opts(SecondsFormat::Micros, true))
 }
 
 /// Ignores a zone's name in brackets after the offset (RFC 9557).
 pub fn parse_time(text: &str) -> Option<SystemTime> {
-    DateTime::parse_from_rfc3339(text.split('[').next()?).ok().map(SystemTime::from)
+    DateTime::parse_from_rfc3339(text.split('[').next()?)
+        .ok()
+        .map(SystemTime::from)
 }

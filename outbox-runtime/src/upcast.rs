@@ -33,6 +33,12 @@ pub fn upcast<Previous, E: OutboxEvent>(
     if version > previous_version {
         return Err(DecodeError::retired(E::EVENT_TYPE, version));
     }
-    convert(decode(version, payload)?)
-        .map_err(|detail| DecodeError::upcast(E::EVENT_TYPE, version, (previous_version, E::VERSION), detail))
+    convert(decode(version, payload)?).map_err(|detail| {
+        DecodeError::upcast(
+            E::EVENT_TYPE,
+            version,
+            (previous_version, E::VERSION),
+            detail,
+        )
+    })
 }

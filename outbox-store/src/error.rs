@@ -15,10 +15,17 @@ pub type BoxError = Box<dyn std::error::Error + Send + Sync>;
 pub enum Error {
     /// The stream is not at the expected version. Nothing was appended, and the transaction can go on.
     #[non_exhaustive]
-    Conflict { aggregate: &'static str, expected: u64 },
+    Conflict {
+        aggregate: &'static str,
+        expected: u64,
+    },
     /// An event's own aggregate or key is not the stream's.
     #[non_exhaustive]
-    WrongStream { aggregate: &'static str, event_type: String, part: &'static str },
+    WrongStream {
+        aggregate: &'static str,
+        event_type: String,
+        part: &'static str,
+    },
     /// An event could not be written or enqueued.
     Write(EnqueueError),
     /// An event could not be read. None is ever skipped.
@@ -28,7 +35,11 @@ pub enum Error {
     Keys(BoxError),
     /// A projection's own code failed, and its work was rolled back.
     #[non_exhaustive]
-    Projection { name: &'static str, event: Option<EventId>, source: BoxError },
+    Projection {
+        name: &'static str,
+        event: Option<EventId>,
+        source: BoxError,
+    },
     /// A projection did not reach an append in time.
     #[non_exhaustive]
     Timeout { name: &'static str },
@@ -41,25 +52,48 @@ pub enum Error {
 impl fmt::Display for Error {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
-            Self::Conflict { aggregate, expected } => {
-                write!(f, "the {aggregate} stream is not at version {expected}: load it again, and decide again")
+            Self::Conflict {
+                aggregate,
+                expected,
+            } => {
+                write!(
+                    f,
+                    "the {aggregate} stream is not at version {expected}: load it again, and decide again"
+                )
             }
-            Self::WrongStream { aggregate, event_type, part } => write!(
+            Self::WrongStream {
+                aggregate,
+                event_type,
+                part,
+            } => write!(
                 f,
                 "{event_type} has another {part} than the {aggregate} stream that it was to be appended to: make them equal"
             ),
             Self::Write(error) => error.fmt(f),
             Self::Read { id, source } => write!(f, "cannot read the event {id}: {source}"),
             Self::Keys(error) => write!(f, "cannot use the key store: {error}"),
-            Self::Projection { name, event: None, source } => write!(f, "the projection {name} failed: {source}"),
-            Self::Projection { name, event: Some(id), source } => {
-                write!(f, "the projection {name} failed at the event {id}: {source}")
+            Self::Projection {
+                name,
+                event: None,
+                source,
+            } => write!(f, "the projection {name} failed: {source}"),
+            Self::Projection {
+                name,
+                event: Some(id),
+                source,
+            } => {
+                write!(
+                    f,
+                    "the projection {name} failed at the event {id}: {source}"
+                )
             }
             Self::Timeout { name } => write!(
                 f,
                 "the projection {name} has not reached the append in time: check that its projector runs, in `outbox status`"
             ),
-            Self::Damaged => f.write_str("a row of the event store has an unexpected form: restore it from a backup"),
+            Self::Damaged => f.write_str(
+                "a row of the event store has an unexpected form: restore it from a backup",
+            ),
             Self::Database(error) => write!(f, "cannot use the event store: {error}"),
         }
     }

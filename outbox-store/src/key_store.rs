@@ -11,7 +11,11 @@ use crate::error::BoxError;
 pub trait KeyStore: Send + Sync + 'static {
     /// Gives the subject's key. If it has none, stores `fresh` durably and gives that. Of two calls at once for a new
     /// subject, both must give the same key.
-    fn get_or_insert(&self, subject: &str, fresh: Key) -> impl Future<Output = Result<Key, BoxError>> + Send;
+    fn get_or_insert(
+        &self,
+        subject: &str,
+        fresh: Key,
+    ) -> impl Future<Output = Result<Key, BoxError>> + Send;
 
     /// Gives the keys with these ids, in any order: [`Key::shredded`] for one that was destroyed, and nothing for one
     /// that was never stored.
@@ -31,7 +35,10 @@ pub struct Key {
 impl Key {
     /// A key as it was stored.
     pub fn new(id: Uuid, secret: [u8; 32]) -> Self {
-        Self { id, secret: Some(secret.into()) }
+        Self {
+            id,
+            secret: Some(secret.into()),
+        }
     }
 
     /// What is left of a destroyed key.
@@ -51,13 +58,20 @@ impl Key {
 
     pub(crate) fn random() -> Result<Self, BoxError> {
         let (mut id, mut secret) = ([0; 16], Zeroizing::new([0; 32]));
-        getrandom::fill(&mut id).and_then(|()| getrandom::fill(&mut *secret)).map_err(|error| error.to_string())?;
-        Ok(Self { id: uuid::Builder::from_random_bytes(id).into_uuid(), secret: Some(secret) })
+        getrandom::fill(&mut id)
+            .and_then(|()| getrandom::fill(&mut *secret))
+            .map_err(|error| error.to_string())?;
+        Ok(Self {
+            id: uuid::Builder::from_random_bytes(id).into_uuid(),
+            secret: Some(secret),
+        })
     }
 }
 
 impl fmt::Debug for Key {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Key").field("id", &self.id).finish_non_exhaustive()
+        f.debug_struct("Key")
+            .field("id", &self.id)
+            .finish_non_exhaustive()
     }
 }

@@ -9,7 +9,10 @@
 //! | `sqlx09-postgres` | PostgreSQL through sqlx 0.9 |
 //! | `sqlx09-sqlite` | SQLite through sqlx 0.9 |
 
-#![allow(clippy::needless_pass_by_value, reason = "a key may be given as a value or as a reference")]
+#![allow(
+    clippy::needless_pass_by_value,
+    reason = "a key may be given as a value or as a reference"
+)]
 
 mod aggregate;
 mod database;

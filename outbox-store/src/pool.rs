@@ -55,11 +55,15 @@ mod sqlx09 {
     use super::{Guard, PooledConnection};
 
     impl<C: sqlx::Connection> PooledConnection<C> {
-        pub(crate) fn from_connection<D: Database<Connection = C>>(connection: PoolConnection<D>) -> Self {
+        pub(crate) fn from_connection<D: Database<Connection = C>>(
+            connection: PoolConnection<D>,
+        ) -> Self {
             Self(Box::new(connection))
         }
 
-        pub(crate) fn from_transaction<D: Database<Connection = C>>(tx: Transaction<'static, D>) -> Self {
+        pub(crate) fn from_transaction<D: Database<Connection = C>>(
+            tx: Transaction<'static, D>,
+        ) -> Self {
             Self(Box::new(tx))
         }
     }

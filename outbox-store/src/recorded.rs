@@ -50,13 +50,35 @@ pub(crate) struct Stored {
 
 impl Stored {
     pub fn stream(&self) -> Stream<'_> {
-        Stream { aggregate: &self.recorded.aggregate, key: &self.recorded.key }
+        Stream {
+            aggregate: &self.recorded.aggregate,
+            key: &self.recorded.key,
+        }
     }
 
     pub fn with<E>(self, decoded: Result<E, DecodeError>) -> Result<Recorded<E>, Error> {
-        let Recorded { id, aggregate, key, stream_version, version, occurred_at, recorded_at, headers, event: () } =
-            self.recorded;
+        let Recorded {
+            id,
+            aggregate,
+            key,
+            stream_version,
+            version,
+            occurred_at,
+            recorded_at,
+            headers,
+            event: (),
+        } = self.recorded;
         let event = decoded.map_err(|source| Error::Read { id, source })?;
-        Ok(Recorded { id, aggregate, key, stream_version, version, occurred_at, recorded_at, headers, event })
+        Ok(Recorded {
+            id,
+            aggregate,
+            key,
+            stream_version,
+            version,
+            occurred_at,
+            recorded_at,
+            headers,
+            event,
+        })
     }
 }

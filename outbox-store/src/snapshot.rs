@@ -35,9 +35,14 @@ impl<A: Serialize + DeserializeOwned + JsonSchema + PartialEq> Snapshots<A> {
             shape: || schemars::schema_for!(A).as_value().to_string(),
             write: |state| {
                 // serde's own messages may quote the state.
-                let json = serde_json::to_string(state).map_err(|_| "the state cannot be written as JSON")?;
+                let json = serde_json::to_string(state)
+                    .map_err(|_| "the state cannot be written as JSON")?;
                 let same = serde_json::from_str::<A>(&json).is_ok_and(|again| again == *state);
-                if same { Ok(json) } else { Err("the state does not read back equal: does serde skip a field?".into()) }
+                if same {
+                    Ok(json)
+                } else {
+                    Err("the state does not read back equal: does serde skip a field?".into())
+                }
             },
             read: |json| serde_json::from_slice(json).ok(),
         }
@@ -53,14 +58,22 @@ impl<A> Snapshots<A> {
         keyring: &mut Keyring,
         keys: &Keys,
     ) -> Result<Option<(A, u64)>, Error> {
-        let Some(Snapshot { version, key_ids, state, digest }) = database::on(driver)?.snapshot(stream).await? else {
+        let Some(Snapshot {
+            version,
+            key_ids,
+            state,
+            digest,
+        }) = database::on(driver)?.snapshot(stream).await?
+        else {
             return Ok(None);
         };
         if digest != self.digest(stream, version, &key_ids, &state) {
             return Ok(None);
         }
         let json = keyring.open_snapshot(keys, driver, &key_ids, state).await?;
-        Ok(json.and_then(|json| keyring.run_for_snapshot(|| (self.read)(&json))).map(|state| (state, version)))
+        Ok(json
+            .and_then(|json| keyring.run_for_snapshot(|| (self.read)(&json)))
+            .map(|state| (state, version)))
     }
 
     /// The future does not borrow the state, which need not be `Sync`.
@@ -72,20 +85,39 @@ impl<A> Snapshots<A> {
         version: u64,
         keyring: &mut Keyring,
     ) -> impl Future<Output = Result<(), BoxError>> + use<'d, A> {
-        let snapshot = keyring.seal_snapshot(|| (self.write)(state)).map(|(key_ids, state)| {
-            let digest = self.digest(stream, version, &key_ids, &state);
-            Snapshot { version, key_ids, state, digest }
-        });
+        let snapshot = keyring
+            .seal_snapshot(|| (self.write)(state))
+            .map(|(key_ids, state)| {
+                let digest = self.digest(stream, version, &key_ids, &state);
+                Snapshot {
+                    version,
+                    key_ids,
+                    state,
+                    digest,
+                }
+            });
         async move {
             let snapshot = snapshot?;
-            Ok(database::on(driver)?.save_snapshot(stream, snapshot).await?)
+            Ok(database::on(driver)?
+                .save_snapshot(stream, snapshot)
+                .await?)
         }
     }
 
     fn digest(&self, stream: Stream<'_>, version: u64, key_ids: &str, state: &str) -> String {
         let (shape, fold_version) = ((self.shape)(), self.fold_version.to_string());
-        let parts = [stream.aggregate, &shape, &fold_version, stream.key, &version.to_string(), key_ids, state];
-        let hash = parts.iter().fold(Sha256::new(), |hash, part| hash.chain_update(part).chain_update([0]));
+        let parts = [
+            stream.aggregate,
+            &shape,
+            &fold_version,
+            stream.key,
+            &version.to_string(),
+            key_ids,
+            state,
+        ];
+        let hash = parts.iter().fold(Sha256::new(), |hash, part| {
+            hash.chain_update(part).chain_update([0])
+        });
         BASE64_STANDARD_NO_PAD.encode(hash.finalize())
     }
 }

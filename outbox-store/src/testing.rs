@@ -22,7 +22,10 @@ impl<A: Aggregate> Given<A> {
 
     /// Makes a decision, as [`Store::execute`](crate::Store::execute) would.
     pub fn when<E>(self, decide: impl FnOnce(&A) -> Result<Vec<A::Event>, E>) -> When<A, E> {
-        When { outcome: decide(&self.0), given: self }
+        When {
+            outcome: decide(&self.0),
+            given: self,
+        }
     }
 
     fn and(mut self, events: impl IntoIterator<Item = A::Event>) -> Self {
@@ -46,8 +49,15 @@ impl<A: Aggregate<Event: Debug>, E: Debug> When<A, E> {
         A::Event: PartialEq,
     {
         let expected = Vec::from_iter(expected);
-        let is_as_expected = self.outcome.as_ref().is_ok_and(|events| *events == expected);
-        assert!(is_as_expected, "expected the events {expected:#?}, but the decision gave {:#?}", self.outcome);
+        let is_as_expected = self
+            .outcome
+            .as_ref()
+            .is_ok_and(|events| *events == expected);
+        assert!(
+            is_as_expected,
+            "expected the events {expected:#?}, but the decision gave {:#?}",
+            self.outcome
+        );
         self.given.and(expected).0
     }
 
@@ -58,6 +68,10 @@ impl<A: Aggregate<Event: Debug>, E: Debug> When<A, E> {
         E: PartialEq,
     {
         let is_as_expected = self.outcome.as_ref().is_err_and(|error| error == expected);
-        assert!(is_as_expected, "expected the refusal {expected:#?}, but the decision gave {:#?}", self.outcome);
+        assert!(
+            is_as_expected,
+            "expected the refusal {expected:#?}, but the decision gave {:#?}",
+            self.outcome
+        );
     }
 }

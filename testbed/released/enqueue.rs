@@ -10,9 +10,16 @@ macro_rules! write_to {
         let pool = $pool;
         outbox_runtime::migrate(&pool).await?;
         for argument in env::args().skip(1) {
-            let (user, feature) = argument.split_once('=').ok_or("usage: enqueue KEY=VALUE…")?;
+            let (user, feature) = argument
+                .split_once('=')
+                .ok_or("usage: enqueue KEY=VALUE…")?;
             let mut tx = pool.begin().await?;
-            EntitlementGrantedV1 { user: user.into(), feature: feature.into() }.enqueue(&mut tx).await?;
+            EntitlementGrantedV1 {
+                user: user.into(),
+                feature: feature.into(),
+            }
+            .enqueue(&mut tx)
+            .await?;
             tx.commit().await?;
         }
         Ok(())

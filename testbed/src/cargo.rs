@@ -13,7 +13,9 @@ pub fn cargo() -> Command {
 pub fn cargo_into(output: &Path) -> Command {
     let target = root().join(env::var_os("CARGO_TARGET_DIR").unwrap_or_else(|| "target".into()));
     let mut cargo = cargo();
-    cargo.env("CARGO_BUILD_BUILD_DIR", target).env("CARGO_TARGET_DIR", output);
+    cargo
+        .env("CARGO_BUILD_BUILD_DIR", target)
+        .env("CARGO_TARGET_DIR", output);
     cargo
 }
 
@@ -22,8 +24,8 @@ pub fn cargo_at(program: impl AsRef<Path>) -> Command {
     let mut command = Command::new(program.as_ref());
     command.current_dir(root());
     // Cargo has set these for this program. Build scripts that watch them would run again.
-    for (name, _) in
-        env::vars().filter(|(name, _)| name.starts_with("CARGO_PKG_") || name.starts_with("CARGO_MANIFEST_"))
+    for (name, _) in env::vars()
+        .filter(|(name, _)| name.starts_with("CARGO_PKG_") || name.starts_with("CARGO_MANIFEST_"))
     {
         command.env_remove(name);
     }
@@ -32,5 +34,7 @@ pub fn cargo_at(program: impl AsRef<Path>) -> Command {
 
 /// The workspace's folder.
 pub fn root() -> &'static Path {
-    Path::new(env!("CARGO_MANIFEST_DIR")).parent().expect("the test bed is inside the workspace")
+    Path::new(env!("CARGO_MANIFEST_DIR"))
+        .parent()
+        .expect("the test bed is inside the workspace")
 }

@@ -29,11 +29,16 @@ impl Authority {
 
     /// As [`issue`](Self::issue), in X.509 version 1, which has no room for hosts.
     pub fn issue_version_1(&self, name: &str) {
-        self.openssl(&format!("req -new {NEW_KEY} -subj /CN={name} -keyout {name}.key -out {name}.csr"));
+        self.openssl(&format!(
+            "req -new {NEW_KEY} -subj /CN={name} -keyout {name}.key -out {name}.csr"
+        ));
         let sign = format!("-in {name}.csr -days 2 -out {name}.pem -CA ca.pem -CAkey ca.key");
         self.openssl(&format!("x509 -req {sign}"));
         // From 3.2 on, OpenSSL must be asked for it.
-        if !self.openssl(&format!("x509 -in {name}.pem -noout -text")).contains("Version: 1") {
+        if !self
+            .openssl(&format!("x509 -in {name}.pem -noout -text"))
+            .contains("Version: 1")
+        {
             self.openssl(&format!("req -x509v1 -config /dev/null {sign}"));
         }
     }
@@ -44,7 +49,10 @@ impl Authority {
     }
 
     fn openssl(&self, arguments: &str) -> String {
-        run(self.0.unprivileged(Program::OPENSSL.path()).args(arguments.split(' ')))
+        run(self
+            .0
+            .unprivileged(Program::OPENSSL.path())
+            .args(arguments.split(' ')))
     }
 }
 

@@ -27,8 +27,12 @@ pub enum Download {
 
 impl Download {
     /// Everything that the tests run.
-    pub const ALL: &[Self] =
-        &[Self::Kafka, Self::Nats(NatsVersion::Old), Self::Nats(NatsVersion::Newest), Self::ReleasedPrograms];
+    pub const ALL: &[Self] = &[
+        Self::Kafka,
+        Self::Nats(NatsVersion::Old),
+        Self::Nats(NatsVersion::Newest),
+        Self::ReleasedPrograms,
+    ];
 
     /// Its folder. Panics with the cause if it cannot be fetched.
     pub fn folder(self) -> PathBuf {
@@ -47,7 +51,8 @@ impl Download {
         let failed = |cause: &dyn std::fmt::Display| format!("cannot fetch {name}: {cause}");
         let home = root().join("target/testbed");
         fs::create_dir_all(&home).map_err(|error| failed(&error))?;
-        let lock = File::create(home.join(format!("{name}.lock"))).map_err(|error| failed(&error))?;
+        let lock =
+            File::create(home.join(format!("{name}.lock"))).map_err(|error| failed(&error))?;
         lock.lock().map_err(|error| failed(&error))?;
 
         let (folder, partial) = (home.join(&name), home.join(format!("{name}.partial")));
@@ -63,20 +68,35 @@ impl Download {
         match self {
             Self::Kafka => {
                 let mut maven = Command::new(Program::MAVEN.path());
-                maven.args(["--quiet", "--batch-mode", "dependency:copy-dependencies", "--file"]);
+                maven.args([
+                    "--quiet",
+                    "--batch-mode",
+                    "dependency:copy-dependencies",
+                    "--file",
+                ]);
                 maven.arg(concat!(env!("CARGO_MANIFEST_DIR"), "/src/kafka.pom.xml"));
                 succeed(maven.arg(format!("-DoutputDirectory={}", into.display())))
             }
             Self::Nats(version) => {
                 let mut go = Command::new(Program::GO.path());
-                go.arg("install").arg(format!("github.com/nats-io/nats-server/v2@v{}", version.number()));
+                go.arg("install").arg(format!(
+                    "github.com/nats-io/nats-server/v2@v{}",
+                    version.number()
+                ));
                 succeed(go.env("GOBIN", into).env("CGO_ENABLED", "0"))
             }
             Self::ReleasedSource => released::extract(into),
             Self::ReleasedPrograms => released::build_programs(into),
             Self::SemverChecks => {
                 let mut install = cargo();
-                install.args(["install", "cargo-semver-checks", "--locked", "--debug", "--version", SEMVER_CHECKS]);
+                install.args([
+                    "install",
+                    "cargo-semver-checks",
+                    "--locked",
+                    "--debug",
+                    "--version",
+                    SEMVER_CHECKS,
+                ]);
                 // Its manifest asks for optimized dependencies, which take far longer to build than they save.
                 install.args([
                     "--config",
@@ -92,7 +112,10 @@ impl Download {
 
 pub(crate) fn succeed(command: &mut Command) -> io::Result<()> {
     let succeeded = command.status()?.success();
-    succeeded
-        .then_some(())
-        .ok_or_else(|| io::Error::other(format!("{} failed; see above", command.get_program().display())))
+    succeeded.then_some(()).ok_or_else(|| {
+        io::Error::other(format!(
+            "{} failed; see above",
+            command.get_program().display()
+        ))
+    })
 }

@@ -46,14 +46,19 @@ impl Kafka {
             let controllers = &controllers;
             let start = |(id, setup)| scope.spawn(move || Self::start(id, setup, controllers));
             let starting: Vec<_> = setups.iter().enumerate().map(start).collect();
-            starting.into_iter().map(|node| node.join().unwrap()).collect()
+            starting
+                .into_iter()
+                .map(|node| node.join().unwrap())
+                .collect()
         })
     }
 
     /// Runs `kafka-acls` on the plaintext port.
     pub fn acls(&self, arguments: &[&str]) {
         let address = format!("127.0.0.1:{}", self.port);
-        run(java("org.apache.kafka.tools.AclCommand").args(["--bootstrap-server", &address]).args(arguments));
+        run(java("org.apache.kafka.tools.AclCommand")
+            .args(["--bootstrap-server", &address])
+            .args(arguments));
     }
 
     fn start(id: usize, setup: &KafkaSetup, controllers: &[u16]) -> Self {
@@ -62,26 +67,55 @@ impl Kafka {
         fs::write(&file, properties(id, port, setup, controllers)).unwrap();
 
         let mut format = java("kafka.tools.StorageTool");
-        format.current_dir(server.folder()).args(["format", "--cluster-id", "b3V0Ym94LXRlc3QtYmVkIQ", "--config"]);
-        run(format.arg(&file).args(setup.logins.iter().flat_map(|login| ["--add-scram", login])));
+        format.current_dir(server.folder()).args([
+            "format",
+            "--cluster-id",
+            "b3V0Ym94LXRlc3QtYmVkIQ",
+            "--config",
+        ]);
+        run(format
+            .arg(&file)
+            .args(setup.logins.iter().flat_map(|login| ["--add-scram", login])));
 
         let mut command = java("kafka.Kafka");
         command.current_dir(server.folder()).arg(file);
-        let ports: Vec<u16> = setup.listeners.iter().map(|listener| listener.port).chain([port]).collect();
-        server.launch(command, move || ports.iter().all(|port| is_listening(*port)));
+        let ports: Vec<u16> = setup
+            .listeners
+            .iter()
+            .map(|listener| listener.port)
+            .chain([port])
+            .collect();
+        server.launch(command, move || {
+            ports.iter().all(|port| is_listening(*port))
+        });
         Self { server, port }
     }
 }
 
 fn properties(id: usize, port: u16, setup: &KafkaSetup, controllers: &[u16]) -> String {
-    let plain = KafkaListener { name: "PLAIN", protocol: "PLAINTEXT", port, advertised: format!("127.0.0.1:{port}") };
+    let plain = KafkaListener {
+        name: "PLAIN",
+        protocol: "PLAINTEXT",
+        port,
+        advertised: format!("127.0.0.1:{port}"),
+    };
     let each = |item: fn(&KafkaListener) -> String| {
-        setup.listeners.iter().chain([&plain]).map(item).collect::<Vec<_>>().join(",")
+        setup
+            .listeners
+            .iter()
+            .chain([&plain])
+            .map(item)
+            .collect::<Vec<_>>()
+            .join(",")
     };
     let listeners = each(|listener| format!("{}://127.0.0.1:{}", listener.name, listener.port));
     let advertised = each(|listener| format!("{}://{}", listener.name, listener.advertised));
     let protocols = each(|listener| format!("{}:{}", listener.name, listener.protocol));
-    let voters: Vec<_> = controllers.iter().enumerate().map(|(id, port)| format!("{id}@127.0.0.1:{port}")).collect();
+    let voters: Vec<_> = controllers
+        .iter()
+        .enumerate()
+        .map(|(id, port)| format!("{id}@127.0.0.1:{port}"))
+        .collect();
     let (voters, controller, replicas) = (voters.join(","), controllers[id], controllers.len());
     let (majority, further) = (replicas / 2 + 1, &setup.settings);
     format!(
@@ -114,9 +148,18 @@ fn properties(id: usize, port: u16, setup: &KafkaSetup, controllers: &[u16]) -> 
 fn java(class: &str) -> Command {
     let mut java = Command::new(Program::JAVA.path());
     // Quick to start, which counts for more here than the peak rate.
-    java.args(["-Xmx512m", "-XX:+UseSerialGC", "-XX:TieredStopAtLevel=1", "-XX:-UsePerfData"]);
+    java.args([
+        "-Xmx512m",
+        "-XX:+UseSerialGC",
+        "-XX:TieredStopAtLevel=1",
+        "-XX:-UsePerfData",
+    ]);
     // The janitor's SIGQUIT then ends it.
-    java.args(["-Xrs", "-Dorg.slf4j.simpleLogger.defaultLogLevel=warn", "-cp"]);
+    java.args([
+        "-Xrs",
+        "-Dorg.slf4j.simpleLogger.defaultLogLevel=warn",
+        "-cp",
+    ]);
     java.arg(Download::Kafka.folder().join("*")).arg(class);
     java
 }

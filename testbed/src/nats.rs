@@ -35,7 +35,17 @@ impl Nats {
     pub fn start(arguments: &[&str]) -> Self {
         let (mut server, port) = (Server::new("nats"), free_port());
         let mut command = server.unprivileged(Program::NATS.path());
-        command.args(["-js", "-sd", "data", "-a", "127.0.0.1", "-p", &port.to_string()]).args(arguments);
+        command
+            .args([
+                "-js",
+                "-sd",
+                "data",
+                "-a",
+                "127.0.0.1",
+                "-p",
+                &port.to_string(),
+            ])
+            .args(arguments);
         server.launch(command, move || is_listening(port));
         Self { server, port }
     }
@@ -48,8 +58,25 @@ impl Nats {
             let (mut server, port) = (Server::new("nats"), free_port());
             let mut command = Command::new(&program);
             command.current_dir(server.folder());
-            command.args(["-js", "-sd", "data", "-a", "127.0.0.1", "-p", &port.to_string(), "-n", &name.to_string()]);
-            command.args(["--cluster_name", "test", "--cluster", route, "--routes", &routes.join(",")]);
+            command.args([
+                "-js",
+                "-sd",
+                "data",
+                "-a",
+                "127.0.0.1",
+                "-p",
+                &port.to_string(),
+                "-n",
+                &name.to_string(),
+            ]);
+            command.args([
+                "--cluster_name",
+                "test",
+                "--cluster",
+                route,
+                "--routes",
+                &routes.join(","),
+            ]);
             // Clients keep to the addresses that they were given, which may be those of proxies.
             command.arg("--no_advertise");
             server.launch(command, move || is_listening(port));

@@ -25,7 +25,18 @@ impl Postgres {
     pub fn start(settings: &[&str]) -> Self {
         let server = Server::new("postgres");
         let mut initdb = server.unprivileged(Program::POSTGRES.path().with_file_name("initdb"));
-        run(initdb.args(["-D", "data", "-U", "postgres", "-A", "trust", "-E", "UTF8", "--no-locale", "--no-sync"]));
+        run(initdb.args([
+            "-D",
+            "data",
+            "-U",
+            "postgres",
+            "-A",
+            "trust",
+            "-E",
+            "UTF8",
+            "--no-locale",
+            "--no-sync",
+        ]));
         Self::launch(server, settings)
     }
 
@@ -33,15 +44,38 @@ impl Postgres {
     #[must_use]
     pub fn standby(&self) -> Self {
         let server = Server::new("standby");
-        let mut backup = server.unprivileged(Program::POSTGRES.path().with_file_name("pg_basebackup"));
-        backup.args(["-h", "127.0.0.1", "-p", &self.port.to_string(), "-U", "postgres"]);
-        run(backup.args(["-D", "data", "--write-recovery-conf", "--checkpoint=fast", "--no-sync"]));
+        let mut backup =
+            server.unprivileged(Program::POSTGRES.path().with_file_name("pg_basebackup"));
+        backup.args([
+            "-h",
+            "127.0.0.1",
+            "-p",
+            &self.port.to_string(),
+            "-U",
+            "postgres",
+        ]);
+        run(backup.args([
+            "-D",
+            "data",
+            "--write-recovery-conf",
+            "--checkpoint=fast",
+            "--no-sync",
+        ]));
         Self::launch(server, &[])
     }
 
     fn launch(mut server: Server, settings: &[&str]) -> Self {
         let (mut command, port) = (server.unprivileged(Program::POSTGRES.path()), free_port());
-        command.args(["-D", "data", "-h", "127.0.0.1", "-k", "", "-p", &port.to_string()]);
+        command.args([
+            "-D",
+            "data",
+            "-h",
+            "127.0.0.1",
+            "-k",
+            "",
+            "-p",
+            &port.to_string(),
+        ]);
         // Killing processes loses nothing without fsync; only the loss of the machine would.
         let defaults = [
             "fsync=off",
@@ -55,7 +89,13 @@ impl Postgres {
         for setting in defaults.iter().chain(settings) {
             command.args(["-c", setting]);
         }
-        server.launch(command, move || client("pg_isready", port).output().unwrap().status.success());
+        server.launch(command, move || {
+            client("pg_isready", port)
+                .output()
+                .unwrap()
+                .status
+                .success()
+        });
         Self { server, port }
     }
 
@@ -100,6 +140,9 @@ impl PgBouncer {
 
 fn client(name: &str, port: u16) -> Command {
     let mut command = Command::new(Program::POSTGRES.path().with_file_name(name));
-    command.env("PGHOST", "127.0.0.1").env("PGPORT", port.to_string()).env("PGUSER", "postgres");
+    command
+        .env("PGHOST", "127.0.0.1")
+        .env("PGPORT", port.to_string())
+        .env("PGUSER", "postgres");
     command
 }

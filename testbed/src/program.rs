@@ -22,7 +22,10 @@ impl Program {
     pub const POSTGRES: Self = Self {
         name: "postgres",
         variable: Some("OUTBOX_TEST_POSTGRES_BIN"),
-        folders: &["/usr/lib/postgresql/*/bin", "/opt/homebrew/opt/postgresql@17/bin"],
+        folders: &[
+            "/usr/lib/postgresql/*/bin",
+            "/opt/homebrew/opt/postgresql@17/bin",
+        ],
         packages: ["postgresql", "postgresql-server", "postgresql@17"],
     };
     /// Signals a server's children.
@@ -40,12 +43,24 @@ impl Program {
     /// The connection pooler.
     pub const PGBOUNCER: Self = Self::new("pgbouncer", &["/usr/sbin"], ["pgbouncer"; 3]);
     /// Checks alert rules.
-    pub const PROMTOOL: Self = Self::new("promtool", &[], ["prometheus", "golang-github-prometheus", "prometheus"]);
+    pub const PROMTOOL: Self = Self::new(
+        "promtool",
+        &[],
+        ["prometheus", "golang-github-prometheus", "prometheus"],
+    );
     /// Makes certificates.
     pub const OPENSSL: Self = Self::new("openssl", &[], ["openssl"; 3]);
 
     /// Runs Kafka and Debezium, which need version 17 or later.
-    pub const JAVA: Self = Self::new("java", &[], ["default-jdk-headless", "java-latest-openjdk-devel", "openjdk"]);
+    pub const JAVA: Self = Self::new(
+        "java",
+        &[],
+        [
+            "default-jdk-headless",
+            "java-latest-openjdk-devel",
+            "openjdk",
+        ],
+    );
     /// Fetches Kafka.
     pub const MAVEN: Self = Self::new("mvn", &[], ["maven"; 3]);
     /// Builds the NATS servers that the system does not have.
@@ -55,13 +70,21 @@ impl Program {
     pub const BUILD: &[Self] = &[
         Self::new("make", &[], ["make"; 3]),
         Self::new("c++", &[], ["g++", "gcc-c++", "gcc"]),
-        Self::new("pkg-config", &[], ["pkg-config", "pkgconf-pkg-config", "pkgconf"]),
+        Self::new(
+            "pkg-config",
+            &[],
+            ["pkg-config", "pkgconf-pkg-config", "pkgconf"],
+        ),
         Self::new(
             "openssl/ssl.h",
             &["/usr/include", "/opt/homebrew/include"],
             ["libssl-dev", "openssl-devel", "openssl"],
         ),
-        Self::new("zlib.h", &["/usr/include", "/opt/homebrew/opt/zlib/include"], ["zlib1g-dev", "zlib-devel", "zlib"]),
+        Self::new(
+            "zlib.h",
+            &["/usr/include", "/opt/homebrew/opt/zlib/include"],
+            ["zlib1g-dev", "zlib-devel", "zlib"],
+        ),
     ];
 
     /// Everything that the tests run.
@@ -78,8 +101,17 @@ impl Program {
         Self::GO,
     ];
 
-    const fn new(name: &'static str, folders: &'static [&'static str], packages: [&'static str; 3]) -> Self {
-        Self { name, variable: None, folders, packages }
+    const fn new(
+        name: &'static str,
+        folders: &'static [&'static str],
+        packages: [&'static str; 3],
+    ) -> Self {
+        Self {
+            name,
+            variable: None,
+            folders,
+            packages,
+        }
     }
 
     /// Where the program is. Panics with what to install if it is missing.
@@ -93,12 +125,26 @@ impl Program {
             return Ok(());
         }
         let managers = ["apt-get", "dnf", "brew"].into_iter().zip(self.packages);
-        let (manager, package) =
-            managers.into_iter().find(|(manager, _)| on_path(manager).is_some()).ok_or_else(|| self.missing())?;
-        eprintln!("`{}` is missing: installing the package `{package}` with {manager}", self.name);
+        let (manager, package) = managers
+            .into_iter()
+            .find(|(manager, _)| on_path(manager).is_some())
+            .ok_or_else(|| self.missing())?;
+        eprintln!(
+            "`{}` is missing: installing the package `{package}` with {manager}",
+            self.name
+        );
         let call = |arguments: &[&str]| {
-            let sudo: &[&str] = if is_root() || manager == "brew" { &[] } else { &["sudo", "-n"] };
-            let words = [sudo, &["env", "DEBIAN_FRONTEND=noninteractive", manager], arguments].concat();
+            let sudo: &[&str] = if is_root() || manager == "brew" {
+                &[]
+            } else {
+                &["sudo", "-n"]
+            };
+            let words = [
+                sudo,
+                &["env", "DEBIAN_FRONTEND=noninteractive", manager],
+                arguments,
+            ]
+            .concat();
             // Whether it worked shows below, when the program is looked for again.
             let _ = Command::new(words[0]).args(&words[1..]).status();
         };
@@ -117,13 +163,19 @@ impl Program {
         if let Some(folder) = self.variable.and_then(env::var_os) {
             return Some(Path::new(&folder).join(self.name)).filter(|path| path.is_file());
         }
-        let known = self.folders.iter().filter_map(|folder| match folder.split_once("/*/") {
-            Some((parent, rest)) => {
-                let versions = fs::read_dir(parent).ok()?.flatten();
-                versions.map(|entry| entry.path().join(rest).join(self.name)).filter(|path| path.is_file()).max()
-            }
-            None => Some(Path::new(folder).join(self.name)),
-        });
+        let known = self
+            .folders
+            .iter()
+            .filter_map(|folder| match folder.split_once("/*/") {
+                Some((parent, rest)) => {
+                    let versions = fs::read_dir(parent).ok()?.flatten();
+                    versions
+                        .map(|entry| entry.path().join(rest).join(self.name))
+                        .filter(|path| path.is_file())
+                        .max()
+                }
+                None => Some(Path::new(folder).join(self.name)),
+            });
         known.chain(on_path(self.name)).find(|path| path.is_file())
     }
 
@@ -137,5 +189,7 @@ impl Program {
 }
 
 fn on_path(name: &str) -> Option<PathBuf> {
-    env::split_paths(&env::var_os("PATH")?).map(|folder| folder.join(name)).find(|path| path.is_file())
+    env::split_paths(&env::var_os("PATH")?)
+        .map(|folder| folder.join(name))
+        .find(|path| path.is_file())
 }

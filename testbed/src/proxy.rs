@@ -17,15 +17,25 @@ impl Proxy {
     /// Starts forwarding to a port of 127.0.0.1.
     pub fn start(target: u16) -> Self {
         let listener = TcpListener::bind("127.0.0.1:0").unwrap();
-        let proxy = Self { port: listener.local_addr().unwrap().port(), generation: Arc::default() };
+        let proxy = Self {
+            port: listener.local_addr().unwrap().port(),
+            generation: Arc::default(),
+        };
         let generation = Arc::clone(&proxy.generation);
         thread::spawn(move || {
             for client in listener.incoming().flatten() {
-                let Ok(server) = TcpStream::connect(("127.0.0.1", target)) else { continue };
+                let Ok(server) = TcpStream::connect(("127.0.0.1", target)) else {
+                    continue;
+                };
                 let born = generation.load(Ordering::SeqCst);
-                for (from, to) in [(client.try_clone().unwrap(), server.try_clone().unwrap()), (server, client)] {
+                for (from, to) in [
+                    (client.try_clone().unwrap(), server.try_clone().unwrap()),
+                    (server, client),
+                ] {
                     let generation = Arc::clone(&generation);
-                    thread::spawn(move || forward(from, to, || generation.load(Ordering::SeqCst) == born));
+                    thread::spawn(move || {
+                        forward(from, to, || generation.load(Ordering::SeqCst) == born)
+                    });
                 }
             }
         });

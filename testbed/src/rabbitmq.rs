@@ -43,8 +43,16 @@ impl RabbitMq {
             .env("RABBITMQ_MNESIA_BASE", folder.join("data"))
             .env("RABBITMQ_LOG_BASE", folder.join("logs"))
             .env("RABBITMQ_LOGS", "-")
-            .env("RABBITMQ_SERVER_ADDITIONAL_ERL_ARGS", "+sbwt none +sbwtdcpu none +sbwtdio none");
-        let mut rabbit = Self { server, port, _names: names, names_port };
+            .env(
+                "RABBITMQ_SERVER_ADDITIONAL_ERL_ARGS",
+                "+sbwt none +sbwtdcpu none +sbwtdio none",
+            );
+        let mut rabbit = Self {
+            server,
+            port,
+            _names: names,
+            names_port,
+        };
         rabbit.configure(settings);
         rabbit.server.launch(command, move || is_listening(port));
         rabbit
@@ -52,19 +60,29 @@ impl RabbitMq {
 
     /// Runs `rabbitmqctl` on it, and gives what that printed.
     pub fn control(&self, arguments: &[&str]) -> String {
-        let mut command = self.server.unprivileged(Program::RABBITMQ.path().with_file_name("rabbitmqctl"));
+        let mut command = self
+            .server
+            .unprivileged(Program::RABBITMQ.path().with_file_name("rabbitmqctl"));
         command
             .env("ERL_EPMD_PORT", self.names_port.to_string())
-            .env("RABBITMQ_CONF_ENV_FILE", self.server.folder().join("no-env"))
-            .args(["--silent", "--node", &format!("rabbit{}@localhost", self.port)]);
+            .env(
+                "RABBITMQ_CONF_ENV_FILE",
+                self.server.folder().join("no-env"),
+            )
+            .args([
+                "--silent",
+                "--node",
+                &format!("rabbit{}@localhost", self.port),
+            ]);
         crate::run(command.args(arguments))
     }
 
     /// Replaces the further settings, from the next start on.
     pub fn configure(&self, settings: &str) {
         let port = self.port;
-        let all =
-            format!("listeners.tcp.1 = 127.0.0.1:{port}\ndistribution.listener.interface = 127.0.0.1\n{settings}\n");
+        let all = format!(
+            "listeners.tcp.1 = 127.0.0.1:{port}\ndistribution.listener.interface = 127.0.0.1\n{settings}\n"
+        );
         fs::write(self.server.folder().join("rabbitmq.conf"), all).unwrap();
     }
 }

@@ -35,14 +35,32 @@ pub struct Server {
 impl Server {
     /// Makes the folder. Nothing runs until [`launch`](Self::launch).
     pub fn new(name: &str) -> Self {
-        let folder = tempfile::Builder::new().prefix(&format!("outbox-{name}-")).tempdir().unwrap().keep();
+        let folder = tempfile::Builder::new()
+            .prefix(&format!("outbox-{name}-"))
+            .tempdir()
+            .unwrap()
+            .keep();
         let mut janitor = Command::new("sh");
-        janitor.args(["-c", JANITOR, "janitor"]).arg(&folder).process_group(0);
-        let janitor = janitor.stdin(Stdio::piped()).stdout(Stdio::null()).stderr(Stdio::null()).spawn().unwrap();
+        janitor
+            .args(["-c", JANITOR, "janitor"])
+            .arg(&folder)
+            .process_group(0);
+        let janitor = janitor
+            .stdin(Stdio::piped())
+            .stdout(Stdio::null())
+            .stderr(Stdio::null())
+            .spawn()
+            .unwrap();
         if is_root() {
             chown(&folder, Some(NOBODY), Some(NOBODY)).unwrap();
         }
-        Self { folder, janitor, command: None, ready: Box::new(|| true), child: None }
+        Self {
+            folder,
+            janitor,
+            command: None,
+            ready: Box::new(|| true),
+            child: None,
+        }
     }
 
     /// The server's own folder.
@@ -61,9 +79,21 @@ impl Server {
     }
 
     /// Starts `command`, and waits until it is `ready`.
-    pub fn launch(&mut self, mut command: Command, ready: impl Fn() -> bool + Send + Sync + 'static) {
-        let log = File::options().create(true).append(true).open(self.folder.join("log")).unwrap();
-        command.process_group(0).stdin(Stdio::null()).stdout(log.try_clone().unwrap()).stderr(log);
+    pub fn launch(
+        &mut self,
+        mut command: Command,
+        ready: impl Fn() -> bool + Send + Sync + 'static,
+    ) {
+        let log = File::options()
+            .create(true)
+            .append(true)
+            .open(self.folder.join("log"))
+            .unwrap();
+        command
+            .process_group(0)
+            .stdin(Stdio::null())
+            .stdout(log.try_clone().unwrap())
+            .stderr(log);
         (self.command, self.ready) = (Some(command), Box::new(ready));
         self.start();
     }
@@ -74,16 +104,29 @@ impl Server {
         let mut starts = 0;
         loop {
             // A server that has just been killed may still hold its port or its shared memory.
-            if self.child.as_mut().is_none_or(|child| child.try_wait().unwrap().is_some()) {
+            if self
+                .child
+                .as_mut()
+                .is_none_or(|child| child.try_wait().unwrap().is_some())
+            {
                 starts += 1;
-                let child = self.command.as_mut().expect("launch the server first").spawn().unwrap();
+                let child = self
+                    .command
+                    .as_mut()
+                    .expect("launch the server first")
+                    .spawn()
+                    .unwrap();
                 fs::write(self.folder.join("pid"), child.id().to_string()).unwrap();
                 self.child = Some(child);
             }
             if (self.ready)() {
                 return;
             }
-            assert!(Instant::now() < deadline && starts < 50, "the server did not start:\n{}", self.log());
+            assert!(
+                Instant::now() < deadline && starts < 50,
+                "the server did not start:\n{}",
+                self.log()
+            );
             std::thread::sleep(Duration::from_millis(25));
         }
     }
@@ -92,7 +135,10 @@ impl Server {
     pub fn signal(&self, name: &str) {
         let Some(child) = &self.child else { return };
         let script = r#"kill -STOP "$2"; pkill "-$1" -P "$2"; kill "-$1" "-$2"; [ "$1" = STOP ] || kill -CONT "$2""#;
-        Command::new("sh").args(["-c", script, "signal", name, &child.id().to_string()]).output().unwrap();
+        Command::new("sh")
+            .args(["-c", script, "signal", name, &child.id().to_string()])
+            .output()
+            .unwrap();
     }
 
     /// Ends the server and its children with SIGKILL.
@@ -122,9 +168,14 @@ impl Drop for Server {
 /// A free port below the range that outgoing connections use, so that it stays free across a restart.
 pub fn free_port() -> u16 {
     static NEXT: AtomicU32 = AtomicU32::new(0);
-    let candidate = |_| 10_000 + (std::process::id() * 211 + NEXT.fetch_add(1, Ordering::Relaxed)) % 20_000;
-    let mut ports = (0..20_000).map(candidate).filter_map(|port| u16::try_from(port).ok());
-    ports.find(|port| TcpListener::bind(("127.0.0.1", *port)).is_ok()).expect("no free port")
+    let candidate =
+        |_| 10_000 + (std::process::id() * 211 + NEXT.fetch_add(1, Ordering::Relaxed)) % 20_000;
+    let mut ports = (0..20_000)
+        .map(candidate)
+        .filter_map(|port| u16::try_from(port).ok());
+    ports
+        .find(|port| TcpListener::bind(("127.0.0.1", *port)).is_ok())
+        .expect("no free port")
 }
 
 /// Whether a loopback port takes connections.
@@ -134,8 +185,14 @@ pub fn is_listening(port: u16) -> bool {
 
 /// Runs a command to its end, and gives what it printed. Panics if it fails.
 pub fn run(command: &mut Command) -> String {
-    let output = command.output().unwrap_or_else(|error| panic!("cannot run {command:?}: {error}"));
-    assert!(output.status.success(), "{command:?} failed:\n{}", String::from_utf8_lossy(&output.stderr));
+    let output = command
+        .output()
+        .unwrap_or_else(|error| panic!("cannot run {command:?}: {error}"));
+    assert!(
+        output.status.success(),
+        "{command:?} failed:\n{}",
+        String::from_utf8_lossy(&output.stderr)
+    );
     String::from_utf8_lossy(&output.stdout).into_owned()
 }
 
@@ -149,5 +206,7 @@ pub fn wait_until(what: &str, mut done: impl FnMut() -> bool) {
 }
 
 pub(crate) fn is_root() -> bool {
-    tempfile::tempfile().and_then(|file| file.metadata()).is_ok_and(|file| file.uid() == 0)
+    tempfile::tempfile()
+        .and_then(|file| file.metadata())
+        .is_ok_and(|file| file.uid() == 0)
 }

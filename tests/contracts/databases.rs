@@ -7,19 +7,34 @@ use sqlx::sqlite::{SqliteConnectOptions, SqliteJournalMode, SqlitePool};
 use sqlx::{Database, Pool};
 
 pub async fn postgres() -> (PgPool, ()) {
-    (PgPoolOptions::new().max_connections(20).connect(&Postgres::shared().create_database()).await.unwrap(), ())
+    (
+        PgPoolOptions::new()
+            .max_connections(20)
+            .connect(&Postgres::shared().create_database())
+            .await
+            .unwrap(),
+        (),
+    )
 }
 
 pub async fn sqlite() -> (SqlitePool, tempfile::TempDir) {
     let folder = tempfile::tempdir().unwrap();
-    let options = SqliteConnectOptions::new().filename(folder.path().join("test.db")).create_if_missing(true);
-    let options = options.journal_mode(SqliteJournalMode::Wal).busy_timeout(std::time::Duration::from_secs(60));
+    let options = SqliteConnectOptions::new()
+        .filename(folder.path().join("test.db"))
+        .create_if_missing(true);
+    let options = options
+        .journal_mode(SqliteJournalMode::Wal)
+        .busy_timeout(std::time::Duration::from_secs(60));
     (SqlitePool::connect_with(options).await.unwrap(), folder)
 }
 
 #[allow(dead_code, reason = "the store's tests share this file")]
 pub fn dialect<DB: Database>(_: &Pool<DB>) -> Dialect {
-    if DB::NAME == "SQLite" { Dialect::Sqlite } else { Dialect::Postgres }
+    if DB::NAME == "SQLite" {
+        Dialect::Sqlite
+    } else {
+        Dialect::Postgres
+    }
 }
 
 /// Defines each test once for each database. The pool is not migrated.
@@ -54,7 +69,10 @@ pub(crate) use sql;
 
 macro_rules! count {
     ($executor:expr, $from:literal) => {
-        sqlx::query_scalar::<_, i64>(concat!("SELECT count(*) FROM ", $from)).fetch_one($executor).await.unwrap()
+        sqlx::query_scalar::<_, i64>(concat!("SELECT count(*) FROM ", $from))
+            .fetch_one($executor)
+            .await
+            .unwrap()
     };
 }
 pub(crate) use count;

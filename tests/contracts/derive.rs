@@ -44,10 +44,31 @@ fn the_key_is_the_json_of_its_fields() {
         id: Uuid,
     }
     let id = Uuid::from_u128(255);
-    assert_eq!(Nested { customer: Customer { id: CustomerId(id) } }.partition_key().to_string(), id.to_string());
-    assert_eq!(Several { r#type: "a\"b".into(), number: -7 }.partition_key().to_string(), r#"["a\"b",-7]"#);
-    assert_eq!(Custom { id }.partition_key().to_string(), "000000000000000000000000000000ff");
-    assert_eq!(crate::events::noted("a\"\n", "").partition_key().as_str(), "a\"\n");
+    assert_eq!(
+        Nested {
+            customer: Customer { id: CustomerId(id) }
+        }
+        .partition_key()
+        .to_string(),
+        id.to_string()
+    );
+    assert_eq!(
+        Several {
+            r#type: "a\"b".into(),
+            number: -7
+        }
+        .partition_key()
+        .to_string(),
+        r#"["a\"b",-7]"#
+    );
+    assert_eq!(
+        Custom { id }.partition_key().to_string(),
+        "000000000000000000000000000000ff"
+    );
+    assert_eq!(
+        crate::events::noted("a\"\n", "").partition_key().as_str(),
+        "a\"\n"
+    );
 }
 
 #[test]

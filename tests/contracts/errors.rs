@@ -11,9 +11,13 @@ use crate::events::{Noted, noted};
 
 #[track_caller]
 fn assert_told_once(error: &dyn Error, cause: &str) {
-    let chain: Vec<_> =
-        std::iter::successors(Some(error), |error| (*error).source()).map(ToString::to_string).collect();
-    assert!(chain[0].contains(cause) && !chain[1..].concat().contains(cause), "{chain:#?}");
+    let chain: Vec<_> = std::iter::successors(Some(error), |error| (*error).source())
+        .map(ToString::to_string)
+        .collect();
+    assert!(
+        chain[0].contains(cause) && !chain[1..].concat().contains(cause),
+        "{chain:#?}"
+    );
 }
 
 #[derive(serde::Serialize, serde::Deserialize, schemars::JsonSchema, OutboxEvent)]
@@ -28,8 +32,26 @@ struct Measured {
 
 #[test]
 fn an_event_that_cannot_be_written_is_told_once() {
-    assert_told_once(&Measured { id: 1, value: f64::NAN, unit: 0 }.to_row().unwrap_err(), "NaN");
-    assert_told_once(&Measured { id: 1, value: 0.0, unit: 0 }.to_row().unwrap_err(), "missing field");
+    assert_told_once(
+        &Measured {
+            id: 1,
+            value: f64::NAN,
+            unit: 0,
+        }
+        .to_row()
+        .unwrap_err(),
+        "NaN",
+    );
+    assert_told_once(
+        &Measured {
+            id: 1,
+            value: 0.0,
+            unit: 0,
+        }
+        .to_row()
+        .unwrap_err(),
+        "missing field",
+    );
 }
 
 on_both! {

@@ -38,7 +38,10 @@ impl TryFrom<OrderPlacedV2> for OrderPlacedV3 {
     type Error = &'static str;
 
     fn try_from(old: OrderPlacedV2) -> Result<Self, Self::Error> {
-        Ok(Self { order: old.order, cents: u64::try_from(old.dollars).map_err(|_| "the total is negative")? * 100 })
+        Ok(Self {
+            order: old.order,
+            cents: u64::try_from(old.dollars).map_err(|_| "the total is negative")? * 100,
+        })
     }
 }
 
@@ -73,9 +76,15 @@ fn refuse<S: serde::Serializer>(_: &str, _: S) -> Result<S::Ok, S::Error> {
 }
 
 pub fn placed(order: &str, cents: u64) -> Placed {
-    Placed { order: order.to_owned(), lines: vec![Line { cents }] }
+    Placed {
+        order: order.to_owned(),
+        lines: vec![Line { cents }],
+    }
 }
 
 pub fn noted(key: impl Into<String>, text: impl Into<String>) -> Noted {
-    Noted { key: key.into(), text: text.into() }
+    Noted {
+        key: key.into(),
+        text: text.into(),
+    }
 }

@@ -82,14 +82,35 @@ async fn a_million_claims_are_pruned_in_small_transactions_under_traffic() {
     )
     .unwrap();
     let (inbox, shared) = (Inbox::new("mail"), pool.clone());
-    let pruning = tokio::spawn(async move { Inbox::new("mail").prune(&shared, Duration::from_secs(3600)).await });
+    let pruning = tokio::spawn(async move {
+        Inbox::new("mail")
+            .prune(&shared, Duration::from_secs(3600))
+            .await
+    });
     let mut claims = 0;
     while !pruning.is_finished() {
         let mut tx = pool.begin().await.unwrap();
-        assert!(inbox.claim(&mut tx, uuid::Uuid::now_v7().into()).await.unwrap());
+        assert!(
+            inbox
+                .claim(&mut tx, uuid::Uuid::now_v7().into())
+                .await
+                .unwrap()
+        );
         tx.commit().await.unwrap();
         claims += 1;
     }
-    assert_eq!((pruning.await.unwrap().unwrap(), count!(&pool, "outbox_inbox")), (1_000_000, claims));
-    assert_eq!(count!(&pool, "(SELECT FROM batches GROUP BY xid HAVING sum(size) = 5000) AS full_batches"), 200);
+    assert_eq!(
+        (
+            pruning.await.unwrap().unwrap(),
+            count!(&pool, "outbox_inbox")
+        ),
+        (1_000_000, claims)
+    );
+    assert_eq!(
+        count!(
+            &pool,
+            "(SELECT FROM batches GROUP BY xid HAVING sum(size) = 5000) AS full_batches"
+        ),
+        200
+    );
 }

@@ -21,11 +21,22 @@ macro_rules! install_released {
 /// The first release's `migrate` does nothing, and its relay runs, if the highest version in `outbox_migrations` is 2.
 macro_rules! assert_up_to_date {
     ($pool:expr) => {
-        let all: Vec<_> = dialect($pool).migrations().iter().map(|one| i64::from(one.version())).collect();
+        let all: Vec<_> = dialect($pool)
+            .migrations()
+            .iter()
+            .map(|one| i64::from(one.version()))
+            .collect();
         let mut histories = Vec::new();
         for table in ["outbox_migrations", "outbox_additive_migrations"] {
-            let sql = sqlx::AssertSqlSafe(format!("SELECT CAST(version AS bigint) FROM {table} ORDER BY 1"));
-            histories.push(sqlx::query_scalar::<_, i64>(sql).fetch_all($pool).await.unwrap());
+            let sql = sqlx::AssertSqlSafe(format!(
+                "SELECT CAST(version AS bigint) FROM {table} ORDER BY 1"
+            ));
+            histories.push(
+                sqlx::query_scalar::<_, i64>(sql)
+                    .fetch_all($pool)
+                    .await
+                    .unwrap(),
+            );
         }
         assert_eq!(histories, [&[1, 2], &all[2..]]);
     };
@@ -33,7 +44,8 @@ macro_rules! assert_up_to_date {
 
 fn their_migrations(count: i64) -> Migrator {
     let migration = |n| {
-        let sql = sqlx::AssertSqlSafe(format!("CREATE TABLE theirs_{n} (id integer)")).into_sql_str();
+        let sql =
+            sqlx::AssertSqlSafe(format!("CREATE TABLE theirs_{n} (id integer)")).into_sql_str();
         sqlx::migrate::Migration::new(n, "theirs".into(), MigrationType::Simple, sql, false)
     };
     Migrator::with_migrations((1..=count).map(migration).collect())
@@ -45,7 +57,10 @@ async fn assert_postpones(connection: &mut impl Connection) {
     let left = upgrade(connection.driver()).await.unwrap();
     assert_eq!(left.first().map(Migration::version), Some(3));
     let error = require_migration(connection.driver(), 3).await.unwrap_err();
-    assert!(matches!(error, RequireError::Missing { version: 3 }) && error.to_string().contains("`outbox migrate`"));
+    assert!(
+        matches!(error, RequireError::Missing { version: 3 })
+            && error.to_string().contains("`outbox migrate`")
+    );
 }
 
 #[test]
@@ -54,7 +69,10 @@ fn every_file_is_a_migration_and_they_are_in_order() {
         let files = std::fs::read_dir(format!("../outbox-runtime/migrations/{folder}")).unwrap();
         assert_eq!(files.count(), dialect.migrations().len());
         for (migration, version) in dialect.migrations().iter().zip(1..) {
-            assert!(migration.version() == version && migration.file_name().starts_with(&format!("{version:04}_")));
+            assert!(
+                migration.version() == version
+                    && migration.file_name().starts_with(&format!("{version:04}_"))
+            );
         }
     }
 }
@@ -137,7 +155,15 @@ on_both! {
 async fn a_read_only_sqlite_file_is_left_for_later() {
     let (pool, _files) = sqlite().await;
     install_released!(&pool);
-    assert_postpones(&mut (*pool.connect_options()).clone().read_only(true).connect().await.unwrap()).await;
+    assert_postpones(
+        &mut (*pool.connect_options())
+            .clone()
+            .read_only(true)
+            .connect()
+            .await
+            .unwrap(),
+    )
+    .await;
 }
 
 #[tokio::test]
@@ -151,7 +177,10 @@ async fn only_the_owner_adds_tables_and_nobody_else_fails() {
     )
     .unwrap();
     sql!(&mut connection, "SET ROLE guest").unwrap();
-    assert!(matches!(migrate(&mut connection).await, Err(MigrateError::Database(_))));
+    assert!(matches!(
+        migrate(&mut connection).await,
+        Err(MigrateError::Database(_))
+    ));
     sql!(&mut connection, "SET ROLE keeper").unwrap();
     for migration in &Dialect::Postgres.migrations()[..2] {
         sql!(&mut connection, "{}", migration.sql()).unwrap();
@@ -172,9 +201,17 @@ async fn only_the_owner_adds_tables_and_nobody_else_fails() {
 
     // A role that is not the owner does not even wait for a migration that is running.
     let mut running = pool.begin().await.unwrap();
-    sql!(&mut *running, "SELECT pg_advisory_xact_lock(122550254464888)").unwrap();
+    sql!(
+        &mut *running,
+        "SELECT pg_advisory_xact_lock(122550254464888)"
+    )
+    .unwrap();
     let mut tx = connection.begin().await.unwrap();
-    sql!(&mut *tx, "SET LOCAL ROLE builder; SET LOCAL lock_timeout = '1s'").unwrap();
+    sql!(
+        &mut *tx,
+        "SET LOCAL ROLE builder; SET LOCAL lock_timeout = '1s'"
+    )
+    .unwrap();
     assert_postpones(&mut tx).await;
     tx.rollback().await.unwrap();
     running.rollback().await.unwrap();
@@ -182,14 +219,28 @@ async fn only_the_owner_adds_tables_and_nobody_else_fails() {
     // The relay migrates on a connection of its own, without a driver.
     let url = pool.connect_options().to_url_lossy();
     for role in ["guest", "builder", "keeper"] {
-        Outbox::connect(&format!("{url}&options=-c%20role%3D{role}")).await.unwrap().migrate().await.unwrap();
+        Outbox::connect(&format!("{url}&options=-c%20role%3D{role}"))
+            .await
+            .unwrap()
+            .migrate()
+            .await
+            .unwrap();
     }
     assert_postpones(&mut connection).await;
 
     // A superuser's run must not lock the owner out of the next migration.
-    Outbox::connect(url.as_str()).await.unwrap().migrate().await.unwrap();
+    Outbox::connect(url.as_str())
+        .await
+        .unwrap()
+        .migrate()
+        .await
+        .unwrap();
     assert_up_to_date!(&pool);
-    sql!(&mut connection, "INSERT INTO outbox_additive_migrations (version) VALUES (99); SET ROLE guest").unwrap();
+    sql!(
+        &mut connection,
+        "INSERT INTO outbox_additive_migrations (version) VALUES (99); SET ROLE guest"
+    )
+    .unwrap();
     require_migration(connection.driver(), 3).await.unwrap();
 }
 
@@ -199,7 +250,9 @@ async fn each_schema_has_its_own_additive_history() {
     let (pool, ()) = postgres().await;
     migrate(&pool).await.unwrap();
     let mut connection = pool.acquire().await.unwrap().detach();
-    let [first, second, third, ..] = Dialect::Postgres.migrations() else { panic!("a migration is missing") };
+    let [first, second, third, ..] = Dialect::Postgres.migrations() else {
+        panic!("a migration is missing")
+    };
     sql!(
         &mut connection,
         "CREATE SCHEMA app; CREATE SCHEMA old; SET search_path = old; {} {}",
@@ -208,11 +261,17 @@ async fn each_schema_has_its_own_additive_history() {
     )
     .unwrap();
     sql!(&mut connection, "SET search_path = app, old, public").unwrap();
-    assert!(matches!(require_migration(connection.driver(), 3).await, Err(RequireError::Missing { .. })));
+    assert!(matches!(
+        require_migration(connection.driver(), 3).await,
+        Err(RequireError::Missing { .. })
+    ));
     sql!(&mut connection, "{}", third.sql()).unwrap();
     require_migration(connection.driver(), 3).await.unwrap();
     assert_eq!(
-        (count!(&pool, "old.outbox_additive_migrations"), count!(&pool, "pg_tables WHERE schemaname = 'app'")),
+        (
+            count!(&pool, "old.outbox_additive_migrations"),
+            count!(&pool, "pg_tables WHERE schemaname = 'app'")
+        ),
         (1, 0)
     );
 }

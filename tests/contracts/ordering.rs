@@ -55,7 +55,10 @@ async fn opposite_key_orders_neither_wait_nor_fail_and_the_first_to_commit_goes_
         let (pool, ()) = postgres().await;
         migrate(&pool).await.unwrap();
         let begin = format!("BEGIN ISOLATION LEVEL {isolation}; SET LOCAL lock_timeout = '1ms'");
-        let mut slow = pool.begin_with(sqlx::AssertSqlSafe(begin.clone())).await.unwrap();
+        let mut slow = pool
+            .begin_with(sqlx::AssertSqlSafe(begin.clone()))
+            .await
+            .unwrap();
         let mut fast = pool.begin_with(sqlx::AssertSqlSafe(begin)).await.unwrap();
         let same_id = noted("a", "both").to_row().unwrap();
         noted("a", "slow").enqueue(&mut slow).await.unwrap();
@@ -66,8 +69,18 @@ async fn opposite_key_orders_neither_wait_nor_fail_and_the_first_to_commit_goes_
         same_id.enqueue(&mut fast).await.unwrap();
         fast.commit().await.unwrap();
         slow.commit().await.unwrap();
-        let expected = [("b", "fast"), ("a", "fast"), ("a", "both"), ("a", "slow"), ("b", "slow"), ("a", "both")];
-        assert_eq!(enqueued::<Noted>(&pool).await.unwrap(), expected.map(|(key, text)| noted(key, text)));
+        let expected = [
+            ("b", "fast"),
+            ("a", "fast"),
+            ("a", "both"),
+            ("a", "slow"),
+            ("b", "slow"),
+            ("a", "both"),
+        ];
+        assert_eq!(
+            enqueued::<Noted>(&pool).await.unwrap(),
+            expected.map(|(key, text)| noted(key, text))
+        );
     }
 }
 
@@ -82,9 +95,15 @@ async fn serializable_writers_never_fail() {
         writers.spawn(async move {
             let mut random = fastrand::Rng::with_seed(writer);
             for _ in 0..50 {
-                let mut tx = pool.begin_with("BEGIN ISOLATION LEVEL SERIALIZABLE").await.unwrap();
+                let mut tx = pool
+                    .begin_with("BEGIN ISOLATION LEVEL SERIALIZABLE")
+                    .await
+                    .unwrap();
                 for _ in 0..3 {
-                    noted(random.u8(..4).to_string(), "").enqueue(&mut tx).await.unwrap();
+                    noted(random.u8(..4).to_string(), "")
+                        .enqueue(&mut tx)
+                        .await
+                        .unwrap();
                 }
                 tx.commit().await.unwrap();
             }
@@ -99,7 +118,9 @@ async fn serializable_writers_never_fail() {
 async fn one_transaction_can_enqueue_100_000_keys() {
     let (pool, ()) = postgres().await;
     migrate(&pool).await.unwrap();
-    let rows: Vec<_> = (0..100_000).map(|n| noted(n.to_string(), "").to_row().unwrap()).collect();
+    let rows: Vec<_> = (0..100_000)
+        .map(|n| noted(n.to_string(), "").to_row().unwrap())
+        .collect();
     let mut tx = pool.begin().await.unwrap();
     enqueue_all(&mut tx, &rows).await.unwrap();
     tx.commit().await.unwrap();

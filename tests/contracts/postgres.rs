@@ -21,7 +21,11 @@ async fn insert_on_the_table_is_the_only_privilege_needed() {
     let (pool, ()) = postgres().await;
     migrate(&pool).await.unwrap();
     let mut connection = pool.acquire().await.unwrap().detach();
-    sql!(&mut connection, "CREATE ROLE writer; GRANT INSERT ON outbox TO writer; SET ROLE writer").unwrap();
+    sql!(
+        &mut connection,
+        "CREATE ROLE writer; GRANT INSERT ON outbox TO writer; SET ROLE writer"
+    )
+    .unwrap();
     migrate(&mut connection).await.unwrap();
     let mut tx = connection.begin().await.unwrap();
     noted("k", "").enqueue(&mut tx).await.unwrap();
@@ -36,7 +40,11 @@ async fn outboxes_in_two_schemas_keep_apart() {
     let (pool, ()) = postgres().await;
     let mut connection = pool.acquire().await.unwrap();
     for schema in ["plain", "\"Odd 'na.me\""] {
-        sql!(&mut *connection, "CREATE SCHEMA {schema}; SET search_path = {schema}").unwrap();
+        sql!(
+            &mut *connection,
+            "CREATE SCHEMA {schema}; SET search_path = {schema}"
+        )
+        .unwrap();
         migrate(&mut connection).await.unwrap();
     }
     sql!(
@@ -44,7 +52,13 @@ async fn outboxes_in_two_schemas_keep_apart() {
         "INSERT INTO plain.outbox {PLAIN}; INSERT INTO plain.outbox {PLAIN}; INSERT INTO outbox {PLAIN}"
     )
     .unwrap();
-    assert_eq!((count!(&mut *connection, "plain.outbox_queue"), count!(&mut *connection, "outbox_queue")), (2, 1));
+    assert_eq!(
+        (
+            count!(&mut *connection, "plain.outbox_queue"),
+            count!(&mut *connection, "outbox_queue")
+        ),
+        (2, 1)
+    );
 }
 
 #[tokio::test]
@@ -52,24 +66,48 @@ async fn outboxes_in_two_schemas_keep_apart() {
 async fn a_foreign_outbox_in_a_later_schema_is_left_alone() {
     let (pool, ()) = postgres().await;
     let mut connection = pool.acquire().await.unwrap();
-    sql!(&mut *connection, "CREATE TABLE outbox (theirs text); CREATE SCHEMA events").unwrap();
-    assert!(matches!(migrate(&mut connection).await, Err(MigrateError::ForeignTable)));
+    sql!(
+        &mut *connection,
+        "CREATE TABLE outbox (theirs text); CREATE SCHEMA events"
+    )
+    .unwrap();
+    assert!(matches!(
+        migrate(&mut connection).await,
+        Err(MigrateError::ForeignTable)
+    ));
     sql!(&mut *connection, "SET search_path = events, public").unwrap();
     migrate(&mut connection).await.unwrap();
     sql!(&mut *connection, "INSERT INTO outbox {PLAIN}").unwrap();
-    assert_eq!((count!(&pool, "events.outbox_queue"), count!(&pool, "public.outbox")), (1, 0));
+    assert_eq!(
+        (
+            count!(&pool, "events.outbox_queue"),
+            count!(&pool, "public.outbox")
+        ),
+        (1, 0)
+    );
 }
 
 #[tokio::test]
 #[ignore = "needs PostgreSQL: run `cargo xtask test`"]
 async fn an_upgrade_stays_beside_its_history_and_keeps_the_search_path() {
     let (pool, ()) = postgres().await;
-    sql!(&pool, "{}; CREATE SCHEMA app", Dialect::Postgres.migrations()[0].sql()).unwrap();
+    sql!(
+        &pool,
+        "{}; CREATE SCHEMA app",
+        Dialect::Postgres.migrations()[0].sql()
+    )
+    .unwrap();
     let mut tx = pool.begin().await.unwrap();
     sql!(&mut *tx, "SET LOCAL search_path = app, public").unwrap();
     migrate(&mut tx).await.unwrap();
     assert_eq!(count!(&mut *tx, "pg_tables WHERE schemaname = 'app'"), 0);
-    assert_eq!(count!(&mut *tx, "pg_tables WHERE tablename = 'outbox_events' AND current_schema() = 'app'"), 1);
+    assert_eq!(
+        count!(
+            &mut *tx,
+            "pg_tables WHERE tablename = 'outbox_events' AND current_schema() = 'app'"
+        ),
+        1
+    );
 }
 
 #[tokio::test]
@@ -96,7 +134,11 @@ async fn a_key_has_one_partition_however_it_is_inserted() {
 async fn insert_then_delete_commits() {
     let (pool, ()) = postgres().await;
     migrate(&pool).await.unwrap();
-    sql!(&pool, "BEGIN; INSERT INTO outbox {PLAIN}; DELETE FROM outbox; COMMIT").unwrap();
+    sql!(
+        &pool,
+        "BEGIN; INSERT INTO outbox {PLAIN}; DELETE FROM outbox; COMMIT"
+    )
+    .unwrap();
     assert_eq!(count!(&pool, "outbox"), 0);
 }
 
@@ -108,13 +150,26 @@ async fn reset_sequences_are_repaired_without_making_anyone_wait() {
     commit(&pool, "1").await;
     sql!(&pool, "ALTER SEQUENCE outbox_position RESTART").unwrap();
     commit(&pool, "2").await;
-    sql!(&pool, "ALTER SEQUENCE outbox_position RESTART; ALTER SEQUENCE outbox_seq RESTART").unwrap();
+    sql!(
+        &pool,
+        "ALTER SEQUENCE outbox_position RESTART; ALTER SEQUENCE outbox_seq RESTART"
+    )
+    .unwrap();
     let mut repairing = pool.begin().await.unwrap();
     noted("k", "4").enqueue(&mut repairing).await.unwrap();
-    assert_eq!(count!(&mut *repairing, "pg_locks WHERE locktype = 'advisory' AND pid = pg_backend_pid()"), 0);
+    assert_eq!(
+        count!(
+            &mut *repairing,
+            "pg_locks WHERE locktype = 'advisory' AND pid = pg_backend_pid()"
+        ),
+        0
+    );
     commit(&pool, "3").await;
     repairing.commit().await.unwrap();
-    assert_eq!(enqueued::<Noted>(&pool).await.unwrap(), ["1", "2", "3", "4"].map(|text| noted("k", text)));
+    assert_eq!(
+        enqueued::<Noted>(&pool).await.unwrap(),
+        ["1", "2", "3", "4"].map(|text| noted("k", text))
+    );
 }
 
 #[tokio::test]
@@ -128,8 +183,14 @@ async fn a_watch_hides_concurrent_transactions() {
     let mut savepoint = tx.begin().await.unwrap();
     noted("k", "mine").enqueue(&mut savepoint).await.unwrap();
     savepoint.commit().await.unwrap();
-    assert_eq!(watch.enqueued::<Noted>(&mut tx).await.unwrap(), [noted("k", "mine")]);
+    assert_eq!(
+        watch.enqueued::<Noted>(&mut tx).await.unwrap(),
+        [noted("k", "mine")]
+    );
     tx.commit().await.unwrap();
     commit(&pool, "later").await;
-    assert_eq!(watch.enqueued::<Noted>(&pool).await.unwrap(), [noted("k", "mine")]);
+    assert_eq!(
+        watch.enqueued::<Noted>(&pool).await.unwrap(),
+        [noted("k", "mine")]
+    );
 }

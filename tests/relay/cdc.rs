@@ -26,11 +26,16 @@ async fn until_streaming(relay: &Running) {
 async fn assert_slot_advances(rig: &Rig) {
     rig.sql("CREATE TABLE IF NOT EXISTS elsewhere (n int); INSERT INTO elsewhere SELECT generate_series(1, 300000)")
         .await;
-    let end: String = sqlx::query_scalar("SELECT pg_current_wal_lsn()::text").fetch_one(&rig.pool).await.unwrap();
+    let end: String = sqlx::query_scalar("SELECT pg_current_wal_lsn()::text")
+        .fetch_one(&rig.pool)
+        .await
+        .unwrap();
     let has_advanced = async || {
         // A slot can restart only from a record of the running transactions, as a checkpoint writes.
         rig.sql("CHECKPOINT").await;
-        rig.count(&format!("{SLOT} AND restart_lsn >= '{end}'")).await == 1
+        rig.count(&format!("{SLOT} AND restart_lsn >= '{end}'"))
+            .await
+            == 1
     };
     until("the slot has advanced", has_advanced).await;
 }

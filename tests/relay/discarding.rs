@@ -9,7 +9,12 @@ async fn id_of(rig: &Rig, key: &str, number: u32) -> EventId {
     let sql = format!(
         "SELECT CAST(id AS text) FROM outbox WHERE aggregateid = '{key}' AND CAST(payload AS text) = '{number}'"
     );
-    sqlx::query_scalar::<_, String>(sqlx::AssertSqlSafe(sql)).fetch_one(&rig.pool).await.unwrap().parse().unwrap()
+    sqlx::query_scalar::<_, String>(sqlx::AssertSqlSafe(sql))
+        .fetch_one(&rig.pool)
+        .await
+        .unwrap()
+        .parse()
+        .unwrap()
 }
 
 suite! { [everywhere]

@@ -14,7 +14,10 @@ struct Panicking(Recorder, Arc<AtomicBool>);
 
 impl Sink for Panicking {
     async fn publish(&self, message: &Message) -> Result<(), Failure> {
-        assert!(message.key() != "bad" || self.1.load(Ordering::Relaxed), "a secret");
+        assert!(
+            message.key() != "bad" || self.1.load(Ordering::Relaxed),
+            "a secret"
+        );
         self.0.publish(message).await
     }
 }
@@ -49,15 +52,26 @@ async fn a_panic_of_a_task_ends_the_run() {
     for fatal in [1, 5] {
         let (rig, taken) = (Rig::sqlite().await, Mutex::new(HashMap::new()));
         let pool = SqlitePoolOptions::new().before_acquire(move |_, _| {
-            let count = tokio::task::try_id()
-                .map(|task| *taken.lock().unwrap().entry(task).and_modify(|count| *count += 1).or_insert(1));
+            let count = tokio::task::try_id().map(|task| {
+                *taken
+                    .lock()
+                    .unwrap()
+                    .entry(task)
+                    .and_modify(|count| *count += 1)
+                    .or_insert(1)
+            });
             assert_ne!(count, Some(fatal));
             Box::pin(async { Ok(true) })
         });
         let relay = rig.relay_on(pool.connect(&rig.url).await.unwrap());
         let monitor = relay.monitor();
-        let outcome = tokio::time::timeout(Duration::from_secs(60), relay.run()).await.unwrap();
-        assert!(matches!(outcome, Err(Error::Panicked { .. })), "{outcome:?}");
+        let outcome = tokio::time::timeout(Duration::from_secs(60), relay.run())
+            .await
+            .unwrap();
+        assert!(
+            matches!(outcome, Err(Error::Panicked { .. })),
+            "{outcome:?}"
+        );
         assert!(!monitor.is_ready() && monitor.stats().error().unwrap().contains("panicked"));
     }
 }

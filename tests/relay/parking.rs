@@ -7,7 +7,9 @@ use crate::rig::{Answer, Rig, number, suite};
 const DEAD: &str = "outbox_parked WHERE reason IS NOT NULL";
 
 fn reject_first_of(rig: &Rig, key: &'static str) {
-    rig.sink.answer_if(Answer::Reject, move |message| message.key().starts_with(key) && number(message) == 1);
+    rig.sink.answer_if(Answer::Reject, move |message| {
+        message.key().starts_with(key) && number(message) == 1
+    });
 }
 
 suite! { [everywhere]

@@ -7,7 +7,8 @@ use crate::rig::{Answer, Rig, number, one, suite, until};
 
 /// Leaves 1 parked, 2 behind it, and 3 and 4 in the queue, though 4 was inserted first.
 async fn fill(rig: &Rig) {
-    rig.sink.answer_if(Answer::Reject, |message| number(message) == 1);
+    rig.sink
+        .answer_if(Answer::Reject, |message| number(message) == 1);
     rig.enqueue_many("order", "'k'", 2).await;
     rig.relay().until_empty().run().await.unwrap();
     let slow = rig.begin(one("k", 4)).await;
@@ -59,12 +60,14 @@ suite! { [postgres]
 #[ignore = "needs PostgreSQL: run `cargo xtask test`"]
 async fn positions_that_a_failover_gives_out_again_keep_their_order() {
     let rig = Rig::postgres(Postgres::shared()).await;
-    rig.sink.answer_if(Answer::Hold, |message| message.key() == "lost");
+    rig.sink
+        .answer_if(Answer::Hold, |message| message.key() == "lost");
     let relay = rig.start().await;
     rig.enqueue("lost", 1).await;
     until("it is in flight", async || rig.sink.in_flight() == 1).await;
     // The new server has never had that event.
-    let relays = "pg_stat_activity WHERE datname = current_database() AND application_name = 'outbox'";
+    let relays =
+        "pg_stat_activity WHERE datname = current_database() AND application_name = 'outbox'";
     rig.sql(format!(
         "TRUNCATE outbox, outbox_queue; SELECT setval('outbox_position', 4294967296), setval('outbox_seq', 4294967296); \
          {} {} SELECT pg_terminate_backend(pid) FROM {relays}",
@@ -74,7 +77,10 @@ async fn positions_that_a_failover_gives_out_again_keep_their_order() {
     .await;
     rig.enqueue("k", 3).await;
     let renewed = "outbox_relays WHERE renewed_at > (SELECT max(enqueued_at) + interval '1 second' FROM outbox)";
-    until("it is back", async || rig.count(renewed).await == 1 || !rig.sink.numbers("k").is_empty()).await;
+    until("it is back", async || {
+        rig.count(renewed).await == 1 || !rig.sink.numbers("k").is_empty()
+    })
+    .await;
     rig.sink.recover();
     rig.sink.until("k", &[1, 2, 3]).await;
     relay.stop().await;

@@ -174,8 +174,13 @@ async fn relay_role(rig: &crate::rig::Rig) -> (String, String) {
     let url = rig.url.replace("postgres@", &format!("{role}@"));
     // The tables; and for CDC, replication and the publication.
     for _ in 0..if rig.mode == Mode::Cdc { 3 } else { 1 } {
-        let refused = rig.relay_on(Outbox::connect(&url).await.unwrap()).run().await;
-        let Err(Error::Privilege { fix, .. }) = refused else { panic!("{refused:?}") };
+        let refused = rig
+            .relay_on(Outbox::connect(&url).await.unwrap())
+            .run()
+            .await;
+        let Err(Error::Privilege { fix, .. }) = refused else {
+            panic!("{refused:?}")
+        };
         rig.sql(fix).await;
     }
     (role, url)

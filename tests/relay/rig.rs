@@ -61,9 +61,16 @@ pub struct Rig {
 impl Rig {
     pub async fn sqlite() -> Self {
         let folder = tempfile::tempdir().unwrap();
-        let rig = Self::on(format!("sqlite://{}/test.db?mode=rwc", folder.path().display())).await;
+        let rig = Self::on(format!(
+            "sqlite://{}/test.db?mode=rwc",
+            folder.path().display()
+        ))
+        .await;
         rig.sql("PRAGMA journal_mode = WAL").await;
-        Self { _files: Some(folder), ..rig }
+        Self {
+            _files: Some(folder),
+            ..rig
+        }
     }
 
     pub async fn postgres(cluster: &Postgres) -> Self {
@@ -82,8 +89,19 @@ impl Rig {
         install_default_drivers();
         let outbox = Outbox::connect(&url).await.unwrap();
         outbox.migrate().await.unwrap();
-        let pool = AnyPoolOptions::new().max_connections(12).connect(&url).await.unwrap();
-        Self { url, pool, outbox, sink: Recorder::default(), mode: Mode::Poll, _files: None }
+        let pool = AnyPoolOptions::new()
+            .max_connections(12)
+            .connect(&url)
+            .await
+            .unwrap();
+        Self {
+            url,
+            pool,
+            outbox,
+            sink: Recorder::default(),
+            mode: Mode::Poll,
+            _files: None,
+        }
     }
 
     pub fn is_sqlite(&self) -> bool {
@@ -91,18 +109,27 @@ impl Rig {
     }
 
     pub async fn sql(&self, sql: impl Into<String>) {
-        sqlx::raw_sql(AssertSqlSafe(sql.into())).execute(&self.pool).await.unwrap();
+        sqlx::raw_sql(AssertSqlSafe(sql.into()))
+            .execute(&self.pool)
+            .await
+            .unwrap();
     }
 
     /// Runs SQL in a transaction that stays open.
     pub async fn begin(&self, sql: impl Into<String>) -> Transaction<'static, Any> {
         let mut tx = self.pool.begin().await.unwrap();
-        sqlx::raw_sql(AssertSqlSafe(sql.into())).execute(&mut *tx).await.unwrap();
+        sqlx::raw_sql(AssertSqlSafe(sql.into()))
+            .execute(&mut *tx)
+            .await
+            .unwrap();
         tx
     }
 
     pub async fn count(&self, from: &str) -> i64 {
-        sqlx::query_scalar(AssertSqlSafe(format!("SELECT count(*) FROM {from}"))).fetch_one(&self.pool).await.unwrap()
+        sqlx::query_scalar(AssertSqlSafe(format!("SELECT count(*) FROM {from}")))
+            .fetch_one(&self.pool)
+            .await
+            .unwrap()
     }
 
     /// Commits one event whose payload is a number.
@@ -135,22 +162,32 @@ impl Rig {
     /// Starts a relay, and waits until it has its place. The first in CDC mode must read the WAL, unless it has a
     /// backlog, or a test would pass by polling.
     pub async fn run(&self, relay: Relay) -> Running {
-        let (started, idle) = (self.outbox.status().await.unwrap().relays.len(), self.count("outbox").await == 0);
+        let (started, idle) = (
+            self.outbox.status().await.unwrap().relays.len(),
+            self.count("outbox").await == 0,
+        );
         let running = Running::spawn(relay);
         let Running { monitor, task, .. } = &running;
         let has_its_place = async || match self.mode {
             Mode::Cdc if started > 0 => {
-                monitor.stats().partitions > 0 || self.count("outbox_relays WHERE standby").await > 0
+                monitor.stats().partitions > 0
+                    || self.count("outbox_relays WHERE standby").await > 0
             }
             Mode::Cdc if idle => monitor.stats().reads_wal,
             _ => monitor.stats().partitions > 0,
         };
-        until("the relay has its place", async || task.is_finished() || has_its_place().await).await;
+        until("the relay has its place", async || {
+            task.is_finished() || has_its_place().await
+        })
+        .await;
         running
     }
 
     pub async fn until_rows(&self, from: &str, rows: i64) {
-        until(&format!("{from} has {rows} rows"), async || self.count(from).await == rows).await;
+        until(&format!("{from} has {rows} rows"), async || {
+            self.count(from).await == rows
+        })
+        .await;
     }
 
     pub async fn until_empty(&self) {
@@ -171,7 +208,11 @@ pub struct Running {
 impl Running {
     pub fn spawn(relay: Relay) -> Self {
         let ((stop, stopped), monitor) = (oneshot::channel(), relay.monitor());
-        Self { monitor, stop, task: tokio::spawn(relay.run_until(async { drop(stopped.await) })) }
+        Self {
+            monitor,
+            stop,
+            task: tokio::spawn(relay.run_until(async { drop(stopped.await) })),
+        }
     }
 
     pub async fn stop(self) {
@@ -216,7 +257,10 @@ struct Log {
 
 impl Default for Recorder {
     fn default() -> Self {
-        Self { rule: watch::Sender::new(Arc::new(|_| Answer::Confirm)), log: Arc::default() }
+        Self {
+            rule: watch::Sender::new(Arc::new(|_| Answer::Confirm)),
+            log: Arc::default(),
+        }
     }
 }
 
@@ -225,8 +269,18 @@ impl Recorder {
         self.rule.send_replace(Arc::new(rule));
     }
 
-    pub fn answer_if(&self, answer: Answer, applies: impl Fn(&Message) -> bool + Send + Sync + 'static) {
-        self.answer(move |message| if applies(message) { answer } else { Answer::Confirm });
+    pub fn answer_if(
+        &self,
+        answer: Answer,
+        applies: impl Fn(&Message) -> bool + Send + Sync + 'static,
+    ) {
+        self.answer(move |message| {
+            if applies(message) {
+                answer
+            } else {
+                Answer::Confirm
+            }
+        });
     }
 
     pub fn recover(&self) {
@@ -239,7 +293,11 @@ impl Recorder {
 
     /// The numbers confirmed for a key, with any duplicates.
     pub fn numbers(&self, key: &str) -> Vec<u32> {
-        self.messages().iter().filter(|message| message.key() == key).map(number).collect()
+        self.messages()
+            .iter()
+            .filter(|message| message.key() == key)
+            .map(number)
+            .collect()
     }
 
     pub fn in_flight(&self) -> u32 {
@@ -252,16 +310,31 @@ impl Recorder {
     }
 
     pub async fn until(&self, key: &str, numbers: &[u32]) {
-        until(&format!("{key} has {numbers:?}"), async || self.numbers(key).len() >= numbers.len()).await;
+        until(&format!("{key} has {numbers:?}"), async || {
+            self.numbers(key).len() >= numbers.len()
+        })
+        .await;
         assert_eq!(self.numbers(key), numbers);
     }
 
     /// Asserts that so many events came, and that each key's first deliveries have rising numbers.
     pub fn assert_in_order(&self, events: usize) {
         let (mut ids, mut last) = (HashSet::new(), HashMap::new());
-        for message in self.messages().iter().filter(|message| ids.insert(message.id())) {
-            let before = last.insert((message.aggregate().to_owned(), message.key().to_owned()), number(message));
-            assert!(before < Some(number(message)), "{} came after {before:?} on {}", number(message), message.key());
+        for message in self
+            .messages()
+            .iter()
+            .filter(|message| ids.insert(message.id()))
+        {
+            let before = last.insert(
+                (message.aggregate().to_owned(), message.key().to_owned()),
+                number(message),
+            );
+            assert!(
+                before < Some(number(message)),
+                "{} came after {before:?} on {}",
+                number(message),
+                message.key()
+            );
         }
         assert_eq!(ids.len(), events);
     }

@@ -23,7 +23,11 @@ impl<C: Sql> Projection for Faulty<C> {
         self.0.set_up(db).await?;
         let fault = *self.1.lock().unwrap();
         assert_ne!(fault, "set_up panics");
-        if fault == "set_up fails" { Err("no room".into()) } else { Ok(()) }
+        if fault == "set_up fails" {
+            Err("no room".into())
+        } else {
+            Ok(())
+        }
     }
 
     async fn apply(&self, db: &mut C, event: Recorded<Event>) -> Result<(), BoxError> {
@@ -62,7 +66,9 @@ async fn until_error<P: Pool>(store: &Store<P>, part: &str) {
             tokio::time::sleep(Duration::from_millis(20)).await;
         }
     };
-    tokio::time::timeout(Duration::from_secs(60), shows).await.expect(part);
+    tokio::time::timeout(Duration::from_secs(60), shows)
+        .await
+        .expect(part);
 }
 
 on_both! {

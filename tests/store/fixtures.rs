@@ -19,7 +19,11 @@ macro_rules! released {
 }
 
 fn released(dialect: Dialect) -> [&'static str; 2] {
-    if dialect == Dialect::Postgres { released!("postgres") } else { released!("sqlite") }
+    if dialect == Dialect::Postgres {
+        released!("postgres")
+    } else {
+        released!("sqlite")
+    }
 }
 
 #[derive(Clone, Default)]
@@ -35,7 +39,14 @@ impl Sink for Payloads {
 #[test]
 fn released_migrations_are_never_edited() {
     for dialect in [Dialect::Postgres, Dialect::Sqlite] {
-        assert!(dialect.migrations().iter().map(outbox_runtime::Migration::sql).take(2).eq(released(dialect)));
+        assert!(
+            dialect
+                .migrations()
+                .iter()
+                .map(outbox_runtime::Migration::sql)
+                .take(2)
+                .eq(released(dialect))
+        );
     }
 }
 

@@ -24,7 +24,10 @@ struct Worker(Child);
 impl Worker {
     fn wait_for_an_append(&mut self) {
         let mut lines = BufReader::new(self.0.stdout.as_mut().unwrap()).lines();
-        assert!(lines.any(|line| line.unwrap().ends_with(APPENDED)), "a worker has ended by itself");
+        assert!(
+            lines.any(|line| line.unwrap().ends_with(APPENDED)),
+            "a worker has ended by itself"
+        );
     }
 }
 
@@ -37,7 +40,10 @@ impl Drop for Worker {
 /// Appends, follows, builds, and keeps an inline projection, all at once.
 async fn work(url: &str) {
     let pool = PgPool::connect(url).await.unwrap();
-    let store = Store::new(pool.clone()).with_inline(totals::<3, true, _>(&pool)).await.unwrap();
+    let store = Store::new(pool.clone())
+        .with_inline(totals::<3, true, _>(&pool))
+        .await
+        .unwrap();
     let write = async {
         let mut has_appended = false;
         loop {
@@ -58,7 +64,9 @@ async fn work(url: &str) {
         store.projector(totals::<2, false, _>(&pool)).workers(4),
         store.projector(totals::<3, true, _>(&pool)).workers(2),
     ];
-    let [first, second, third] = projectors.each_ref().map(|projector| projector.run_until(std::future::pending()));
+    let [first, second, third] = projectors
+        .each_ref()
+        .map(|projector| projector.run_until(std::future::pending()));
     tokio::join!(write, first, second, third);
 }
 
@@ -68,8 +76,12 @@ async fn projections() {
     if let Ok(url) = std::env::var(WORK_ON) {
         return work(&url).await;
     }
-    let setting = |name, default| std::env::var(name).map_or(default, |value| value.parse().unwrap());
-    let (kills, mut random) = (setting("OUTBOX_KILLS", 24), fastrand::Rng::with_seed(setting("OUTBOX_SEED", 1)));
+    let setting =
+        |name, default| std::env::var(name).map_or(default, |value| value.parse().unwrap());
+    let (kills, mut random) = (
+        setting("OUTBOX_KILLS", 24),
+        fastrand::Rng::with_seed(setting("OUTBOX_SEED", 1)),
+    );
     let mut cluster = Postgres::start(&[]);
     let url = cluster.create_database();
     let pool = PgPool::connect(&url).await.unwrap();
@@ -100,9 +112,21 @@ async fn projections() {
     drop(workers);
     // Waits for any append whose commit a worker had already sent.
     sql!(&pool, "BEGIN; LOCK outbox_events IN SHARE MODE; COMMIT").unwrap();
-    store.projector(totals::<1, false, _>(&pool)).catch_up().await.unwrap();
-    store.projector(totals::<2, false, _>(&pool)).catch_up().await.unwrap();
-    store.projector(totals::<3, true, _>(&pool)).catch_up().await.unwrap();
+    store
+        .projector(totals::<1, false, _>(&pool))
+        .catch_up()
+        .await
+        .unwrap();
+    store
+        .projector(totals::<2, false, _>(&pool))
+        .catch_up()
+        .await
+        .unwrap();
+    store
+        .projector(totals::<3, true, _>(&pool))
+        .catch_up()
+        .await
+        .unwrap();
     println!("{kills} kills, {} events", count!(&pool, "outbox_events"));
     assert_folds!(&pool, "totals1");
     assert_folds!(&pool, "totals2");

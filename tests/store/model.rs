@@ -4,7 +4,9 @@ use std::marker::PhantomData;
 use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
 use outbox_runtime::{EventSet, OutboxEvent, Personal};
-use outbox_store::{Aggregate, Appended, BoxError, Pool, Projection, Recorded, Shredded, Snapshots, Store};
+use outbox_store::{
+    Aggregate, Appended, BoxError, Pool, Projection, Recorded, Shredded, Snapshots, Store,
+};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -29,7 +31,12 @@ pub struct PaidV2 {
 
 impl From<PaidV1> for PaidV2 {
     fn from(old: PaidV1) -> Self {
-        Self { account: old.account, cents: old.dollars * 100, note: String::new(), at: UNIX_EPOCH }
+        Self {
+            account: old.account,
+            cents: old.dollars * 100,
+            note: String::new(),
+            at: UNIX_EPOCH,
+        }
     }
 }
 
@@ -55,7 +62,12 @@ pub enum Event {
 }
 
 pub fn paid(account: &str, cents: i64) -> Event {
-    Event::Paid(PaidV2 { account: account.to_owned(), cents, note: String::new(), at: second(cents.unsigned_abs()) })
+    Event::Paid(PaidV2 {
+        account: account.to_owned(),
+        cents,
+        note: String::new(),
+        at: second(cents.unsigned_abs()),
+    })
 }
 
 pub fn second(second: u64) -> SystemTime {
@@ -96,8 +108,13 @@ impl<const FOLD: u32> Aggregate for Account<FOLD> {
             }
             Event::Named(named) => {
                 self.names.push(named.name.clone());
-                self.names
-                    .extend(named.relatives.iter().filter_map(Personal::get).map(|relative| relative.name.clone()));
+                self.names.extend(
+                    named
+                        .relatives
+                        .iter()
+                        .filter_map(Personal::get)
+                        .map(|relative| relative.name.clone()),
+                );
                 self.greeting += named.name.get().map_or("?", String::as_str);
             }
         }
@@ -110,7 +127,10 @@ impl<const FOLD: u32> Aggregate for Account<FOLD> {
 
 /// Appends to the end of a stream.
 pub async fn add<P: Pool>(store: &Store<P>, account: &str, events: &[Event]) -> Appended {
-    store.execute(account, |_: &Account| Ok::<_, String>(events.to_vec())).await.unwrap()
+    store
+        .execute(account, |_: &Account| Ok::<_, String>(events.to_vec()))
+        .await
+        .unwrap()
 }
 
 /// The same statements on either kind of connection.
@@ -132,7 +152,9 @@ sql_for!(sqlx::PgConnection, sqlx::SqliteConnection);
 /// Keeps the table `totals<VERSION>`.
 pub struct Totals<C, const VERSION: u32, const INLINE: bool>(PhantomData<fn(C)>);
 
-pub fn totals<const VERSION: u32, const INLINE: bool, P: Pool>(_: &P) -> Totals<P::Connection, VERSION, INLINE> {
+pub fn totals<const VERSION: u32, const INLINE: bool, P: Pool>(
+    _: &P,
+) -> Totals<P::Connection, VERSION, INLINE> {
     Totals(PhantomData)
 }
 
@@ -144,15 +166,22 @@ impl<C: Sql, const VERSION: u32, const INLINE: bool> Projection for Totals<C, VE
     type Event = Event;
 
     async fn set_up(&self, db: &mut C) -> Result<(), BoxError> {
-        let columns = "account text PRIMARY KEY, events bigint, digest bigint, name text, named_at bigint";
-        db.run(format!("CREATE TABLE IF NOT EXISTS totals{VERSION} ({columns}); DELETE FROM totals{VERSION}")).await
+        let columns =
+            "account text PRIMARY KEY, events bigint, digest bigint, name text, named_at bigint";
+        db.run(format!(
+            "CREATE TABLE IF NOT EXISTS totals{VERSION} ({columns}); DELETE FROM totals{VERSION}"
+        ))
+        .await
     }
 
     async fn apply(&self, db: &mut C, recorded: Recorded<Event>) -> Result<(), BoxError> {
         let change = match recorded.event {
             Event::Paid(paid) => format!("digest = (digest * 31 + {}) % 1000000007", paid.cents),
             Event::Named(named) => named.name.get().map_or("name = NULL".to_owned(), |name| {
-                format!("name = '{name}', named_at = {}", micros(recorded.recorded_at))
+                format!(
+                    "name = '{name}', named_at = {}",
+                    micros(recorded.recorded_at)
+                )
             }),
         };
         let account = recorded.key;

@@ -32,8 +32,13 @@ enum Untagged {
     Other(Value),
 }
 
-fn through_value<S: serde::Serializer>(value: &impl Serialize, serializer: S) -> Result<S::Ok, S::Error> {
-    serde_json::to_value(value).map_err(serde::ser::Error::custom)?.serialize(serializer)
+fn through_value<S: serde::Serializer>(
+    value: &impl Serialize,
+    serializer: S,
+) -> Result<S::Ok, S::Error> {
+    serde_json::to_value(value)
+        .map_err(serde::ser::Error::custom)?
+        .serialize(serializer)
 }
 
 fn submitted(field: &str, value: &Value) -> Submitted {
@@ -50,7 +55,12 @@ impl Aggregate for Form {
     type Event = Submitted;
 
     fn apply(&mut self, event: &Submitted) {
-        self.0.extend(event.raw.clone().map(|raw| serde_json::from_value(raw).unwrap()));
+        self.0.extend(
+            event
+                .raw
+                .clone()
+                .map(|raw| serde_json::from_value(raw).unwrap()),
+        );
     }
 
     fn snapshots() -> Option<Snapshots<Self>> {

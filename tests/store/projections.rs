@@ -11,7 +11,14 @@ use crate::model::{Account, add, assert_folds, paid, totals};
 
 pub async fn fill<P: Pool>(store: &Store<P>, accounts: u32, events: i64) {
     for account in (0..accounts).map(|account| format!("a{account}")) {
-        add(store, &account, &(1..=events).map(|cents| paid(&account, cents)).collect::<Vec<_>>()).await;
+        add(
+            store,
+            &account,
+            &(1..=events)
+                .map(|cents| paid(&account, cents))
+                .collect::<Vec<_>>(),
+        )
+        .await;
     }
 }
 
@@ -21,7 +28,9 @@ pub async fn wait<P: Pool, Q: Projection>(
     appended: &Appended,
     seconds: u64,
 ) -> Result<(), Error> {
-    store.wait_for::<Q>(appended, Duration::from_secs(seconds)).await
+    store
+        .wait_for::<Q>(appended, Duration::from_secs(seconds))
+        .await
 }
 
 on_both! {

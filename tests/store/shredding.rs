@@ -11,17 +11,35 @@ use crate::databases::{count, on_both, sql};
 use crate::model::{Account, Event, Named, Relative, add, paid, totals};
 
 fn named(account: &str, marker: &str) -> Named {
-    let relative = Relative { relation: format!("{marker}-relation"), name: Personal::new("other", "kept".to_owned()) };
-    let own = Relative { relation: "self".to_owned(), name: Personal::new(account, format!("{marker}-nested")) };
-    let relatives = vec![Personal::new(account, relative), Personal::new("other", own)];
-    Named { account: account.to_owned(), name: Personal::new(account, format!("{marker}-name")), relatives }
+    let relative = Relative {
+        relation: format!("{marker}-relation"),
+        name: Personal::new("other", "kept".to_owned()),
+    };
+    let own = Relative {
+        relation: "self".to_owned(),
+        name: Personal::new(account, format!("{marker}-nested")),
+    };
+    let relatives = vec![
+        Personal::new(account, relative),
+        Personal::new("other", own),
+    ];
+    Named {
+        account: account.to_owned(),
+        name: Personal::new(account, format!("{marker}-name")),
+        relatives,
+    }
 }
 
 fn names(account: &Account<1>) -> Vec<&str> {
     account
         .names
         .iter()
-        .map(|name| name.get().map_or(if name.is_erased() { "erased" } else { "sealed" }, String::as_str))
+        .map(|name| {
+            name.get().map_or(
+                if name.is_erased() { "erased" } else { "sealed" },
+                String::as_str,
+            )
+        })
         .collect()
 }
 
@@ -41,13 +59,20 @@ trait Dump {
 impl Dump for sqlx::PgPool {
     async fn dump(&self) -> String {
         let database = self.connect_options().get_database().unwrap().to_owned();
-        outbox_testbed::run(outbox_testbed::Postgres::shared().client("pg_dump").arg(database))
+        outbox_testbed::run(
+            outbox_testbed::Postgres::shared()
+                .client("pg_dump")
+                .arg(database),
+        )
     }
 }
 
 impl Dump for sqlx::SqlitePool {
     async fn dump(&self) -> String {
-        let copy = self.connect_options().get_filename().with_extension(fastrand::u64(..).to_string());
+        let copy = self
+            .connect_options()
+            .get_filename()
+            .with_extension(fastrand::u64(..).to_string());
         sql!(self, "VACUUM INTO '{}'", copy.display()).unwrap();
         String::from_utf8_lossy(&std::fs::read(copy).unwrap()).into_owned()
     }
@@ -167,12 +192,32 @@ impl<S: tracing::Subscriber> Layer<S> for LockWaits {
 async fn a_shred_waits_for_an_open_append_that_has_the_plain_data() {
     let (pool, ()) = crate::databases::postgres().await;
     migrate(&pool).await.unwrap();
-    let store = Store::new(pool.clone()).with_inline(totals::<1, true, _>(&pool)).await.unwrap();
-    add(&store, "b", &[Event::Named(Named { account: "b".into(), ..named("a", "first") })]).await;
+    let store = Store::new(pool.clone())
+        .with_inline(totals::<1, true, _>(&pool))
+        .await
+        .unwrap();
+    add(
+        &store,
+        "b",
+        &[Event::Named(Named {
+            account: "b".into(),
+            ..named("a", "first")
+        })],
+    )
+    .await;
     let mut open = pool.begin().await.unwrap();
-    store.append::<Account>(&mut open, "a", 0, &[Event::Named(named("a", "MARKER"))]).await.unwrap();
-    let settings = [("log_lock_waits", "on"), ("deadlock_timeout", "1ms"), ("client_min_messages", "log")];
-    let elsewhere = Store::new(sqlx::PgPool::connect_lazy_with((*pool.connect_options()).clone().options(settings)));
+    store
+        .append::<Account>(&mut open, "a", 0, &[Event::Named(named("a", "MARKER"))])
+        .await
+        .unwrap();
+    let settings = [
+        ("log_lock_waits", "on"),
+        ("deadlock_timeout", "1ms"),
+        ("client_min_messages", "log"),
+    ];
+    let elsewhere = Store::new(sqlx::PgPool::connect_lazy_with(
+        (*pool.connect_options()).clone().options(settings),
+    ));
     let (sender, mut lock_waits) = mpsc::unbounded_channel();
     let listener = tracing_subscriber::registry().with(LockWaits(sender));
     let (done, is_done) = oneshot::channel();
@@ -196,15 +241,20 @@ async fn a_shredded_key_leaves_no_copy_in_a_sqlite_file() {
     migrate(&pool).await.unwrap();
     let (store, mut tx) = (Store::new(pool.clone()), pool.begin().await.unwrap());
     for subject in 0..300 {
-        store.seal(&mut tx, &named(&subject.to_string(), "x")).await.unwrap();
+        store
+            .seal(&mut tx, &named(&subject.to_string(), "x"))
+            .await
+            .unwrap();
     }
     tx.commit().await.unwrap();
-    let keys = sqlx::query_as::<_, (String, String)>("SELECT subject, secret FROM outbox_keys LIMIT 60");
+    let keys =
+        sqlx::query_as::<_, (String, String)>("SELECT subject, secret FROM outbox_keys LIMIT 60");
     let keys = keys.fetch_all(&pool).await.unwrap();
     for (subject, _) in &keys {
         store.shred(subject).await.unwrap();
     }
     sql!(&pool, "PRAGMA wal_checkpoint(TRUNCATE)").unwrap();
-    let file = String::from_utf8_lossy(&std::fs::read(files.path().join("test.db")).unwrap()).into_owned();
+    let file =
+        String::from_utf8_lossy(&std::fs::read(files.path().join("test.db")).unwrap()).into_owned();
     assert!(file.contains("outbox_keys") && !keys.iter().any(|(_, secret)| file.contains(secret)));
 }

@@ -179,9 +179,28 @@ on_both! {
 
 #[test]
 fn decisions_are_tested_without_a_database() {
-    let withdraw = |account: &Account| if account.cents >= 5 { Ok(vec![paid("a", -5)]) } else { Err("too little") };
-    assert_eq!(given([paid("a", 7)]).when(withdraw).then([paid("a", -5)]).cents, 2);
-    given([paid("a", 4)]).when(withdraw).then_refused(&"too little");
+    let withdraw = |account: &Account| {
+        if account.cents >= 5 {
+            Ok(vec![paid("a", -5)])
+        } else {
+            Err("too little")
+        }
+    };
+    assert_eq!(
+        given([paid("a", 7)])
+            .when(withdraw)
+            .then([paid("a", -5)])
+            .cents,
+        2
+    );
+    given([paid("a", 4)])
+        .when(withdraw)
+        .then_refused(&"too little");
     assert!(std::panic::catch_unwind(|| given([paid("a", 4)]).when(withdraw).then([])).is_err());
-    assert!(std::panic::catch_unwind(|| given([paid("a", 7)]).when(withdraw).then_refused(&"too little")).is_err());
+    assert!(
+        std::panic::catch_unwind(|| given([paid("a", 7)])
+            .when(withdraw)
+            .then_refused(&"too little"))
+        .is_err()
+    );
 }

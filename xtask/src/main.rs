@@ -36,8 +36,15 @@ const PUBLISHED: &[&str] = &[
 ];
 
 /// The binary's tests that choose their own mode, or use no PostgreSQL.
-const ONE_MODE: [&str; 7] =
-    ["kill::", "kafka::", "cdc::", "connections::", "tls::", "manual::", "outlives_its_leader::"];
+const ONE_MODE: [&str; 7] = [
+    "kill::",
+    "kafka::",
+    "cdc::",
+    "connections::",
+    "tls::",
+    "manual::",
+    "outlives_its_leader::",
+];
 
 fn main() -> ExitCode {
     let arguments: Vec<String> = env::args().skip(1).collect();
@@ -47,10 +54,20 @@ fn main() -> ExitCode {
         Some((task, kills @ ([] | [_]))) if task == "kill-test" => {
             kill_test(kills.first().map_or("200", String::as_str))
         }
-        Some((task, [])) if task == "debezium" => Program::POSTGRES.ensure().map(|()| debezium::test()),
-        Some((task, parts)) if task == "bench" => {
-            with_servers(cargo().args(["run", "--release", "--manifest-path", "benches/Cargo.toml", "--"]).args(parts))
+        Some((task, [])) if task == "debezium" => {
+            Program::POSTGRES.ensure().map(|()| debezium::test())
         }
+        Some((task, parts)) if task == "bench" => with_servers(
+            cargo()
+                .args([
+                    "run",
+                    "--release",
+                    "--manifest-path",
+                    "benches/Cargo.toml",
+                    "--",
+                ])
+                .args(parts),
+        ),
         Some((task, [])) if task == "minimum-rust" => minimum_rust::check(),
         Some((task, [])) if task == "semver" => semver::check(),
         Some((task, [])) if task == "release" => release::check(),
@@ -70,29 +87,67 @@ fn main() -> ExitCode {
 fn test(filters: &[String]) -> Result<(), String> {
     install()?;
     succeed(cargo().args(["test", "--workspace", "--no-run"]))?;
-    let log = tempfile::NamedTempFile::new().map_err(|error| format!("cannot make a temporary file: {error}"))?;
-    let output = || log.as_file().try_clone().map_err(|error| format!("cannot open the log: {error}"));
+    let log = tempfile::NamedTempFile::new()
+        .map_err(|error| format!("cannot make a temporary file: {error}"))?;
+    let output = || {
+        log.as_file()
+            .try_clone()
+            .map_err(|error| format!("cannot open the log: {error}"))
+    };
     let [mut plain, mut served, mut in_cdc] = [cargo(), cargo(), cargo()];
-    plain.args(["test", "--workspace", "--no-fail-fast", "--"]).args(filters);
-    served
-        .args(["test", "--workspace", "--tests", "--no-fail-fast", "--", "--ignored", "--test-threads=3"])
+    plain
+        .args(["test", "--workspace", "--no-fail-fast", "--"])
         .args(filters);
-    in_cdc.args(["test", "--workspace", "--test", "operate", "--", "--ignored", "--test-threads=3"]).args(filters);
-    in_cdc.args(ONE_MODE.iter().flat_map(|tests| ["--skip", tests])).env("OUTBOX_MODE", "cdc");
+    served
+        .args([
+            "test",
+            "--workspace",
+            "--tests",
+            "--no-fail-fast",
+            "--",
+            "--ignored",
+            "--test-threads=3",
+        ])
+        .args(filters);
+    in_cdc
+        .args([
+            "test",
+            "--workspace",
+            "--test",
+            "operate",
+            "--",
+            "--ignored",
+            "--test-threads=3",
+        ])
+        .args(filters);
+    in_cdc
+        .args(ONE_MODE.iter().flat_map(|tests| ["--skip", tests]))
+        .env("OUTBOX_MODE", "cdc");
     served.stdout(output()?).stderr(output()?);
     in_cdc.stdout(output()?).stderr(output()?);
-    let served = std::thread::spawn(move || with_servers(&mut served).and(with_servers(&mut in_cdc)));
+    let served =
+        std::thread::spawn(move || with_servers(&mut served).and(with_servers(&mut in_cdc)));
     let plain = succeed(&mut plain);
     eprintln!("\nWaiting for the tests that need servers.");
-    let served = served.join().unwrap_or_else(|_| Err("the servers did not stop".to_owned()));
-    print!("{}", String::from_utf8_lossy(&fs::read(log.path()).unwrap_or_default()));
+    let served = served
+        .join()
+        .unwrap_or_else(|_| Err("the servers did not stop".to_owned()));
+    print!(
+        "{}",
+        String::from_utf8_lossy(&fs::read(log.path()).unwrap_or_default())
+    );
     plain.and(served)
 }
 
 fn succeed(command: &mut Command) -> Result<(), String> {
-    let status =
-        command.status().map_err(|error| format!("cannot run {}: {error}", command.get_program().display()))?;
-    if status.success() { Ok(()) } else { Err("the task failed; see above".to_owned()) }
+    let status = command
+        .status()
+        .map_err(|error| format!("cannot run {}: {error}", command.get_program().display()))?;
+    if status.success() {
+        Ok(())
+    } else {
+        Err("the task failed; see above".to_owned())
+    }
 }
 
 fn kill_test(kills: &str) -> Result<(), String> {
@@ -110,23 +165,40 @@ fn kill_test(kills: &str) -> Result<(), String> {
         "kill::",
     ];
     let seed = env::var("OUTBOX_SEED").unwrap_or_else(|_| std::process::id().to_string());
-    with_servers(cargo().args(arguments).env("OUTBOX_KILLS", kills).env("OUTBOX_SEED", seed))
+    with_servers(
+        cargo()
+            .args(arguments)
+            .env("OUTBOX_KILLS", kills)
+            .env("OUTBOX_SEED", seed),
+    )
 }
 
 fn install() -> Result<(), String> {
-    Program::BUILD.iter().chain(Program::ALL).try_for_each(Program::ensure)?;
-    Download::ALL.iter().try_for_each(|download| download.ensure().map(drop))
+    Program::BUILD
+        .iter()
+        .chain(Program::ALL)
+        .try_for_each(Program::ensure)?;
+    Download::ALL
+        .iter()
+        .try_for_each(|download| download.ensure().map(drop))
 }
 
 /// Runs a command whose tests start servers, and returns once all of those are gone.
 fn with_servers(command: &mut Command) -> Result<(), String> {
     install()?;
     // Under root, servers run as another user, who must be able to pass through.
-    let scratch = tempfile::Builder::new().prefix("outbox-").permissions(fs::Permissions::from_mode(0o755)).tempdir();
+    let scratch = tempfile::Builder::new()
+        .prefix("outbox-")
+        .permissions(fs::Permissions::from_mode(0o755))
+        .tempdir();
     let scratch = scratch.map_err(|error| format!("cannot make a temporary folder: {error}"))?;
     let outcome = succeed(command.env("TMPDIR", scratch.path()));
     wait_until("the servers have stopped", || {
-        !fs::read_dir(scratch.path()).into_iter().flatten().flatten().any(|entry| entry.path().join("pid").exists())
+        !fs::read_dir(scratch.path())
+            .into_iter()
+            .flatten()
+            .flatten()
+            .any(|entry| entry.path().join("pid").exists())
     });
     outcome
 }
@@ -134,9 +206,13 @@ fn with_servers(command: &mut Command) -> Result<(), String> {
 /// What `cargo metadata` says of each.
 fn published_packages(cargo: &mut Command) -> Result<Vec<serde_json::Value>, String> {
     let metadata = outbox_testbed::run(cargo.args(["metadata", "--no-deps", "--format-version=1"]));
-    let metadata: serde_json::Value = serde_json::from_str(&metadata).map_err(|error| error.to_string())?;
+    let metadata: serde_json::Value =
+        serde_json::from_str(&metadata).map_err(|error| error.to_string())?;
     let packages = metadata["packages"].as_array().into_iter().flatten();
-    Ok(packages.filter(|package| PUBLISHED.iter().any(|name| package["name"] == *name)).cloned().collect())
+    Ok(packages
+        .filter(|package| PUBLISHED.iter().any(|name| package["name"] == *name))
+        .cloned()
+        .collect())
 }
 
 /// Builds a package's binary with optimizations, and gives its path.
@@ -151,9 +227,13 @@ fn build_release(package: &str, binary: &str) -> Result<std::path::PathBuf, Stri
         "--bin",
         binary,
     ]);
-    let output =
-        build.stderr(std::process::Stdio::inherit()).output().map_err(|error| format!("cannot run cargo: {error}"))?;
-    let messages = serde_json::Deserializer::from_slice(&output.stdout).into_iter::<serde_json::Value>().flatten();
+    let output = build
+        .stderr(std::process::Stdio::inherit())
+        .output()
+        .map_err(|error| format!("cannot run cargo: {error}"))?;
+    let messages = serde_json::Deserializer::from_slice(&output.stdout)
+        .into_iter::<serde_json::Value>()
+        .flatten();
     messages
         .filter_map(|message| Some(message["executable"].as_str()?.into()))
         .last()

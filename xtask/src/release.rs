@@ -14,13 +14,26 @@ pub fn check() -> Result<(), String> {
     semver::check()?;
     Program::PROMTOOL.ensure()?;
     let deploy = root().join("deploy");
-    succeed(Command::new(Program::PROMTOOL.path()).args(["test", "rules", "alerts.test.yml"]).current_dir(deploy))?;
+    succeed(
+        Command::new(Program::PROMTOOL.path())
+            .args(["test", "rules", "alerts.test.yml"])
+            .current_dir(deploy),
+    )?;
 
-    let libraries = PUBLISHED[..PUBLISHED.len() - 2].iter().flat_map(|package| ["--package", package]);
-    succeed(cargo().args(["doc", "--no-deps", "--all-features"]).args(libraries).env("RUSTDOCFLAGS", "-D warnings"))?;
+    let libraries = PUBLISHED[..PUBLISHED.len() - 2]
+        .iter()
+        .flat_map(|package| ["--package", package]);
+    succeed(
+        cargo()
+            .args(["doc", "--no-deps", "--all-features"])
+            .args(libraries)
+            .env("RUSTDOCFLAGS", "-D warnings"),
+    )?;
     each_feature_alone(&packages)?;
     succeed(
-        cargo().args(["package", "--allow-dirty"]).args(PUBLISHED.iter().flat_map(|package| ["--package", package])),
+        cargo()
+            .args(["package", "--allow-dirty"])
+            .args(PUBLISHED.iter().flat_map(|package| ["--package", package])),
     )
 }
 
@@ -29,7 +42,12 @@ fn pinned_exactly(packages: &[Value]) -> Result<(), String> {
     for package in packages {
         let dependencies = package["dependencies"].as_array().into_iter().flatten();
         for dependency in dependencies.filter(|dependency| dependency["kind"] != "dev") {
-            let Some(sibling) = packages.iter().find(|sibling| sibling["name"] == dependency["name"]) else { continue };
+            let Some(sibling) = packages
+                .iter()
+                .find(|sibling| sibling["name"] == dependency["name"])
+            else {
+                continue;
+            };
             let exact = format!("={}", sibling["version"].as_str().unwrap_or_default());
             if dependency["req"] != exact {
                 return Err(format!(
@@ -45,10 +63,22 @@ fn pinned_exactly(packages: &[Value]) -> Result<(), String> {
 fn each_feature_alone(packages: &[Value]) -> Result<(), String> {
     for package in packages {
         let name = package["name"].as_str().unwrap_or_default();
-        let features = package["features"].as_object().into_iter().flat_map(serde_json::Map::keys).map(String::as_str);
+        let features = package["features"]
+            .as_object()
+            .into_iter()
+            .flat_map(serde_json::Map::keys)
+            .map(String::as_str);
         for feature in features.filter(|feature| *feature != "default").chain([""]) {
             eprintln!("{name} with [{feature}]");
-            let arguments = ["clippy", "--quiet", "--package", name, "--no-default-features", "--features", feature];
+            let arguments = [
+                "clippy",
+                "--quiet",
+                "--package",
+                name,
+                "--no-default-features",
+                "--features",
+                feature,
+            ];
             succeed(cargo().args(arguments).args(["--", "-D", "warnings"]))?;
         }
     }
@@ -57,5 +87,7 @@ fn each_feature_alone(packages: &[Value]) -> Result<(), String> {
 
 #[test]
 fn the_published_crates_pin_each_other() {
-    published_packages(&mut cargo()).and_then(|packages| pinned_exactly(&packages)).unwrap();
+    published_packages(&mut cargo())
+        .and_then(|packages| pinned_exactly(&packages))
+        .unwrap();
 }

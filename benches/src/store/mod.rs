@@ -55,7 +55,10 @@ impl Side for (Store<sqlx::PgPool>, sqlx::PgPool) {
     fn append(&self, key: String, events: usize) -> LocalBoxFuture<'_, ()> {
         Box::pin(async move {
             let mut tx = self.1.begin().await.unwrap();
-            self.0.append::<Order>(&mut tx, &key, 0, &vec![placed(&key); events]).await.unwrap();
+            self.0
+                .append::<Order>(&mut tx, &key, 0, &vec![placed(&key); events])
+                .await
+                .unwrap();
             tx.commit().await.unwrap();
         })
     }
@@ -65,7 +68,13 @@ impl Side for (Store<sqlx::PgPool>, sqlx::PgPool) {
     }
 
     fn project(&self, counter: Counter) -> Option<LocalBoxFuture<'_, ()>> {
-        Some(Box::pin(async { self.0.projector(Counting(counter)).catch_up().await.unwrap() }))
+        Some(Box::pin(async {
+            self.0
+                .projector(Counting(counter))
+                .catch_up()
+                .await
+                .unwrap()
+        }))
     }
 }
 
@@ -106,11 +115,21 @@ async fn catch_up(number: usize) -> f64 {
 }
 
 pub async fn run() -> Vec<Figure> {
-    let sides = [filled(0).await, filled(1).await, filled(2).await, filled(3).await];
+    let sides = [
+        filled(0).await,
+        filled(1).await,
+        filled(2).await,
+        filled(3).await,
+    ];
     let load = async |side: usize| assert_eq!(sides[side].load("s7".into()).await, 4_200_000);
     let loads: [f64; 4] = rounds(5, async |side| rate(1, || load(side)).await).await;
-    let appends: [f64; 4] =
-        rounds(5, async |side| rate(8, || sides[side].append(uuid::Uuid::now_v7().to_string(), 1)).await).await;
+    let appends: [f64; 4] = rounds(5, async |side| {
+        rate(8, || {
+            sides[side].append(uuid::Uuid::now_v7().to_string(), 1)
+        })
+        .await
+    })
+    .await;
     drop(sides);
     let catch_ups: [f64; 3] = rounds(3, catch_up).await;
     let jobs = [
@@ -119,8 +138,12 @@ pub async fn run() -> Vec<Figure> {
         ("Projection catch-up", &catch_ups),
     ];
     let figures = jobs.into_iter().flat_map(|(job, rates)| {
-        let peers = ["mire", "disintegrate", "postgres-es"].into_iter().zip(&rates[1..]);
-        peers.map(move |(peer, theirs)| Figure::ratio(&format!("{job}, against {peer}"), rates[0], *theirs, 1.0))
+        let peers = ["mire", "disintegrate", "postgres-es"]
+            .into_iter()
+            .zip(&rates[1..]);
+        peers.map(move |(peer, theirs)| {
+            Figure::ratio(&format!("{job}, against {peer}"), rates[0], *theirs, 1.0)
+        })
     });
     figures.collect()
 }

@@ -44,7 +44,11 @@ impl mire::Aggregate for Order {
 impl mire::TransactionalEventHandler for Counting {
     type Aggregate = Order;
 
-    async fn handle(&self, _: mire::HandledEvent<MireEvent>, _: &mut sqlx::PgConnection) -> anyhow::Result<()> {
+    async fn handle(
+        &self,
+        _: mire::HandledEvent<MireEvent>,
+        _: &mut sqlx::PgConnection,
+    ) -> anyhow::Result<()> {
         self.0.fetch_add(1, Ordering::Relaxed);
         Ok(())
     }
@@ -54,7 +58,11 @@ impl Side for mire::EventStore {
     fn append(&self, key: String, events: usize) -> LocalBoxFuture<'_, ()> {
         Box::pin(async move {
             let mut order = mire::AggregateRoot::<Order>::new(&key);
-            (0..events).for_each(|_| order.record(MireEvent::Placed { order: placed(&key) }));
+            (0..events).for_each(|_| {
+                order.record(MireEvent::Placed {
+                    order: placed(&key),
+                })
+            });
             let mut tx = self.begin_transaction().await.unwrap();
             tx.save(&mut order).await.unwrap();
             tx.commit().await.unwrap();
@@ -62,12 +70,20 @@ impl Side for mire::EventStore {
     }
 
     fn load(&self, key: String) -> LocalBoxFuture<'_, u64> {
-        Box::pin(async move { mire::EventStore::load::<Order>(self, &key).await.unwrap().unwrap().state.0 })
+        Box::pin(async move {
+            mire::EventStore::load::<Order>(self, &key)
+                .await
+                .unwrap()
+                .unwrap()
+                .state
+                .0
+        })
     }
 
     fn project(&self, counter: Counter) -> Option<LocalBoxFuture<'_, ()>> {
-        let runner =
-            mire::ProjectionRunner::builder(self.clone()).subscribe_transactional("count", Counting(counter)).build();
+        let runner = mire::ProjectionRunner::builder(self.clone())
+            .subscribe_transactional("count", Counting(counter))
+            .build();
         let stop = tokio_util::sync::CancellationToken::new();
         Some(Box::pin(async move {
             let _on_drop = stop.clone().drop_guard();
@@ -89,7 +105,10 @@ pub async fn disintegrate() -> impl Side {
         "fn_event_store_begin_epoch",
     ];
     for part in parts {
-        let sql = peer_file("disintegrate-postgres", &format!("src/event_store/sql/{part}.sql"));
+        let sql = peer_file(
+            "disintegrate-postgres",
+            &format!("src/event_store/sql/{part}.sql"),
+        );
         database.sql(sql.replace("0xFFFFFFFF", "4294967295")).await;
     }
     database
@@ -130,10 +149,19 @@ impl disintegrate::EventListener<i64, OrderEvent> for Listener {
 impl Side for Disintegrate {
     fn append(&self, key: String, events: usize) -> LocalBoxFuture<'_, ()> {
         Box::pin(async move {
-            let events = vec![OrderEvent::Placed { order_id: key.clone(), order: placed(&key) }; events];
+            let events = vec![
+                OrderEvent::Placed {
+                    order_id: key.clone(),
+                    order: placed(&key)
+                };
+                events
+            ];
             let stream: StreamQuery<i64, OrderEvent> = query!(OrderEvent; order_id == key);
             // Its serializable transactions may fail for appends to other streams, and are then retried.
-            while disintegrate::EventStore::append(self, events.clone(), stream.clone(), 0).await.is_err() {}
+            while disintegrate::EventStore::append(self, events.clone(), stream.clone(), 0)
+                .await
+                .is_err()
+            {}
         })
     }
 
@@ -147,14 +175,17 @@ impl Side for Disintegrate {
                 }
                 StreamItem::End(_) => 0,
             };
-            disintegrate::EventStore::stream(self, &stream).map(cents).fold(0, async |sum, cents| sum + cents).await
+            disintegrate::EventStore::stream(self, &stream)
+                .map(cents)
+                .fold(0, async |sum, cents| sum + cents)
+                .await
         })
     }
 
     fn project(&self, counter: Counter) -> Option<LocalBoxFuture<'_, ()>> {
         let config = PgEventListenerConfig::poller(Duration::from_millis(5));
-        let listener =
-            PgEventListener::builder(self.clone()).register_listener(Listener(counter, query!(OrderEvent)), config);
+        let listener = PgEventListener::builder(self.clone())
+            .register_listener(Listener(counter, query!(OrderEvent)), config);
         Some(Box::pin(async { listener.start().await.unwrap() }))
     }
 }
@@ -164,7 +195,9 @@ pub async fn postgres_es() -> impl Side {
     // Its init.sql also creates a role, which may exist.
     database.sql("DROP ROLE IF EXISTS test_user").await;
     database.install("postgres-es", &["db/init.sql"]).await;
-    PersistedEventStore::<_, Order>::new_event_store(PostgresEventRepository::new(database.older_pool().await))
+    PersistedEventStore::<_, Order>::new_event_store(PostgresEventRepository::new(
+        database.older_pool().await,
+    ))
 }
 
 impl cqrs_es::DomainEvent for Placed {
@@ -208,12 +241,20 @@ impl Side for PersistedEventStore<PostgresEventRepository, Order> {
                 current_sequence: 0,
                 current_snapshot: None,
             };
-            cqrs_es::EventStore::commit(self, events, new, HashMap::new()).await.unwrap();
+            cqrs_es::EventStore::commit(self, events, new, HashMap::new())
+                .await
+                .unwrap();
         })
     }
 
     fn load(&self, key: String) -> LocalBoxFuture<'_, u64> {
-        Box::pin(async move { cqrs_es::EventStore::load_aggregate(self, &key).await.unwrap().aggregate.0 })
+        Box::pin(async move {
+            cqrs_es::EventStore::load_aggregate(self, &key)
+                .await
+                .unwrap()
+                .aggregate
+                .0
+        })
     }
 
     fn project(&self, _: Counter) -> Option<LocalBoxFuture<'_, ()>> {

@@ -16,7 +16,11 @@ pub fn run(workspace: &Workspace, against: Option<&str>, mode: Compatibility) ->
     let folder = workspace.root.join(SCHEMAS);
     let repository = Repository::open(&workspace.root)?;
     let base = repository.base(against)?;
-    let parent = if matches!(base, Base::Main { .. }) { repository.first_parent()? } else { None };
+    let parent = if matches!(base, Base::Main { .. }) {
+        repository.first_parent()?
+    } else {
+        None
+    };
     let on_disk = files::read_contracts(&folder)?;
     let waivers = waiver::read(&folder)?;
     let build = Build::new(workspace)?;
@@ -33,12 +37,20 @@ pub fn run(workspace: &Workspace, against: Option<&str>, mode: Compatibility) ->
             }
         }
     };
-    let old = baseline.as_ref().map(|commit| repository.contracts_at(commit)).transpose()?.unwrap_or_default();
+    let old = baseline
+        .as_ref()
+        .map(|commit| repository.contracts_at(commit))
+        .transpose()?
+        .unwrap_or_default();
     let gate = Gate {
         old: &old,
         new: &new,
         mode,
-        history: &|id| baseline.as_ref().map_or(Ok(Vec::new()), |commit| repository.history(commit, id)),
+        history: &|id| {
+            baseline
+                .as_ref()
+                .map_or(Ok(Vec::new()), |commit| repository.history(commit, id))
+        },
         ident: &|id| build.events.get(id).map(|(found, _)| found.ident.clone()),
     };
     let mut findings = gate.findings()?;
@@ -49,8 +61,15 @@ pub fn run(workspace: &Workspace, against: Option<&str>, mode: Compatibility) ->
     for finding in &mut findings {
         let id = finding.id();
         finding.location = match build.events.get(&id) {
-            Some((found, _)) => Some(build.sources.locate(&found.location, &source_pointer(finding))),
-            None => new.contains_key(&id).then(|| Location { file: format!("{SCHEMAS}/{}", id.file()), line: 1 }),
+            Some((found, _)) => Some(
+                build
+                    .sources
+                    .locate(&found.location, &source_pointer(finding)),
+            ),
+            None => new.contains_key(&id).then(|| Location {
+                file: format!("{SCHEMAS}/{}", id.file()),
+                line: 1,
+            }),
         };
     }
     findings.extend(build.unbuilt.iter().map(not_built));
@@ -58,8 +77,11 @@ pub fn run(workspace: &Workspace, against: Option<&str>, mode: Compatibility) ->
     let count = build.events.len();
     let scope = match &baseline {
         Some(commit) if !old.is_empty() => {
-            let shallow =
-                if repository.is_shallow() { " The clone is shallow, so earlier releases may be missed." } else { "" };
+            let shallow = if repository.is_shallow() {
+                " The clone is shallow, so earlier releases may be missed."
+            } else {
+                ""
+            };
             format!(
                 "Compared {count} event version{} with commit {commit:.10}.{shallow}",
                 if count == 1 { "" } else { "s" }
@@ -67,7 +89,11 @@ pub fn run(workspace: &Workspace, against: Option<&str>, mode: Compatibility) ->
         }
         _ => "There is no baseline yet: no earlier commit has schemas to compare with.".to_owned(),
     };
-    Ok(Report { findings, scope, prefix: repository.prefix })
+    Ok(Report {
+        findings,
+        scope,
+        prefix: repository.prefix,
+    })
 }
 
 /// A finding from the real code has only a path, whose first name is a field of the event.
@@ -79,9 +105,15 @@ fn source_pointer(finding: &Finding) -> String {
 }
 
 fn stale(on_disk: &Contracts, new: &Contracts) -> Vec<Finding> {
-    let differing = new.iter().filter(|(id, contract)| on_disk.get(id) != Some(contract));
+    let differing = new
+        .iter()
+        .filter(|(id, contract)| on_disk.get(id) != Some(contract));
     let finding = |id: &EventVersion| {
-        let state = if on_disk.contains_key(id) { "is stale: it does not match the code" } else { "is missing" };
+        let state = if on_disk.contains_key(id) {
+            "is stale: it does not match the code"
+        } else {
+            "is missing"
+        };
         Finding::new(
             id,
             Severity::Breaking,
@@ -94,9 +126,20 @@ fn stale(on_disk: &Contracts, new: &Contracts) -> Vec<Finding> {
 }
 
 fn not_built((ident, location): &(String, Location)) -> Finding {
-    let id = EventVersion { name: ident.clone(), version: 0 };
+    let id = EventVersion {
+        name: ident.clone(),
+        version: 0,
+    };
     let fix = "Choose its features with `--features`, or under `[workspace.metadata.outbox]`.";
-    let finding =
-        Finding::new(&id, Severity::Warning, "not-built", "This event was not built, so it is not checked.", fix);
-    Finding { location: Some(location.clone()), ..finding }
+    let finding = Finding::new(
+        &id,
+        Severity::Warning,
+        "not-built",
+        "This event was not built, so it is not checked.",
+        fix,
+    );
+    Finding {
+        location: Some(location.clone()),
+        ..finding
+    }
 }

@@ -18,14 +18,26 @@ use crate::report::Report;
 type Documents = BTreeMap<String, (PathBuf, Value)>;
 
 pub fn run(old_path: &Path, new_path: &Path, mode: Compatibility) -> Result<Report> {
-    let is_folder = |path: &Path| Ok::<_, Error>(path.metadata().map_err(Error::io("read", path))?.is_dir());
+    let is_folder =
+        |path: &Path| Ok::<_, Error>(path.metadata().map_err(Error::io("read", path))?.is_dir());
     let folders = is_folder(old_path)?;
     if folders != is_folder(new_path)? {
-        return Err(Error::Unlike(old_path.display().to_string(), new_path.display().to_string()));
+        return Err(Error::Unlike(
+            old_path.display().to_string(),
+            new_path.display().to_string(),
+        ));
     }
-    let single = (!folders).then(|| new_path.file_name().unwrap_or_default().to_string_lossy().into_owned());
-    let (mut old_documents, mut new_documents) =
-        (read(old_path, single.as_deref())?, read(new_path, single.as_deref())?);
+    let single = (!folders).then(|| {
+        new_path
+            .file_name()
+            .unwrap_or_default()
+            .to_string_lossy()
+            .into_owned()
+    });
+    let (mut old_documents, mut new_documents) = (
+        read(old_path, single.as_deref())?,
+        read(new_path, single.as_deref())?,
+    );
     if old_documents.is_empty() && new_documents.is_empty() {
         return Err(Error::NoSchemas(new_path.display().to_string()));
     }
@@ -48,28 +60,44 @@ pub fn run(old_path: &Path, new_path: &Path, mode: Compatibility) -> Result<Repo
     new_documents.retain(|_, (_, new)| ours(new));
     let ((mut old, _), (new, paths)) = (contracts(old_documents)?, contracts(new_documents)?);
     // Two files of one event are compared whatever their versions.
-    if let (false, Some(id), Some((_, mut contract))) = (folders, new.keys().next(), old.clone().pop_first())
+    if let (false, Some(id), Some((_, mut contract))) =
+        (folders, new.keys().next(), old.clone().pop_first())
         && contract.metadata.name == id.name
     {
         contract.metadata.version = id.version;
         old = Contracts::from([(id.clone(), contract)]);
     }
 
-    let gate = Gate { old: &old, new: &new, mode, history: &|_| Ok(Vec::new()), ident: &|_| None };
+    let gate = Gate {
+        old: &old,
+        new: &new,
+        mode,
+        history: &|_| Ok(Vec::new()),
+        ident: &|_| None,
+    };
     findings.extend(gate.findings()?);
     gate.excuse_unstable(&mut findings);
     if folders {
         let mut waived = findings;
         waiver::apply(waiver::read(new_path)?, &mut waived);
         // Most waivers are for findings that need the code, or for another baseline.
-        findings = waived.into_iter().filter(|finding| finding.rule != "waiver-unused").collect();
+        findings = waived
+            .into_iter()
+            .filter(|finding| finding.rule != "waiver-unused")
+            .collect();
     }
     for finding in &mut findings {
-        finding.location = paths.get(&finding.id()).map(|path| Location { file: path.display().to_string(), line: 1 });
+        finding.location = paths.get(&finding.id()).map(|path| Location {
+            file: path.display().to_string(),
+            line: 1,
+        });
     }
     Ok(Report {
         findings,
-        scope: format!("Compared {count} schema{}.", if count == 1 { "" } else { "s" }),
+        scope: format!(
+            "Compared {count} schema{}.",
+            if count == 1 { "" } else { "s" }
+        ),
         prefix: String::new(),
     })
 }
@@ -77,7 +105,10 @@ pub fn run(old_path: &Path, new_path: &Path, mode: Compatibility) -> Result<Repo
 fn read(path: &Path, single: Option<&str>) -> Result<Documents> {
     let paths = match single {
         Some(name) => vec![(name.to_owned(), path.to_owned())],
-        None => files::list(path, "json")?.into_iter().map(|name| (name.clone(), path.join(name))).collect(),
+        None => files::list(path, "json")?
+            .into_iter()
+            .map(|name| (name.clone(), path.join(name)))
+            .collect(),
     };
     let read = |(name, path): (String, PathBuf)| {
         let schema = file::parse_schema(&files::read(&path)?, &path.display().to_string())?;

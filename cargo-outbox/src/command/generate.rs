@@ -17,13 +17,19 @@ pub fn run(workspace: &Workspace) -> Result<String> {
     let contracts = build.contracts(&on_disk)?;
     let mut said = String::new();
     // A file that says the same is left as its owner's formatter made it.
-    let changed: Vec<_> = contracts.iter().filter(|(id, contract)| on_disk.get(id) != Some(contract)).collect();
+    let changed: Vec<_> = contracts
+        .iter()
+        .filter(|(id, contract)| on_disk.get(id) != Some(contract))
+        .collect();
     for (id, contract) in &changed {
         let path = folder.join(id.file());
         if !on_disk.contains_key(id) && path.exists() {
             return Err(Error::Unfit {
                 event: id.to_string(),
-                cause: format!("{} exists, and has no `x-outbox`; move it away", path.display()),
+                cause: format!(
+                    "{} exists, and has no `x-outbox`; move it away",
+                    path.display()
+                ),
             });
         }
         let draft = path.with_extension("json.tmp");
@@ -31,8 +37,11 @@ pub fn run(workspace: &Workspace) -> Result<String> {
             .and_then(|()| fs::write(&draft, contract.render()))
             .and_then(|()| fs::rename(&draft, &path));
         written.map_err(Error::io("write", &path))?;
-        let note =
-            if contract.metadata.retired { ", marked retired because no struct has this name and version" } else { "" };
+        let note = if contract.metadata.retired {
+            ", marked retired because no struct has this name and version"
+        } else {
+            ""
+        };
         let _ = writeln!(said, "Wrote {SCHEMAS}/{}{note}", id.file());
     }
     for (ident, location) in &build.unbuilt {
@@ -42,6 +51,11 @@ pub fn run(workspace: &Workspace) -> Result<String> {
             printable(&location.to_string())
         );
     }
-    let _ = writeln!(said, "Event versions: {}. Files written: {}.", build.events.len(), changed.len());
+    let _ = writeln!(
+        said,
+        "Event versions: {}. Files written: {}.",
+        build.events.len(),
+        changed.len()
+    );
     Ok(said)
 }

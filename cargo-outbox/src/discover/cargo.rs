@@ -6,7 +6,8 @@ use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
 use cargo_metadata::{
-    Artifact, Dependency, DependencyKind, Message, Metadata, MetadataCommand, Package, PackageId, Target,
+    Artifact, Dependency, DependencyKind, Message, Metadata, MetadataCommand, Package, PackageId,
+    Target,
 };
 use serde::Deserialize;
 
@@ -89,11 +90,15 @@ impl Workspace {
             what: what.to_owned(),
             cause: error.to_string(),
         };
-        let metadata: Metadata =
-            serde_json::from_slice(&output).map_err(|error| unexpected("the output of `cargo metadata`", error))?;
-        let table: Option<Table> = serde_json::from_value(metadata.workspace_metadata).map_err(|error| {
-            unexpected("`[workspace.metadata.outbox]`, which takes the lists `features` and `exclude`", error)
-        })?;
+        let metadata: Metadata = serde_json::from_slice(&output)
+            .map_err(|error| unexpected("the output of `cargo metadata`", error))?;
+        let table: Option<Table> =
+            serde_json::from_value(metadata.workspace_metadata).map_err(|error| {
+                unexpected(
+                    "`[workspace.metadata.outbox]`, which takes the lists `features` and `exclude`",
+                    error,
+                )
+            })?;
         let settings = table.and_then(|table| table.outbox).unwrap_or_default();
         options.features.extend(settings.features);
 
@@ -101,29 +106,53 @@ impl Workspace {
         let mut selected = runtime_users(&members);
         members.retain(|member| !settings.exclude.contains(&member.name));
         selected.retain(|id| members.iter().any(|member| member.id == *id));
-        Ok(Self { root: metadata.workspace_root.into(), members, selected, options })
+        Ok(Self {
+            root: metadata.workspace_root.into(),
+            members,
+            selected,
+            options,
+        })
     }
 
     pub fn check(&self) -> Result<Vec<Unit>> {
-        let units = self.build("check", &[])?.into_iter().filter_map(|artifact| {
-            let metadata = artifact.filenames.iter().find(|file| file.extension() == Some("rmeta"))?;
-            let stem = metadata.file_stem()?.strip_prefix("lib")?;
-            Some(self.unit(metadata.with_file_name(format!("{stem}.d")).as_ref(), artifact))
-        });
+        let units = self
+            .build("check", &[])?
+            .into_iter()
+            .filter_map(|artifact| {
+                let metadata = artifact
+                    .filenames
+                    .iter()
+                    .find(|file| file.extension() == Some("rmeta"))?;
+                let stem = metadata.file_stem()?.strip_prefix("lib")?;
+                Some(self.unit(
+                    metadata.with_file_name(format!("{stem}.d")).as_ref(),
+                    artifact,
+                ))
+            });
         units.collect()
     }
 
     pub fn build_tests(&self) -> Result<Vec<Unit>> {
-        let tests = self.build("test", &["--no-run"])?.into_iter().filter(|artifact| artifact.profile.test);
+        let tests = self
+            .build("test", &["--no-run"])?
+            .into_iter()
+            .filter(|artifact| artifact.profile.test);
         tests
             .filter_map(|artifact| {
-                Some(self.unit(artifact.executable.as_ref()?.with_extension("d").as_ref(), artifact))
+                Some(self.unit(
+                    artifact.executable.as_ref()?.with_extension("d").as_ref(),
+                    artifact,
+                ))
             })
             .collect()
     }
 
     fn build(&self, subcommand: &'static str, arguments: &[&str]) -> Result<Vec<Artifact>> {
-        let selected = || self.members.iter().filter(|member| self.selected.contains(&member.id));
+        let selected = || {
+            self.members
+                .iter()
+                .filter(|member| self.selected.contains(&member.id))
+        };
         let direct = selected().filter_map(|member| Some((member, dependency(member, RUNTIME)?)));
         let mut direct: Vec<_> = direct.collect();
         direct.sort_by_key(|(_, runtime)| runtime.optional);
@@ -138,39 +167,71 @@ impl Workspace {
         command.arg("--manifest-path").arg(&first.manifest_path);
         command.args(selected().flat_map(|member| ["--package", &member.id.repr]));
         // Cargo unifies features, so one member that always has the runtime is enough to ask.
-        for (_, runtime) in direct.iter().take(if runtime.optional { usize::MAX } else { 1 }) {
+        for (_, runtime) in direct
+            .iter()
+            .take(if runtime.optional { usize::MAX } else { 1 })
+        {
             let weak = if runtime.optional { "?" } else { "" };
-            command.arg(format!("--features={}{weak}/__export", runtime.rename.as_ref().unwrap_or(&runtime.name)));
+            command.arg(format!(
+                "--features={}{weak}/__export",
+                runtime.rename.as_ref().unwrap_or(&runtime.name)
+            ));
         }
-        command.args(self.options.features.iter().map(|features| format!("--features={features}")));
+        command.args(
+            self.options
+                .features
+                .iter()
+                .map(|features| format!("--features={features}")),
+        );
         let switches = [
-            ("--lib", selected().flat_map(|member| &member.targets).any(is_library)),
+            (
+                "--lib",
+                selected()
+                    .flat_map(|member| &member.targets)
+                    .any(is_library),
+            ),
             ("--all-features", self.options.all_features),
             ("--no-default-features", self.options.no_default_features),
             ("--locked", self.options.locked),
-            ("--quiet", !std::io::IsTerminal::is_terminal(&std::io::stderr())),
+            (
+                "--quiet",
+                !std::io::IsTerminal::is_terminal(&std::io::stderr()),
+            ),
         ];
-        command.args(switches.into_iter().filter_map(|(switch, on)| on.then_some(switch)));
+        command.args(
+            switches
+                .into_iter()
+                .filter_map(|(switch, on)| on.then_some(switch)),
+        );
         let messages = run(subcommand, &mut command)?;
-        let artifacts = Message::parse_stream(messages.as_slice()).filter_map(|message| match message {
-            Ok(Message::CompilerArtifact(artifact)) => Some(artifact),
-            _ => None,
-        });
-        Ok(artifacts.filter(|artifact| can_hold_contracts(&artifact.target)).collect())
+        let artifacts =
+            Message::parse_stream(messages.as_slice()).filter_map(|message| match message {
+                Ok(Message::CompilerArtifact(artifact)) => Some(artifact),
+                _ => None,
+            });
+        Ok(artifacts
+            .filter(|artifact| can_hold_contracts(&artifact.target))
+            .collect())
     }
 
     fn unit(&self, dependency_file: &Path, artifact: Artifact) -> Result<Unit> {
         let selected = self.selected.contains(&artifact.package_id);
-        let uses_schemars =
-            selected || fs::read_to_string(&artifact.manifest_path).is_ok_and(|manifest| manifest.contains("schemars"));
+        let uses_schemars = selected
+            || fs::read_to_string(&artifact.manifest_path)
+                .is_ok_and(|manifest| manifest.contains("schemars"));
         let text = if uses_schemars {
             fs::read_to_string(dependency_file).map_err(Error::io("read", dependency_file))?
         } else {
             String::new()
         };
-        let variables = || text.lines().filter_map(|line| line.strip_prefix("# env-dep:"));
-        let sources =
-            text.lines().filter_map(|line| line.strip_suffix(".rs:")).map(|stem| stem.replace("\\ ", " ") + ".rs");
+        let variables = || {
+            text.lines()
+                .filter_map(|line| line.strip_prefix("# env-dep:"))
+        };
+        let sources = text
+            .lines()
+            .filter_map(|line| line.strip_suffix(".rs:"))
+            .map(|stem| stem.replace("\\ ", " ") + ".rs");
         Ok(Unit {
             folder: artifact.manifest_path.with_file_name("").into(),
             target: (artifact.package_id, artifact.target.src_path.into()),
@@ -189,14 +250,21 @@ pub fn can_hold_contracts(target: &Target) -> bool {
 }
 
 fn is_library(target: &Target) -> bool {
-    target.is_lib() || target.is_rlib() || target.is_dylib() || target.is_cdylib() || target.is_staticlib()
+    target.is_lib()
+        || target.is_rlib()
+        || target.is_dylib()
+        || target.is_cdylib()
+        || target.is_staticlib()
 }
 
 /// A member may get the runtime through another member that re-exports it.
 fn runtime_users(members: &[Package]) -> BTreeSet<PackageId> {
     let (mut users, mut providers) = (BTreeSet::new(), vec![RUNTIME]);
     while let Some(provider) = providers.pop() {
-        for member in members.iter().filter(|member| dependency(member, provider).is_some()) {
+        for member in members
+            .iter()
+            .filter(|member| dependency(member, provider).is_some())
+        {
             if users.insert(member.id.clone()) {
                 providers.push(&member.name);
             }
@@ -206,16 +274,27 @@ fn runtime_users(members: &[Package]) -> BTreeSet<PackageId> {
 }
 
 fn dependency<'p>(package: &'p Package, name: &str) -> Option<&'p Dependency> {
-    package.dependencies.iter().find(|dependency| dependency.name == name && dependency.kind == DependencyKind::Normal)
+    package
+        .dependencies
+        .iter()
+        .find(|dependency| dependency.name == name && dependency.kind == DependencyKind::Normal)
 }
 
 fn marker(variable: &str) -> Option<Marker> {
-    let parts: Vec<_> = variable.strip_prefix("OUTBOX_EVENT|")?.splitn(5, '|').collect();
-    let [module, ident, line, fingerprint, file] = parts[..] else { return None };
+    let parts: Vec<_> = variable
+        .strip_prefix("OUTBOX_EVENT|")?
+        .splitn(5, '|')
+        .collect();
+    let [module, ident, line, fingerprint, file] = parts[..] else {
+        return None;
+    };
     Some(Marker {
         module: module.to_owned(),
         ident: ident.trim_start_matches("r#").to_owned(),
-        location: Location { file: file.replace("\\\\", "/"), line: line.parse().ok()? },
+        location: Location {
+            file: file.replace("\\\\", "/"),
+            line: line.parse().ok()?,
+        },
         fingerprint: fingerprint.to_owned(),
     })
 }
@@ -229,6 +308,13 @@ fn run(subcommand: &'static str, command: &mut Command) -> Result<Vec<u8>> {
         .stdin(Stdio::null())
         .stderr(Stdio::inherit())
         .output()
-        .map_err(|cause| Error::Spawn { program: "cargo", cause })?;
-    if output.status.success() { Ok(output.stdout) } else { Err(Error::Cargo(subcommand)) }
+        .map_err(|cause| Error::Spawn {
+            program: "cargo",
+            cause,
+        })?;
+    if output.status.success() {
+        Ok(output.stdout)
+    } else {
+        Err(Error::Cargo(subcommand))
+    }
 }

@@ -73,12 +73,37 @@ impl Answer {
 impl Code {
     pub fn start(found: &EventStruct) -> Result<(Self, Description)> {
         let mut command = Command::new(&found.executable);
-        command.args(["--ignored", "--nocapture", "--exact", &found.test, &found.test.replace("r#", "")]);
-        command.current_dir(&found.folder).env("OUTBOX_SERVE", "1").stdin(Stdio::piped()).stdout(Stdio::piped());
-        let mut child = command.spawn().map_err(Error::io("run", &found.executable))?;
-        let unreachable = |cause| Error::Unreachable { event: found.to_string(), cause };
-        let answers = BufReader::new(child.stdout.take().ok_or_else(|| unreachable("its test binary has no output"))?);
-        let mut code = Self { event: found.to_string(), version: 0, child, answers };
+        command.args([
+            "--ignored",
+            "--nocapture",
+            "--exact",
+            &found.test,
+            &found.test.replace("r#", ""),
+        ]);
+        command
+            .current_dir(&found.folder)
+            .env("OUTBOX_SERVE", "1")
+            .stdin(Stdio::piped())
+            .stdout(Stdio::piped());
+        let mut child = command
+            .spawn()
+            .map_err(Error::io("run", &found.executable))?;
+        let unreachable = |cause| Error::Unreachable {
+            event: found.to_string(),
+            cause,
+        };
+        let answers = BufReader::new(
+            child
+                .stdout
+                .take()
+                .ok_or_else(|| unreachable("its test binary has no output"))?,
+        );
+        let mut code = Self {
+            event: found.to_string(),
+            version: 0,
+            child,
+            answers,
+        };
 
         let inside_function = "it is defined inside a function; move it to the level of a module";
         let Some(description) = code.next_answer() else {
@@ -110,16 +135,27 @@ impl Code {
 
     pub fn read_version(&mut self, version: u32, payload: &Value) -> Result<Answer> {
         let request = format!("{version} {}\n", json::compact(payload));
-        let sent = self.child.stdin.as_mut().and_then(|stdin| stdin.write_all(request.as_bytes()).ok());
-        let answer = sent.and_then(|()| self.next_answer()).ok_or_else(|| Error::Unfit {
-            event: self.event.clone(),
-            cause: format!("its code ended the process on `{}`; make it return an error", request.trim_end()),
-        })?;
+        let sent = self
+            .child
+            .stdin
+            .as_mut()
+            .and_then(|stdin| stdin.write_all(request.as_bytes()).ok());
+        let answer = sent
+            .and_then(|()| self.next_answer())
+            .ok_or_else(|| Error::Unfit {
+                event: self.event.clone(),
+                cause: format!(
+                    "its code ended the process on `{}`; make it return an error",
+                    request.trim_end()
+                ),
+            })?;
         self.parse(&answer)
     }
 
     fn next_answer(&mut self) -> Option<String> {
-        let mut lines = (&mut self.answers).split(b'\n').map_while(std::io::Result::ok);
+        let mut lines = (&mut self.answers)
+            .split(b'\n')
+            .map_while(std::io::Result::ok);
         lines.find_map(|line| String::from_utf8(line.strip_prefix(b"@outbox ")?.to_vec()).ok())
     }
 
@@ -139,7 +175,8 @@ impl Drop for Code {
 }
 
 fn embedded<'de, D: serde::Deserializer<'de>>(deserializer: D) -> Result<Option<Value>, D::Error> {
-    let mut value = Option::<String>::deserialize(deserializer)?.and_then(|text| serde_json::from_str(&text).ok());
+    let mut value = Option::<String>::deserialize(deserializer)?
+        .and_then(|text| serde_json::from_str(&text).ok());
     value.iter_mut().for_each(json::normalize);
     Ok(value)
 }

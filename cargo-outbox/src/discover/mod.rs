@@ -28,7 +28,10 @@ pub struct Discovery {
 
 pub fn discover(workspace: &Workspace) -> Result<Discovery> {
     let normal = workspace.check()?;
-    if normal.iter().all(|unit| !unit.selected || unit.markers.is_empty()) {
+    if normal
+        .iter()
+        .all(|unit| !unit.selected || unit.markers.is_empty())
+    {
         return Err(Error::NoEvents);
     }
     let tests = workspace.build_tests()?;
@@ -37,16 +40,25 @@ pub fn discover(workspace: &Workspace) -> Result<Discovery> {
     for unit in normal.iter().filter(|unit| unit.selected) {
         let test = tests.iter().find(|test| test.target == unit.target);
         for marker in &unit.markers {
-            let unreachable =
-                |cause| Error::Unreachable { event: format!("`{}` at {}", marker.ident, marker.location), cause };
+            let unreachable = |cause| Error::Unreachable {
+                event: format!("`{}` at {}", marker.ident, marker.location),
+                cause,
+            };
             let test = test.filter(|test| test.markers.contains(marker)).ok_or_else(|| {
                 unreachable("`cfg(test)` removes or changes it; keep its definition the same in a test build")
             })?;
             let executable = test.executable.clone().filter(|_| test.has_harness).ok_or_else(|| {
                 unreachable("its target has `harness = false`; move the event to a library that has a test harness")
             })?;
-            let module = marker.module.split_once("::").map(|(_, inner)| format!("{inner}::")).unwrap_or_default();
-            let location = Location { file: location::tidy_path(&marker.location.file), line: marker.location.line };
+            let module = marker
+                .module
+                .split_once("::")
+                .map(|(_, inner)| format!("{inner}::"))
+                .unwrap_or_default();
+            let location = Location {
+                file: location::tidy_path(&marker.location.file),
+                line: marker.location.line,
+            };
             let found = EventStruct {
                 test: format!("{module}__outbox_export_{}", marker.ident),
                 ident: marker.ident.clone(),
@@ -55,13 +67,17 @@ pub fn discover(workspace: &Workspace) -> Result<Discovery> {
                 folder: unit.folder.clone(),
             };
             // One macro call can define the same name in several modules.
-            events.entry((location, found.test.clone())).or_insert(found);
+            events
+                .entry((location, found.test.clone()))
+                .or_insert(found);
         }
     }
     let mut events: Vec<_> = events.into_values().collect();
     let mut seen = BTreeMap::new();
     events.retain(|found| {
-        *seen.entry((found.location.clone(), found.ident.clone())).or_insert_with(|| found.executable.clone())
+        *seen
+            .entry((found.location.clone(), found.ident.clone()))
+            .or_insert_with(|| found.executable.clone())
             == found.executable
     });
 
@@ -69,10 +85,22 @@ pub fn discover(workspace: &Workspace) -> Result<Discovery> {
         .iter()
         .chain(&tests)
         .flat_map(|unit| &unit.markers)
-        .map(|marker| (marker.ident.clone(), location::tidy_path(&marker.location.file)))
+        .map(|marker| {
+            (
+                marker.ident.clone(),
+                location::tidy_path(&marker.location.file),
+            )
+        })
         .collect();
     let mut unbuilt = source::derives(workspace)?;
     unbuilt.retain(|(ident, location)| !built.contains(&(ident.clone(), location.file.clone())));
-    let files = normal.iter().filter(|unit| unit.uses_schemars).flat_map(|unit| &unit.sources);
-    Ok(Discovery { events, sources: Sources::read(&workspace.root, files), unbuilt })
+    let files = normal
+        .iter()
+        .filter(|unit| unit.uses_schemars)
+        .flat_map(|unit| &unit.sources);
+    Ok(Discovery {
+        events,
+        sources: Sources::read(&workspace.root, files),
+        unbuilt,
+    })
 }

@@ -15,15 +15,28 @@ pub struct Sources(BTreeMap<String, String>);
 
 impl Sources {
     pub(super) fn read<'a>(root: &Path, files: impl Iterator<Item = &'a String>) -> Self {
-        let texts = files.filter_map(|file| Some((tidy_path(file), fs::read_to_string(root.join(file)).ok()?)));
-        Self(texts.filter(|(_, text)| text.contains("JsonSchema") || text.contains("serde")).collect())
+        let texts = files
+            .filter_map(|file| Some((tidy_path(file), fs::read_to_string(root.join(file)).ok()?)));
+        Self(
+            texts
+                .filter(|(_, text)| text.contains("JsonSchema") || text.contains("serde"))
+                .collect(),
+        )
     }
 
     /// Every `value` of `attribute = "value"`.
     pub fn values_of(&self, attribute: &str) -> BTreeSet<String> {
-        let after = self.0.values().flat_map(|text| text.split(attribute).skip(1));
-        let quoted = after
-            .filter_map(|rest| rest.trim_start().strip_prefix('=')?.trim_start().strip_prefix('"')?.split_once('"'));
+        let after = self
+            .0
+            .values()
+            .flat_map(|text| text.split(attribute).skip(1));
+        let quoted = after.filter_map(|rest| {
+            rest.trim_start()
+                .strip_prefix('=')?
+                .trim_start()
+                .strip_prefix('"')?
+                .split_once('"')
+        });
         quoted.map(|(value, _)| value.to_owned()).collect()
     }
 
@@ -31,41 +44,70 @@ impl Sources {
     pub fn locate(&self, event: &Location, pointer: &str) -> Location {
         let names: Vec<_> = pointer.split('/').collect();
         let owner = match names[..] {
-            ["", "$defs", name, ..] => self
-                .definition(name, event)
-                .or_else(|| self.definition(name.trim_end_matches(|letter: char| letter.is_ascii_digit()), event)),
+            ["", "$defs", name, ..] => self.definition(name, event).or_else(|| {
+                self.definition(
+                    name.trim_end_matches(|letter: char| letter.is_ascii_digit()),
+                    event,
+                )
+            }),
             _ => None,
         };
         let owner = owner.unwrap_or_else(|| event.clone());
-        let field = names.windows(2).rev().find(|pair| pair[0] == "properties").map(|pair| pair[1]);
+        let field = names
+            .windows(2)
+            .rev()
+            .find(|pair| pair[0] == "properties")
+            .map(|pair| pair[1]);
         let line = field.and_then(|field| {
-            let lines = self.0.get(&owner.file)?.lines().enumerate().skip(owner.line - 1);
+            let lines = self
+                .0
+                .get(&owner.file)?
+                .lines()
+                .enumerate()
+                .skip(owner.line - 1);
             let mut body = lines.take_while(|(index, line)| {
                 *index < owner.line
                     || !words(line).any(|word| word == "struct" || word == "enum")
                     || line.trim_start().starts_with("//")
             });
             let declares = |line: &str| {
-                line.split(':')
-                    .rev()
-                    .skip(1)
-                    .any(|before| words(before).last().is_some_and(|name| fold_case(name) == fold_case(field)))
+                line.split(':').rev().skip(1).any(|before| {
+                    words(before)
+                        .last()
+                        .is_some_and(|name| fold_case(name) == fold_case(field))
+                })
             };
             body.find(|(_, line)| {
-                !line.trim_start().starts_with("//") && (declares(line) || line.contains(&format!("\"{field}\"")))
+                !line.trim_start().starts_with("//")
+                    && (declares(line) || line.contains(&format!("\"{field}\"")))
             })
         });
-        Location { line: line.map_or(owner.line, |(index, _)| index + 1), ..owner }
+        Location {
+            line: line.map_or(owner.line, |(index, _)| index + 1),
+            ..owner
+        }
     }
 
     fn definition(&self, name: &str, near: &Location) -> Option<Location> {
-        let local = self.0.iter().filter(|(file, _)| Path::new(file).is_relative());
-        self.0.get_key_value(&near.file).into_iter().chain(local).find_map(|(file, text)| {
-            let index = text
-                .lines()
-                .position(|line| ["struct", "enum"].iter().any(|keyword| word_after(line, keyword) == Some(name)))?;
-            Some(Location { file: file.clone(), line: index + 1 })
-        })
+        let local = self
+            .0
+            .iter()
+            .filter(|(file, _)| Path::new(file).is_relative());
+        self.0
+            .get_key_value(&near.file)
+            .into_iter()
+            .chain(local)
+            .find_map(|(file, text)| {
+                let index = text.lines().position(|line| {
+                    ["struct", "enum"]
+                        .iter()
+                        .any(|keyword| word_after(line, keyword) == Some(name))
+                })?;
+                Some(Location {
+                    file: file.clone(),
+                    line: index + 1,
+                })
+            })
     }
 }
 
@@ -78,27 +120,51 @@ pub fn fold_case(name: &str) -> String {
 pub fn derives(workspace: &Workspace) -> Result<Vec<(String, Location)>> {
     let mut paths = BTreeSet::new();
     for member in &workspace.members {
-        for target in member.targets.iter().filter(|target| can_hold_contracts(target)) {
+        for target in member
+            .targets
+            .iter()
+            .filter(|target| can_hold_contracts(target))
+        {
             let folder = target.src_path.with_file_name("").into_std_path_buf();
             // Beside the manifest lie the tests and the build's output too.
             if folder != member.manifest_path.as_std_path().with_file_name("") {
-                paths.extend(files::list(&folder, "rs")?.into_iter().map(|file| folder.join(file)));
+                paths.extend(
+                    files::list(&folder, "rs")?
+                        .into_iter()
+                        .map(|file| folder.join(file)),
+                );
             }
         }
     }
     let mut found = Vec::new();
     for path in paths {
         let text = fs::read_to_string(&path).unwrap_or_default();
-        let file = tidy_path(&path.strip_prefix(&workspace.root).unwrap_or(&path).to_string_lossy());
+        let file = tidy_path(
+            &path
+                .strip_prefix(&workspace.root)
+                .unwrap_or(&path)
+                .to_string_lossy(),
+        );
         let (mut in_derive, mut derived) = (false, false);
-        for (index, line) in text.lines().enumerate().filter(|(_, line)| !line.trim_start().starts_with("//")) {
+        for (index, line) in text
+            .lines()
+            .enumerate()
+            .filter(|(_, line)| !line.trim_start().starts_with("//"))
+        {
             in_derive |= line.contains("derive(") && !line.contains("\"#[");
-            derived |= in_derive && words(line).any(|word| word == "OutboxEvent") && !line.contains("`#[");
+            derived |=
+                in_derive && words(line).any(|word| word == "OutboxEvent") && !line.contains("`#[");
             in_derive &= !line.contains(")]");
-            if let Some(name) =
-                word_after(line, "struct").filter(|_| std::mem::take(&mut derived) && !line.contains('$'))
+            if let Some(name) = word_after(line, "struct")
+                .filter(|_| std::mem::take(&mut derived) && !line.contains('$'))
             {
-                found.push((name.to_owned(), Location { file: file.clone(), line: index + 1 }));
+                found.push((
+                    name.to_owned(),
+                    Location {
+                        file: file.clone(),
+                        line: index + 1,
+                    },
+                ));
             }
         }
     }
@@ -106,9 +172,13 @@ pub fn derives(workspace: &Workspace) -> Result<Vec<(String, Location)>> {
 }
 
 fn words(line: &str) -> impl Iterator<Item = &str> {
-    line.split(|letter: char| !letter.is_alphanumeric() && letter != '_').filter(|word| !word.is_empty())
+    line.split(|letter: char| !letter.is_alphanumeric() && letter != '_')
+        .filter(|word| !word.is_empty())
 }
 
 fn word_after<'a>(line: &'a str, keyword: &str) -> Option<&'a str> {
-    words(line).skip_while(|word| *word != keyword).nth(1).filter(|_| !line.trim_start().starts_with("//"))
+    words(line)
+        .skip_while(|word| *word != keyword)
+        .nth(1)
+        .filter(|_| !line.trim_start().starts_with("//"))
 }

@@ -65,21 +65,33 @@ impl Finding {
     }
 
     pub fn at(self, path: impl Into<String>) -> Self {
-        Self { path: path.into(), ..self }
+        Self {
+            path: path.into(),
+            ..self
+        }
     }
 
     pub fn shown_by(self, direction: Direction, example: Option<Value>) -> Self {
-        Self { direction: Some(direction), example, ..self }
+        Self {
+            direction: Some(direction),
+            example,
+            ..self
+        }
     }
 
     pub fn id(&self) -> EventVersion {
-        EventVersion { name: self.event.clone(), version: self.version.unwrap_or(0) }
+        EventVersion {
+            name: self.event.clone(),
+            version: self.version.unwrap_or(0),
+        }
     }
 
     /// Whether one path leads to the other, with `*` for any name.
     pub fn overlaps(&self, path: &str) -> bool {
         let leads = |own: &String| {
-            own.split('/').zip(path.split('/')).all(|(own, other)| own == other || own == "*" || other == "*")
+            own.split('/')
+                .zip(path.split('/'))
+                .all(|(own, other)| own == other || own == "*" || other == "*")
         };
         leads(&self.path) || self.moved_to.as_ref().is_some_and(leads)
     }
@@ -89,7 +101,9 @@ impl Finding {
 pub fn add_unexplained(findings: &mut Vec<Finding>, more: Vec<Finding>) {
     for finding in more {
         let explains = |other: &Finding| {
-            other.id() == finding.id() && other.direction == Some(Direction::Backward) && other.overlaps(&finding.path)
+            other.id() == finding.id()
+                && other.direction == Some(Direction::Backward)
+                && other.overlaps(&finding.path)
         };
         if !findings.iter().any(explains) {
             findings.push(finding);
@@ -99,12 +113,17 @@ pub fn add_unexplained(findings: &mut Vec<Finding>, more: Vec<Finding>) {
 
 /// serde reports a missing field at the struct that lacks it.
 pub fn refused_path(path: &str, reason: &str) -> String {
-    reason
-        .strip_prefix("missing field `")
-        .map_or_else(|| path.to_owned(), |name| child(path, name.trim_end_matches('`')))
+    reason.strip_prefix("missing field `").map_or_else(
+        || path.to_owned(),
+        |name| child(path, name.trim_end_matches('`')),
+    )
 }
 
 /// A path for use in a sentence.
 pub fn place(path: &str) -> String {
-    if path.is_empty() { "the payload".to_owned() } else { format!("`{path}`") }
+    if path.is_empty() {
+        "the payload".to_owned()
+    } else {
+        format!("`{path}`")
+    }
 }

@@ -43,11 +43,21 @@ impl Gate<'_> {
 
     /// Lets the breaks of versions that are not launched pass as warnings.
     pub fn excuse_unstable(&self, findings: &mut [Finding]) {
-        for finding in findings.iter_mut().filter(|finding| finding.severity == Severity::Breaking) {
+        for finding in findings
+            .iter_mut()
+            .filter(|finding| finding.severity == Severity::Breaking)
+        {
             let id = finding.id();
-            if self.old.get(&id).or(self.new.get(&id)).is_some_and(|contract| contract.metadata.unstable) {
+            if self
+                .old
+                .get(&id)
+                .or(self.new.get(&id))
+                .is_some_and(|contract| contract.metadata.unstable)
+            {
                 finding.severity = Severity::Warning;
-                finding.message.push_str(" It passes because the version is `unstable`.");
+                finding
+                    .message
+                    .push_str(" It passes because the version is `unstable`.");
             }
         }
     }
@@ -58,11 +68,24 @@ impl Gate<'_> {
 
     /// How to make a breaking change safely.
     pub fn versioning_advice(&self, id: &EventVersion) -> String {
-        let newest = self.new.keys().chain(self.old.keys()).filter(|other| other.name == id.name).max().unwrap_or(id);
+        let newest = self
+            .new
+            .keys()
+            .chain(self.old.keys())
+            .filter(|other| other.name == id.name)
+            .max()
+            .unwrap_or(id);
         let next = u64::from(newest.version) + 1;
-        let previous = (self.ident)(newest).unwrap_or_else(|| format!("{}V{}", id.name, newest.version));
-        let stem = previous.strip_suffix(&format!("V{}", newest.version)).unwrap_or(&previous);
-        let name = if stem == id.name { String::new() } else { format!("name = {:?}, ", id.name) };
+        let previous =
+            (self.ident)(newest).unwrap_or_else(|| format!("{}V{}", id.name, newest.version));
+        let stem = previous
+            .strip_suffix(&format!("V{}", newest.version))
+            .unwrap_or(&previous);
+        let name = if stem == id.name {
+            String::new()
+        } else {
+            format!("name = {:?}, ", id.name)
+        };
         format!(
             "leave v{} as it was and write `{stem}V{next}` with `#[outbox({name}upcast_from = {previous})]`",
             id.version
@@ -79,15 +102,22 @@ impl Gate<'_> {
         let (old_sides, new_sides) = (old.sides()?, new.sides()?);
         let (mode, versioning_advice) = (self.mode_of(new), self.versioning_advice(&id));
         let mut breaks = shapes::breaks(&id, &old_sides, &new_sides, mode, &versioning_advice);
-        breaks.retain(|finding| !(new.metadata.decode_only && finding.direction == Some(Direction::Forward)));
+        breaks.retain(|finding| {
+            !(new.metadata.decode_only && finding.direction == Some(Direction::Forward))
+        });
         if mode.covers(Direction::Backward) && !old.metadata.unstable {
             for earlier in (self.history)(&id)?
                 .iter()
                 .take_while(|earlier| !earlier.metadata.unstable)
                 .filter(|earlier| earlier.writes != old.writes)
             {
-                let found =
-                    shapes::breaks_of_earlier(&id, &earlier.sides()?, &old_sides, &new_sides, &versioning_advice);
+                let found = shapes::breaks_of_earlier(
+                    &id,
+                    &earlier.sides()?,
+                    &old_sides,
+                    &new_sides,
+                    &versioning_advice,
+                );
                 add_unexplained(&mut breaks, found);
             }
             let refused = refused_samples(old, &old_sides, &new_sides, &versioning_advice);
@@ -113,31 +143,52 @@ fn lost_samples(old: &Contract, new: &Contract) -> Vec<Finding> {
     let kept = |sample: &&serde_json::Value| {
         new.metadata.samples.contains(sample) || new.metadata.broken_samples.contains(sample)
     };
-    let lost = old.metadata.samples.iter().find(|sample| !kept(sample)).map(|sample| {
-        let message = "A released sample is gone from the file, so later edits will not be tried on it.";
-        let fix = format!("Restore {} from git, and run `cargo outbox generate`.", new.id().file());
-        Finding {
-            example: Some(sample.clone()),
-            ..Finding::new(&new.id(), Severity::Warning, "sample-removed", message, fix)
-        }
-    });
+    let lost = old
+        .metadata
+        .samples
+        .iter()
+        .find(|sample| !kept(sample))
+        .map(|sample| {
+            let message =
+                "A released sample is gone from the file, so later edits will not be tried on it.";
+            let fix = format!(
+                "Restore {} from git, and run `cargo outbox generate`.",
+                new.id().file()
+            );
+            Finding {
+                example: Some(sample.clone()),
+                ..Finding::new(&new.id(), Severity::Warning, "sample-removed", message, fix)
+            }
+        });
     lost.into_iter().collect()
 }
 
 /// The samples stand for every earlier release when there is no history to read.
-fn refused_samples(old: &Contract, old_sides: &Sides, new_sides: &Sides, versioning_advice: &str) -> Vec<Finding> {
+fn refused_samples(
+    old: &Contract,
+    old_sides: &Sides,
+    new_sides: &Sides,
+    versioning_advice: &str,
+) -> Vec<Finding> {
     let (was, is) = (&old_sides.reader, &new_sides.reader);
     // Those that the baseline itself could write are covered by comparing the shapes.
-    let earlier = old
-        .metadata
-        .samples
-        .iter()
-        .filter(|sample| old_sides.writer.invalid_at(old_sides.writer.root, sample).is_some());
+    let earlier = old.metadata.samples.iter().filter(|sample| {
+        old_sides
+            .writer
+            .invalid_at(old_sides.writer.root, sample)
+            .is_some()
+    });
     let read_before = earlier.filter(|sample| was.invalid_at(was.root, sample).is_none());
     let refused = read_before.filter_map(|sample| Some((sample, is.invalid_at(is.root, sample)?)));
     refused
         .map(|(sample, path)| {
-            wording::sample_refused(&old.id(), sample, &path, "it does not fit the schema", versioning_advice)
+            wording::sample_refused(
+                &old.id(),
+                sample,
+                &path,
+                "it does not fit the schema",
+                versioning_advice,
+            )
         })
         .collect()
 }

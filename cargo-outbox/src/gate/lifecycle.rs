@@ -20,7 +20,10 @@ pub fn removed(old: &Contract, new: Option<&Contract>) -> Option<Finding> {
             Breaking,
             "version-removed",
             message,
-            format!("Restore {}; `cargo outbox generate` marks it retired.", id.file()),
+            format!(
+                "Restore {}; `cargo outbox generate` marks it retired.",
+                id.file()
+            ),
         )
     };
     match new {
@@ -52,10 +55,18 @@ pub fn added(new: &Contract, all_old: &Contracts, all_new: &Contracts) -> Vec<Fi
     let id = new.id();
     if new.metadata.retired {
         let message = "This file has no struct, and was never released.";
-        return vec![Finding::new(&id, Warning, "unreleased-file", message, format!("Delete {}.", id.file()))];
+        return vec![Finding::new(
+            &id,
+            Warning,
+            "unreleased-file",
+            message,
+            format!("Delete {}.", id.file()),
+        )];
     }
     let mut findings = Vec::new();
-    let released = all_old.values().rfind(|old| old.metadata.name == id.name && old.metadata.version < id.version);
+    let released = all_old
+        .values()
+        .rfind(|old| old.metadata.name == id.name && old.metadata.version < id.version);
     if let Some(released) = released {
         let message = "This version is new, and deployed consumers cannot read it yet.";
         findings.push(Finding::new(
@@ -66,7 +77,9 @@ pub fn added(new: &Contract, all_old: &Contracts, all_new: &Contracts) -> Vec<Fi
             "Deploy readers first, and only then the code that enqueues it.",
         ));
         if !released.metadata.decode_only
-            && all_new.get(&released.id()).is_some_and(|now| now.metadata.decode_only && !now.metadata.retired)
+            && all_new
+                .get(&released.id())
+                .is_some_and(|now| now.metadata.decode_only && !now.metadata.retired)
         {
             let message = format!(
                 "v{} stops being written in the release that brings this version, so consumers hold events until they are upgraded.",
@@ -81,13 +94,16 @@ pub fn added(new: &Contract, all_old: &Contracts, all_new: &Contracts) -> Vec<Fi
             ));
         }
         if released.metadata.aggregate != new.metadata.aggregate
-            && all_new.get(&released.id()).is_some_and(|now| now.metadata.aggregate != new.metadata.aggregate)
+            && all_new
+                .get(&released.id())
+                .is_some_and(|now| now.metadata.aggregate != new.metadata.aggregate)
         {
             findings.push(aggregate_changed(released, new));
         }
     }
-    let previous =
-        all_new.values().rfind(|other| other.metadata.name == id.name && other.metadata.version < id.version);
+    let previous = all_new
+        .values()
+        .rfind(|other| other.metadata.name == id.name && other.metadata.version < id.version);
     if let Some(previous) = previous.filter(|previous| previous.metadata.key != new.metadata.key) {
         let message = format!(
             "The key is {} here and {} in v{}, and events keep their order across versions only if both hold the same value.",
@@ -107,20 +123,38 @@ pub fn added(new: &Contract, all_old: &Contracts, all_new: &Contracts) -> Vec<Fi
 }
 
 /// A version that both sides have.
-pub fn changed(old: &Contract, new: &Contract, new_sides: Option<&Sides>, gate_mode: Compatibility) -> Vec<Finding> {
+pub fn changed(
+    old: &Contract,
+    new: &Contract,
+    new_sides: Option<&Sides>,
+    gate_mode: Compatibility,
+) -> Vec<Finding> {
     let id = new.id();
     let mut findings = Vec::new();
     if old.metadata.retired {
-        let message = "This version was retired, and stored events of it may still have the old shape.";
-        findings.push(Finding::new(&id, Breaking, "version-reused", message, "Use the next free version number."));
+        let message =
+            "This version was retired, and stored events of it may still have the old shape.";
+        findings.push(Finding::new(
+            &id,
+            Breaking,
+            "version-reused",
+            message,
+            "Use the next free version number.",
+        ));
     }
     if old.metadata.aggregate != new.metadata.aggregate {
         findings.push(aggregate_changed(old, new));
     }
-    let same_part =
-        |(was, is): (&String, &String)| was == is || new_sides.is_some_and(|sides| reads_as(&sides.reader, was, is));
+    let same_part = |(was, is): (&String, &String)| {
+        was == is || new_sides.is_some_and(|sides| reads_as(&sides.reader, was, is))
+    };
     if old.metadata.key.len() != new.metadata.key.len()
-        || !old.metadata.key.iter().zip(&new.metadata.key).all(same_part)
+        || !old
+            .metadata
+            .key
+            .iter()
+            .zip(&new.metadata.key)
+            .all(same_part)
     {
         let message = format!(
             "The key went from {} to {}, so new events can overtake older ones of the same entity.",
@@ -137,7 +171,8 @@ pub fn changed(old: &Contract, new: &Contract, new_sides: Option<&Sides>, gate_m
         findings.push(finding.at(old.metadata.key.first().cloned().unwrap_or_default()));
     }
     if new.metadata.unstable && !old.metadata.unstable {
-        let message = "A released version cannot become `unstable`, since its events are already stored.";
+        let message =
+            "A released version cannot become `unstable`, since its events are already stored.";
         findings.push(Finding::new(
             &id,
             Breaking,
@@ -165,17 +200,25 @@ pub fn changed(old: &Contract, new: &Contract, new_sides: Option<&Sides>, gate_m
 }
 
 /// A version that exists, and that the newest one has stopped reading too early.
-pub fn chain_broken(contract: &Contract, all_old: &Contracts, all_new: &Contracts) -> Option<Finding> {
+pub fn chain_broken(
+    contract: &Contract,
+    all_old: &Contracts,
+    all_new: &Contracts,
+) -> Option<Finding> {
     let id = contract.id();
     let unread_by = |all: &Contracts| {
         let mut later = all.values().filter(|other| {
-            other.metadata.name == id.name && other.metadata.version > id.version && !other.metadata.retired
+            other.metadata.name == id.name
+                && other.metadata.version > id.version
+                && !other.metadata.retired
         });
         let next = later.clone().next()?.metadata.version;
         (!later.any(|other| other.metadata.upcast_from == Some(id.version))).then_some(next)
     };
     let next = unread_by(all_new)?;
-    let settled = all_old.get(&id).is_some_and(|old| old.metadata.decode_only || unread_by(all_old).is_some());
+    let settled = all_old
+        .get(&id)
+        .is_some_and(|old| old.metadata.decode_only || unread_by(all_old).is_some());
     (!settled).then(|| {
         let message = format!("v{next} does not read this version, which may still be written or stored.");
         let fix = format!("Give v{next} an `upcast_from` until this version has been `decode_only` for one release.");
@@ -186,14 +229,21 @@ pub fn chain_broken(contract: &Contract, all_old: &Contracts, all_new: &Contract
 /// The integers that JavaScript would round, where the baseline has not said so already.
 pub fn wide_integers(new: &Contract, writer: &Model, old_writer: Option<&Model>) -> Vec<Finding> {
     let wide = |model: &Model| -> BTreeSet<String> {
-        let is_wide =
-            |alt: &Alt| matches!(alt, Alt::Integer(integers) if integers.outside(Floats::ALL.exact()).is_some());
-        model.sites().iter().filter(|site| model.alts(site.node).iter().any(is_wide)).map(Site::path).collect()
+        let is_wide = |alt: &Alt| matches!(alt, Alt::Integer(integers) if integers.outside(Floats::ALL.exact()).is_some());
+        model
+            .sites()
+            .iter()
+            .filter(|site| model.alts(site.node).iter().any(is_wide))
+            .map(Site::path)
+            .collect()
     };
     let known = old_writer.map(wide).unwrap_or_default();
     let paths: Vec<_> = wide(writer).difference(&known).cloned().collect();
     let note = |path: &String| {
-        let message = format!("{} can pass 2^53, which JavaScript's `JSON.parse` rounds.", place(path));
+        let message = format!(
+            "{} can pass 2^53, which JavaScript's `JSON.parse` rounds.",
+            place(path)
+        );
         Finding::new(
             &new.id(),
             Info,
@@ -221,14 +271,22 @@ fn aggregate_changed(old: &Contract, new: &Contract) -> Finding {
 }
 
 fn key(contract: &Contract) -> String {
-    contract.metadata.key.iter().map(|part| format!("`{part}`")).collect::<Vec<_>>().join(" and ")
+    contract
+        .metadata
+        .key
+        .iter()
+        .map(|part| format!("`{part}`"))
+        .collect::<Vec<_>>()
+        .join(" and ")
 }
 
 /// Whether the field at `is` reads `was` as an alias.
 fn reads_as(reader: &Model, was: &str, is: &str) -> bool {
     let ((was_parent, was), (parent, is)) = (split_last(was), split_last(is));
-    let aliased =
-        |alt: &Alt| matches!(alt, Alt::Object(object) if object.reader_of(&was).is_some_and(|(name, _)| *name == is));
+    let aliased = |alt: &Alt| matches!(alt, Alt::Object(object) if object.reader_of(&was).is_some_and(|(name, _)| *name == is));
     was_parent == parent
-        && reader.sites().iter().any(|site| site.path() == parent && reader.alts(site.node).iter().any(aliased))
+        && reader
+            .sites()
+            .iter()
+            .any(|site| site.path() == parent && reader.alts(site.node).iter().any(aliased))
 }

@@ -17,11 +17,19 @@ use crate::generate::{Build, altered};
 
 pub fn add_findings(gate: &Gate, build: &Build, findings: &mut Vec<Finding>) -> Result<()> {
     for (id, (found, description)) in &build.events {
-        let Some(new) = gate.new.get(id) else { continue };
+        let Some(new) = gate.new.get(id) else {
+            continue;
+        };
         let (mut code, sides) = (Code::start(found)?.0, new.sides()?);
-        let old = gate.old.get(id).filter(|_| gate.mode_of(new).covers(Direction::Backward));
+        let old = gate
+            .old
+            .get(id)
+            .filter(|_| gate.mode_of(new).covers(Direction::Backward));
         if let Some(old) = old {
-            add_unexplained(findings, released_samples(&mut code, old, &sides, &gate.versioning_advice(id))?);
+            add_unexplained(
+                findings,
+                released_samples(&mut code, old, &sides, &gate.versioning_advice(id))?,
+            );
         }
         let unreadable = own_output::findings(&mut code, new, &sides)?;
         if new.metadata.samples.is_empty() && unreadable.is_empty() {
@@ -37,26 +45,49 @@ pub fn add_findings(gate: &Gate, build: &Build, findings: &mut Vec<Finding>) -> 
         // Both come from a missing default, and this one says so.
         findings.retain(|other| {
             other.rule != "field-now-omitted"
-                || !unreadable.iter().any(|finding| finding.id() == other.id() && finding.path == other.path)
+                || !unreadable
+                    .iter()
+                    .any(|finding| finding.id() == other.id() && finding.path == other.path)
         });
         add_unexplained(findings, unreadable);
-        add_unexplained(findings, Vec::from_iter(schema_untrue(&mut code, new, &sides.writer)?));
+        add_unexplained(
+            findings,
+            Vec::from_iter(schema_untrue(&mut code, new, &sides.writer)?),
+        );
         if let Some((newest, found)) = build.newest_reader(id) {
             let mut examples = description.writes["examples"].clone();
             normalize(&mut examples);
             let released = gate.old.get(id).filter(|_| gate.old.contains_key(newest));
-            findings.extend(upcasts(&mut Code::start(found)?.0, new, released, &examples, newest)?);
+            findings.extend(upcasts(
+                &mut Code::start(found)?.0,
+                new,
+                released,
+                &examples,
+                newest,
+            )?);
         }
     }
     Ok(())
 }
 
-fn released_samples(code: &mut Code, old: &Contract, new: &Sides, versioning_advice: &str) -> Result<Vec<Finding>> {
+fn released_samples(
+    code: &mut Code,
+    old: &Contract,
+    new: &Sides,
+    versioning_advice: &str,
+) -> Result<Vec<Finding>> {
     let (was, Sides { writer, reader }) = (old.sides()?.reader, new);
-    let schemas_show =
-        |sample| reader.invalid_at(reader.root, sample).is_some() && was.invalid_at(was.root, sample).is_none();
+    let schemas_show = |sample| {
+        reader.invalid_at(reader.root, sample).is_some()
+            && was.invalid_at(was.root, sample).is_none()
+    };
     let mut findings = Vec::new();
-    for sample in old.metadata.samples.iter().filter(|sample| !schemas_show(sample)) {
+    for sample in old
+        .metadata
+        .samples
+        .iter()
+        .filter(|sample| !schemas_show(sample))
+    {
         match code.read(sample)? {
             Answer::Refused { path, reason, .. } => {
                 findings.push(sample_refused(
@@ -67,10 +98,18 @@ fn released_samples(code: &mut Code, old: &Contract, new: &Sides, versioning_adv
                     versioning_advice,
                 ));
             }
-            Answer::Read { written: Some(written), .. } => {
-                let Some(path) = altered(code, writer, sample, &written)? else { continue };
-                let show =
-                    |payload: &Value| payload.pointer(&path).map_or_else(|| "nothing".to_owned(), Value::to_string);
+            Answer::Read {
+                written: Some(written),
+                ..
+            } => {
+                let Some(path) = altered(code, writer, sample, &written)? else {
+                    continue;
+                };
+                let show = |payload: &Value| {
+                    payload
+                        .pointer(&path)
+                        .map_or_else(|| "nothing".to_owned(), Value::to_string)
+                };
                 let message = format!(
                     "The new code reads {} at {} of a committed sample, and writes it back as {}.",
                     show(sample),
@@ -84,7 +123,11 @@ fn released_samples(code: &mut Code, old: &Contract, new: &Sides, versioning_adv
                     message,
                     format!("Keep the value as it was written, or {versioning_advice}."),
                 );
-                findings.push(finding.at(path).shown_by(Direction::Backward, Some(sample.clone())));
+                findings.push(
+                    finding
+                        .at(path)
+                        .shown_by(Direction::Backward, Some(sample.clone())),
+                );
             }
             Answer::Read { .. } => {}
         }
@@ -95,7 +138,9 @@ fn released_samples(code: &mut Code, old: &Contract, new: &Sides, versioning_adv
 fn schema_untrue(code: &mut Code, contract: &Contract, writer: &Model) -> Result<Option<Finding>> {
     let mut hidden = None;
     for sample in &contract.metadata.samples {
-        let Some(written) = code.read(sample)?.written() else { continue };
+        let Some(written) = code.read(sample)?.written() else {
+            continue;
+        };
         let finding = |severity, path: String, message: &str, fix| {
             let finding = Finding::new(
                 &contract.id(),
@@ -104,14 +149,24 @@ fn schema_untrue(code: &mut Code, contract: &Contract, writer: &Model) -> Result
                 format!("The code writes {} {message}.", place(&path)),
                 fix,
             );
-            Finding { example: Some(written.clone()), ..finding.at(path) }
+            Finding {
+                example: Some(written.clone()),
+                ..finding.at(path)
+            }
         };
         if let Some(path) = writer.invalid_at(writer.root, &written) {
-            let fix = "Say what a custom serializer writes, as with `#[schemars(with = \"String\")]`.";
-            return Ok(Some(finding(Breaking, path, "in a form that its schema does not allow", fix)));
+            let fix =
+                "Say what a custom serializer writes, as with `#[schemars(with = \"String\")]`.";
+            return Ok(Some(finding(
+                Breaking,
+                path,
+                "in a form that its schema does not allow",
+                fix,
+            )));
         }
         writer.walk(&written, |path, node, alt, value| {
-            if let (Some(Alt::Object(object)), Value::Object(members)) = (alt.map(|alt| &writer.alts(node)[alt]), value)
+            if let (Some(Alt::Object(object)), Value::Object(members)) =
+                (alt.map(|alt| &writer.alts(node)[alt]), value)
                 && let Some(name) = members.keys().find(|name| object.place_of(name).is_none())
             {
                 hidden = Some(finding(
@@ -137,25 +192,41 @@ fn upcasts(
     let Contract { metadata, .. } = contract;
     let mut findings = Vec::new();
     for sample in &metadata.not_upcast {
-        let Answer::Refused { reason, panicked, .. } = newest.read_version(metadata.version, sample)? else { continue };
+        let Answer::Refused {
+            reason, panicked, ..
+        } = newest.read_version(metadata.version, sample)?
+        else {
+            continue;
+        };
         if released.is_some_and(|old| old.metadata.not_upcast.contains(sample)) {
             continue;
         }
         let taken_before = released.is_some_and(|old| old.metadata.samples.contains(sample));
-        let real = examples.as_array().is_some_and(|examples| examples.contains(sample));
-        let breaking = panicked || taken_before || real || metadata.not_upcast.len() == metadata.samples.len();
-        let message =
-            format!("The upcast to v{} refuses a sample of v{}: {reason}.", newest_id.version, metadata.version);
+        let real = examples
+            .as_array()
+            .is_some_and(|examples| examples.contains(sample));
+        let breaking =
+            panicked || taken_before || real || metadata.not_upcast.len() == metadata.samples.len();
+        let message = format!(
+            "The upcast to v{} refuses a sample of v{}: {reason}.",
+            newest_id.version, metadata.version
+        );
         let fix = if panicked {
-            "Make the conversion handle it, or write it as `TryFrom` and return an error.".to_owned()
+            "Make the conversion handle it, or write it as `TryFrom` and return an error."
+                .to_owned()
         } else {
             format!(
                 "Make the conversion handle it. If v{0} never wrote such values, give v{0} a `#[schemars(example = …)]` of a real one.",
                 metadata.version
             )
         };
-        let finding =
-            Finding::new(&contract.id(), if breaking { Breaking } else { Warning }, "upcast-failed", message, fix);
+        let finding = Finding::new(
+            &contract.id(),
+            if breaking { Breaking } else { Warning },
+            "upcast-failed",
+            message,
+            fix,
+        );
         findings.push(finding.shown_by(Direction::Backward, Some(sample.clone())));
     }
     Ok(findings.into_iter().min_by_key(|finding| finding.severity))

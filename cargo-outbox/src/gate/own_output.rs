@@ -23,9 +23,14 @@ pub fn findings(code: &mut Code, contract: &Contract, sides: &Sides) -> Result<V
     }
     for suspect in wide_integer_suspects(&sides.writer) {
         // serde cannot read 128-bit integers inside a flattened struct, or an enum that is not externally tagged.
-        faults.extend(confirm(code, suspect)?.filter(|(_, reason)| reason.contains("128 is not supported")));
+        faults.extend(
+            confirm(code, suspect)?.filter(|(_, reason)| reason.contains("128 is not supported")),
+        );
     }
-    Ok(faults.into_iter().map(|(output, reason)| finding(contract, output, &reason)).collect())
+    Ok(faults
+        .into_iter()
+        .map(|(output, reason)| finding(contract, output, &reason))
+        .collect())
 }
 
 /// A payload that the type may write, and the place at which reading it may fail.
@@ -44,14 +49,28 @@ fn schema_suspects(sides: &Sides) -> impl Iterator<Item = Suspect> {
     mismatches(&sides.writer, &sides.reader)
         .into_iter()
         .filter(|found| found.kind.refuses() && found.kind != Kind::Undecided)
-        .filter_map(|found| Some(Suspect { payload: found.example?, path: found.path, pointer: found.pointers.1 }))
+        .filter_map(|found| {
+            Some(Suspect {
+                payload: found.example?,
+                path: found.path,
+                pointer: found.pointers.1,
+            })
+        })
 }
 
 fn wide_integer_suspects(writer: &Model) -> impl Iterator<Item = Suspect> {
     let wide = |alt: &Alt| matches!(alt, Alt::Integer(integers) if integers.max > u64::MAX.into());
-    writer.sites().into_iter().filter(move |site| writer.alts(site.node).iter().any(wide)).filter_map(|site| {
-        Some(Suspect { payload: writer.embed(&site, 1.into())?, path: site.path(), pointer: String::new() })
-    })
+    writer
+        .sites()
+        .into_iter()
+        .filter(move |site| writer.alts(site.node).iter().any(wide))
+        .filter_map(|site| {
+            Some(Suspect {
+                payload: writer.embed(&site, 1.into())?,
+                path: site.path(),
+                pointer: String::new(),
+            })
+        })
 }
 
 fn confirm(code: &mut Code, suspect: Suspect) -> Result<Option<Fault>> {
@@ -65,9 +84,15 @@ fn confirm(code: &mut Code, suspect: Suspect) -> Result<Option<Fault>> {
 fn real_outputs(code: &mut Code, contract: &Contract, writer: &Model) -> Result<Vec<Value>> {
     let samples = &contract.metadata.samples;
     // A type that cannot read anything that it writes has no samples.
-    let made_up = writer.instance(writer.root, Style::Full).filter(|_| samples.is_empty());
+    let made_up = writer
+        .instance(writer.root, Style::Full)
+        .filter(|_| samples.is_empty());
     let mut outputs = Vec::new();
-    for payload in samples.iter().chain(&made_up).flat_map(|sample| with_each_emptied(writer, sample)) {
+    for payload in samples
+        .iter()
+        .chain(&made_up)
+        .flat_map(|sample| with_each_emptied(writer, sample))
+    {
         outputs.extend(code.read(&payload)?.written());
     }
     Ok(outputs)
@@ -80,7 +105,10 @@ fn with_each_emptied(writer: &Model, sample: &Value) -> Vec<Value> {
         if path.is_empty() || payloads.len() >= MAX_EMPTIED {
             return;
         }
-        if let Some(empty) = writer.instance(node, Style::Empty).filter(|empty| empty != value) {
+        if let Some(empty) = writer
+            .instance(node, Style::Empty)
+            .filter(|empty| empty != value)
+        {
             let mut payload = sample.clone();
             if let Some(slot) = payload.pointer_mut(path) {
                 *slot = empty;
@@ -97,9 +125,23 @@ fn read_back(code: &mut Code, writer: &Model, output: Value) -> Result<Option<Fa
         Answer::Refused { path, reason, .. } => Some((refused_path(&path, &reason), reason)),
         Answer::Read { written, .. } => written
             .and_then(|again| first_added(writer, &output, &again))
-            .map(|path| (path, "the value that it leaves out is not the default".to_owned())),
+            .map(|path| {
+                (
+                    path,
+                    "the value that it leaves out is not the default".to_owned(),
+                )
+            }),
     };
-    Ok(fault.map(|(path, reason)| (Suspect { payload: output, path, pointer: String::new() }, reason)))
+    Ok(fault.map(|(path, reason)| {
+        (
+            Suspect {
+                payload: output,
+                path,
+                pointer: String::new(),
+            },
+            reason,
+        )
+    }))
 }
 
 /// The first path that `after` has and `before` lacks.
@@ -113,9 +155,30 @@ fn first_added(writer: &Model, before: &Value, after: &Value) -> Option<String> 
     added
 }
 
-fn finding(contract: &Contract, Suspect { payload, path, pointer }: Suspect, reason: &str) -> Finding {
-    let message = format!("The type cannot read its own output at {}: {reason}.", place(&path));
+fn finding(
+    contract: &Contract,
+    Suspect {
+        payload,
+        path,
+        pointer,
+    }: Suspect,
+    reason: &str,
+) -> Finding {
+    let message = format!(
+        "The type cannot read its own output at {}: {reason}.",
+        place(&path)
+    );
     let fix = "Give a field that may be left out `#[serde(default)]`, and make reading the inverse of writing.";
-    let finding = Finding::new(&contract.id(), Severity::Breaking, "unreadable-output", message, fix).at(path);
-    Finding { pointer, ..finding.shown_by(Direction::Backward, Some(payload)) }
+    let finding = Finding::new(
+        &contract.id(),
+        Severity::Breaking,
+        "unreadable-output",
+        message,
+        fix,
+    )
+    .at(path);
+    Finding {
+        pointer,
+        ..finding.shown_by(Direction::Backward, Some(payload))
+    }
 }

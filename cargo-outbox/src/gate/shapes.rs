@@ -16,23 +16,35 @@ pub fn breaks(
     mode: Compatibility,
     versioning_advice: &str,
 ) -> Vec<Finding> {
-    let (old_own, new_own) = (mismatches(&old.writer, &old.reader), mismatches(&new.writer, &new.reader));
+    let (old_own, new_own) = (
+        mismatches(&old.writer, &old.reader),
+        mismatches(&new.writer, &new.reader),
+    );
     let mut backward = mismatches(&old.writer, &new.reader);
     let mut forward = mismatches(&new.writer, &old.reader);
     // What a side did to its own payloads is not this edit's doing. Yet a field that was only ever written is
     // still a loss, to readers in other languages, once it is gone.
-    backward.retain(|found| !(among(found, &old_own) && (found.kind != Kind::IgnoredField || among(found, &new_own))));
+    backward.retain(|found| {
+        !(among(found, &old_own) && (found.kind != Kind::IgnoredField || among(found, &new_own)))
+    });
     backward.retain(|found| !(found.kind == Kind::DefaultedField && among(found, &new_own)));
     forward.retain(|found| !among(found, &old_own));
 
-    let backward =
-        causes(&backward, &forward, Direction::Backward).into_iter().filter(|_| mode.covers(Direction::Backward));
+    let backward = causes(&backward, &forward, Direction::Backward)
+        .into_iter()
+        .filter(|_| mode.covers(Direction::Backward));
     let backward: Vec<_> = backward.collect();
     // The catch-all is for new variants, not for new names of those that old code knows.
     let uses_catch_all = forward.iter().any(|found| found.kind == Kind::CatchAll);
-    let no_longer_written = if uses_catch_all { mismatches(&old.writer, &new.writer) } else { Vec::new() };
+    let no_longer_written = if uses_catch_all {
+        mismatches(&old.writer, &new.writer)
+    } else {
+        Vec::new()
+    };
     let mut forward = causes(&forward, &no_longer_written, Direction::Forward);
-    forward.retain(|cause| mode.covers(Direction::Forward) && !backward.iter().any(|earlier| earlier.explains(cause)));
+    forward.retain(|cause| {
+        mode.covers(Direction::Forward) && !backward.iter().any(|earlier| earlier.explains(cause))
+    });
     findings(id, backward.iter().chain(&forward), versioning_advice)
 }
 
@@ -47,26 +59,39 @@ pub fn breaks_of_earlier(
     let known = mismatches(&earlier.writer, &old.reader);
     let mut found = mismatches(&earlier.writer, &new.reader);
     found.retain(|found| !among(found, &known));
-    let mut findings = findings(id, causes(&found, &[], Direction::Backward).iter(), versioning_advice);
-    findings
-        .iter_mut()
-        .for_each(|finding| finding.message.push_str(" An earlier release of this version wrote such payloads."));
+    let mut findings = findings(
+        id,
+        causes(&found, &[], Direction::Backward).iter(),
+        versioning_advice,
+    );
+    findings.iter_mut().for_each(|finding| {
+        finding
+            .message
+            .push_str(" An earlier release of this version wrote such payloads.")
+    });
     findings
 }
 
 fn among(mismatch: &Mismatch, others: &[Mismatch]) -> bool {
     others.iter().any(|other| {
-        (other.kind, &other.path, &other.variant) == (mismatch.kind, &mismatch.path, &mismatch.variant)
+        (other.kind, &other.path, &other.variant)
+            == (mismatch.kind, &mismatch.path, &mismatch.variant)
             && (other.written == mismatch.written || mismatch.kind == Kind::DefaultedField)
     })
 }
 
-fn causes<'m>(found: &'m [Mismatch], opposite: &[Mismatch], direction: Direction) -> Vec<Cause<'m>> {
+fn causes<'m>(
+    found: &'m [Mismatch],
+    opposite: &[Mismatch],
+    direction: Direction,
+) -> Vec<Cause<'m>> {
     let unread = |mismatch: &&Mismatch| {
-        matches!(mismatch.kind, Kind::IgnoredField | Kind::UnknownField) && !mismatch.path.ends_with('*')
+        matches!(mismatch.kind, Kind::IgnoredField | Kind::UnknownField)
+            && !mismatch.path.ends_with('*')
     };
     let unwritten = |mismatch: &&Mismatch| {
-        matches!(mismatch.kind, Kind::MissingField | Kind::DefaultedField) && !mismatch.path.ends_with('*')
+        matches!(mismatch.kind, Kind::MissingField | Kind::DefaultedField)
+            && !mismatch.path.ends_with('*')
     };
     // A field that went and one of the same type that came, in the same struct, are taken for a rename.
     let mut renames: Vec<(&Mismatch, &Mismatch)> = Vec::new();
@@ -83,20 +108,33 @@ fn causes<'m>(found: &'m [Mismatch], opposite: &[Mismatch], direction: Direction
     }
     let mut causes = Vec::new();
     for mismatch in found {
-        let about_variants = |mismatch: &Mismatch| matches!(mismatch.kind, Kind::Variant | Kind::CatchAll);
-        let counterpart = opposite
-            .iter()
-            .find(|other| about_variants(mismatch) && about_variants(other) && other.path == mismatch.path);
+        let about_variants =
+            |mismatch: &Mismatch| matches!(mismatch.kind, Kind::Variant | Kind::CatchAll);
+        let counterpart = opposite.iter().find(|other| {
+            about_variants(mismatch) && about_variants(other) && other.path == mismatch.path
+        });
         let harmless = match direction {
             Direction::Backward => mismatch.kind == Kind::DefaultedField,
-            Direction::Forward => matches!(mismatch.kind, Kind::IgnoredField | Kind::CatchAll) && counterpart.is_none(),
+            Direction::Forward => {
+                matches!(mismatch.kind, Kind::IgnoredField | Kind::CatchAll)
+                    && counterpart.is_none()
+            }
         };
-        let rename =
-            renames.iter().find(|(written, read)| std::ptr::eq(*written, mismatch) || std::ptr::eq(*read, mismatch));
-        let mut cause =
-            Cause { mismatch, direction, renamed: None, other_names: counterpart.map(|other| other.written.clone()) };
+        let rename = renames.iter().find(|(written, read)| {
+            std::ptr::eq(*written, mismatch) || std::ptr::eq(*read, mismatch)
+        });
+        let mut cause = Cause {
+            mismatch,
+            direction,
+            renamed: None,
+            other_names: counterpart.map(|other| other.written.clone()),
+        };
         if let Some(&(written, read)) = rename {
-            let (old, new) = if direction == Direction::Backward { (written, read) } else { (read, written) };
+            let (old, new) = if direction == Direction::Backward {
+                (written, read)
+            } else {
+                (read, written)
+            };
             if !std::ptr::eq(old, mismatch) {
                 continue;
             }
@@ -113,12 +151,19 @@ impl Cause<'_> {
     /// Whether a forward break is the other face of this backward one.
     fn explains(&self, forward: &Cause) -> bool {
         let (own, other) = (self.mismatch, forward.mismatch);
-        let whole = matches!(own.kind, Kind::Type | Kind::Tagging | Kind::Shadowed | Kind::Undecided);
-        let same_variant = own.variant == other.variant || own.variant.is_none() || other.variant.is_none();
-        let same_map = other.kind == Kind::MapKey && own.path.strip_suffix("/*") == Some(&other.path);
+        let whole = matches!(
+            own.kind,
+            Kind::Type | Kind::Tagging | Kind::Shadowed | Kind::Undecided
+        );
+        let same_variant =
+            own.variant == other.variant || own.variant.is_none() || other.variant.is_none();
+        let same_map =
+            other.kind == Kind::MapKey && own.path.strip_suffix("/*") == Some(&other.path);
         let renamed_to = self.renamed.is_some_and(|new| new.path == other.path);
         (same_variant && (own.path == other.path || renamed_to || same_map))
-            || (whole && other.path.starts_with(&format!("{}/", own.path)) && own.kind != Kind::Shadowed)
+            || (whole
+                && other.path.starts_with(&format!("{}/", own.path))
+                && own.kind != Kind::Shadowed)
     }
 }
 
@@ -131,9 +176,20 @@ fn findings<'c>(
     let mut findings = Vec::new();
     for cause in causes {
         // A renamed tag shows in every variant.
-        let Mismatch { kind, path, written, read, .. } = cause.mismatch;
+        let Mismatch {
+            kind,
+            path,
+            written,
+            read,
+            ..
+        } = cause.mismatch;
         let sides = cause.renamed.is_none().then_some((*kind, written, read));
-        let gist = (cause.direction, path, sides, cause.renamed.map(|new| &new.path));
+        let gist = (
+            cause.direction,
+            path,
+            sides,
+            cause.renamed.map(|new| &new.path),
+        );
         if !said.contains(&gist) {
             said.push(gist);
             findings.push(wording::finding(id, cause, versioning_advice));

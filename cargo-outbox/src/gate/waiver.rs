@@ -36,8 +36,15 @@ pub fn read(folder: &Path) -> Result<Vec<Waiver>> {
     let malformed = |cause| Error::malformed(path.display().to_string(), cause);
     let file: File = toml::from_slice(&crate::files::read(&path)?)
         .map_err(|error| malformed(error.to_string().trim_end().to_owned()))?;
-    match file.waiver.iter().find(|waiver| waiver.reason.trim().is_empty()) {
-        Some(waiver) => Err(malformed(format!("the waiver of `{}` for {} gives no reason", waiver.rule, waiver.event))),
+    match file
+        .waiver
+        .iter()
+        .find(|waiver| waiver.reason.trim().is_empty())
+    {
+        Some(waiver) => Err(malformed(format!(
+            "the waiver of `{}` for {} gives no reason",
+            waiver.rule, waiver.event
+        ))),
         None => Ok(file.waiver),
     }
 }
@@ -54,11 +61,23 @@ pub fn apply(waivers: Vec<Waiver>, findings: &mut Vec<Finding>) {
         if let Some(finding) = findings.iter_mut().find(named) {
             (finding.severity, finding.waived) = (Severity::Info, Some(waiver.reason));
         } else {
-            let id = EventVersion { name: waiver.event, version: waiver.version.unwrap_or(0) };
-            let message = format!("The waiver of `{}` matches no finding, and would hide a later one.", waiver.rule);
+            let id = EventVersion {
+                name: waiver.event,
+                version: waiver.version.unwrap_or(0),
+            };
+            let message = format!(
+                "The waiver of `{}` matches no finding, and would hide a later one.",
+                waiver.rule
+            );
             findings.push(
-                Finding::new(&id, Severity::Warning, "waiver-unused", message, format!("Remove it from {FILE}."))
-                    .at(waiver.path),
+                Finding::new(
+                    &id,
+                    Severity::Warning,
+                    "waiver-unused",
+                    message,
+                    format!("Remove it from {FILE}."),
+                )
+                .at(waiver.path),
             );
         }
     }
@@ -67,7 +86,10 @@ pub fn apply(waivers: Vec<Waiver>, findings: &mut Vec<Finding>) {
 /// The entry that would waive a finding, but for its reason.
 pub fn template(finding: &Finding) -> String {
     let quoted = |text: &str| serde_json::Value::from(text).to_string();
-    let version = finding.version.map(|version| format!("version = {version}\n")).unwrap_or_default();
+    let version = finding
+        .version
+        .map(|version| format!("version = {version}\n"))
+        .unwrap_or_default();
     format!(
         "[[waiver]]\nevent = {}\n{version}rule = {}\npath = {}\nreason = \"\"",
         quoted(&finding.event),

@@ -19,7 +19,11 @@ pub struct Cause<'m> {
 
 /// `versioning_advice` tells how to make the change in a new version.
 pub fn finding(id: &EventVersion, cause: &Cause, versioning_advice: &str) -> Finding {
-    let Cause { mismatch, direction, .. } = *cause;
+    let Cause {
+        mismatch,
+        direction,
+        ..
+    } = *cause;
     let (rule, mut sentence, remedy) = words(cause);
     sentence[..1].make_ascii_uppercase();
     let fix = if remedy.is_empty() {
@@ -29,15 +33,41 @@ pub fn finding(id: &EventVersion, cause: &Cause, versioning_advice: &str) -> Fin
     };
     let shown = cause.renamed.unwrap_or(mismatch);
     // In a rename, the example must hold the value that is lost.
-    let example = if direction == Backward { &mismatch.example } else { &shown.example };
-    let pointer = if direction == Backward { &shown.pointers.1 } else { &shown.pointers.0 };
-    let finding = Finding::new(id, Severity::Breaking, rule, sentence + ".", fix).at(&mismatch.path);
-    let finding = Finding { pointer: pointer.clone(), moved_to: cause.renamed.map(|new| new.path.clone()), ..finding };
-    if mismatch.kind == Kind::Undecided { finding } else { finding.shown_by(direction, example.clone()) }
+    let example = if direction == Backward {
+        &mismatch.example
+    } else {
+        &shown.example
+    };
+    let pointer = if direction == Backward {
+        &shown.pointers.1
+    } else {
+        &shown.pointers.0
+    };
+    let finding =
+        Finding::new(id, Severity::Breaking, rule, sentence + ".", fix).at(&mismatch.path);
+    let finding = Finding {
+        pointer: pointer.clone(),
+        moved_to: cause.renamed.map(|new| new.path.clone()),
+        ..finding
+    };
+    if mismatch.kind == Kind::Undecided {
+        finding
+    } else {
+        finding.shown_by(direction, example.clone())
+    }
 }
 
-pub fn sample_refused(id: &EventVersion, sample: &Value, path: &str, reason: &str, versioning_advice: &str) -> Finding {
-    let message = format!("The new code refuses a committed sample at {}: {reason}.", place(path));
+pub fn sample_refused(
+    id: &EventVersion,
+    sample: &Value,
+    path: &str,
+    reason: &str,
+    versioning_advice: &str,
+) -> Finding {
+    let message = format!(
+        "The new code refuses a committed sample at {}: {reason}.",
+        place(path)
+    );
     let fix = format!("Keep reading what was written, or {versioning_advice}.");
     Finding::new(id, Severity::Breaking, "sample-refused", message, fix)
         .at(path)
@@ -45,29 +75,63 @@ pub fn sample_refused(id: &EventVersion, sample: &Value, path: &str, reason: &st
 }
 
 fn words(cause: &Cause) -> (&'static str, String, String) {
-    let Mismatch { kind, path, variant, written, read, .. } = cause.mismatch;
-    let at =
-        variant.as_ref().map_or_else(|| place(path), |variant| format!("{} of the variant `{variant}`", place(path)));
+    let Mismatch {
+        kind,
+        path,
+        variant,
+        written,
+        read,
+        ..
+    } = cause.mismatch;
+    let at = variant.as_ref().map_or_else(
+        || place(path),
+        |variant| format!("{} of the variant `{variant}`", place(path)),
+    );
     let name = split_last(path).1;
     let (old, new, harm) = match cause.direction {
         Backward => (written, read, "the new code refuses some stored events"),
         Forward => (read, written, "deployed readers refuse some new events"),
     };
     let changed = format!("{at} went from {old} to {new}");
-    let by_direction = |backward, forward| if cause.direction == Backward { backward } else { forward };
+    let by_direction = |backward, forward| {
+        if cause.direction == Backward {
+            backward
+        } else {
+            forward
+        }
+    };
     let bare = |rule, sentence| (rule, sentence, String::new());
     if let Some(renamed) = cause.renamed {
-        let effect = by_direction("its value is not read from stored events", "deployed readers do not get its value");
-        let sentence = format!("{} was renamed to `{}`, so {effect}", place(path), split_last(&renamed.path).1);
-        return ("field-renamed", sentence, format!("Keep the name on the wire with `#[serde(rename = {name:?})]`"));
+        let effect = by_direction(
+            "its value is not read from stored events",
+            "deployed readers do not get its value",
+        );
+        let sentence = format!(
+            "{} was renamed to `{}`, so {effect}",
+            place(path),
+            split_last(&renamed.path).1
+        );
+        return (
+            "field-renamed",
+            sentence,
+            format!("Keep the name on the wire with `#[serde(rename = {name:?})]`"),
+        );
     }
     if let Some(others) = &cause.other_names {
-        let (added, gone) = if cause.direction == Backward { (others, written) } else { (written, others) };
+        let (added, gone) = if cause.direction == Backward {
+            (others, written)
+        } else {
+            (written, others)
+        };
         let sentence = format!(
             "{at} has the variant {added} in place of {gone}, which {}",
             by_direction("stored events hold", "deployed readers look for")
         );
-        return ("variant-renamed", sentence, "Keep the name on the wire with `#[serde(rename = \"…\")]`".to_owned());
+        return (
+            "variant-renamed",
+            sentence,
+            "Keep the name on the wire with `#[serde(rename = \"…\")]`".to_owned(),
+        );
     }
     match (*kind, cause.direction) {
         (Kind::Type, _) => bare("type-changed", format!("{changed}, so {harm}")),

@@ -41,7 +41,10 @@ pub enum Correction {
 
 impl Correction {
     pub fn record(&self, schemas: &mut Schemas) {
-        fn keywords<'s>(schema: &'s mut Value, at: &str) -> Option<&'s mut serde_json::Map<String, Value>> {
+        fn keywords<'s>(
+            schema: &'s mut Value,
+            at: &str,
+        ) -> Option<&'s mut serde_json::Map<String, Value>> {
             let schema = schema.pointer_mut(at)?;
             if *schema == true {
                 *schema = json!({});
@@ -51,44 +54,74 @@ impl Correction {
         let Schemas { writes, reads } = schemas;
         match self {
             Self::Alias { at, keyword, name } => {
-                let list = keywords(reads, at)
-                    .and_then(|keywords| keywords.entry(*keyword).or_insert(json!([])).as_array_mut());
-                list.filter(|list| !list.contains(&json!(name))).into_iter().for_each(|list| list.push(json!(name)));
+                let list = keywords(reads, at).and_then(|keywords| {
+                    keywords.entry(*keyword).or_insert(json!([])).as_array_mut()
+                });
+                list.filter(|list| !list.contains(&json!(name)))
+                    .into_iter()
+                    .for_each(|list| list.push(json!(name)));
             }
             Self::Other { at, variant } => {
-                drop(keywords(reads, at).map(|keywords| keywords.insert("x-other".into(), variant.clone())));
+                drop(
+                    keywords(reads, at)
+                        .map(|keywords| keywords.insert("x-other".into(), variant.clone())),
+                );
             }
             Self::Open(at) => {
                 let (parent, keyword) = split_last(at);
                 keywords(reads, parent).map(|keywords| keywords.remove(&keyword));
             }
             Self::NoContent { at, name } => {
-                drop(keywords(reads, at).map(|fields| fields.insert(name.clone(), json!({"type": "null"}))));
+                drop(
+                    keywords(reads, at)
+                        .map(|fields| fields.insert(name.clone(), json!({"type": "null"}))),
+                );
             }
             Self::Required(at, required) => {
                 let (properties, name) = split_last(at);
                 let object = keywords(reads, split_last(properties).0);
-                if let Some(Value::Array(names)) = object.map(|object| object.entry("required").or_insert(json!([]))) {
+                if let Some(Value::Array(names)) =
+                    object.map(|object| object.entry("required").or_insert(json!([])))
+                {
                     names.retain(|other| *other != name);
                     names.extend(required.then(|| name.into()));
                     names.sort_by_cached_key(Value::to_string);
                 }
             }
             Self::Unenforced(at) => {
-                for keywords in [writes, reads].into_iter().filter_map(|schema| keywords(schema, at)) {
+                for keywords in [writes, reads]
+                    .into_iter()
+                    .filter_map(|schema| keywords(schema, at))
+                {
                     keywords.insert("x-unenforced".into(), true.into());
                 }
             }
-            Self::NoKeys(at) => drop(keywords(reads, at).map(|map| map.remove("patternProperties"))),
+            Self::NoKeys(at) => {
+                drop(keywords(reads, at).map(|map| map.remove("patternProperties")))
+            }
             Self::KeyFormat { at, format } => {
-                for map in [writes, reads].into_iter().filter_map(|schema| keywords(schema, at)) {
+                for map in [writes, reads]
+                    .into_iter()
+                    .filter_map(|schema| keywords(schema, at))
+                {
                     map.insert("x-key-format".into(), json!(format));
                 }
             }
             Self::KeyNames { at, names } => {
-                for map in [writes, reads].into_iter().filter_map(|schema| keywords(schema, at)) {
-                    let value = map.insert("additionalProperties".into(), false.into()).unwrap_or(true.into());
-                    map.insert("properties".into(), names.iter().map(|name| (name.clone(), value.clone())).collect());
+                for map in [writes, reads]
+                    .into_iter()
+                    .filter_map(|schema| keywords(schema, at))
+                {
+                    let value = map
+                        .insert("additionalProperties".into(), false.into())
+                        .unwrap_or(true.into());
+                    map.insert(
+                        "properties".into(),
+                        names
+                            .iter()
+                            .map(|name| (name.clone(), value.clone()))
+                            .collect(),
+                    );
                 }
             }
         }

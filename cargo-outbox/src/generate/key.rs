@@ -16,20 +16,40 @@ pub fn pointers(
     found: &EventStruct,
 ) -> Result<Vec<String>> {
     let mut pointers: Vec<_> = parts.iter().map(|names| by_name(writer, names)).collect();
-    let Some(full) = writer.instance(writer.root, Style::Full) else { return Ok(pointers) };
-    let Some(full) = repair(writer, full, |payload| code.read(payload))? else { return Ok(pointers) };
-    let Answer::Read { written: Some(written), key, unfit } = code.read(&full)? else { return Ok(pointers) };
+    let Some(full) = writer.instance(writer.root, Style::Full) else {
+        return Ok(pointers);
+    };
+    let Some(full) = repair(writer, full, |payload| code.read(payload))? else {
+        return Ok(pointers);
+    };
+    let Answer::Read {
+        written: Some(written),
+        key,
+        unfit,
+    } = code.read(&full)?
+    else {
+        return Ok(pointers);
+    };
     if let Some(cause) = unfit {
-        return Err(Error::Unfit { event: found.to_string(), cause });
+        return Err(Error::Unfit {
+            event: found.to_string(),
+            cause,
+        });
     }
-    let text = |value: &Value| value.as_str().map_or_else(|| value.to_string(), str::to_owned);
+    let text = |value: &Value| {
+        value
+            .as_str()
+            .map_or_else(|| value.to_string(), str::to_owned)
+    };
     let values = match serde_json::from_str::<Vec<Value>>(&key) {
         Ok(values) if parts.len() > 1 => values.iter().map(text).collect(),
         _ => vec![key],
     };
     for (pointer, value) in pointers.iter_mut().zip(values) {
         let mut holders = Vec::new();
-        writer.walk(&written, |path, _, _, held| holders.extend((text(held) == value).then(|| path.to_owned())));
+        writer.walk(&written, |path, _, _, held| {
+            holders.extend((text(held) == value).then(|| path.to_owned()))
+        });
         if !holders.contains(pointer) && !holders.is_empty() {
             *pointer = holders.swap_remove(0);
         }
@@ -41,8 +61,15 @@ pub fn pointers(
 fn by_name(writer: &Model, names: &[String]) -> String {
     let (mut node, mut pointer) = (writer.root, String::new());
     for name in names {
-        let Some(Alt::Object(object)) = writer.alts(node).first() else { break };
-        let loose = || object.fields.iter().find(|(other, _)| fold_case(other) == fold_case(name));
+        let Some(Alt::Object(object)) = writer.alts(node).first() else {
+            break;
+        };
+        let loose = || {
+            object
+                .fields
+                .iter()
+                .find(|(other, _)| fold_case(other) == fold_case(name))
+        };
         // A flattened field and a newtype have no name on the wire.
         if let Some((name, field)) = object.fields.get_key_value(name).or_else(loose) {
             (node, pointer) = (field.node, child(&pointer, name));

@@ -31,10 +31,14 @@ impl Build {
         let mut events: BTreeMap<EventVersion, (EventStruct, Description)> = BTreeMap::new();
         for found in discovery.events {
             let (_, description) = Code::start(&found)?;
-            let id = EventVersion { name: description.name.clone(), version: description.version };
+            let id = EventVersion {
+                name: description.name.clone(),
+                version: description.version,
+            };
             // Names that differ in case would share a folder on macOS and Windows.
             let clash = events.iter().find(|(other, _)| {
-                **other == id || (other.name != id.name && other.name.eq_ignore_ascii_case(&id.name))
+                **other == id
+                    || (other.name != id.name && other.name.eq_ignore_ascii_case(&id.name))
             });
             if let Some((_, (first, _))) = clash {
                 return Err(Error::Duplicate {
@@ -45,22 +49,36 @@ impl Build {
             }
             events.insert(id, (found, description));
         }
-        Ok(Self { events, sources: discovery.sources, unbuilt: discovery.unbuilt })
+        Ok(Self {
+            events,
+            sources: discovery.sources,
+            unbuilt: discovery.unbuilt,
+        })
     }
 
     /// What `generate` leaves on disk, given what is there now.
     pub fn contracts(&self, on_disk: &Contracts) -> Result<Contracts> {
         let mut contracts = on_disk.clone();
-        contracts.values_mut().for_each(|contract| contract.metadata.retired = true);
-        let names =
-            probe::Names { aliases: self.sources.values_of("alias"), contents: self.sources.values_of("content") };
+        contracts
+            .values_mut()
+            .for_each(|contract| contract.metadata.retired = true);
+        let names = probe::Names {
+            aliases: self.sources.values_of("alias"),
+            contents: self.sources.values_of("content"),
+        };
         for (id, (found, description)) in &self.events {
             let unfit = |error| match error {
-                Error::File(FileError::Malformed { cause, .. }) => Error::Unfit { event: found.to_string(), cause },
+                Error::File(FileError::Malformed { cause, .. }) => Error::Unfit {
+                    event: found.to_string(),
+                    cause,
+                },
                 error => error,
             };
-            contracts
-                .insert(id.clone(), self.contract(id, (found, description), on_disk.get(id), &names).map_err(unfit)?);
+            contracts.insert(
+                id.clone(),
+                self.contract(id, (found, description), on_disk.get(id), &names)
+                    .map_err(unfit)?,
+            );
         }
         Ok(contracts)
     }
@@ -68,8 +86,10 @@ impl Build {
     /// The code of the last version that reads this one through its upcasters, unless that is this one.
     pub fn newest_reader(&self, id: &EventVersion) -> Option<(&EventVersion, &EventStruct)> {
         let mut newest = None;
-        for (later, (found, description)) in
-            self.events.range(id.clone()..).take_while(|(later, _)| later.name == id.name)
+        for (later, (found, description)) in self
+            .events
+            .range(id.clone()..)
+            .take_while(|(later, _)| later.name == id.name)
         {
             if description.upcast_from == Some(newest.map_or(id, |(id, _)| id).version) {
                 newest = Some((later, found));
@@ -88,7 +108,9 @@ impl Build {
         let (mut code, _) = Code::start(found)?;
         let (mut schemas, examples) = tidy::schemas(description);
         probe::learn(&mut code, &mut schemas, &examples, names)?;
-        let before = before.map(|contract| contract.metadata.clone()).unwrap_or_default();
+        let before = before
+            .map(|contract| contract.metadata.clone())
+            .unwrap_or_default();
         let mut contract = Contract {
             metadata: Metadata {
                 format: FORMAT,
@@ -106,14 +128,23 @@ impl Build {
         };
         // Samples keep to every declared bound, since other languages validate them.
         let mut declared = contract.clone();
-        each_schema(&mut declared.writes, "", &mut |_, keywords| drop(keywords.remove("x-unenforced")));
+        each_schema(&mut declared.writes, "", &mut |_, keywords| {
+            drop(keywords.remove("x-unenforced"))
+        });
         let mut writer = declared.sides()?.writer;
-        examples.iter().for_each(|example| writer.learn(&example.payload));
+        examples
+            .iter()
+            .for_each(|example| writer.learn(&example.payload));
         contract.metadata.key = key::pointers(&mut code, &mut writer, &description.key, found)?;
         samples::carry_over(&mut code, &writer, before, &mut contract.metadata)?;
         samples::add(&mut code, &mut writer, &examples, &mut contract.metadata)?;
         if let Some((_, newest)) = self.newest_reader(id) {
-            samples::upcast(&mut code, &mut Code::start(newest)?.0, &writer, &mut contract.metadata)?;
+            samples::upcast(
+                &mut code,
+                &mut Code::start(newest)?.0,
+                &writer,
+                &mut contract.metadata,
+            )?;
         }
         contract.metadata.sort_samples();
         Ok(contract)

@@ -56,19 +56,26 @@ pub fn repair(
         });
         let mut all_guessed = payload.clone();
         for (path, node, _) in suspects.iter().filter(|(.., compound)| !compound) {
-            if let (Some(slot), Some(guess)) =
-                (all_guessed.pointer_mut(path), guesses(model, *node, path).into_iter().next())
-            {
+            if let (Some(slot), Some(guess)) = (
+                all_guessed.pointer_mut(path),
+                guesses(model, *node, path).into_iter().next(),
+            ) {
                 *slot = guess;
             }
         }
         let mut attempts = vec![(refused.clone(), all_guessed)];
         for (path, node, compound) in suspects.iter().rev() {
             let common = (!compound).then(common_values).into_iter().flatten();
-            for value in guesses(model, *node, path).into_iter().chain(model.instance(*node, Style::Full)).chain(common)
+            for value in guesses(model, *node, path)
+                .into_iter()
+                .chain(model.instance(*node, Style::Full))
+                .chain(common)
             {
                 let mut attempt = payload.clone();
-                attempt.pointer_mut(path).into_iter().for_each(|slot| *slot = value.clone());
+                attempt
+                    .pointer_mut(path)
+                    .into_iter()
+                    .for_each(|slot| *slot = value.clone());
                 attempts.push((path.clone(), attempt));
             }
             if attempts.len() > MAX_TRIES {
@@ -82,7 +89,9 @@ pub fn repair(
             }
             let progress = match read(&attempt)? {
                 Answer::Read { .. } => true,
-                Answer::Refused { path, .. } => !within(&path, &changed) && !within(&changed, &path),
+                Answer::Refused { path, .. } => {
+                    !within(&path, &changed) && !within(&changed, &path)
+                }
             };
             if progress {
                 payload = attempt;
@@ -95,7 +104,8 @@ pub fn repair(
 }
 
 fn within(path: &str, ancestor: &str) -> bool {
-    path.strip_prefix(ancestor).is_some_and(|rest| rest.is_empty() || rest.starts_with('/'))
+    path.strip_prefix(ancestor)
+        .is_some_and(|rest| rest.is_empty() || rest.starts_with('/'))
 }
 
 /// The user's own examples, a value that suits the name, and one that has worked before.
@@ -103,7 +113,10 @@ fn guesses(model: &Model, node: Id, path: &str) -> Vec<Value> {
     let pointer = &model.nodes[node].pointer;
     let examples = model.nodes[node].examples.iter().cloned();
     let name = fold_case(&format!("{} {}", split_last(path).1, split_last(pointer).1));
-    let by_name = BY_NAME.iter().filter(|(word, _)| name.contains(word)).map(|(_, value)| Value::from(*value));
+    let by_name = BY_NAME
+        .iter()
+        .filter(|(word, _)| name.contains(word))
+        .map(|(_, value)| Value::from(*value));
     examples
         .chain(by_name.filter(|value| model.invalid_at(node, value).is_none()))
         .chain(model.non_null_instance(node))
@@ -112,10 +125,20 @@ fn guesses(model: &Model, node: Id, path: &str) -> Vec<Value> {
 
 /// Of every kind, since a custom serializer may not write what the schema says.
 fn common_values() -> Vec<Value> {
-    let texts = COMMON.into_iter().chain(BY_NAME.map(|known| known.1)).chain(FORMATS.map(|known| known.1));
-    [json!(1), json!(100), json!(2026), json!(0.5), json!(0), json!(false)]
+    let texts = COMMON
         .into_iter()
-        .chain(texts.map(Value::from))
-        .chain([Value::Null])
-        .collect()
+        .chain(BY_NAME.map(|known| known.1))
+        .chain(FORMATS.map(|known| known.1));
+    [
+        json!(1),
+        json!(100),
+        json!(2026),
+        json!(0.5),
+        json!(0),
+        json!(false),
+    ]
+    .into_iter()
+    .chain(texts.map(Value::from))
+    .chain([Value::Null])
+    .collect()
 }

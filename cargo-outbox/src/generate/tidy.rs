@@ -37,7 +37,10 @@ pub fn schemas(description: &Description) -> (Schemas, Vec<Example>) {
                 required.dedup();
             }
             // The bounds of wider integers stay implied by `format`: JSON tools would round them.
-            let format = keywords.get("format").and_then(Value::as_str).filter(|format| format.ends_with("int32"));
+            let format = keywords
+                .get("format")
+                .and_then(Value::as_str)
+                .filter(|format| format.ends_with("int32"));
             if let Some(range) = format.and_then(Integers::of_format) {
                 keywords.entry("minimum").or_insert(integer(range.min));
                 keywords.entry("maximum").or_insert(integer(range.max));
@@ -48,11 +51,24 @@ pub fn schemas(description: &Description) -> (Schemas, Vec<Example>) {
         normalize(&mut schema);
         schema
     };
-    let given = description.writes["examples"].as_array().into_iter().flatten().enumerate();
+    let given = description.writes["examples"]
+        .as_array()
+        .into_iter()
+        .flatten()
+        .enumerate();
     let examples = given.map(|(index, example)| {
         let mut payload = example.clone();
         normalize(&mut payload);
-        Example { payload, stable: *example == description.writes_again["examples"][index] }
+        Example {
+            payload,
+            stable: *example == description.writes_again["examples"][index],
+        }
     });
-    (Schemas { writes: tidy(&description.writes), reads: tidy(&description.reads) }, examples.collect())
+    (
+        Schemas {
+            writes: tidy(&description.writes),
+            reads: tidy(&description.reads),
+        },
+        examples.collect(),
+    )
 }

@@ -14,11 +14,22 @@ fn diff_text(old: &str, new: &str, mode: &str) -> Outcome {
     let folder = tempfile::tempdir().unwrap();
     fs::write(folder.path().join("old.json"), old).unwrap();
     fs::write(folder.path().join("new.json"), new).unwrap();
-    outbox(folder.path(), &["diff", "old.json", "new.json", "--format=json", "--compatibility", mode])
+    outbox(
+        folder.path(),
+        &[
+            "diff",
+            "old.json",
+            "new.json",
+            "--format=json",
+            "--compatibility",
+            mode,
+        ],
+    )
 }
 
 fn contract(mut schema: Value) -> Value {
-    schema["x-outbox"] = json!({"format": 1, "name": "E", "version": 1, "aggregate": "a", "key": ["/id"]});
+    schema["x-outbox"] =
+        json!({"format": 1, "name": "E", "version": 1, "aggregate": "a", "key": ["/id"]});
     schema
 }
 
@@ -28,11 +39,16 @@ fn holding(value: &Value) -> Value {
 
 #[test]
 fn plain_schemas_are_judged_by_inclusion() {
-    let (narrow, wide) =
-        (json!({"properties": {"a": {"maxLength": 3}}}), json!({"properties": {"a": {"maxLength": 5}}}));
+    let (narrow, wide) = (
+        json!({"properties": {"a": {"maxLength": 3}}}),
+        json!({"properties": {"a": {"maxLength": 5}}}),
+    );
     diff(&narrow, &wide, "backward").finds(&[]);
     diff(&narrow, &wide, "full").finds(&["breaking schema-widened"]);
-    let finding = diff(&wide, &narrow, "backward").finds(&["breaking schema-narrowed"]).findings().remove(0);
+    let finding = diff(&wide, &narrow, "backward")
+        .finds(&["breaking schema-narrowed"])
+        .findings()
+        .remove(0);
     assert_eq!(finding["path"], "/a");
     assert!(finding["example"]["a"].as_str().unwrap().len() > 3);
 }
@@ -44,7 +60,10 @@ fn another_spelling_of_the_same_shapes_is_no_finding() {
             json!({"type": "string", "enum": ["X", "Y"]}),
             json!({"oneOf": [{"const": "Y", "description": "Y."}, {"enum": ["X"]}]}),
         ),
-        (json!({"type": ["string", "null"]}), json!({"anyOf": [{"type": "null"}, {"allOf": [{"type": "string"}]}]})),
+        (
+            json!({"type": ["string", "null"]}),
+            json!({"anyOf": [{"type": "null"}, {"allOf": [{"type": "string"}]}]}),
+        ),
         (
             json!({"type": "integer", "format": "uint8"}),
             json!({"type": "integer", "minimum": 0, "exclusiveMaximum": 256}),
@@ -65,7 +84,9 @@ fn recursion_and_sharing_cost_no_more_than_the_file() {
                 json!({"type": "object", "properties": {"l": next(level), "r": next(level), "v": {"type": if level == 99 { leaf } else { "null" }}}}),
             )
         };
-        contract(json!({"title": title, "$ref": "#/$defs/T0", "$defs": (0..100).map(level).collect::<Value>()}))
+        contract(
+            json!({"title": title, "$ref": "#/$defs/T0", "$defs": (0..100).map(level).collect::<Value>()}),
+        )
     };
     diff(&tower("string", "a"), &tower("string", "a"), "full").finds(&[]);
     diff(&tower("string", "a"), &tower("string", "b"), "full").finds(&[]);
@@ -83,29 +104,54 @@ fn a_remote_reference_is_never_followed() {
         json!({"$id": url, "$ref": "other.json"}),
         json!({"$ref": "new.json"}),
     ] {
-        diff(&json!({}), &schema, "full").exits(2).says("never followed");
+        diff(&json!({}), &schema, "full")
+            .exits(2)
+            .says("never followed");
     }
-    assert_ne!(diff(&json!({}), &json!({"$schema": url, "type": "null"}), "full").code, 0);
+    assert_ne!(
+        diff(&json!({}), &json!({"$schema": url, "type": "null"}), "full").code,
+        0
+    );
     assert!(listener.accept().is_err());
 }
 
 #[test]
 fn what_is_malformed_or_past_a_limit_is_refused() {
-    let refused = |text: &str, message| diff_text("{}", text, "full").exits(2).says("new.json").says(message);
+    let refused = |text: &str, message| {
+        diff_text("{}", text, "full")
+            .exits(2)
+            .says("new.json")
+            .says(message)
+    };
     refused("{", "not JSON");
     refused("[]", "not a JSON Schema");
     refused(r#"{"type": 5}"#, "not a JSON Schema");
     refused(r##"{"$ref": "#/$defs/gone"}"##, "leads nowhere");
-    refused(&format!("{}{{}}{}", r#"{"not":"#.repeat(500), "}".repeat(500)), "127 levels");
+    refused(
+        &format!("{}{{}}{}", r#"{"not":"#.repeat(500), "}".repeat(500)),
+        "127 levels",
+    );
     refused(&json!({"title": "x".repeat(5 << 20)}).to_string(), "4 MiB");
     let mut newer = holding(&json!(true));
     newer["x-outbox"]["format"] = json!(2);
-    diff(&newer, &newer, "full").exits(2).says("upgrade cargo-outbox");
-    diff(&holding(&json!(true)), &contract(json!({"$ref": "#"})), "full").exits(2).says("refers to itself");
-    let choice = json!({"oneOf": [{"type": "object"}, {"type": "object"}]});
-    diff(&holding(&json!(true)), &contract(json!({"allOf": vec![choice; 40]})), "full")
+    diff(&newer, &newer, "full")
         .exits(2)
-        .says("4096 alternatives");
+        .says("upgrade cargo-outbox");
+    diff(
+        &holding(&json!(true)),
+        &contract(json!({"$ref": "#"})),
+        "full",
+    )
+    .exits(2)
+    .says("refers to itself");
+    let choice = json!({"oneOf": [{"type": "object"}, {"type": "object"}]});
+    diff(
+        &holding(&json!(true)),
+        &contract(json!({"allOf": vec![choice; 40]})),
+        "full",
+    )
+    .exits(2)
+    .says("4096 alternatives");
 }
 
 #[test]

@@ -8,7 +8,9 @@ fn event(name: &str) -> String {
 
 fn schemas(project: &Project) -> Vec<String> {
     let entries = std::fs::read_dir(project.root.join("schemas")).unwrap();
-    let mut names: Vec<_> = entries.map(|entry| entry.unwrap().file_name().into_string().unwrap()).collect();
+    let mut names: Vec<_> = entries
+        .map(|entry| entry.unwrap().file_name().into_string().unwrap())
+        .collect();
     names.sort();
     names
 }
@@ -16,8 +18,14 @@ fn schemas(project: &Project) -> Vec<String> {
 #[test]
 fn finds_events_in_libraries_binaries_and_chosen_features_but_not_in_tests() {
     let project = Project::new("unused");
-    project.write("Cargo.toml", "[workspace]\nresolver = \"3\"\nmembers = [\"a\", \"b\"]\n");
-    project.write("a/Cargo.toml", &format!("{}[features]\nextra = []\n", manifest("found-a")));
+    project.write(
+        "Cargo.toml",
+        "[workspace]\nresolver = \"3\"\nmembers = [\"a\", \"b\"]\n",
+    );
+    project.write(
+        "a/Cargo.toml",
+        &format!("{}[features]\nextra = []\n", manifest("found-a")),
+    );
     let library = format!(
         "{PRELUDE}mod r#type {{ use super::*; mod deep {{ use super::*; {} }} }}\n#[cfg(feature = \"extra\")]\n{}#[cfg(test)]\n{}",
         event("Private"),
@@ -27,7 +35,10 @@ fn finds_events_in_libraries_binaries_and_chosen_features_but_not_in_tests() {
     project.write("a/src/lib.rs", &library);
     project.write(
         "b/Cargo.toml",
-        &manifest("found-b").replace("outbox-runtime = {", "events = { package = \"outbox-runtime\","),
+        &manifest("found-b").replace(
+            "outbox-runtime = {",
+            "events = { package = \"outbox-runtime\",",
+        ),
     );
     let binary = format!(
         "#![deny(warnings)]\n{}{}fn main() {{ panic!() }}",
@@ -36,14 +47,24 @@ fn finds_events_in_libraries_binaries_and_chosen_features_but_not_in_tests() {
     );
     project.write("b/src/main.rs", &binary);
 
-    project.run(&["generate"]).exits(0).says("`Gated` at a/src/lib.rs:11 was not built");
+    project
+        .run(&["generate"])
+        .exits(0)
+        .says("`Gated` at a/src/lib.rs:11 was not built");
     assert_eq!(schemas(&project), ["InBinary", "Private"]);
     project.check(&[]).finds(&["warning not-built"]);
-    crate::project::outbox(&project.root.join("b/src"), &["generate", "--features", "extra"]).exits(0);
+    crate::project::outbox(
+        &project.root.join("b/src"),
+        &["generate", "--features", "extra"],
+    )
+    .exits(0);
     assert_eq!(schemas(&project), ["Gated", "InBinary", "Private"]);
     project.write(
         "Cargo.toml",
-        &format!("{}[workspace.metadata.outbox]\nfeatures = [\"found-a/extra\"]\n", project.read("Cargo.toml")),
+        &format!(
+            "{}[workspace.metadata.outbox]\nfeatures = [\"found-a/extra\"]\n",
+            project.read("Cargo.toml")
+        ),
     );
     project.check(&[]).finds(&[]);
 }
@@ -51,10 +72,22 @@ fn finds_events_in_libraries_binaries_and_chosen_features_but_not_in_tests() {
 #[test]
 fn what_cannot_be_exported_is_an_error() {
     let project = Project::new("unreachable");
-    let refused = |source: &str, message| project.source(source).run(&["generate"]).exits(2).says(message);
+    let refused = |source: &str, message| {
+        project
+            .source(source)
+            .run(&["generate"])
+            .exits(2)
+            .says(message)
+    };
     refused("", "found no event");
-    refused(&format!("fn f() {{ {} }}", event("Local")), "`Local` at src/lib.rs:7: it is defined inside a function");
-    refused(&format!("#[cfg(not(test))] {}", event("Hidden")), "`cfg(test)` removes or changes it");
+    refused(
+        &format!("fn f() {{ {} }}", event("Local")),
+        "`Local` at src/lib.rs:7: it is defined inside a function",
+    );
+    refused(
+        &format!("#[cfg(not(test))] {}", event("Hidden")),
+        "`cfg(test)` removes or changes it",
+    );
     refused(
         "EVENT struct Grows { #[outbox(key)] id: u32, #[cfg(test)] more: u8 }",
         "`cfg(test)` removes or changes it",
@@ -68,8 +101,14 @@ fn what_cannot_be_exported_is_an_error() {
         "is not written as a JSON string or integer",
     );
     refused("this is not Rust", "`cargo check` failed");
-    project.write("Cargo.toml", &(project.read("Cargo.toml") + "[lib]\nharness = false\n"));
-    refused(&(event("NoHarness") + "fn main() { std::process::abort() }"), "`harness = false`");
+    project.write(
+        "Cargo.toml",
+        &(project.read("Cargo.toml") + "[lib]\nharness = false\n"),
+    );
+    refused(
+        &(event("NoHarness") + "fn main() { std::process::abort() }"),
+        "`harness = false`",
+    );
     assert!(!project.root.join("schemas").exists());
 }
 
@@ -97,16 +136,24 @@ fn files_are_byte_stable_and_an_edit_is_a_small_diff() {
     std::fs::remove_file(project.root.join(file)).unwrap();
     project.write(
         "Cargo.toml",
-        &project
-            .read("Cargo.toml")
-            .replace("serde_json = \"1\"", "serde_json = { version = \"1\", features = [\"preserve_order\"] }"),
+        &project.read("Cargo.toml").replace(
+            "serde_json = \"1\"",
+            "serde_json = { version = \"1\", features = [\"preserve_order\"] }",
+        ),
     );
     assert_eq!(project.generate().read(file), first);
 
-    project.source(&ORDER.replace("// more", "note: Option<String>,")).generate();
+    project
+        .source(&ORDER.replace("// more", "note: Option<String>,"))
+        .generate();
     let changed = project.git(&["diff", "--numstat", "schemas"]);
     assert!(
-        changed.split_whitespace().take(2).map(|count| count.parse::<u32>().unwrap()).sum::<u32>() <= 8,
+        changed
+            .split_whitespace()
+            .take(2)
+            .map(|count| count.parse::<u32>().unwrap())
+            .sum::<u32>()
+            <= 8,
         "{}",
         project.git(&["diff", "schemas"])
     );
@@ -117,7 +164,10 @@ fn generated_code_is_clean_under_pedantic_clippy_with_the_runtime_renamed() {
     let project = Project::new("pedantic");
     project.write(
         "Cargo.toml",
-        &project.read("Cargo.toml").replace("outbox-runtime = {", "events = { package = \"outbox-runtime\","),
+        &project.read("Cargo.toml").replace(
+            "outbox-runtime = {",
+            "events = { package = \"outbox-runtime\",",
+        ),
     );
     let derives = "#[derive(serde::Serialize, serde::Deserialize, schemars::JsonSchema, events::OutboxEvent)]";
     let source = format!(
@@ -133,6 +183,7 @@ fn generated_code_is_clean_under_pedantic_clippy_with_the_runtime_renamed() {
         #[derive(events::EventSet)] pub enum Set {{ Placed(PlacedV2), Paid(Paid) }}"
     );
     project.write("src/lib.rs", &source);
-    Outcome::of(in_project(env!("CARGO"), &project.root).args(["clippy", "--all-targets"])).exits(0);
+    Outcome::of(in_project(env!("CARGO"), &project.root).args(["clippy", "--all-targets"]))
+        .exits(0);
     project.generate();
 }

@@ -9,13 +9,22 @@ const UNCONFIRMABLE: [&str; 3] = ["schema-untrue", "undecidable", "unreadable-ou
 
 #[test]
 fn each_edit_raises_its_rules() {
-    let lines: Vec<_> =
-        include_str!("edits.txt").lines().filter(|line| !line.is_empty() && !line.starts_with('#')).collect();
+    let lines: Vec<_> = include_str!("edits.txt")
+        .lines()
+        .filter(|line| !line.is_empty() && !line.starts_with('#'))
+        .collect();
     let (edits, expected): (Vec<_>, Vec<_>) = lines
         .chunks(3)
         .map(|case| {
             let (name, rules) = case[0].split_once(':').unwrap();
-            (Edit { name: name.to_owned(), old: case[1][2..].to_owned(), new: case[2][2..].to_owned() }, rules.trim())
+            (
+                Edit {
+                    name: name.to_owned(),
+                    old: case[1][2..].to_owned(),
+                    new: case[2][2..].to_owned(),
+                },
+                rules.trim(),
+            )
         })
         .unzip();
     let project = edited_project("edits", &edits);
@@ -24,38 +33,60 @@ fn each_edit_raises_its_rules() {
 
     let mut wrong = Vec::new();
     for (edit, expected) in edits.iter().zip(expected) {
-        let own: Vec<_> =
-            findings.iter().filter(|finding| finding["event"] == edit.name && finding["severity"] != "info").collect();
-        let rules: Vec<_> = own.iter().map(|finding| finding["rule"].as_str().unwrap()).collect();
+        let own: Vec<_> = findings
+            .iter()
+            .filter(|finding| finding["event"] == edit.name && finding["severity"] != "info")
+            .collect();
+        let rules: Vec<_> = own
+            .iter()
+            .map(|finding| finding["rule"].as_str().unwrap())
+            .collect();
         if rules.join(" ") != expected {
             wrong.push(format!(
                 "{} raised [{}], not [{expected}]: {:?}",
                 edit.name,
                 rules.join(" "),
-                own.iter().map(|finding| &finding["message"]).collect::<Vec<_>>()
+                own.iter()
+                    .map(|finding| &finding["message"])
+                    .collect::<Vec<_>>()
             ));
         }
-        let unconfirmed = own
-            .iter()
-            .filter(|finding| !UNCONFIRMABLE.iter().any(|rule| finding["rule"] == *rule) && !oracle.confirms(finding));
+        let unconfirmed = own.iter().filter(|finding| {
+            !UNCONFIRMABLE.iter().any(|rule| finding["rule"] == *rule) && !oracle.confirms(finding)
+        });
         wrong.extend(unconfirmed.map(|finding| format!("serde does not confirm {finding}")));
     }
     assert!(wrong.is_empty(), "{}", wrong.join("\n"));
 
     let breaks = |findings: &[Value], event: &str| {
-        findings.iter().any(|finding| finding["event"] == event && finding["severity"] == "breaking")
+        findings
+            .iter()
+            .any(|finding| finding["event"] == event && finding["severity"] == "breaking")
     };
     let backward = project.check(&["--compatibility=backward"]).findings();
-    for event in
-        ["WidenU32", "RenameWithAlias", "RequiredToOptional", "DataVariantAdded", "IntegerToFloat", "SetToList"]
-    {
+    for event in [
+        "WidenU32",
+        "RenameWithAlias",
+        "RequiredToOptional",
+        "DataVariantAdded",
+        "IntegerToFloat",
+        "SetToList",
+    ] {
         assert!(!breaks(&backward, event), "{event}");
     }
     let forward = project.check(&["--compatibility=forward"]).findings();
     for event in ["NarrowU64", "AddRequired", "VariantRemoved", "StringToEnum"] {
         assert!(!breaks(&forward, event), "{event}");
     }
-    for event in ["RemoveOptional", "RenameOptional", "RemoveDefaulted", "IntToString"] {
-        assert!(breaks(&backward, event) && breaks(&forward, event), "{event}");
+    for event in [
+        "RemoveOptional",
+        "RenameOptional",
+        "RemoveDefaulted",
+        "IntToString",
+    ] {
+        assert!(
+            breaks(&backward, event) && breaks(&forward, event),
+            "{event}"
+        );
     }
 }

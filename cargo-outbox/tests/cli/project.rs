@@ -53,10 +53,15 @@ impl Project {
     /// The name must be the test's own: Cargo tells the projects apart by it.
     pub fn new(name: &str) -> Self {
         let folder = tempfile::tempdir().unwrap();
-        let project = Self { root: folder.path().join("repository"), _folder: folder };
+        let project = Self {
+            root: folder.path().join("repository"),
+            _folder: folder,
+        };
         project.write("Cargo.toml", &format!("[workspace]\n{}", manifest(name)));
-        project
-            .write("Cargo.lock", &fs::read_to_string(concat!(env!("CARGO_MANIFEST_DIR"), "/../Cargo.lock")).unwrap());
+        project.write(
+            "Cargo.lock",
+            &fs::read_to_string(concat!(env!("CARGO_MANIFEST_DIR"), "/../Cargo.lock")).unwrap(),
+        );
         project.git(&["init", "--quiet", "--initial-branch=main"]);
         project
     }
@@ -73,7 +78,13 @@ impl Project {
 
     /// Writes the library. `EVENT` and `DATA` stand for the derives.
     pub fn source(&self, source: &str) -> &Self {
-        self.write("src/lib.rs", &format!("{PRELUDE}{}", source.replace("EVENT", EVENT).replace("DATA", DATA)));
+        self.write(
+            "src/lib.rs",
+            &format!(
+                "{PRELUDE}{}",
+                source.replace("EVENT", EVENT).replace("DATA", DATA)
+            ),
+        );
         self
     }
 
@@ -120,13 +131,22 @@ impl Project {
 }
 
 pub fn outbox(folder: &Path, arguments: &[&str]) -> Outcome {
-    Outcome::of(in_project(env!("CARGO_BIN_EXE_cargo-outbox"), folder).arg("outbox").args(arguments))
+    Outcome::of(
+        in_project(env!("CARGO_BIN_EXE_cargo-outbox"), folder)
+            .arg("outbox")
+            .args(arguments),
+    )
 }
 
 pub fn in_project(program: &str, folder: &Path) -> Command {
     let mut command = Command::new(program);
-    command.current_dir(folder).env("CARGO_TARGET_DIR", concat!(env!("CARGO_TARGET_TMPDIR"), "/projects"));
-    command.env("CARGO_PROFILE_DEV_DEBUG", "false").env("CARGO_INCREMENTAL", "0");
+    command.current_dir(folder).env(
+        "CARGO_TARGET_DIR",
+        concat!(env!("CARGO_TARGET_TMPDIR"), "/projects"),
+    );
+    command
+        .env("CARGO_PROFILE_DEV_DEBUG", "false")
+        .env("CARGO_INCREMENTAL", "0");
     command
 }
 
@@ -134,7 +154,11 @@ impl Outcome {
     pub fn of(command: &mut Command) -> Self {
         let output = command.output().unwrap();
         let text = |bytes| String::from_utf8(bytes).unwrap();
-        Self { code: output.status.code().unwrap(), stdout: text(output.stdout), stderr: text(output.stderr) }
+        Self {
+            code: output.status.code().unwrap(),
+            stdout: text(output.stdout),
+            stderr: text(output.stderr),
+        }
     }
 
     #[track_caller]
@@ -156,16 +180,28 @@ impl Outcome {
 
     #[track_caller]
     pub fn findings(&self) -> Vec<Value> {
-        let report: Value =
-            serde_json::from_str(&self.stdout).unwrap_or_else(|_| panic!("{}\n{}", self.stdout, self.stderr));
+        let report: Value = serde_json::from_str(&self.stdout)
+            .unwrap_or_else(|_| panic!("{}\n{}", self.stdout, self.stderr));
         report["findings"].as_array().unwrap().clone()
     }
 
     /// Asserts every finding, as `severity rule`, and the exit code that goes with them.
     #[track_caller]
     pub fn finds(self, expected: &[&str]) -> Self {
-        let name = |finding: &Value| format!("{} {}", finding["severity"], finding["rule"]).replace('"', "");
-        assert_eq!(self.findings().iter().map(name).collect::<Vec<_>>(), expected, "{}", self.stdout);
-        self.exits(expected.iter().any(|name| name.starts_with("breaking")).into())
+        let name = |finding: &Value| {
+            format!("{} {}", finding["severity"], finding["rule"]).replace('"', "")
+        };
+        assert_eq!(
+            self.findings().iter().map(name).collect::<Vec<_>>(),
+            expected,
+            "{}",
+            self.stdout
+        );
+        self.exits(
+            expected
+                .iter()
+                .any(|name| name.starts_with("breaking"))
+                .into(),
+        )
     }
 }

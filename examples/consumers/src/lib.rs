@@ -11,7 +11,9 @@ pub type Error = Box<dyn std::error::Error + Send + Sync>;
 pub async fn open_database() -> Result<PgPool, Error> {
     let pool = PgPool::connect(&std::env::var("DATABASE_URL")?).await?;
     outbox_runtime::migrate(&pool).await?;
-    sqlx::query("CREATE TABLE IF NOT EXISTS invoices (order_id text, cents bigint)").execute(&pool).await?;
+    sqlx::query("CREATE TABLE IF NOT EXISTS invoices (order_id text, cents bigint)")
+        .execute(&pool)
+        .await?;
     Ok(pool)
 }
 
@@ -25,8 +27,12 @@ pub async fn handle(pool: &PgPool, envelope: &Envelope<'_>) -> Result<(), Error>
     if Inbox::new("invoicing").claim(&mut tx, received.id).await? {
         match received.event {
             ShopEvent::Placed(order) => {
-                let invoice = sqlx::query("INSERT INTO invoices VALUES ($1, $2)").bind(order.order_id.to_string());
-                invoice.bind(i64::from(order.total.cents)).execute(&mut *tx).await?;
+                let invoice = sqlx::query("INSERT INTO invoices VALUES ($1, $2)")
+                    .bind(order.order_id.to_string());
+                invoice
+                    .bind(i64::from(order.total.cents))
+                    .execute(&mut *tx)
+                    .await?;
             }
             ShopEvent::Granted(grant) => println!("{} costs nothing", grant.feature),
         }

@@ -21,27 +21,63 @@ async fn a_server_that_cannot_do_it_is_named_with_the_fix() {
 #[ignore = "needs PostgreSQL and OpenSSL: run `cargo xtask test`"]
 async fn it_streams_over_tls_with_scram_and_its_slot_is_watched_and_removed() {
     let certificates = Certificates::new();
-    let files = [("ssl_cert_file", "server.pem"), ("ssl_key_file", "server.key")];
-    let [certificate, key] = files.map(|(setting, file)| format!("{setting}={}", certificates.path(file)));
+    let files = [
+        ("ssl_cert_file", "server.pem"),
+        ("ssl_key_file", "server.key"),
+    ];
+    let [certificate, key] =
+        files.map(|(setting, file)| format!("{setting}={}", certificates.path(file)));
     let cluster = Postgres::start(&["ssl=on", &certificate, &key]);
     let rig = Rig::on(cluster.create_database(), tempfile::tempdir().unwrap()).await;
-    let rules = "host all postgres 127.0.0.1/32 trust\nhostssl all relay 127.0.0.1/32 scram-sha-256\n";
+    let rules =
+        "host all postgres 127.0.0.1/32 trust\nhostssl all relay 127.0.0.1/32 scram-sha-256\n";
     std::fs::write(cluster.server.folder().join("data/pg_hba.conf"), rules).unwrap();
-    rig.sql("CREATE ROLE relay LOGIN SUPERUSER PASSWORD 'hunter2/%é'; SELECT pg_reload_conf()").await;
-    let url = rig.url.replace("postgres@127.0.0.1", "relay:hunter2%2F%25%C3%A9@localhost");
-    let url = format!("{url}?sslmode=verify-full&sslrootcert={}", certificates.path("ca.pem"));
+    rig.sql("CREATE ROLE relay LOGIN SUPERUSER PASSWORD 'hunter2/%é'; SELECT pg_reload_conf()")
+        .await;
+    let url = rig
+        .url
+        .replace("postgres@127.0.0.1", "relay:hunter2%2F%25%C3%A9@localhost");
+    let url = format!(
+        "{url}?sslmode=verify-full&sslrootcert={}",
+        certificates.path("ca.pem")
+    );
 
     let address = format!("127.0.0.1:{}", free_port());
-    let client = reqwest::Client::builder().no_proxy().tls_certs_only([]).build().unwrap();
+    let client = reqwest::Client::builder()
+        .no_proxy()
+        .tls_certs_only([])
+        .build()
+        .unwrap();
     let until_metric = async |line: &str| {
-        let metrics = async || client.get(format!("http://{address}/metrics")).send().await?.text().await;
-        until(line, async || metrics().await.is_ok_and(|text| text.lines().any(|found| found == line))).await;
+        let metrics = async || {
+            client
+                .get(format!("http://{address}/metrics"))
+                .send()
+                .await?
+                .text()
+                .await
+        };
+        until(line, async || {
+            metrics()
+                .await
+                .is_ok_and(|text| text.lines().any(|found| found == line))
+        })
+        .await;
     };
-    let mut relay = Process::spawn(outbox(&url).args(RELAY).args(["--metrics", &address, "--log-level", "debug"]));
+    let mut relay = Process::spawn(outbox(&url).args(RELAY).args([
+        "--metrics",
+        &address,
+        "--log-level",
+        "debug",
+    ]));
     until_metric("outbox_reads_wal 1").await;
     rig.enqueue("order", [("k", 1)]).await;
     rig.until_rows("outbox", 0).await;
-    assert_eq!(rig.count("pg_stat_replication JOIN pg_stat_ssl USING (pid) WHERE ssl").await, 1);
+    assert_eq!(
+        rig.count("pg_stat_replication JOIN pg_stat_ssl USING (pid) WHERE ssl")
+            .await,
+        1
+    );
     assert!(rig.status()["slot"]["active"] == true && !relay.log().contains("hunter2"));
     assert_refuses(&rig.url, &["cdc", "remove"], "is in use");
     relay.signal("TERM");
@@ -51,7 +87,10 @@ async fn it_streams_over_tls_with_scram_and_its_slot_is_watched_and_removed() {
     until_metric("outbox_slot_unread 1").await;
     assert!(rig.say(&["status"]).contains("nobody reads it"));
     rig.say(&["cdc", "remove"]);
-    assert_eq!(rig.count("pg_replication_slots").await + rig.count("pg_publication").await, 0);
+    assert_eq!(
+        rig.count("pg_replication_slots").await + rig.count("pg_publication").await,
+        0
+    );
 }
 
 #[tokio::test]
@@ -66,7 +105,11 @@ async fn a_relay_that_cannot_stream_delivers_and_leaves_no_slot() {
     assert_eq!(rig.count("pg_replication_slots").await, 1);
     // Another client takes the only sender.
     let mut other = cluster.client("psql");
-    let other = Process::spawn(other.arg("replication=true").stdin(std::process::Stdio::piped()));
+    let other = Process::spawn(
+        other
+            .arg("replication=true")
+            .stdin(std::process::Stdio::piped()),
+    );
     rig.until_rows("pg_stat_replication", 1).await;
 
     let address = format!("127.0.0.1:{}", free_port());
@@ -77,8 +120,20 @@ async fn a_relay_that_cannot_stream_delivers_and_leaves_no_slot() {
     rig.until_rows("outbox", 0).await;
     assert!(!relay.log().contains("creating the slot"));
 
-    let client = reqwest::Client::builder().no_proxy().tls_certs_only([]).build().unwrap();
-    let is_ready = async || client.get(format!("http://{address}/readyz")).send().await.unwrap().status().is_success();
+    let client = reqwest::Client::builder()
+        .no_proxy()
+        .tls_certs_only([])
+        .build()
+        .unwrap();
+    let is_ready = async || {
+        client
+            .get(format!("http://{address}/readyz"))
+            .send()
+            .await
+            .unwrap()
+            .status()
+            .is_success()
+    };
     assert!(!is_ready().await);
     drop(other);
     relay.until_logged("reading the WAL").await;

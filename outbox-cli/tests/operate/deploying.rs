@@ -31,62 +31,113 @@ async fn a_flag_wins_over_the_environment_and_that_over_the_file() {
     let config = file("outbox.toml", &text);
     let relay = || {
         let mut command = outbox("");
-        command.env_remove("DATABASE_URL").args(["relay", "--until-empty", "--config", &config]);
+        command
+            .env_remove("DATABASE_URL")
+            .args(["relay", "--until-empty", "--config", &config]);
         command
     };
-    for (variable, flag) in [(None, None), (Some("variable"), None), (Some("variable"), Some("--source=flag"))] {
+    for (variable, flag) in [
+        (None, None),
+        (Some("variable"), None),
+        (Some("variable"), Some("--source=flag")),
+    ] {
         rig.enqueue("order", [("k", 1)]).await;
-        run(relay().envs(variable.map(|value| ("OUTBOX_SOURCE", value))).args(flag));
+        run(relay()
+            .envs(variable.map(|value| ("OUTBOX_SOURCE", value)))
+            .args(flag));
     }
     let deliveries = webhook.take("order").await;
-    assert!(deliveries.iter().map(|delivery| delivery.headers["ce-source"].as_slice()).eq([
-        &b"file"[..],
-        b"variable",
-        b"flag"
-    ]));
+    assert!(
+        deliveries
+            .iter()
+            .map(|delivery| delivery.headers["ce-source"].as_slice())
+            .eq([&b"file"[..], b"variable", b"flag"])
+    );
     assert_eq!(deliveries[0].headers["authorization"], b"Bearer hunter2");
 
     // Another destination does not get the file's credentials.
     rig.enqueue("order", [("k", 1)]).await;
-    run(relay().env("OUTBOX_TO_FILE", file("to", &format!("{}&other", webhook.url()))));
-    assert!(!webhook.take("order").await[3].headers.contains_key("authorization"));
+    run(relay().env(
+        "OUTBOX_TO_FILE",
+        file("to", &format!("{}&other", webhook.url())),
+    ));
+    assert!(
+        !webhook.take("order").await[3]
+            .headers
+            .contains_key("authorization")
+    );
     assert!(!run(relay().arg("--help")).contains("hunter2"));
 
     for (text, message) in [
-        ("pol_interval = '1s'", "unknown key `pol_interval`: did you mean `poll_interval`?"),
+        (
+            "pol_interval = '1s'",
+            "unknown key `pol_interval`: did you mean `poll_interval`?",
+        ),
         ("\nto = 'amqp://me:hunter2@", "is not TOML at line 2"),
         ("to = ['a']", "give it a string"),
         ("to = 'stdout'\nto_file = 'to'", "has both"),
         ("to_file = 'missing'", "cannot read the secret in"),
     ] {
-        assert_refuses(&rig.url, &["--config", &file("wrong.toml", text), "status"], message);
+        assert_refuses(
+            &rig.url,
+            &["--config", &file("wrong.toml", text), "status"],
+            message,
+        );
     }
     assert!(rig.say(&["completions", "bash"]).contains("--until-empty"));
 }
 
 async fn retained_events_are_replayed_under_their_ids_and_pruned(rig: Rig) {
-    let relay = |flags: &[&str]| rig.say(&[&["relay", "--to", "stdout", "--until-empty"], flags].concat());
+    let relay =
+        |flags: &[&str]| rig.say(&[&["relay", "--to", "stdout", "--until-empty"], flags].concat());
     let replay = |flags: &[&str]| rig.say(&[&["replay", "--to", "stdout"], flags].concat());
     rig.enqueue("order", [("k", 0)]).await;
     relay(&[]);
-    assert_eq!(rig.outbox(&["replay", "--to", "stdout", "--all"]).status.code(), Some(1));
+    assert_eq!(
+        rig.outbox(&["replay", "--to", "stdout", "--all"])
+            .status
+            .code(),
+        Some(1)
+    );
 
-    rig.enqueue("order", (1..=1200).map(|number| ("it''s", number))).await;
+    rig.enqueue("order", (1..=1200).map(|number| ("it''s", number)))
+        .await;
     rig.sql(
         "INSERT INTO outbox (aggregatetype, aggregateid, type, version, payload, occurred_at, headers) \
          VALUES ('user', 'k', 'Old', 1, '1', '2001-01-01T00:00:00Z', '{\"a\":\"b\"}')",
     )
     .await;
     let delivered = relay(&["--retain", "1h"]);
-    let (old, recent): (Vec<_>, Vec<_>) =
-        delivered.lines().partition(|line| Envelope::from_json(line.as_bytes()).unwrap().key() == "k");
-    for filter in [&["--key", "it's"][..], &["--since", "1h"], &["--aggregate", "order", "--type", "Noted"]] {
-        assert!(replay(filter).lines().eq(recent.iter().copied()), "{filter:?}");
+    let (old, recent): (Vec<_>, Vec<_>) = delivered
+        .lines()
+        .partition(|line| Envelope::from_json(line.as_bytes()).unwrap().key() == "k");
+    for filter in [
+        &["--key", "it's"][..],
+        &["--since", "1h"],
+        &["--aggregate", "order", "--type", "Noted"],
+    ] {
+        assert!(
+            replay(filter).lines().eq(recent.iter().copied()),
+            "{filter:?}"
+        );
     }
-    assert!(replay(&["--until", "2001-01-01T01:00:01+01:00", "--since", "2001-01-01T00:00:00Z"]).lines().eq(old));
-    assert_eq!(replay(&["--all", "--dry-run"]), "Would replay 1201 events.\n");
+    assert!(
+        replay(&[
+            "--until",
+            "2001-01-01T01:00:01+01:00",
+            "--since",
+            "2001-01-01T00:00:00Z"
+        ])
+        .lines()
+        .eq(old)
+    );
+    assert_eq!(
+        replay(&["--all", "--dry-run"]),
+        "Would replay 1201 events.\n"
+    );
 
-    rig.sql("UPDATE outbox_retained SET expires_at = '2001-01-01T00:00:00Z' WHERE type = 'Noted'").await;
+    rig.sql("UPDATE outbox_retained SET expires_at = '2001-01-01T00:00:00Z' WHERE type = 'Noted'")
+        .await;
     let _relay = rig.relay("stdout", &[]);
     rig.until_rows("outbox_retained", 1).await;
 }
@@ -108,12 +159,22 @@ async fn a_replay_gets_through_jetstreams_window_for_duplicates() {
     let (rig, mut nats) = (Rig::sqlite().await, <Nats>::start().await);
     nats.create("order").await;
     rig.enqueue("order", [("k", 1), ("k", 2)]).await;
-    rig.say(&["relay", "--to", &nats.url(), "--until-empty", "--retain", "1h"]);
+    rig.say(&[
+        "relay",
+        "--to",
+        &nats.url(),
+        "--until-empty",
+        "--retain",
+        "1h",
+    ]);
     for _ in 0..2 {
         rig.say(&["replay", "--to", &nats.url(), "--all"]);
     }
     let deliveries = nats.take("order").await;
-    assert_eq!((deliveries.len(), &first_numbers(&deliveries)["k"]), (6, &vec![1, 2]));
+    assert_eq!(
+        (deliveries.len(), &first_numbers(&deliveries)["k"]),
+        (6, &vec![1, 2])
+    );
     assert_refuses(
         &rig.url,
         &["replay", "--to", &nats.url(), "--all", "--topic", "nowhere"],
@@ -130,7 +191,10 @@ async fn verify_reads_the_outbox_and_the_store(rig: Rig) {
     };
     let verify = || {
         let output = rig.outbox(&["verify", "--schemas", SCHEMAS]);
-        (output.status.code().unwrap(), String::from_utf8(output.stdout).unwrap())
+        (
+            output.status.code().unwrap(),
+            String::from_utf8(output.stdout).unwrap(),
+        )
     };
     enqueue(1, &order.replace("0193e6a2", "order")).await;
     assert!(matches!(verify(), (1, text) if text.contains("/order_id")));
@@ -147,7 +211,11 @@ async fn verify_reads_the_outbox_and_the_store(rig: Rig) {
         format!("('order', 'k', {version}, '{:032x}', 'OrderPlaced', 1, '{payload}', '2001-01-01', '2001-01-01', '{{}}', 1, 0)", 1)
     });
     let columns = "aggregatetype, aggregateid, stream_version, id, type, version, payload, occurred_at, recorded_at, headers, size, shard";
-    rig.sql(format!("INSERT INTO outbox_events ({columns}) VALUES {}", rows.collect::<Vec<_>>().join(","))).await;
+    rig.sql(format!(
+        "INSERT INTO outbox_events ({columns}) VALUES {}",
+        rows.collect::<Vec<_>>().join(",")
+    ))
+    .await;
     let (code, text) = verify();
     assert!(
         code == 1
@@ -157,10 +225,22 @@ async fn verify_reads_the_outbox_and_the_store(rig: Rig) {
         "{text}"
     );
     assert!(!text.contains("secret"));
-    assert_refuses(&rig.url, &["verify", "--schemas", &rig.files.path().display().to_string()], "it has no schemas");
+    assert_refuses(
+        &rig.url,
+        &[
+            "verify",
+            "--schemas",
+            &rig.files.path().display().to_string(),
+        ],
+        "it has no schemas",
+    );
 
-    rig.sql("INSERT INTO outbox_projections VALUES ('totals', 2, 0, 1, 0, 'it broke', TRUE)").await;
-    assert!(rig.say(&["status"]).contains("totals v2: 40 events behind\n    stuck: it broke"));
+    rig.sql("INSERT INTO outbox_projections VALUES ('totals', 2, 0, 1, 0, 'it broke', TRUE)")
+        .await;
+    assert!(
+        rig.say(&["status"])
+            .contains("totals v2: 40 events behind\n    stuck: it broke")
+    );
 }
 
 #[tokio::test]

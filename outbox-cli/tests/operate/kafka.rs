@@ -19,10 +19,17 @@ async fn assert_is_an_outage(url: &str, cause: &str) {
     let relay = rig.relay(url, &[]);
     relay.until_logged(cause).await;
     assert!(!relay.log().contains("hunter"));
-    assert_eq!((rig.count("outbox").await, rig.count("outbox_parked").await), (1, 0));
+    assert_eq!(
+        (rig.count("outbox").await, rig.count("outbox_parked").await),
+        (1, 0)
+    );
 }
 
-async fn deliver(url: &str, aggregate: &str, events: impl IntoIterator<Item = (impl ToString, impl ToString)>) -> Rig {
+async fn deliver(
+    url: &str,
+    aggregate: &str,
+    events: impl IntoIterator<Item = (impl ToString, impl ToString)>,
+) -> Rig {
     let rig = Rig::sqlite().await;
     rig.enqueue(aggregate, events).await;
     rig.relay(url, &["--until-empty"]).succeeds().await;
@@ -36,7 +43,10 @@ async fn partitions_compression_batches_and_missing_topics() {
     let url = kafka.url();
 
     // Keys get the partitions that the Java client gives them.
-    for (key, partitions, partition) in [("354afe16-939a-4ea8-8e17-8bb0840b6886", 10, 4), ("TT0124", 15, 10)] {
+    for (key, partitions, partition) in [
+        ("354afe16-939a-4ea8-8e17-8bb0840b6886", 10, 4),
+        ("TT0124", 15, 10),
+    ] {
         kafka.create_with(key, partitions).await;
         deliver(&url, key, [(key, 1)]).await;
         assert_eq!(kafka.records(key)[0].0, partition);
@@ -45,28 +55,68 @@ async fn partitions_compression_batches_and_missing_topics() {
     // Only compressed does this fit the topic's limit.
     kafka.create_with("zstd", 1).await;
     let large = format!("1{}", " ".repeat(2 * LIMIT));
-    deliver(&format!("{url}&compression.type=zstd"), "zstd", [("k", &large)]).await;
+    deliver(
+        &format!("{url}&compression.type=zstd"),
+        "zstd",
+        [("k", &large)],
+    )
+    .await;
     assert_eq!(kafka.take("zstd").await[0].body, large.as_bytes());
 
     // Each of these fits, and a batch of them does not.
     kafka.create_with("batch", 1).await;
     let medium = format!("1{}", " ".repeat(LIMIT / 3));
-    let rig = deliver(&format!("{url}&linger.ms=20"), "batch", (0..30).map(|key| (key, &medium))).await;
-    assert_eq!((rig.count("outbox").await, first_numbers(&kafka.take("batch").await).len()), (0, 30));
+    let rig = deliver(
+        &format!("{url}&linger.ms=20"),
+        "batch",
+        (0..30).map(|key| (key, &medium)),
+    )
+    .await;
+    assert_eq!(
+        (
+            rig.count("outbox").await,
+            first_numbers(&kafka.take("batch").await).len()
+        ),
+        (0, 30)
+    );
 
     // This broker creates the topics that a client asks for.
-    assert_is_an_outage(&url, "the topic outbox.event.order does not exist: create it").await;
-    assert!(kafka.metadata().topics().iter().all(|found| found.name() != topic("order")));
-    deliver(&format!("{url}&allow.auto.create.topics=true"), "order", [("k", 1)]).await;
+    assert_is_an_outage(
+        &url,
+        "the topic outbox.event.order does not exist: create it",
+    )
+    .await;
+    assert!(
+        kafka
+            .metadata()
+            .topics()
+            .iter()
+            .all(|found| found.name() != topic("order"))
+    );
+    deliver(
+        &format!("{url}&allow.auto.create.topics=true"),
+        "order",
+        [("k", 1)],
+    )
+    .await;
     assert_eq!(kafka.take("order").await.len(), 1);
 }
 
 fn secured(certificates: &Certificates) -> KafkaSetup {
     let listener = |name, protocol| {
         let port = free_port();
-        KafkaListener { name, protocol, port, advertised: format!("localhost:{port}") }
+        KafkaListener {
+            name,
+            protocol,
+            port,
+            advertised: format!("localhost:{port}"),
+        }
     };
-    let pem = |name| fs::read_to_string(certificates.path(name)).unwrap().replace('\n', r"\n");
+    let pem = |name| {
+        fs::read_to_string(certificates.path(name))
+            .unwrap()
+            .replace('\n', r"\n")
+    };
     let module = "org.apache.kafka.common.security";
     let logins = ["login", "securelogin"].map(|name| {
         format!(
@@ -95,7 +145,9 @@ fn secured(certificates: &Certificates) -> KafkaSetup {
             listener("SECURELOGIN", "SASL_SSL"),
         ],
         settings,
-        logins: ["256", "512"].map(|bits| format!("SCRAM-SHA-{bits}=[name=me,password=hunter/2]")).into(),
+        logins: ["256", "512"]
+            .map(|bits| format!("SCRAM-SHA-{bits}=[name=me,password=hunter/2]"))
+            .into(),
     }
 }
 
@@ -108,7 +160,8 @@ async fn tls_client_certificates_logins_and_acls() {
     kafka.create("order").await;
     let [tls, mutual, login, secure_login] =
         [0, 1, 2, 3].map(|index| format!("{}?timeout_ms=1500", setup.listeners[index].advertised));
-    let [ca, certificate, key] = ["ca.pem", "client.pem", "client.key"].map(|name| certificates.path(name));
+    let [ca, certificate, key] =
+        ["ca.pem", "client.pem", "client.key"].map(|name| certificates.path(name));
 
     let accepted = [
         format!("kafkas://{tls}&ca_file={ca}"),
@@ -138,18 +191,39 @@ async fn tls_client_certificates_logins_and_acls() {
     let refused = [
         (format!("kafkas://{tls}"), "certificate verify failed"),
         (format!("kafkas://{mutual}&ca_file={ca}"), "certificate"),
-        (format!("kafka://me:hunter3@{login}"), "Invalid username or password"),
-        (format!("kafka://me:hunter3@{login}&sasl.mechanism=SCRAM-SHA-512"), "invalid credentials"),
+        (
+            format!("kafka://me:hunter3@{login}"),
+            "Invalid username or password",
+        ),
+        (
+            format!("kafka://me:hunter3@{login}&sasl.mechanism=SCRAM-SHA-512"),
+            "invalid credentials",
+        ),
     ];
-    futures_util::future::join_all(refused.iter().map(|(url, cause)| assert_is_an_outage(url, cause))).await;
+    futures_util::future::join_all(
+        refused
+            .iter()
+            .map(|(url, cause)| assert_is_an_outage(url, cause)),
+    )
+    .await;
 
     // A denial is an outage that ends with the grant.
-    let denial = ["--deny-principal", "User:me", "--operation", "Write", "--topic", &topic("order"), "--force"];
+    let denial = [
+        "--deny-principal",
+        "User:me",
+        "--operation",
+        "Write",
+        "--topic",
+        &topic("order"),
+        "--force",
+    ];
     kafka.nodes[0].acls(&[&["--add"], &denial[..]].concat());
     let rig = Rig::sqlite().await;
     rig.enqueue("order", [("denied", 1), ("denied", 2)]).await;
     let mut relay = rig.relay(&accepted[3], &["--until-empty"]);
-    relay.until_logged("may not write to the topic outbox.event.order").await;
+    relay
+        .until_logged("may not write to the topic outbox.event.order")
+        .await;
     kafka.nodes[0].acls(&[&["--remove"], &denial[..]].concat());
     relay.succeeds().await;
     assert_eq!(first_numbers(&kafka.take("order").await)["denied"], [1, 2]);
@@ -160,19 +234,68 @@ async fn a_setting_is_honoured_or_refused_by_name() {
     let rig = Rig::sqlite().await;
     let host = format!("127.0.0.1:{}", free_port());
     for (start, options, message) in [
-        ("kafka://me:hunter2@", "sasl.mechanism=OAUTHBEARER", "SASL mechanism OAUTHBEARER"),
-        ("kafka://", "security.protocol=sasl_plaintext&sasl.mechanisms=GSSAPI", "GSSAPI"),
-        ("kafka://", "security.protocol=sasl_plaintext", "sasl.username"),
-        ("kafka://me:hunter2@", "security.protocol=ssl", "would leave out the login"),
-        ("kafkas://", "security.protocol=plaintext", "would leave out TLS"),
-        ("kafka://", "ssl.ca.location=ca.pem", "`ssl.ca.location`, which needs TLS"),
-        ("kafka://", "topic.acks=00&enable.idempotence=false", "cannot have `acks=0`"),
+        (
+            "kafka://me:hunter2@",
+            "sasl.mechanism=OAUTHBEARER",
+            "SASL mechanism OAUTHBEARER",
+        ),
+        (
+            "kafka://",
+            "security.protocol=sasl_plaintext&sasl.mechanisms=GSSAPI",
+            "GSSAPI",
+        ),
+        (
+            "kafka://",
+            "security.protocol=sasl_plaintext",
+            "sasl.username",
+        ),
+        (
+            "kafka://me:hunter2@",
+            "security.protocol=ssl",
+            "would leave out the login",
+        ),
+        (
+            "kafkas://",
+            "security.protocol=plaintext",
+            "would leave out TLS",
+        ),
+        (
+            "kafka://",
+            "ssl.ca.location=ca.pem",
+            "`ssl.ca.location`, which needs TLS",
+        ),
+        (
+            "kafka://",
+            "topic.acks=00&enable.idempotence=false",
+            "cannot have `acks=0`",
+        ),
         ("kafka://", "transactional.id=relay", "`transactional.id`"),
-        ("kafka://", "delivery.report.only.error=true", "`delivery.report.only.error`"),
-        ("kafka://", "group.id=relay", "group.id is a consumer property"),
-        ("kafka://", "linger.ms=5&queue.buffering.max.ms=6", "under two names"),
+        (
+            "kafka://",
+            "delivery.report.only.error=true",
+            "`delivery.report.only.error`",
+        ),
+        (
+            "kafka://",
+            "group.id=relay",
+            "group.id is a consumer property",
+        ),
+        (
+            "kafka://",
+            "linger.ms=5&queue.buffering.max.ms=6",
+            "under two names",
+        ),
     ] {
-        assert_refuses(&rig.url, &["relay", "--until-empty", "--to", &format!("{start}{host}?{options}")], message);
+        assert_refuses(
+            &rig.url,
+            &[
+                "relay",
+                "--until-empty",
+                "--to",
+                &format!("{start}{host}?{options}"),
+            ],
+            message,
+        );
     }
 }
 
@@ -182,9 +305,19 @@ async fn only_a_record_that_is_refused_alone_is_rejected() {
     let mock = MockCluster::new(1).unwrap();
     mock.create_topic(&topic("order"), 1, 1).unwrap();
     for (refusals, keys, dead) in [(1, &["a", "b", "c"][..], 0), (2, &["d"], 1)] {
-        mock.request_errors(RDKafkaApiKey::Produce, &vec![RDKafkaRespErr::RD_KAFKA_RESP_ERR_INVALID_RECORD; refusals]);
-        let rig =
-            deliver(&format!("kafka://{}", mock.bootstrap_servers()), "order", keys.iter().map(|key| (key, 1))).await;
-        assert_eq!((rig.count("outbox").await, rig.count("outbox_parked").await), (dead, dead));
+        mock.request_errors(
+            RDKafkaApiKey::Produce,
+            &vec![RDKafkaRespErr::RD_KAFKA_RESP_ERR_INVALID_RECORD; refusals],
+        );
+        let rig = deliver(
+            &format!("kafka://{}", mock.bootstrap_servers()),
+            "order",
+            keys.iter().map(|key| (key, 1)),
+        )
+        .await;
+        assert_eq!(
+            (rig.count("outbox").await, rig.count("outbox_parked").await),
+            (dead, dead)
+        );
     }
 }

@@ -1,5 +1,11 @@
 //! The `outbox` binary, against real databases and brokers.
-#![cfg(all(feature = "cdc", feature = "http", feature = "kafka", feature = "nats", feature = "rabbitmq"))]
+#![cfg(all(
+    feature = "cdc",
+    feature = "http",
+    feature = "kafka",
+    feature = "nats",
+    feature = "rabbitmq"
+))]
 
 mod brokers;
 mod cdc;

@@ -10,7 +10,9 @@ use crate::rig::{Rig, outbox};
 const ROOT: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/..");
 
 fn block(language: &str) -> &'static str {
-    let (_, rest) = include_str!("../../../docs/deploying.md").split_once(&format!("```{language}\n")).unwrap();
+    let (_, rest) = include_str!("../../../docs/deploying.md")
+        .split_once(&format!("```{language}\n"))
+        .unwrap();
     rest.split_once("```").unwrap().0
 }
 
@@ -18,38 +20,79 @@ fn block(language: &str) -> &'static str {
 #[ignore = "needs PostgreSQL: run `cargo xtask test`"]
 async fn the_grants_are_enough() {
     let rig = Rig::postgres().await;
-    rig.sql(format!("CREATE ROLE writer; CREATE ROLE relay LOGIN; CREATE ROLE consumer; {}", block("sql"))).await;
+    rig.sql(format!(
+        "CREATE ROLE writer; CREATE ROLE relay LOGIN; CREATE ROLE consumer; {}",
+        block("sql")
+    ))
+    .await;
     rig.sql(
         "SET LOCAL ROLE writer; \
          INSERT INTO outbox (aggregatetype, aggregateid, type, version, payload) VALUES ('order', 'k', 'Noted', 1, '1')",
     )
     .await;
-    let relay = |arguments: &[&str]| run(outbox(&rig.url.replace("postgres@", "relay@")).args(arguments));
-    let delivered = relay(&["relay", "--to", "stdout", "--mode", "poll", "--until-empty", "--retain", "1h"]);
-    assert_eq!((delivered.lines().count(), relay(&["replay", "--to", "stdout", "--all"])), (1, delivered.clone()));
+    let relay =
+        |arguments: &[&str]| run(outbox(&rig.url.replace("postgres@", "relay@")).args(arguments));
+    let delivered = relay(&[
+        "relay",
+        "--to",
+        "stdout",
+        "--mode",
+        "poll",
+        "--until-empty",
+        "--retain",
+        "1h",
+    ]);
+    assert_eq!(
+        (
+            delivered.lines().count(),
+            relay(&["replay", "--to", "stdout", "--all"])
+        ),
+        (1, delivered.clone())
+    );
     assert!(relay(&["status"]).starts_with("Pending: 0"));
     let claim = "INSERT INTO outbox_inbox (consumer, event_id) VALUES ('a', gen_random_uuid()) ON CONFLICT DO NOTHING";
-    rig.sql(format!("SET LOCAL ROLE consumer; {claim}; DELETE FROM outbox_inbox WHERE consumer = 'a'")).await;
+    rig.sql(format!(
+        "SET LOCAL ROLE consumer; {claim}; DELETE FROM outbox_inbox WHERE consumer = 'a'"
+    ))
+    .await;
 }
 
 #[tokio::test]
 async fn the_configuration_file_is_read() {
     let rig = Rig::sqlite().await;
     let file = |name| rig.files.path().join(name);
-    fs::write(file("outbox.toml"), block("toml").replace("/run/secrets/", "")).unwrap();
+    fs::write(
+        file("outbox.toml"),
+        block("toml").replace("/run/secrets/", ""),
+    )
+    .unwrap();
     fs::write(file("database-url"), &rig.url).unwrap();
     fs::write(file("kafka-password"), "x").unwrap();
     assert!(
-        run(outbox("").env_remove("DATABASE_URL").env("OUTBOX_CONFIG", file("outbox.toml")).arg("status"))
-            .starts_with("Pending")
+        run(outbox("")
+            .env_remove("DATABASE_URL")
+            .env("OUTBOX_CONFIG", file("outbox.toml"))
+            .arg("status"))
+        .starts_with("Pending")
     );
 }
 
 #[tokio::test]
 #[ignore = "needs Python and pip: run `cargo xtask test`"]
 async fn the_python_consumer_validates_what_the_relay_prints() {
-    let (rig, packages) = (Rig::sqlite().await, concat!(env!("CARGO_TARGET_TMPDIR"), "/python"));
-    run(Command::new("python3").args(["-m", "pip", "install", "--quiet", "--target", packages, "jsonschema>=4,<5"]));
+    let (rig, packages) = (
+        Rig::sqlite().await,
+        concat!(env!("CARGO_TARGET_TMPDIR"), "/python"),
+    );
+    run(Command::new("python3").args([
+        "-m",
+        "pip",
+        "install",
+        "--quiet",
+        "--target",
+        packages,
+        "jsonschema>=4,<5",
+    ]));
     rig.sql(
         r#"INSERT INTO outbox (aggregatetype, aggregateid, type, version, payload) VALUES
            ('a', 'k', 'Unknown', 1, '1'), ('a', 'k', 'EntitlementGranted', 1, '{"user":"k","feature":"export"}'),
@@ -57,10 +100,24 @@ async fn the_python_consumer_validates_what_the_relay_prints() {
     )
     .await;
     let lines = rig.files.path().join("lines");
-    fs::write(&lines, rig.say(&["relay", "--to", "stdout", "--until-empty"])).unwrap();
+    fs::write(
+        &lines,
+        rig.say(&["relay", "--to", "stdout", "--until-empty"]),
+    )
+    .unwrap();
     let mut consumer = Command::new("python3");
-    consumer.args(["examples/recipes/consumer.py", "schemas"]).current_dir(ROOT).env("PYTHONPATH", packages);
-    let output = consumer.stdin(fs::File::open(lines).unwrap()).output().unwrap();
+    consumer
+        .args(["examples/recipes/consumer.py", "schemas"])
+        .current_dir(ROOT)
+        .env("PYTHONPATH", packages);
+    let output = consumer
+        .stdin(fs::File::open(lines).unwrap())
+        .output()
+        .unwrap();
     assert_eq!(output.stdout, b"EntitlementGranted v1 for k\n");
-    assert!(String::from_utf8(output.stderr).unwrap().contains("does not fit its schema at $.feature"));
+    assert!(
+        String::from_utf8(output.stderr)
+            .unwrap()
+            .contains("does not fit its schema at $.feature")
+    );
 }

@@ -10,12 +10,20 @@ use crate::rig::{Rig, until};
 /// A work queue refuses before it replicates, and other streams after.
 async fn a_full_stream_loses_nothing<const SERVER: u8>() {
     let mut nats = Nats::<SERVER>::start().await;
-    for (aggregate, retention) in [("limits", RetentionPolicy::Limits), ("queue", RetentionPolicy::WorkQueue)] {
+    for (aggregate, retention) in [
+        ("limits", RetentionPolicy::Limits),
+        ("queue", RetentionPolicy::WorkQueue),
+    ] {
         let rig = Rig::postgres().await;
-        let with_room_for =
-            |max_messages| Config { max_messages, retention, discard: DiscardPolicy::New, ..stream(aggregate, LIMIT) };
+        let with_room_for = |max_messages| Config {
+            max_messages,
+            retention,
+            discard: DiscardPolicy::New,
+            ..stream(aggregate, LIMIT)
+        };
         nats.configure(with_room_for(10)).await;
-        rig.enqueue(aggregate, (0..100).map(|number| (number % 20, number))).await;
+        rig.enqueue(aggregate, (0..100).map(|number| (number % 20, number)))
+            .await;
 
         // The second relay sends the ids that the stream has refused.
         for _ in 0..2 {
@@ -27,14 +35,27 @@ async fn a_full_stream_loses_nothing<const SERVER: u8>() {
             .await;
             relay.signal("TERM");
             relay.succeeds().await;
-            assert_eq!(rig.count("outbox").await + i64::try_from(nats.take(aggregate).await.len()).unwrap(), 100);
+            assert_eq!(
+                rig.count("outbox").await
+                    + i64::try_from(nats.take(aggregate).await.len()).unwrap(),
+                100
+            );
         }
 
         // The window for duplicates is longer than this waits.
-        nats.configure(Config { duplicate_window: std::time::Duration::from_secs(3600), ..with_room_for(1000) }).await;
+        nats.configure(Config {
+            duplicate_window: std::time::Duration::from_secs(3600),
+            ..with_room_for(1000)
+        })
+        .await;
         rig.relay(&nats.url(), &["--until-empty"]).succeeds().await;
         let numbers = first_numbers(&nats.take(aggregate).await);
-        assert!(numbers.len() == 20 && numbers.values().all(|numbers| numbers.len() == 5 && numbers.is_sorted()));
+        assert!(
+            numbers.len() == 20
+                && numbers
+                    .values()
+                    .all(|numbers| numbers.len() == 5 && numbers.is_sorted())
+        );
     }
 }
 
@@ -55,7 +76,9 @@ async fn a_full_replicated_stream_loses_nothing_on_the_newest() {
 async fn hosts_that_are_down_are_passed_over_and_tls_is_never_dropped() {
     let (rig, mut nats) = (Rig::sqlite().await, <Nats>::start().await);
     nats.create("order").await;
-    let down = [(); 3].map(|()| format!("nats://127.0.0.1:{},", free_port())).concat();
+    let down = [(); 3]
+        .map(|()| format!("nats://127.0.0.1:{},", free_port()))
+        .concat();
     for _ in 0..4 {
         rig.enqueue("order", [("k", 1)]).await;
         let mut relay = rig.relay(&format!("{down}{}", nats.url()), &["--until-empty"]);
@@ -65,7 +88,10 @@ async fn hosts_that_are_down_are_passed_over_and_tls_is_never_dropped() {
 
     rig.enqueue("order", [("k", 1)]).await;
     let certificates = crate::tls::Certificates::new();
-    let relay = rig.relay(&format!("{}&ca_file={}", nats.url(), certificates.path("ca.pem")), &[]);
+    let relay = rig.relay(
+        &format!("{}&ca_file={}", nats.url(), certificates.path("ca.pem")),
+        &[],
+    );
     relay.until_logged("cannot publish").await;
     assert_eq!(rig.count("outbox").await, 1);
 }

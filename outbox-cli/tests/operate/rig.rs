@@ -15,12 +15,20 @@ pub struct Rig {
 
 impl Rig {
     pub async fn postgres() -> Self {
-        Self::on(Postgres::shared().create_database(), tempfile::tempdir().unwrap()).await
+        Self::on(
+            Postgres::shared().create_database(),
+            tempfile::tempdir().unwrap(),
+        )
+        .await
     }
 
     pub async fn sqlite() -> Self {
         let files = tempfile::tempdir().unwrap();
-        Self::on(format!("sqlite://{}/test.db", files.path().display()), files).await
+        Self::on(
+            format!("sqlite://{}/test.db", files.path().display()),
+            files,
+        )
+        .await
     }
 
     pub async fn on(url: String, files: tempfile::TempDir) -> Self {
@@ -28,25 +36,46 @@ impl Rig {
         #[allow(deprecated, reason = "it is the relay's provider")]
         let _ = rustls::crypto::ring::default_provider().install_default();
         run(outbox(&url).arg("migrate"));
-        Self { pool: AnyPool::connect(&url).await.unwrap(), url, files }
+        Self {
+            pool: AnyPool::connect(&url).await.unwrap(),
+            url,
+            files,
+        }
     }
 
     pub async fn sql(&self, sql: impl Into<String>) {
-        sqlx::raw_sql(AssertSqlSafe(sql.into())).execute(&self.pool).await.unwrap();
+        sqlx::raw_sql(AssertSqlSafe(sql.into()))
+            .execute(&self.pool)
+            .await
+            .unwrap();
     }
 
     pub async fn count(&self, from: &str) -> i64 {
-        sqlx::query_scalar(AssertSqlSafe(format!("SELECT count(*) FROM {from}"))).fetch_one(&self.pool).await.unwrap()
+        sqlx::query_scalar(AssertSqlSafe(format!("SELECT count(*) FROM {from}")))
+            .fetch_one(&self.pool)
+            .await
+            .unwrap()
     }
 
     pub async fn until_rows(&self, from: &str, rows: i64) {
-        until(&format!("{from} has {rows} rows"), async || self.count(from).await == rows).await;
+        until(&format!("{from} has {rows} rows"), async || {
+            self.count(from).await == rows
+        })
+        .await;
     }
 
     /// Commits events in one transaction, each as a key and a payload.
-    pub async fn enqueue(&self, aggregate: &str, events: impl IntoIterator<Item = (impl ToString, impl ToString)>) {
+    pub async fn enqueue(
+        &self,
+        aggregate: &str,
+        events: impl IntoIterator<Item = (impl ToString, impl ToString)>,
+    ) {
         let values = events.into_iter().map(|(key, payload)| {
-            format!("('{aggregate}', '{}', 'Noted', 1, '{}')", key.to_string(), payload.to_string())
+            format!(
+                "('{aggregate}', '{}', 'Noted', 1, '{}')",
+                key.to_string(),
+                payload.to_string()
+            )
         });
         let values = values.collect::<Vec<_>>().join(",");
         self.sql(format!("INSERT INTO outbox (aggregatetype, aggregateid, type, version, payload) VALUES {values}"))
@@ -67,13 +96,20 @@ impl Rig {
     }
 
     pub fn relay(&self, to: &str, arguments: &[&str]) -> Process {
-        Process::spawn(outbox(&self.url).args(["relay", "--to", to]).args(arguments))
+        Process::spawn(
+            outbox(&self.url)
+                .args(["relay", "--to", to])
+                .args(arguments),
+        )
     }
 }
 
 pub fn outbox(database: &str) -> Command {
     let mut command = Command::new(env!("CARGO_BIN_EXE_outbox"));
-    command.env("DATABASE_URL", database).env("NO_PROXY", "*").stdin(Stdio::null());
+    command
+        .env("DATABASE_URL", database)
+        .env("NO_PROXY", "*")
+        .stdin(Stdio::null());
     // Set OUTBOX_MODE=cdc to run the tests on PostgreSQL in that mode.
     if !database.starts_with("postgres") {
         command.env_remove("OUTBOX_MODE");
@@ -91,7 +127,14 @@ impl Process {
     pub fn spawn(command: &mut Command) -> Self {
         let files = tempfile::tempdir().unwrap();
         let file = |name| File::create(files.path().join(name)).unwrap();
-        Self { child: command.stdout(file("out")).stderr(file("log")).spawn().unwrap(), files }
+        Self {
+            child: command
+                .stdout(file("out"))
+                .stderr(file("log"))
+                .spawn()
+                .unwrap(),
+            files,
+        }
     }
 
     pub fn output(&self) -> String {
@@ -103,15 +146,26 @@ impl Process {
     }
 
     pub async fn until_logged(&self, text: &str) {
-        until(&format!("it logs {text:?}"), async || self.log().contains(text)).await;
+        until(&format!("it logs {text:?}"), async || {
+            self.log().contains(text)
+        })
+        .await;
     }
 
     pub fn signal(&self, name: &str) {
-        run(Command::new("sh").args(["-c", r#"kill "-$0" "$1""#, name, &self.child.id().to_string()]));
+        run(Command::new("sh").args([
+            "-c",
+            r#"kill "-$0" "$1""#,
+            name,
+            &self.child.id().to_string(),
+        ]));
     }
 
     pub async fn succeeds(&mut self) {
-        until("it exits", async || self.child.try_wait().unwrap().is_some()).await;
+        until("it exits", async || {
+            self.child.try_wait().unwrap().is_some()
+        })
+        .await;
         assert!(self.child.wait().unwrap().success());
     }
 }
@@ -126,10 +180,16 @@ impl Drop for Process {
 }
 
 /// Tries until it succeeds, as after an election. Panics after two minutes.
-pub async fn eventually<T>(what: &str, mut attempt: impl AsyncFnMut() -> Result<T, async_nats::Error>) -> T {
+pub async fn eventually<T>(
+    what: &str,
+    mut attempt: impl AsyncFnMut() -> Result<T, async_nats::Error>,
+) -> T {
     let mut outcome = None;
     let succeeds = async || {
-        outcome = attempt().await.inspect_err(|error| eprintln!("not yet: {error}")).ok();
+        outcome = attempt()
+            .await
+            .inspect_err(|error| eprintln!("not yet: {error}"))
+            .ok();
         outcome.is_some()
     };
     until(what, succeeds).await;

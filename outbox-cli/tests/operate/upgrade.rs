@@ -41,7 +41,10 @@ async fn upgrade(database: Database) {
     migration.succeeds().await;
     let by_hand = database.empty().await;
     by_hand.sql(by_hand.say(&["migrate", "--print"])).await;
-    assert_eq!(database.definitions(&fleet.rig).await, database.definitions(&by_hand).await);
+    assert_eq!(
+        database.definitions(&fleet.rig).await,
+        database.definitions(&by_hand).await
+    );
 
     // The released relay goes on, and so does the released `migrate`.
     fleet.until_renewed(&mut released).await;
@@ -52,21 +55,35 @@ async fn upgrade(database: Database) {
     fleet.webhook.answer(422);
     fleet.write();
     fleet.write();
-    fleet.rig.until_rows("outbox_parked", (2 * KEYS).into()).await;
+    fleet
+        .rig
+        .until_rows("outbox_parked", (2 * KEYS).into())
+        .await;
     stop(released).await;
     fleet.webhook.answer(200);
     fleet.write();
     let today = fleet.relay(Build::Today);
-    assert!(fleet.rig.say(&["dead", "retry", "--all"]).contains(&format!("{KEYS} events")));
+    assert!(
+        fleet
+            .rig
+            .say(&["dead", "retry", "--all"])
+            .contains(&format!("{KEYS} events"))
+    );
     assert_eq!(fleet.deliver_more().await, [Build::Today].into());
 
     // The released relay joins it. On SQLite only one publishes.
     let _released = fleet.relay(Build::Released);
     fleet.rig.until_rows("outbox_relays", 2).await;
     if database == Database::Postgres {
-        fleet.rig.until_rows("outbox_relays WHERE bit_count(partitions::bit(64)) = 32", 2).await;
+        fleet
+            .rig
+            .until_rows("outbox_relays WHERE bit_count(partitions::bit(64)) = 32", 2)
+            .await;
     }
-    assert_eq!(fleet.deliver_more().await.len(), if database == Database::Postgres { 2 } else { 1 });
+    assert_eq!(
+        fleet.deliver_more().await.len(),
+        if database == Database::Postgres { 2 } else { 1 }
+    );
 
     // The upgrade is rolled back.
     stop(today).await;
@@ -86,13 +103,20 @@ enum Build {
 
 impl Build {
     fn outbox(self, database: &str) -> Command {
-        if self == Self::Today { outbox(database) } else { released("outbox", database) }
+        if self == Self::Today {
+            outbox(database)
+        } else {
+            released("outbox", database)
+        }
     }
 }
 
 fn released(program: &str, database: &str) -> Command {
     let mut command = Command::new(Download::ReleasedPrograms.folder().join(program));
-    command.env("DATABASE_URL", database).env("NO_PROXY", "*").env_remove("OUTBOX_MODE");
+    command
+        .env("DATABASE_URL", database)
+        .env("NO_PROXY", "*")
+        .env_remove("OUTBOX_MODE");
     command
 }
 
@@ -110,7 +134,11 @@ impl Database {
             Self::Postgres => Postgres::shared().create_database(),
             Self::Sqlite => format!("sqlite://{}/test.db?mode=rwc", files.path().display()),
         };
-        let rig = Rig { pool: AnyPool::connect(&url).await.unwrap(), url, files };
+        let rig = Rig {
+            pool: AnyPool::connect(&url).await.unwrap(),
+            url,
+            files,
+        };
         if self == Self::Sqlite {
             rig.sql("PRAGMA journal_mode = WAL").await;
         }
@@ -120,12 +148,19 @@ impl Database {
     /// Its tables, indexes, triggers and the like, as SQL.
     async fn definitions(self, rig: &Rig) -> Vec<String> {
         if self == Self::Sqlite {
-            let all = sqlx::query_scalar("SELECT sql FROM sqlite_master WHERE sql IS NOT NULL ORDER BY name");
+            let all = sqlx::query_scalar(
+                "SELECT sql FROM sqlite_master WHERE sql IS NOT NULL ORDER BY name",
+            );
             return all.fetch_all(&rig.pool).await.unwrap();
         }
-        let dump = run(Postgres::shared().client("pg_dump").args(["--schema-only", &rig.url]));
+        let dump = run(Postgres::shared()
+            .client("pg_dump")
+            .args(["--schema-only", &rig.url]));
         // Commands for psql hold a random key.
-        dump.lines().filter(|line| !line.starts_with('\\')).map(str::to_owned).collect()
+        dump.lines()
+            .filter(|line| !line.starts_with('\\'))
+            .map(str::to_owned)
+            .collect()
     }
 }
 
@@ -140,12 +175,22 @@ impl Fleet {
         let (rig, mut webhook) = (database.empty().await, Webhook::start().await);
         run(Build::Released.outbox(&rig.url).arg("migrate"));
         webhook.create(AGGREGATE).await;
-        Self { rig, webhook, written: 0 }
+        Self {
+            rig,
+            webhook,
+            written: 0,
+        }
     }
 
     fn relay(&self, build: Build) -> Process {
         let mut relay = build.outbox(&self.rig.url);
-        relay.args(["relay", "--to", &self.webhook.url(), "--option", &format!("header.build={build:?}")]);
+        relay.args([
+            "relay",
+            "--to",
+            &self.webhook.url(),
+            "--option",
+            &format!("header.build={build:?}"),
+        ]);
         Process::spawn(&mut relay)
     }
 
@@ -160,13 +205,29 @@ impl Fleet {
     async fn deliver_more(&mut self) -> HashSet<Build> {
         self.write();
         self.rig.until_rows("outbox", 0).await;
-        let (mut ids, mut keys, mut builds) = (HashSet::new(), BTreeMap::<u32, Vec<u32>>::new(), HashSet::new());
-        for delivery in self.webhook.take(AGGREGATE).await.iter().filter(|one| ids.insert(one.envelope().id())) {
+        let (mut ids, mut keys, mut builds) = (
+            HashSet::new(),
+            BTreeMap::<u32, Vec<u32>>::new(),
+            HashSet::new(),
+        );
+        for delivery in self
+            .webhook
+            .take(AGGREGATE)
+            .await
+            .iter()
+            .filter(|one| ids.insert(one.envelope().id()))
+        {
             let payload: BTreeMap<String, String> = serde_json::from_slice(&delivery.body).unwrap();
             let number = payload["feature"].parse().unwrap();
-            keys.entry(delivery.envelope().key().parse().unwrap()).or_default().push(number);
+            keys.entry(delivery.envelope().key().parse().unwrap())
+                .or_default()
+                .push(number);
             if number >= self.written - KEYS {
-                builds.insert(if delivery.headers["build"] == b"Today" { Build::Today } else { Build::Released });
+                builds.insert(if delivery.headers["build"] == b"Today" {
+                    Build::Today
+                } else {
+                    Build::Released
+                });
             }
         }
         let of_key = |key| (key, (key..self.written).step_by(KEYS as usize).collect());
@@ -178,8 +239,13 @@ impl Fleet {
     async fn until_renewed(&self, relay: &mut Process) {
         let mut renewals = HashSet::new();
         until("the relay has renewed its lease twice", async || {
-            assert!(relay.child.try_wait().unwrap().is_none(), "the released relay has stopped");
-            let times = sqlx::query_scalar::<_, String>("SELECT CAST(renewed_at AS text) FROM outbox_relays");
+            assert!(
+                relay.child.try_wait().unwrap().is_none(),
+                "the released relay has stopped"
+            );
+            let times = sqlx::query_scalar::<_, String>(
+                "SELECT CAST(renewed_at AS text) FROM outbox_relays",
+            );
             renewals.extend(times.fetch_all(&self.rig.pool).await.unwrap());
             renewals.len() > 2
         })

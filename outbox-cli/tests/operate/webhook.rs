@@ -45,10 +45,14 @@ async fn a_long_retry_after_is_capped_and_shown_and_does_not_hold_a_stop() {
     webhook.retry_after("Fri, 31 Dec 2100 23:59:59 GMT");
     rig.enqueue("order", (0..100).map(|key| (key, 1))).await;
     let mut relay = rig.relay(&webhook.url(), &["--option", "concurrency=1"]);
-    rig.until_rows("outbox_relays WHERE trouble LIKE '%HTTP 503%'", 1).await;
+    rig.until_rows("outbox_relays WHERE trouble LIKE '%HTTP 503%'", 1)
+        .await;
     relay.signal("TERM");
     relay.succeeds().await;
-    assert_eq!((webhook.requests().len(), rig.count("outbox").await), (1, 100));
+    assert_eq!(
+        (webhook.requests().len(), rig.count("outbox").await),
+        (1, 100)
+    );
     assert!(relay.log().contains("sending nothing for 300s"));
 }
 
@@ -56,10 +60,13 @@ async fn a_long_retry_after_is_capped_and_shown_and_does_not_hold_a_stop() {
 async fn a_replay_waits_out_a_retry_after() {
     let (rig, webhook) = start().await;
     rig.enqueue("order", [("k", 1)]).await;
-    rig.relay(&webhook.url(), &["--until-empty", "--retain", "1h"]).succeeds().await;
+    rig.relay(&webhook.url(), &["--until-empty", "--retain", "1h"])
+        .succeeds()
+        .await;
     webhook.answer(429);
     webhook.retry_after("8");
-    let mut replay = Process::spawn(outbox(&rig.url).args(["replay", "--all", "--to", &webhook.url()]));
+    let mut replay =
+        Process::spawn(outbox(&rig.url).args(["replay", "--all", "--to", &webhook.url()]));
     until("it has tried", async || webhook.requests().len() == 2).await;
     webhook.answer(200);
     replay.succeeds().await;
@@ -70,9 +77,14 @@ async fn a_replay_waits_out_a_retry_after() {
 async fn a_request_names_the_relay() {
     let (rig, webhook) = start().await;
     rig.enqueue("order", [("k", 1)]).await;
-    rig.relay(&webhook.url(), &["--until-empty"]).succeeds().await;
+    rig.relay(&webhook.url(), &["--until-empty"])
+        .succeeds()
+        .await;
     let headers = &webhook.requests()[0].1;
-    assert_eq!(headers["user-agent"], concat!("outbox-relay/", env!("CARGO_PKG_VERSION")));
+    assert_eq!(
+        headers["user-agent"],
+        concat!("outbox-relay/", env!("CARGO_PKG_VERSION"))
+    );
     assert!(!headers.contains_key("webhook-signature"));
 }
 
@@ -85,22 +97,36 @@ async fn each_secret_signs_and_an_event_cannot_add_a_signature() {
             '{"Webhook-Id": "x", "webhook-id": "y", "webhook-timestamp": "1", "WEBHOOK-SIGNATURE": "v1,x"}')"#,
     )
     .await;
-    let option = format!("signing_secret={} \n{}\n", secret(&keys[0]), secret(&keys[1]));
+    let option = format!(
+        "signing_secret={} \n{}\n",
+        secret(&keys[0]),
+        secret(&keys[1])
+    );
     let now = || UNIX_EPOCH.elapsed().unwrap().as_secs();
     let started = now();
-    rig.relay(&webhook.url(), &["--until-empty", "--option", &option]).succeeds().await;
+    rig.relay(&webhook.url(), &["--until-empty", "--option", &option])
+        .succeeds()
+        .await;
 
     let headers = &webhook.requests()[0].1;
-    let [id, time, signatures] = ["webhook-id", "webhook-timestamp", "webhook-signature"].map(|name| {
-        assert_eq!(headers.get_all(name).iter().count(), 1, "{name}");
-        headers[name].to_str().unwrap()
-    });
+    let [id, time, signatures] =
+        ["webhook-id", "webhook-timestamp", "webhook-signature"].map(|name| {
+            assert_eq!(headers.get_all(name).iter().count(), 1, "{name}");
+            headers[name].to_str().unwrap()
+        });
     assert_eq!(id, headers["ce-id"]);
     assert!((started..=now()).contains(&time.parse().unwrap()));
     assert_eq!(signatures.split(' ').count(), 2);
     for (key, signature) in keys.iter().zip(signatures.split(' ')) {
-        let mac = Hmac::<Sha256>::new_from_slice(key).unwrap().chain_update(format!(r#"{id}.{time}.{{"a": "é"}}"#));
-        mac.verify_slice(&BASE64_STANDARD.decode(signature.strip_prefix("v1,").unwrap()).unwrap()).unwrap();
+        let mac = Hmac::<Sha256>::new_from_slice(key)
+            .unwrap()
+            .chain_update(format!(r#"{id}.{time}.{{"a": "é"}}"#));
+        mac.verify_slice(
+            &BASE64_STANDARD
+                .decode(signature.strip_prefix("v1,").unwrap())
+                .unwrap(),
+        )
+        .unwrap();
     }
 }
 
@@ -114,8 +140,18 @@ async fn a_wrong_secret_is_refused_and_not_quoted() {
         (" ", "a", "an empty `signing_secret`"),
         (&sound, "Webhook-Id", "has `header.webhook-id`"),
     ] {
-        let options = [format!("--option=signing_secret={secrets}"), format!("--option=header.{header}=hunter2")];
-        let arguments = ["relay", "--until-empty", "--to", "http://127.0.0.1:1", &options[0], &options[1]];
+        let options = [
+            format!("--option=signing_secret={secrets}"),
+            format!("--option=header.{header}=hunter2"),
+        ];
+        let arguments = [
+            "relay",
+            "--until-empty",
+            "--to",
+            "http://127.0.0.1:1",
+            &options[0],
+            &options[1],
+        ];
         assert_refuses(&rig.url, &arguments, message);
     }
 }

@@ -47,17 +47,29 @@ impl<'m> At<'m> {
             variant: None,
             written: self.writer.describe(self.written),
             read: self.reader.describe(self.read),
-            pointers: (self.writer.nodes[self.written].pointer.clone(), self.reader.nodes[self.read].pointer.clone()),
+            pointers: (
+                self.writer.nodes[self.written].pointer.clone(),
+                self.reader.nodes[self.read].pointer.clone(),
+            ),
             example,
             always: false,
         }
     }
 
     /// The mismatches inside one slot, as mismatches of what holds it.
-    pub fn lift(self, inside: &[Mismatch], slot: &Slot, step: &str, always_there: bool) -> Vec<Mismatch> {
+    pub fn lift(
+        self,
+        inside: &[Mismatch],
+        slot: &Slot,
+        step: &str,
+        always_there: bool,
+    ) -> Vec<Mismatch> {
         let lift = |inner: &Mismatch| Mismatch {
             path: format!("{step}{}", inner.path),
-            example: inner.example.clone().and_then(|value| self.example_with(slot, value)),
+            example: inner
+                .example
+                .clone()
+                .and_then(|value| self.example_with(slot, value)),
             always: inner.always && always_there,
             ..inner.clone()
         };

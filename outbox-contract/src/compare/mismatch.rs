@@ -47,7 +47,14 @@ impl Kind {
     }
 
     pub(super) fn loses(self) -> bool {
-        matches!(self, Self::Precision | Self::DuplicateItems | Self::CatchAll | Self::Shadowed | Self::IgnoredField)
+        matches!(
+            self,
+            Self::Precision
+                | Self::DuplicateItems
+                | Self::CatchAll
+                | Self::Shadowed
+                | Self::IgnoredField
+        )
     }
 }
 
@@ -84,18 +91,26 @@ pub fn one_for_each_cause(found: Vec<Mismatch>) -> Vec<Mismatch> {
     let mut kept: Vec<Mismatch> = Vec::new();
     let mut seen = HashMap::new();
     for mismatch in found {
-        let names = matches!(mismatch.kind, Kind::Variant | Kind::CatchAll | Kind::Tagging) && mismatch.path.is_empty();
+        let names = matches!(
+            mismatch.kind,
+            Kind::Variant | Kind::CatchAll | Kind::Tagging
+        ) && mismatch.path.is_empty();
         if retyped && mismatch.kind != Kind::Type && mismatch.path.is_empty() {
             continue;
         }
-        if let Some(first) = kept.iter_mut().find(|first| names && here(first, mismatch.kind)) {
+        if let Some(first) = kept
+            .iter_mut()
+            .find(|first| names && here(first, mismatch.kind))
+        {
             if !first.written.contains(&mismatch.written) {
                 first.written = format!("{}, {}", first.written, mismatch.written);
             }
             continue;
         }
         let depth = |mismatch: &Mismatch| mismatch.path.matches('/').count();
-        let index = *seen.entry((mismatch.kind, mismatch.pointers.clone())).or_insert(kept.len());
+        let index = *seen
+            .entry((mismatch.kind, mismatch.pointers.clone()))
+            .or_insert(kept.len());
         match kept.get_mut(index) {
             None => kept.push(mismatch),
             Some(first) if depth(&mismatch) < depth(first) => *first = mismatch,

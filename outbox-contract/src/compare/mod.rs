@@ -25,7 +25,13 @@ const MAX_DEPTH: usize = 256;
 
 /// It recurses for each level of a type, so deep types need more stack than a main thread has.
 pub fn mismatches(writer: &Model, reader: &Model) -> Vec<Mismatch> {
-    let mut comparison = Comparison { writer, reader, done: HashMap::new(), order: Vec::new(), open: HashMap::new() };
+    let mut comparison = Comparison {
+        writer,
+        reader,
+        done: HashMap::new(),
+        order: Vec::new(),
+        open: HashMap::new(),
+    };
     comparison.places(writer.root, reader.root).to_vec()
 }
 
@@ -48,7 +54,13 @@ impl Comparison<'_> {
             *assumed = true;
             return Rc::new([]);
         }
-        let at = At { writer: self.writer, reader: self.reader, written, alt: 0, read };
+        let at = At {
+            writer: self.writer,
+            reader: self.reader,
+            written,
+            alt: 0,
+            read,
+        };
         if self.open.len() > MAX_DEPTH {
             return Rc::new([at.mismatch(Kind::Undecided, None)]);
         }
@@ -58,7 +70,11 @@ impl Comparison<'_> {
         // What was concluded from a wrong assumption is forgotten.
         if self.open.remove(&pair) == Some(true) && refuses_some(&found) {
             for doubtful in self.order.split_off(start) {
-                if self.done.get(&doubtful).is_some_and(|found| !refuses_some(found)) {
+                if self
+                    .done
+                    .get(&doubtful)
+                    .is_some_and(|found| !refuses_some(found))
+                {
                     self.done.remove(&doubtful);
                 }
             }
@@ -85,14 +101,18 @@ impl Comparison<'_> {
         if !refuses_some(&found) && !constraints_hold(at) {
             found.push(at.mismatch(Kind::Undecided, None));
         }
-        found.iter_mut().for_each(|mismatch| mismatch.always &= always);
+        found
+            .iter_mut()
+            .for_each(|mismatch| mismatch.always &= always);
         one_for_each_cause(found)
     }
 
     /// The writer writes any JSON value, and the reader is more particular.
     fn any_value(&mut self, at: At) -> Option<Mismatch> {
         let found = self.places(EVERY_KIND, at.read);
-        let refusal = found.iter().min_by_key(|mismatch| (!mismatch.kind.refuses(), mismatch.kind != Kind::Type))?;
+        let refusal = found
+            .iter()
+            .min_by_key(|mismatch| (!mismatch.kind.refuses(), mismatch.kind != Kind::Type))?;
         Some(at.mismatch(Kind::Type, refusal.example.clone()))
     }
 }
@@ -101,8 +121,13 @@ impl Comparison<'_> {
 fn constraints_hold(at: At) -> bool {
     let (writes, reads) = (&at.writer.nodes[at.written], &at.reader.nodes[at.read]);
     let same_in_writer = |rule: &Value| {
-        writes.constraints.contains(rule) && !rule.to_string().contains("Ref\"") && !rule.to_string().contains("$ref")
+        writes.constraints.contains(rule)
+            && !rule.to_string().contains("Ref\"")
+            && !rule.to_string().contains("$ref")
     };
     reads.constraints.iter().all(same_in_writer)
-        || prover::covers_at((&at.reader.schema, &reads.pointer), (&at.writer.schema, &writes.pointer))
+        || prover::covers_at(
+            (&at.reader.schema, &reads.pointer),
+            (&at.writer.schema, &writes.pointer),
+        )
 }

@@ -30,23 +30,39 @@ pub fn compare(at: At, recurse: &mut Recurse, written: &Object, read: &Object) -
             }
             Some(target.node)
         } else {
-            read.entries.iter().find(|(keys, _)| keys.admits_name(name)).map(|entry| entry.1)
+            read.entries
+                .iter()
+                .find(|(keys, _)| keys.admits_name(name))
+                .map(|entry| entry.1)
         };
         match target {
             Some(target) => {
-                found.extend(at.lift(&recurse(field.node, target), &slot, &slot.step(), field.required));
+                found.extend(at.lift(
+                    &recurse(field.node, target),
+                    &slot,
+                    &slot.step(),
+                    field.required,
+                ));
             }
-            None if read.closed.is_some() || !read.entries.is_empty() => found.push(own(Kind::UnknownField)),
+            None if read.closed.is_some() || !read.entries.is_empty() => {
+                found.push(own(Kind::UnknownField))
+            }
             None => found.push(own(Kind::IgnoredField)),
         }
     }
     for (name, field) in &read.fields {
-        let entry = written.entries.iter().find(|(keys, _)| !supplied.contains_key(name) && keys.admits_name(name));
+        let entry = written
+            .entries
+            .iter()
+            .find(|(keys, _)| !supplied.contains_key(name) && keys.admits_name(name));
         if let Some((_, node)) = entry {
             let slot = Slot::Entry(name.clone());
             found.extend(at.lift(&recurse(*node, field.node), &slot, &slot.step(), false));
         }
-        let kind = match (supplied.get(name).copied().or(entry.map(|_| false)), field.required) {
+        let kind = match (
+            supplied.get(name).copied().or(entry.map(|_| false)),
+            field.required,
+        ) {
             (None, true) => Kind::MissingField,
             (Some(false), true) => Kind::OmittedField,
             (None, false) => Kind::DefaultedField,
@@ -69,19 +85,38 @@ pub fn compare(at: At, recurse: &mut Recurse, written: &Object, read: &Object) -
     }
     if written.entries.is_empty()
         && !read.entries.is_empty()
-        && written.fields.keys().all(|name| read.reader_of(name).is_some())
+        && written
+            .fields
+            .keys()
+            .all(|name| read.reader_of(name).is_some())
     {
         let example = at.example(Style::Plain);
-        found.push(Mismatch { path: "/*".to_owned(), ..at.mismatch(Kind::DefaultedField, example) });
+        found.push(Mismatch {
+            path: "/*".to_owned(),
+            ..at.mismatch(Kind::DefaultedField, example)
+        });
     }
     found
 }
 
-fn entries(at: At, recurse: &mut Recurse, written: &Object, (keys, node): (&Keys, Id), read: &Object) -> Vec<Mismatch> {
+fn entries(
+    at: At,
+    recurse: &mut Recurse,
+    written: &Object,
+    (keys, node): (&Keys, Id),
+    read: &Object,
+) -> Vec<Mismatch> {
     let slot = Slot::Entry(keys.example().unwrap_or_default());
-    let faults = read.entries.iter().map(|(other, target)| (scalar::keys(keys, other), other, *target));
+    let faults = read
+        .entries
+        .iter()
+        .map(|(other, target)| (scalar::keys(keys, other), other, *target));
     let Some((fault, other, target)) = faults.min_by_key(|(fault, ..)| fault.is_some()) else {
-        let kind = if read.closed.is_some() { Kind::UnknownField } else { Kind::IgnoredField };
+        let kind = if read.closed.is_some() {
+            Kind::UnknownField
+        } else {
+            Kind::IgnoredField
+        };
         let pointers = (format!("{}/*", written.pointer), read.pointer.clone());
         return vec![Mismatch {
             path: "/*".to_owned(),
@@ -91,8 +126,13 @@ fn entries(at: At, recurse: &mut Recurse, written: &Object, (keys, node): (&Keys
     };
     let mut found = at.lift(&recurse(node, target), &slot, "/*", false);
     if let Some((kind, key)) = fault {
-        let example = key.and_then(|key| example_holding(at, &Slot::Entry(key.as_str()?.to_owned()), node));
-        found.push(Mismatch { written: keys.to_string(), read: other.to_string(), ..at.mismatch(kind, example) });
+        let example =
+            key.and_then(|key| example_holding(at, &Slot::Entry(key.as_str()?.to_owned()), node));
+        found.push(Mismatch {
+            written: keys.to_string(),
+            read: other.to_string(),
+            ..at.mismatch(kind, example)
+        });
     }
     found
 }

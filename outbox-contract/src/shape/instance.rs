@@ -65,7 +65,8 @@ impl Model {
 
     /// A plain value that is not null, where the place has one.
     pub fn non_null_instance(&self, node: Id) -> Option<Value> {
-        let mut alts = (0..self.alts(node).len()).filter(|alt| !matches!(self.alts(node)[*alt], Alt::Null));
+        let mut alts =
+            (0..self.alts(node).len()).filter(|alt| !matches!(self.alts(node)[*alt], Alt::Null));
         let value = alts
             .find_map(|alt| self.instance_of(node, alt, Style::Plain))
             .filter(|value| !matches!(value, Value::Array(items) if items.is_empty()));
@@ -95,18 +96,35 @@ impl Model {
 
     /// A whole payload with `value` at the site.
     pub fn embed(&self, site: &Site, value: Value) -> Option<Value> {
-        site.trail.iter().rev().try_fold(value, |value, (node, alt, slot)| self.wrap(*node, *alt, slot, value))
+        site.trail
+            .iter()
+            .rev()
+            .try_fold(value, |value, (node, alt, slot)| {
+                self.wrap(*node, *alt, slot, value)
+            })
     }
 
     /// Every place that a payload can reach, nearest first.
     pub fn sites(&self) -> Vec<Site> {
-        let (mut sites, mut seen) = (vec![Site { node: self.root, trail: Vec::new() }], HashSet::from([self.root]));
+        let (mut sites, mut seen) = (
+            vec![Site {
+                node: self.root,
+                trail: Vec::new(),
+            }],
+            HashSet::from([self.root]),
+        );
         let mut next = 0;
         while let Some(site) = sites.get(next).filter(|site| site.trail.len() < MAX_DEPTH) {
             let (node, trail) = (site.node, site.trail.clone());
             for (index, alt) in self.alts(node).iter().enumerate() {
-                for (slot, inner) in slots(alt).into_iter().filter(|(_, inner)| seen.insert(*inner)) {
-                    sites.push(Site { node: inner, trail: [trail.as_slice(), &[(node, index, slot)]].concat() });
+                for (slot, inner) in slots(alt)
+                    .into_iter()
+                    .filter(|(_, inner)| seen.insert(*inner))
+                {
+                    sites.push(Site {
+                        node: inner,
+                        trail: [trail.as_slice(), &[(node, index, slot)]].concat(),
+                    });
                 }
             }
             next += 1;
@@ -119,12 +137,22 @@ fn slots(alt: &Alt) -> Vec<(Slot, Id)> {
     match alt {
         Alt::List(list) => {
             let indexes = (0..=list.prefix.len()).filter(|index| (*index as u64) < list.max);
-            indexes.map(|index| (Slot::Item(index), list.item(index))).collect()
+            indexes
+                .map(|index| (Slot::Item(index), list.item(index)))
+                .collect()
         }
         Alt::Object(object) => {
-            let fields = object.fields.iter().map(|(name, field)| (Slot::Field(name.clone()), field.node));
+            let fields = object
+                .fields
+                .iter()
+                .map(|(name, field)| (Slot::Field(name.clone()), field.node));
             fields
-                .chain(object.entries.iter().filter_map(|(keys, node)| Some((Slot::Entry(keys.example()?), *node))))
+                .chain(
+                    object
+                        .entries
+                        .iter()
+                        .filter_map(|(keys, node)| Some((Slot::Entry(keys.example()?), *node))),
+                )
                 .collect()
         }
         _ => Vec::new(),
@@ -139,18 +167,27 @@ struct Generator<'m> {
 
 impl<'m> Generator<'m> {
     fn new(model: &'m Model) -> Self {
-        Self { model, inside: Vec::new(), made: 0 }
+        Self {
+            model,
+            inside: Vec::new(),
+            made: 0,
+        }
     }
 
     fn node(&mut self, node: Id, style: Style, name: &str) -> Option<Value> {
         let model = self.model;
         let with_optional = matches!(style, Style::Full | Style::Extreme);
-        let style = if with_optional && (self.inside.contains(&node) || self.made > MAX_OPTIONAL_VALUES) {
-            Style::Plain
-        } else {
-            style
-        };
-        let finite = model.alts(node).iter().enumerate().filter_map(|(index, alt)| Some((model.height(alt)?, index)));
+        let style =
+            if with_optional && (self.inside.contains(&node) || self.made > MAX_OPTIONAL_VALUES) {
+                Style::Plain
+            } else {
+                style
+            };
+        let finite = model
+            .alts(node)
+            .iter()
+            .enumerate()
+            .filter_map(|(index, alt)| Some((model.height(alt)?, index)));
         let (_, alt) = match style {
             Style::Plain | Style::Empty => finite.min(),
             Style::Full => finite.min_by_key(|(height, _)| *height == 0),
@@ -246,7 +283,11 @@ impl<'m> Generator<'m> {
     fn object(&mut self, object: &Object, style: Style) -> Option<Value> {
         let with_optional = matches!(style, Style::Full | Style::Extreme);
         let mut members = Map::new();
-        for (name, field) in object.fields.iter().filter(|(_, field)| with_optional || field.required) {
+        for (name, field) in object
+            .fields
+            .iter()
+            .filter(|(_, field)| with_optional || field.required)
+        {
             match self.node(field.node, style, name) {
                 Some(value) => drop(members.insert(name.clone(), value)),
                 None if field.required => return None,

@@ -91,13 +91,24 @@ impl List {
 impl Object {
     /// The field that reads `name`, and that field's own name.
     pub fn reader_of(&self, name: &str) -> Option<(&String, &Field)> {
-        let aliased = || self.fields.iter().find(|(_, field)| field.aliases.iter().any(|alias| alias == name));
+        let aliased = || {
+            self.fields
+                .iter()
+                .find(|(_, field)| field.aliases.iter().any(|alias| alias == name))
+        };
         self.fields.get_key_value(name).or_else(aliased)
     }
 
     /// The place that holds the member `name`, as a field or as a map's entry.
     pub fn place_of(&self, name: &str) -> Option<Id> {
-        let entry = || self.entries.iter().find(|(keys, _)| keys.admits(name)).map(|entry| entry.1);
-        self.reader_of(name).map(|(_, field)| field.node).or_else(entry)
+        let entry = || {
+            self.entries
+                .iter()
+                .find(|(keys, _)| keys.admits(name))
+                .map(|entry| entry.1)
+        };
+        self.reader_of(name)
+            .map(|(_, field)| field.node)
+            .or_else(entry)
     }
 }

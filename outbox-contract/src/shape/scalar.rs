@@ -28,14 +28,21 @@ pub const INTEGER_FORMATS: [(&str, &str, i128, i128); 12] = [
 ];
 
 impl Integers {
-    pub const ALL: Self = Self { min: i128::MIN, max: i128::MAX, nonzero: false };
+    pub const ALL: Self = Self {
+        min: i128::MIN,
+        max: i128::MAX,
+        nonzero: false,
+    };
 
     pub fn of_format(format: &str) -> Option<Self> {
-        INTEGER_FORMATS.iter().find(|known| known.0 == format).map(|&(_, _, min, max)| Self {
-            min,
-            max,
-            nonzero: false,
-        })
+        INTEGER_FORMATS
+            .iter()
+            .find(|known| known.0 == format)
+            .map(|&(_, _, min, max)| Self {
+                min,
+                max,
+                nonzero: false,
+            })
     }
 
     pub fn admits(self, number: i128) -> bool {
@@ -44,17 +51,31 @@ impl Integers {
 
     #[must_use]
     pub fn intersect(self, other: Self) -> Self {
-        Self { min: self.min.max(other.min), max: self.max.min(other.max), nonzero: self.nonzero || other.nonzero }
+        Self {
+            min: self.min.max(other.min),
+            max: self.max.min(other.max),
+            nonzero: self.nonzero || other.nonzero,
+        }
     }
 
     /// One of these that `other` lacks, near its edge.
     pub fn outside(self, other: Self) -> Option<i128> {
-        let candidates = [other.max.saturating_add(1), other.min.saturating_sub(1), 0, self.min, self.max];
-        candidates.into_iter().find(|number| self.admits(*number) && !other.admits(*number))
+        let candidates = [
+            other.max.saturating_add(1),
+            other.min.saturating_sub(1),
+            0,
+            self.min,
+            self.max,
+        ];
+        candidates
+            .into_iter()
+            .find(|number| self.admits(*number) && !other.admits(*number))
     }
 
     pub fn nearest(self, number: i128) -> Option<i128> {
-        [number.max(self.min).min(self.max), 1, -1].into_iter().find(|number| self.admits(*number))
+        [number.max(self.min).min(self.max), 1, -1]
+            .into_iter()
+            .find(|number| self.admits(*number))
     }
 }
 
@@ -62,7 +83,10 @@ impl fmt::Display for Integers {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let nonzero = self.nonzero || self.min == 1;
         let min = if self.min == 1 { 0 } else { self.min };
-        match INTEGER_FORMATS.iter().find(|known| (known.2, known.3) == (min, self.max)) {
+        match INTEGER_FORMATS
+            .iter()
+            .find(|known| (known.2, known.3) == (min, self.max))
+        {
             Some(known) => write!(f, "{}{}", if nonzero { "a non-zero " } else { "" }, known.1),
             None if *self == Self::ALL => f.write_str("an integer"),
             None => write!(f, "an integer from {} to {}", self.min, self.max),
@@ -78,7 +102,11 @@ pub struct Floats {
 }
 
 impl Floats {
-    pub const ALL: Self = Self { single: false, min: f64::MIN, max: f64::MAX };
+    pub const ALL: Self = Self {
+        single: false,
+        min: f64::MIN,
+        max: f64::MAX,
+    };
 
     pub fn admits(self, number: f64) -> bool {
         (self.min..=self.max).contains(&number)
@@ -86,13 +114,29 @@ impl Floats {
 
     /// The integers that it holds exactly.
     pub fn exact(self) -> Integers {
-        let max = 1 << if self.single { f32::MANTISSA_DIGITS } else { f64::MANTISSA_DIGITS };
-        Integers { min: -max, max, nonzero: false }
+        let max = 1
+            << if self.single {
+                f32::MANTISSA_DIGITS
+            } else {
+                f64::MANTISSA_DIGITS
+            };
+        Integers {
+            min: -max,
+            max,
+            nonzero: false,
+        }
     }
 
-    #[expect(clippy::cast_possible_truncation, reason = "the cast saturates, as it should")]
+    #[expect(
+        clippy::cast_possible_truncation,
+        reason = "the cast saturates, as it should"
+    )]
     pub fn whole(self) -> Integers {
-        Integers { min: self.min.ceil() as i128, max: self.max.floor() as i128, nonzero: false }
+        Integers {
+            min: self.min.ceil() as i128,
+            max: self.max.floor() as i128,
+            nonzero: false,
+        }
     }
 }
 
@@ -100,7 +144,11 @@ impl fmt::Display for Floats {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(if self.single { "f32" } else { "f64" })?;
         let Self { min, max, .. } = self;
-        if (*min, *max) == (f64::MIN, f64::MAX) { Ok(()) } else { write!(f, " from {min:?} to {max:?}") }
+        if (*min, *max) == (f64::MIN, f64::MAX) {
+            Ok(())
+        } else {
+            write!(f, " from {min:?} to {max:?}")
+        }
     }
 }
 
@@ -114,10 +162,26 @@ pub struct Text {
 
 /// A usual value and an extreme one for each format of schemars, and for two kinds of map key.
 pub const FORMATS: [(&str, &str, &str); 16] = [
-    ("uuid", "0b0e7f0e-1111-4222-8333-444455556666", "ffffffff-ffff-ffff-ffff-ffffffffffff"),
-    ("date-time", "2026-03-03T10:00:00Z", "1969-12-31T23:59:59.123456789+02:00"),
-    ("zoned-date-time", "2026-03-03T10:00:00+00:00[UTC]", "1969-12-31T23:59:59.123+02:00[+02:00]"),
-    ("partial-date-time", "2026-03-03T10:00:00", "1969-12-31T23:59:59.123456789"),
+    (
+        "uuid",
+        "0b0e7f0e-1111-4222-8333-444455556666",
+        "ffffffff-ffff-ffff-ffff-ffffffffffff",
+    ),
+    (
+        "date-time",
+        "2026-03-03T10:00:00Z",
+        "1969-12-31T23:59:59.123456789+02:00",
+    ),
+    (
+        "zoned-date-time",
+        "2026-03-03T10:00:00+00:00[UTC]",
+        "1969-12-31T23:59:59.123+02:00[+02:00]",
+    ),
+    (
+        "partial-date-time",
+        "2026-03-03T10:00:00",
+        "1969-12-31T23:59:59.123456789",
+    ),
     ("date", "2026-03-03", "1968-02-29"),
     ("partial-time", "10:00:00", "23:59:59.123456789"),
     ("time", "10:00:00Z", "23:59:59+02:00"),
@@ -133,28 +197,43 @@ pub const FORMATS: [(&str, &str, &str); 16] = [
 ];
 
 impl Text {
-    pub const ALL: Self = Self { format: None, pattern: None, min: 0, max: u64::MAX };
+    pub const ALL: Self = Self {
+        format: None,
+        pattern: None,
+        min: 0,
+        max: u64::MAX,
+    };
 
     /// Ignores the format, which only the type's own parser can judge.
     pub fn admits(&self, text: &str) -> bool {
         (self.min..=self.max).contains(&(text.chars().count() as u64))
             && self.pattern.as_ref().is_none_or(|pattern| {
-                jsonschema::validator_for(&json!({"pattern": pattern})).is_ok_and(|check| check.is_valid(&text.into()))
+                jsonschema::validator_for(&json!({"pattern": pattern}))
+                    .is_ok_and(|check| check.is_valid(&text.into()))
             })
     }
 
     /// Whether the format of `reader` takes every string of this format.
     pub fn format_fits(&self, reader: &Self) -> bool {
         match (self.format.as_deref(), reader.format.as_deref()) {
-            (_, None) | (Some("ipv4" | "ipv6"), Some("ip")) | (Some("uri"), Some("uri-reference")) => true,
+            (_, None)
+            | (Some("ipv4" | "ipv6"), Some("ip"))
+            | (Some("uri"), Some("uri-reference")) => true,
             (written, read) => written == read,
         }
     }
 
     /// Strings of this set, starting with `wanted` if the set has no format.
-    pub fn members<'a>(&'a self, wanted: &[&str], extreme: bool) -> impl Iterator<Item = String> + use<'a> {
+    pub fn members<'a>(
+        &'a self,
+        wanted: &[&str],
+        extreme: bool,
+    ) -> impl Iterator<Item = String> + use<'a> {
         let mut candidates: Vec<String> = Vec::new();
-        if let Some(&(_, usual, odd)) = FORMATS.iter().find(|known| Some(known.0) == self.format.as_deref()) {
+        if let Some(&(_, usual, odd)) = FORMATS
+            .iter()
+            .find(|known| Some(known.0) == self.format.as_deref())
+        {
             candidates.extend(if extreme { [odd, usual] } else { [usual, odd] }.map(str::to_owned));
         } else {
             candidates.extend(
@@ -164,8 +243,13 @@ impl Text {
                     .map(|text| (*text).to_owned()),
             );
             for letter in ["a", "1", "A"] {
-                let lengths = [self.min, self.max].into_iter().chain(2..=16).filter(|length| *length <= 10_000);
-                candidates.extend(lengths.filter_map(|length| Some(letter.repeat(length.try_into().ok()?))));
+                let lengths = [self.min, self.max]
+                    .into_iter()
+                    .chain(2..=16)
+                    .filter(|length| *length <= 10_000);
+                candidates.extend(
+                    lengths.filter_map(|length| Some(letter.repeat(length.try_into().ok()?))),
+                );
             }
             candidates.extend(FORMATS.iter().map(|known| known.1.to_owned()));
         }
@@ -187,11 +271,23 @@ impl Text {
 impl fmt::Display for Text {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
-            Self { format: Some(format), .. } => write!(f, "a string ({format})"),
-            Self { pattern: Some(pattern), .. } => write!(f, "a string like /{pattern}/"),
+            Self {
+                format: Some(format),
+                ..
+            } => write!(f, "a string ({format})"),
+            Self {
+                pattern: Some(pattern),
+                ..
+            } => write!(f, "a string like /{pattern}/"),
             Self { min: 1, max: 1, .. } => f.write_str("a char"),
-            Self { min: 0, max: u64::MAX, .. } => f.write_str("a string"),
-            Self { min, max: u64::MAX, .. } => write!(f, "a string of at least {min} characters"),
+            Self {
+                min: 0,
+                max: u64::MAX,
+                ..
+            } => f.write_str("a string"),
+            Self {
+                min, max: u64::MAX, ..
+            } => write!(f, "a string of at least {min} characters"),
             Self { min, max, .. } => write!(f, "a string of {min} to {max} characters"),
         }
     }
@@ -214,7 +310,14 @@ impl Keys {
 
     /// As `admits`, for the name of a field, which is not taken for a UUID or a date.
     pub fn admits_name(&self, name: &str) -> bool {
-        self.admits(name) && !matches!(self, Self::Text(Text { format: Some(_), .. }))
+        self.admits(name)
+            && !matches!(
+                self,
+                Self::Text(Text {
+                    format: Some(_),
+                    ..
+                })
+            )
     }
 
     pub fn example(&self) -> Option<String> {

@@ -38,7 +38,8 @@ pub(crate) trait Replication: Sync {
 
     /// The server ends the connection if it hears nothing for the time of `patience`.
     #[cfg(feature = "cdc")]
-    async fn connect(&self, patience: std::time::Duration) -> Result<Box<dyn WalConnection>, Error>;
+    async fn connect(&self, patience: std::time::Duration)
+    -> Result<Box<dyn WalConnection>, Error>;
 }
 
 /// A replication connection.

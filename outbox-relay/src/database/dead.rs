@@ -86,6 +86,10 @@ impl DeadEvent {
 
 impl Undelivered {
     pub(super) fn read(row: &Record) -> Result<Self, Error> {
-        Ok(Self { id: row.parse(0)?, seq: row.parse(1)?, is_parked: row.flag(2) })
+        Ok(Self {
+            id: row.parse(0)?,
+            seq: row.parse(1)?,
+            is_parked: row.flag(2),
+        })
     }
 }

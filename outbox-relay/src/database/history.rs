@@ -10,7 +10,10 @@ use crate::error::Error;
 use crate::message::{Load, Message, Naming, Receipt};
 
 /// A page ends with the event that takes its payloads and headers to this size.
-const PAGE: Load = Load { events: 500, bytes: 4 << 20 };
+const PAGE: Load = Load {
+    events: 500,
+    bytes: 4 << 20,
+};
 
 #[async_trait]
 pub(crate) trait History {
@@ -65,7 +68,12 @@ pub(crate) struct Walk {
 
 impl Walk {
     pub fn new(table: Table, filter: Vec<Condition>) -> Self {
-        Self { table, filter, after: None, limit: Load { events: 8, ..PAGE } }
+        Self {
+            table,
+            filter,
+            after: None,
+            limit: Load { events: 8, ..PAGE },
+        }
     }
 
     /// An event's position is its `seq`, its position or its stream's version, depending on the table. Its `seq` is the
@@ -77,10 +85,28 @@ impl Walk {
         naming: &Arc<Naming>,
     ) -> Result<Option<Vec<Message>>, Error> {
         let read = |row: &Record| {
-            message(Receipt { position: row.parse(0)?, seq, partition: 0, id: None, xid: None }, row, 1, naming)
+            message(
+                Receipt {
+                    position: row.parse(0)?,
+                    seq,
+                    partition: 0,
+                    id: None,
+                    xid: None,
+                },
+                row,
+                1,
+                naming,
+            )
         };
-        let messages = database.page(self).await?.into_iter().map(|row| read(&row)).collect::<Result<Vec<_>, _>>()?;
-        let Some(last) = messages.last() else { return Ok(None) };
+        let messages = database
+            .page(self)
+            .await?
+            .into_iter()
+            .map(|row| read(&row))
+            .collect::<Result<Vec<_>, _>>()?;
+        let Some(last) = messages.last() else {
+            return Ok(None);
+        };
         self.after = Some(last.clone());
         let bytes: usize = messages.iter().map(Message::weight).sum();
         let most = PAGE.events.min(2 * self.limit.events);
@@ -91,6 +117,10 @@ impl Walk {
 
 impl Published {
     pub(super) fn read(row: &Record) -> Result<Self, Error> {
-        Ok(Self { event_type: row.parse(0)?, version: row.parse(1)?, at: row.time(2) })
+        Ok(Self {
+            event_type: row.parse(0)?,
+            version: row.parse(1)?,
+            at: row.time(2),
+        })
     }
 }

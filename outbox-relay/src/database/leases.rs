@@ -46,7 +46,9 @@ pub(crate) struct LeaseRow {
 impl LeaseTable {
     /// Each row has a lease's three values, and then the other two.
     pub(super) fn read(rows: &[Record]) -> Result<Self, Error> {
-        let any = rows.first().ok_or_else(|| Error::database("this relay's lease was not stored"))?;
+        let any = rows
+            .first()
+            .ok_or_else(|| Error::database("this relay's lease was not stored"))?;
         let relay = |row: &Record| {
             Ok(LeaseRow {
                 id: row.parse(0)?,

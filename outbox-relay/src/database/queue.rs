@@ -107,7 +107,10 @@ pub(crate) struct Deletion {
 
 impl Watermark {
     pub(super) fn read(row: &Record) -> Result<Self, Error> {
-        Ok(Self { last: row.parse(0)?, epoch: row.parse(1)? })
+        Ok(Self {
+            last: row.parse(0)?,
+            epoch: row.parse(1)?,
+        })
     }
 }
 
@@ -120,11 +123,20 @@ impl Scanned {
         naming: &Arc<Naming>,
     ) -> Result<Self, Error> {
         const EVENT: usize = 5;
-        let mut scanned = Self { summary, messages: Vec::with_capacity(rows.len()), ..Self::default() };
+        let mut scanned = Self {
+            summary,
+            messages: Vec::with_capacity(rows.len()),
+            ..Self::default()
+        };
         let (mut bytes, mut highest) = (0, 0);
         for row in rows {
-            let receipt =
-                Receipt { position: row.parse(0)?, seq: row.parse(1)?, partition: row.parse(2)?, id: None, xid: None };
+            let receipt = Receipt {
+                position: row.parse(0)?,
+                seq: row.parse(1)?,
+                partition: row.parse(2)?,
+                id: None,
+                xid: None,
+            };
             highest = receipt.position.max(highest);
             bytes = row.parse::<usize>(4)?.max(bytes);
             if row.is_null(EVENT) {
@@ -135,7 +147,12 @@ impl Scanned {
                 scanned.messages.push(message(receipt, row, EVENT, naming)?);
             }
         }
-        scanned.summary.stopped_at = Load { events: rows.len(), bytes }.reaches(1, limit).then_some(highest);
+        scanned.summary.stopped_at = Load {
+            events: rows.len(),
+            bytes,
+        }
+        .reaches(1, limit)
+        .then_some(highest);
         scanned.messages.sort_by_key(Message::position);
         Ok(scanned)
     }
@@ -145,7 +162,13 @@ impl ParkedKeys {
     /// A row for each key, and then one with the epoch.
     pub(super) fn read(mut rows: Vec<Record>) -> Result<Self, Error> {
         let epoch = last(&mut rows)?.parse(0)?;
-        Ok(Self { keys: rows.iter().map(|row| (row.text(0).into(), row.text(1).into())).collect(), epoch })
+        Ok(Self {
+            keys: rows
+                .iter()
+                .map(|row| (row.text(0).into(), row.text(1).into()))
+                .collect(),
+            epoch,
+        })
     }
 }
 
@@ -160,24 +183,53 @@ impl FromStr for Snapshot {
     type Err = std::num::ParseIntError;
 
     fn from_str(text: &str) -> Result<Self, Self::Err> {
-        #[allow(clippy::cast_possible_truncation, reason = "the upper half counts wraparounds")]
+        #[allow(
+            clippy::cast_possible_truncation,
+            reason = "the upper half counts wraparounds"
+        )]
         let short = |xid: &str| xid.parse::<u64>().map(|xid| xid as u32);
-        let mut xids = text.split([':', ',']).skip(1).filter(|xid| !xid.is_empty()).map(short);
-        Ok(Self { first_unborn: xids.next().unwrap_or(Ok(0))?, running: xids.collect::<Result<_, _>>()? })
+        let mut xids = text
+            .split([':', ','])
+            .skip(1)
+            .filter(|xid| !xid.is_empty())
+            .map(short);
+        Ok(Self {
+            first_unborn: xids.next().unwrap_or(Ok(0))?,
+            running: xids.collect::<Result<_, _>>()?,
+        })
     }
 }
 
 /// From column `first` on, the row has the event's columns.
-pub(crate) fn message(receipt: Receipt, row: &Record, first: usize, naming: &Arc<Naming>) -> Result<Message, Error> {
-    let [id, aggregate, key, event_type, version, payload, time, headers] = std::array::from_fn(|index| first + index);
+pub(crate) fn message(
+    receipt: Receipt,
+    row: &Record,
+    first: usize,
+    naming: &Arc<Naming>,
+) -> Result<Message, Error> {
+    let [
+        id,
+        aggregate,
+        key,
+        event_type,
+        version,
+        payload,
+        time,
+        headers,
+    ] = std::array::from_fn(|index| first + index);
     let id = row.parse(id)?;
     let headers = match row.bytes(headers) {
         b"{}" => BTreeMap::new(),
         // The empty name is a fault, so an event whose headers cannot be read is parked.
-        json => serde_json::from_slice(json).unwrap_or_else(|_| BTreeMap::from([Default::default()])),
+        json => {
+            serde_json::from_slice(json).unwrap_or_else(|_| BTreeMap::from([Default::default()]))
+        }
     };
     Ok(Message(Arc::new(Parts {
-        receipt: Receipt { id: Some(id), ..receipt },
+        receipt: Receipt {
+            id: Some(id),
+            ..receipt
+        },
         id,
         aggregate: row.text(aggregate).into(),
         key: row.text(key).into(),

@@ -34,14 +34,21 @@ impl Record {
     }
 
     pub fn parse<T: FromStr>(&self, column: usize) -> Result<T, Error> {
-        let unexpected = |_| Error::database(format_args!("column {column} of a result has an unexpected form"));
+        let unexpected = |_| {
+            Error::database(format_args!(
+                "column {column} of a result has an unexpected form"
+            ))
+        };
         self.text(column).parse().map_err(unexpected)
     }
 
     /// As RFC 3339. PostgreSQL's own form in UTC is close to it, and much cheaper than `to_char`.
     pub fn time(&self, column: usize) -> String {
         let text = self.text(column);
-        match text.strip_suffix("+00").and_then(|text| text.split_once(' ')) {
+        match text
+            .strip_suffix("+00")
+            .and_then(|text| text.split_once(' '))
+        {
             Some((date, time)) => [date, "T", time, "Z"].concat(),
             None => text.into_owned(),
         }
@@ -50,5 +57,6 @@ impl Record {
 
 /// Takes the last row.
 pub(super) fn last(rows: &mut Vec<Record>) -> Result<Record, Error> {
-    rows.pop().ok_or_else(|| Error::database("a query gave no row"))
+    rows.pop()
+        .ok_or_else(|| Error::database("a query gave no row"))
 }

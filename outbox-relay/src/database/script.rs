@@ -43,15 +43,29 @@ impl Job {
         })
     }
 
-    pub async fn in_time<T>(self, work: impl Future<Output = Result<T, Error>>) -> Result<T, Error> {
-        let late = |_| Error::database(format_args!("no answer within {} seconds", self.timeout().as_secs()));
-        tokio::time::timeout(self.timeout(), work).await.map_err(late)?
+    pub async fn in_time<T>(
+        self,
+        work: impl Future<Output = Result<T, Error>>,
+    ) -> Result<T, Error> {
+        let late = |_| {
+            Error::database(format_args!(
+                "no answer within {} seconds",
+                self.timeout().as_secs()
+            ))
+        };
+        tokio::time::timeout(self.timeout(), work)
+            .await
+            .map_err(late)?
     }
 }
 
 pub(super) trait Runner: Sync {
     /// Runs a script as one transaction, and gives the rows of all its statements.
-    fn run(&self, job: Job, script: &str) -> impl Future<Output = Result<Vec<Record>, Error>> + Send;
+    fn run(
+        &self,
+        job: Job,
+        script: &str,
+    ) -> impl Future<Output = Result<Vec<Record>, Error>> + Send;
 
     /// The last row.
     fn one(&self, job: Job, script: &str) -> impl Future<Output = Result<Record, Error>> + Send {
@@ -85,7 +99,11 @@ pub(super) fn list(items: impl IntoIterator<Item = impl Display>) -> String {
 
 /// The ids in quotes. The list is never empty.
 pub(super) fn quoted(ids: impl IntoIterator<Item = impl Display>) -> String {
-    list(ids.into_iter().map(|id| format!("'{id}'")).chain(["''".to_owned()]))
+    list(
+        ids.into_iter()
+            .map(|id| format!("'{id}'"))
+            .chain(["''".to_owned()]),
+    )
 }
 
 pub(super) fn hex(value: &str) -> String {

@@ -78,7 +78,11 @@ impl PendingEvent {
 
 impl PendingType {
     pub(super) fn read(row: &Record) -> Result<Self, Error> {
-        Ok(Self { event_type: row.parse(0)?, version: row.parse(1)?, count: row.parse(2)? })
+        Ok(Self {
+            event_type: row.parse(0)?,
+            version: row.parse(1)?,
+            count: row.parse(2)?,
+        })
     }
 }
 

@@ -32,6 +32,10 @@ impl Backlog {
     pub(super) fn read(row: &Record) -> Result<Self, Error> {
         let (all, dead): (u64, u64) = (row.parse(0)?, row.parse(1)?);
         let oldest_age = Duration::try_from_secs_f64(row.parse(2)?).unwrap_or_default();
-        Ok(Self { pending: all.saturating_sub(dead), dead, oldest_age })
+        Ok(Self {
+            pending: all.saturating_sub(dead),
+            dead,
+            oldest_age,
+        })
     }
 }

@@ -25,7 +25,10 @@ impl Outbox {
     /// The payload of a parked event.
     pub async fn dead_payload(&self, id: EventId) -> Result<String, Error> {
         self.check_version().await?;
-        self.database.dead_payload(id).await?.ok_or(Error::NotParked { id })
+        self.database
+            .dead_payload(id)
+            .await?
+            .ok_or(Error::NotParked { id })
     }
 
     /// Puts parked events back in their places, with those that wait behind them. Gives how many were parked.
@@ -48,21 +51,34 @@ impl Outbox {
     /// first if the destination recovers meanwhile.
     pub async fn discard(&self, selection: &Selection, reason: &str) -> Result<u64, Error> {
         let events = self.discardable(selection).await?;
-        self.database.discard(events.as_deref(), &printable(reason)).await
+        self.database
+            .discard(events.as_deref(), &printable(reason))
+            .await
     }
 
     async fn check_parked(&self, selection: &Selection) -> Result<(), Error> {
         self.check_version().await?;
-        let Selection::Ids(ids) = selection else { return Ok(()) };
-        let parked: HashSet<_> = self.database.dead_ids(selection).await?.into_iter().collect();
-        ids.iter().find(|id| !parked.contains(id)).map_or(Ok(()), |&id| Err(Error::NotParked { id }))
+        let Selection::Ids(ids) = selection else {
+            return Ok(());
+        };
+        let parked: HashSet<_> = self
+            .database
+            .dead_ids(selection)
+            .await?
+            .into_iter()
+            .collect();
+        ids.iter()
+            .find(|id| !parked.contains(id))
+            .map_or(Ok(()), |&id| Err(Error::NotParked { id }))
     }
 
     /// `None` for every parked event. Events may share an id, and where one of them is parked, the pending ones are
     /// spared.
     async fn discardable(&self, selection: &Selection) -> Result<Option<Vec<Undelivered>>, Error> {
         self.check_version().await?;
-        let Selection::Ids(ids) = selection else { return Ok(None) };
+        let Selection::Ids(ids) = selection else {
+            return Ok(None);
+        };
         let mut events = self.database.undelivered(ids).await?;
         let mut has_parked = HashMap::<EventId, bool>::new();
         for event in &events {

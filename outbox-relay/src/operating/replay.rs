@@ -33,7 +33,13 @@ pub struct Replay {
 impl Replay {
     /// `outbox` may be a sqlx pool.
     pub fn new(outbox: impl Into<Outbox>) -> Self {
-        Self { outbox: outbox.into(), naming: Naming::default(), since: None, until: None, conditions: Vec::new() }
+        Self {
+            outbox: outbox.into(),
+            naming: Naming::default(),
+            since: None,
+            until: None,
+            conditions: Vec::new(),
+        }
     }
 
     /// Only events that occurred at this time or later.
@@ -77,13 +83,20 @@ impl Replay {
 
     /// How many events it would send.
     pub async fn count(&self) -> Result<u64, Error> {
-        self.outbox.database.count_retained(&self.filter().await?).await
+        self.outbox
+            .database
+            .count_retained(&self.filter().await?)
+            .await
     }
 
     /// Sends them, and gives their number. `progress` gets the number so far.
     ///
     /// It stops at an event that is rejected, or that meets an outage for several seconds.
-    pub async fn run(self, destination: impl Into<Destination>, mut progress: impl FnMut(u64)) -> Result<u64, Error> {
+    pub async fn run(
+        self,
+        destination: impl Into<Destination>,
+        mut progress: impl FnMut(u64),
+    ) -> Result<u64, Error> {
         self.naming.check()?;
         let (destination, naming) = (destination.into(), Arc::new(self.naming.clone()));
         let mut walk = Walk::new(Table::Retained, self.filter().await?);
@@ -94,10 +107,17 @@ impl Replay {
             sent += messages.len() as u64;
             let mut lanes = HashMap::<_, Vec<Message>>::new();
             for message in messages {
-                lanes.entry((message.0.aggregate.clone(), Arc::clone(&message.0.key))).or_default().push(message);
+                lanes
+                    .entry((message.0.aggregate.clone(), Arc::clone(&message.0.key)))
+                    .or_default()
+                    .push(message);
             }
             let lanes = futures_util::stream::iter(lanes.into_values()).map(Ok);
-            lanes.try_for_each_concurrent(destination.concurrency.keys, |lane| send(&destination, lane)).await?;
+            lanes
+                .try_for_each_concurrent(destination.concurrency.keys, |lane| {
+                    send(&destination, lane)
+                })
+                .await?;
             progress(sent);
         }
         Ok(sent)
@@ -111,12 +131,16 @@ impl Replay {
     /// It leaves out what is retained from now on, or a replay beside a busy relay would never end.
     async fn filter(&self) -> Result<Vec<Condition>, Error> {
         self.outbox.check_version().await?;
-        let text =
-            |time| format_time(time).ok_or_else(|| Error::setting("a replay's time", "must be in the years 1 to 9999"));
+        let text = |time| {
+            format_time(time)
+                .ok_or_else(|| Error::setting("a replay's time", "must be in the years 1 to 9999"))
+        };
         let mut filter = self.conditions.clone();
         filter.extend(self.since.map(text).transpose()?.map(Condition::Since));
         filter.extend(self.until.map(text).transpose()?.map(Condition::Before));
-        filter.push(Condition::PositionAtMost(self.outbox.database.last_retained().await?));
+        filter.push(Condition::PositionAtMost(
+            self.outbox.database.last_retained().await?,
+        ));
         Ok(filter)
     }
 }
@@ -130,7 +154,10 @@ async fn send(destination: &Destination, lane: Vec<Message>) -> Result<(), Error
                 continue;
             }
             if failure.verdict != Verdict::Outage || tries == TRIES {
-                return Err(Error::Replay { id: run[0].id(), cause: failure.reason });
+                return Err(Error::Replay {
+                    id: run[0].id(),
+                    cause: failure.reason,
+                });
             }
             tokio::time::sleep(Backoff::OUTAGE.after(tries)).await;
             tries += 1;

@@ -65,21 +65,40 @@ impl Outbox {
             let mut walk = Walk::new(table, Vec::new());
             while let Some(events) = walk.next(&*self.database, 0, &Arc::default()).await? {
                 for event in events {
-                    let found = versions.entry((event.event_type().to_owned(), event.version())).or_default();
+                    let found = versions
+                        .entry((event.event_type().to_owned(), event.version()))
+                        .or_default();
                     *counter(found) += 1;
-                    if let Err(reason) = read(event.event_type(), event.version(), event.payload()) {
-                        let first = || Unreadable { count: 0, id: event.id(), reason: printable(&reason.to_string()) };
+                    if let Err(reason) = read(event.event_type(), event.version(), event.payload())
+                    {
+                        let first = || Unreadable {
+                            count: 0,
+                            id: event.id(),
+                            reason: printable(&reason.to_string()),
+                        };
                         found.unreadable.get_or_insert_with(first).count += 1;
                     }
                 }
             }
         }
-        for Published { event_type, version, at } in self.database.published().await? {
-            versions.entry((event_type, version)).or_default().last_published_at = Some(at);
+        for Published {
+            event_type,
+            version,
+            at,
+        } in self.database.published().await?
+        {
+            versions
+                .entry((event_type, version))
+                .or_default()
+                .last_published_at = Some(at);
         }
         Ok(versions
             .into_iter()
-            .map(|((event_type, version), found)| StoredVersion { event_type, version, ..found })
+            .map(|((event_type, version), found)| StoredVersion {
+                event_type,
+                version,
+                ..found
+            })
             .collect())
     }
 }

@@ -46,15 +46,23 @@ impl Lane {
     }
 
     pub fn load(&self) -> Load {
-        Load { events: self.events.len(), bytes: self.events.iter().map(Message::weight).sum() }
+        Load {
+            events: self.events.len(),
+            bytes: self.events.iter().map(Message::weight).sum(),
+        }
     }
 
     pub fn in_flight(&self) -> usize {
-        if let State::Sent { events, .. } = self.state { events } else { 0 }
+        if let State::Sent { events, .. } = self.state {
+            events
+        } else {
+            0
+        }
     }
 
     pub fn is_stuck(&self, now: Instant) -> bool {
-        self.failures > 0 || matches!(self.state, State::Sent { since, .. } if now.duration_since(since) > STALL)
+        self.failures > 0
+            || matches!(self.state, State::Sent { since, .. } if now.duration_since(since) > STALL)
     }
 
     pub fn pass(&mut self, position: i64) {

@@ -26,29 +26,65 @@ pub(crate) struct Lease {
 impl Lease {
     pub fn new(name: String, length: Duration, now: Instant) -> Self {
         let (id, renewals) = (Uuid::now_v7(), Pace::new(now));
-        Self { id, renewals, name, length, held: 0, share: 0, asked_at: now, valid_until: None }
+        Self {
+            id,
+            renewals,
+            name,
+            length,
+            held: 0,
+            share: 0,
+            asked_at: now,
+            valid_until: None,
+        }
     }
 
     /// The partitions to publish now.
     pub fn partitions(&self, now: Instant) -> u64 {
-        if self.valid_until.is_some_and(|until| now < until) { self.held & self.share } else { 0 }
+        if self.valid_until.is_some_and(|until| now < until) {
+            self.held & self.share
+        } else {
+            0
+        }
     }
 
     /// Asks for this relay's share, and to keep the `busy` partitions for now. A standby has a share only if all
     /// relays are standbys.
-    pub fn request(&mut self, busy: u64, is_standby: bool, trouble: Option<String>, now: Instant) -> LeaseRequest {
+    pub fn request(
+        &mut self,
+        busy: u64,
+        is_standby: bool,
+        trouble: Option<String>,
+        now: Instant,
+    ) -> LeaseRequest {
         self.asked_at = now;
         let wanted = self.share | busy & self.held;
-        LeaseRequest { id: self.id, name: self.name.clone(), length: self.length, wanted, is_standby, trouble }
+        LeaseRequest {
+            id: self.id,
+            name: self.name.clone(),
+            length: self.length,
+            wanted,
+            is_standby,
+            trouble,
+        }
     }
 
     pub fn renewed(&mut self, table: &LeaseTable, now: Instant) {
         let id = self.id.to_string();
         let all_stand_by = table.relays.iter().all(|relay| relay.is_standby);
-        let working: Vec<_> = table.relays.iter().filter(|relay| all_stand_by || !relay.is_standby).collect();
+        let working: Vec<_> = table
+            .relays
+            .iter()
+            .filter(|relay| all_stand_by || !relay.is_standby)
+            .collect();
         let dealt = (0..64).zip(working.iter().cycle());
-        let share = dealt.filter(|(_, relay)| relay.id == id).fold(0, |mask, (partition, _)| mask | 1 << partition);
-        self.held = table.relays.iter().find(|relay| relay.id == id).map_or(0, |relay| relay.partitions);
+        let share = dealt
+            .filter(|(_, relay)| relay.id == id)
+            .fold(0, |mask, (partition, _)| mask | 1 << partition);
+        self.held = table
+            .relays
+            .iter()
+            .find(|relay| relay.id == id)
+            .map_or(0, |relay| relay.partitions);
 
         let wait = if share != self.share {
             Duration::ZERO

@@ -49,12 +49,19 @@ impl Schedule {
     }
 
     pub fn held_after(&self, position: i64) -> Vec<i64> {
-        self.held.partitions.range(position + 1..).map(|(position, _)| *position).collect()
+        self.held
+            .partitions
+            .range(position + 1..)
+            .map(|(position, _)| *position)
+            .collect()
     }
 
     /// The partitions that have an event here.
     pub fn busy(&self) -> u64 {
-        self.held.partitions.values().fold(0, |mask, partition| mask | 1 << partition)
+        self.held
+            .partitions
+            .values()
+            .fold(0, |mask, partition| mask | 1 << partition)
     }
 
     pub fn partitions(&self) -> u64 {
@@ -64,7 +71,9 @@ impl Schedule {
     /// Drops the events of other partitions, each as soon as it is not in flight.
     pub fn keep(&mut self, partitions: u64) {
         self.partitions = partitions;
-        self.topics.values_mut().for_each(|topic| topic.keep(partitions, &mut self.held));
+        self.topics
+            .values_mut()
+            .for_each(|topic| topic.keep(partitions, &mut self.held));
         self.topics.retain(|_, topic| !topic.is_empty());
     }
 
@@ -77,16 +86,20 @@ impl Schedule {
         }
         match self.topics.get_mut(message.aggregate()) {
             Some(topic) => topic.admit(message, &mut self.held),
-            None => {
-                self.topics.entry(message.aggregate().into()).or_insert(Topic::new(now)).admit(message, &mut self.held)
-            }
+            None => self
+                .topics
+                .entry(message.aggregate().into())
+                .or_insert(Topic::new(now))
+                .admit(message, &mut self.held),
         }
     }
 
     /// Gives the runs to publish. Each must come back through one of the next three methods.
     pub fn take(&mut self, now: Instant) -> Vec<Vec<Message>> {
         let mut runs = Vec::new();
-        self.topics.values_mut().for_each(|topic| topic.take(self.concurrency, now, &mut runs));
+        self.topics
+            .values_mut()
+            .for_each(|topic| topic.take(self.concurrency, now, &mut runs));
         runs
     }
 
@@ -107,13 +120,19 @@ impl Schedule {
 
     /// The `seq` of every event of the keys that fail, or wait long for an answer.
     pub fn stuck(&self, now: Instant) -> Vec<i64> {
-        self.topics.values().flat_map(|topic| topic.stuck(now)).map(|message| message.0.receipt.seq).collect()
+        self.topics
+            .values()
+            .flat_map(|topic| topic.stuck(now))
+            .map(|message| message.0.receipt.seq)
+            .collect()
     }
 
     /// The events with these values of `seq` have left the table. Their keys are read again, once nothing of them is
     /// in flight.
     pub fn discarded(&mut self, seqs: &HashSet<i64>, now: Instant) {
-        self.topics.values_mut().for_each(|topic| topic.discarded(seqs, &mut self.held, now));
+        self.topics
+            .values_mut()
+            .for_each(|topic| topic.discarded(seqs, &mut self.held, now));
     }
 
     pub fn deleted(&mut self, receipts: &[Receipt]) {
@@ -125,7 +144,11 @@ impl Schedule {
     /// The lowest position passed over for keys and aggregates that move again. The next event admitted must come
     /// from a scan that starts there, or below.
     pub fn resume(&mut self, now: Instant) -> Option<i64> {
-        let position = self.topics.values_mut().filter_map(|topic| topic.resume(now)).min();
+        let position = self
+            .topics
+            .values_mut()
+            .filter_map(|topic| topic.resume(now))
+            .min();
         self.topics.retain(|_, topic| !topic.is_empty());
         position
     }
@@ -140,7 +163,10 @@ impl Schedule {
         if self.load().reaches(3, self.page) {
             // All aggregates together may keep six pages of what does not move.
             let share = |page: usize| page.min(6 * page / self.topics.len().max(1));
-            let limit = Load { events: share(self.page.events), bytes: share(self.page.bytes) };
+            let limit = Load {
+                events: share(self.page.events),
+                bytes: share(self.page.bytes),
+            };
             for topic in self.topics.values_mut() {
                 self.stalled += topic.shed(limit, now, &mut self.held);
             }
@@ -153,15 +179,23 @@ impl Schedule {
 
     /// One aggregate that is failing, and why.
     pub fn trouble(&self) -> Option<String> {
-        self.topics.iter().filter_map(|(aggregate, topic)| Some(format!("{aggregate}: {}", topic.trouble()?))).min()
+        self.topics
+            .iter()
+            .filter_map(|(aggregate, topic)| Some(format!("{aggregate}: {}", topic.trouble()?)))
+            .min()
     }
 
     pub(super) fn load(&self) -> Load {
-        Load { events: self.held.partitions.len(), bytes: self.held.bytes }
+        Load {
+            events: self.held.partitions.len(),
+            bytes: self.held.bytes,
+        }
     }
 
     fn settle(&mut self, message: &Message, outcome: impl FnOnce(&mut Topic, &mut Held)) {
-        let Some(topic) = self.topics.get_mut(message.aggregate()) else { return };
+        let Some(topic) = self.topics.get_mut(message.aggregate()) else {
+            return;
+        };
         outcome(topic, &mut self.held);
         if self.partitions >> message.0.receipt.partition & 1 == 0 {
             topic.drop_lane(message.key(), &mut self.held);

@@ -68,10 +68,13 @@ impl Topic {
             pause.until += Duration::from_micros(200);
             return;
         }
-        let lane = self.lanes.entry(Arc::clone(&message.0.key)).or_insert_with(|| {
-            self.ready.push_back(Arc::clone(&message.0.key));
-            Lane::new(partition)
-        });
+        let lane = self
+            .lanes
+            .entry(Arc::clone(&message.0.key))
+            .or_insert_with(|| {
+                self.ready.push_back(Arc::clone(&message.0.key));
+                Lane::new(partition)
+            });
         if lane.passed_from.is_some() {
             lane.pass(position);
         } else {
@@ -85,7 +88,11 @@ impl Topic {
         while self.next_retry().is_some_and(|due| due <= now)
             && let Some(Reverse((until, key))) = self.waiting.pop()
         {
-            if let Some(lane) = self.lanes.get_mut(&key).filter(|lane| lane.state == State::Waiting { until }) {
+            if let Some(lane) = self
+                .lanes
+                .get_mut(&key)
+                .filter(|lane| lane.state == State::Waiting { until })
+            {
                 lane.state = State::Ready;
                 self.ready.push_back(key);
             }
@@ -93,11 +100,24 @@ impl Topic {
         while self.sending < concurrency.keys
             && let Some(key) = self.ready.pop_front()
         {
-            let Some(lane) = self.lanes.get_mut(&key).filter(|lane| lane.state == State::Ready) else { continue };
+            let Some(lane) = self
+                .lanes
+                .get_mut(&key)
+                .filter(|lane| lane.state == State::Ready)
+            else {
+                continue;
+            };
             // An event that will be rejected travels alone.
-            let sound =
-                lane.events.iter().take(concurrency.events_per_key).take_while(|message| message.fault().is_none());
-            let events = if concurrency.events_per_key == 1 { 1 } else { sound.count().max(1) };
+            let sound = lane
+                .events
+                .iter()
+                .take(concurrency.events_per_key)
+                .take_while(|message| message.fault().is_none());
+            let events = if concurrency.events_per_key == 1 {
+                1
+            } else {
+                sound.count().max(1)
+            };
             lane.state = State::Sent { since: now, events };
             self.sending += 1;
             runs.push(lane.events.iter().take(events).cloned().collect());
@@ -113,7 +133,9 @@ impl Topic {
     }
 
     pub fn failed(&mut self, first: &Message, reason: &str, held: &mut Held, now: Instant) {
-        let Some(lane) = self.lanes.get_mut(first.key()) else { return };
+        let Some(lane) = self.lanes.get_mut(first.key()) else {
+            return;
+        };
         if lane.is_stale {
             return self.moved(first, now, |lane| lane.truncate(0, held));
         }
@@ -121,18 +143,26 @@ impl Topic {
         lane.failures = lane.failures.saturating_add(1);
         let until = now + Backoff::OUTAGE.after(lane.failures);
         lane.state = State::Waiting { until };
-        self.waiting.push(Reverse((until, Arc::clone(&first.0.key))));
+        self.waiting
+            .push(Reverse((until, Arc::clone(&first.0.key))));
         reason.clone_into(&mut self.last_failure);
     }
 
     pub fn stuck(&self, now: Instant) -> impl Iterator<Item = &Message> {
-        self.lanes.values().filter(move |lane| lane.is_stuck(now)).flat_map(|lane| &lane.events)
+        self.lanes
+            .values()
+            .filter(move |lane| lane.is_stuck(now))
+            .flat_map(|lane| &lane.events)
     }
 
     pub fn discarded(&mut self, seqs: &HashSet<i64>, held: &mut Held, now: Instant) {
         let mut idle = Vec::new();
         for lane in self.lanes.values_mut() {
-            if lane.events.iter().any(|message| seqs.contains(&message.0.receipt.seq)) {
+            if lane
+                .events
+                .iter()
+                .any(|message| seqs.contains(&message.0.receipt.seq))
+            {
                 if lane.in_flight() == 0 {
                     idle.push(lane.events[0].clone());
                 }
@@ -144,7 +174,9 @@ impl Topic {
     }
 
     fn moved(&mut self, first: &Message, now: Instant, change: impl FnOnce(&mut Lane)) {
-        let Some(lane) = self.lanes.get_mut(first.key()) else { return };
+        let Some(lane) = self.lanes.get_mut(first.key()) else {
+            return;
+        };
         change(lane);
         self.sending -= usize::from(lane.in_flight() > 0);
         (self.moved_at, lane.failures, lane.is_stale) = (now, 0, false);
@@ -168,13 +200,24 @@ impl Topic {
 
     pub fn resume(&mut self, now: Instant) -> Option<i64> {
         let mut lowest = None;
-        if self.pause.as_ref().is_some_and(|pause| pause.has_moved || pause.until <= now || self.lanes.is_empty()) {
+        if self
+            .pause
+            .as_ref()
+            .is_some_and(|pause| pause.has_moved || pause.until <= now || self.lanes.is_empty())
+        {
             lowest = self.pause.take().map(|pause| pause.from);
             self.moved_at = now;
         }
         for key in std::mem::take(&mut self.drained) {
-            if self.lanes.get(&key).is_some_and(|lane| lane.state == State::Drained) {
-                lowest = lowest.into_iter().chain(self.lanes.remove(&key).and_then(|lane| lane.passed_from)).min();
+            if self
+                .lanes
+                .get(&key)
+                .is_some_and(|lane| lane.state == State::Drained)
+            {
+                lowest = lowest
+                    .into_iter()
+                    .chain(self.lanes.remove(&key).and_then(|lane| lane.passed_from))
+                    .min();
             }
         }
         lowest
@@ -188,22 +231,40 @@ impl Topic {
             return heads;
         }
         // The heads alone are too much. So nothing new is admitted, and a few of them stay to try with.
-        self.pause.get_or_insert(Pause { from: i64::MAX, until: now + PAUSE, has_moved: false });
-        self.keep_a_few(&stalled, Load { events: limit.events / 8, bytes: limit.bytes / 2 }, held)
+        self.pause.get_or_insert(Pause {
+            from: i64::MAX,
+            until: now + PAUSE,
+            has_moved: false,
+        });
+        self.keep_a_few(
+            &stalled,
+            Load {
+                events: limit.events / 8,
+                bytes: limit.bytes / 2,
+            },
+            held,
+        )
     }
 
     /// When nothing of the aggregate has moved for a while, the keys that wait their turn count too.
     fn stalled_keys(&self, now: Instant) -> Vec<Arc<str>> {
         let is_silent = now.duration_since(self.moved_at) > STALL;
-        let is_stalled = |lane: &Lane| lane.state != State::Drained && (is_silent || lane.is_stuck(now));
-        self.lanes.iter().filter(|(_, lane)| is_stalled(lane)).map(|(key, _)| Arc::clone(key)).collect()
+        let is_stalled =
+            |lane: &Lane| lane.state != State::Drained && (is_silent || lane.is_stuck(now));
+        self.lanes
+            .iter()
+            .filter(|(_, lane)| is_stalled(lane))
+            .map(|(key, _)| Arc::clone(key))
+            .collect()
     }
 
     /// Leaves each lane what it has in flight, or else its first event. Gives what is left.
     fn cut_to_heads(&mut self, keys: &[Arc<str>], held: &mut Held) -> Load {
         let mut heads = Load::default();
         for key in keys {
-            let Some(lane) = self.lanes.get_mut(key) else { continue };
+            let Some(lane) = self.lanes.get_mut(key) else {
+                continue;
+            };
             lane.truncate(lane.in_flight().max(1), held);
             heads += lane.load();
         }
@@ -215,7 +276,9 @@ impl Topic {
     fn keep_a_few(&mut self, keys: &[Arc<str>], share: Load, held: &mut Held) -> Load {
         let mut kept = Load::default();
         for key in keys {
-            let (Some(lane), Some(pause)) = (self.lanes.get_mut(key), &mut self.pause) else { continue };
+            let (Some(lane), Some(pause)) = (self.lanes.get_mut(key), &mut self.pause) else {
+                continue;
+            };
             if lane.in_flight() > 0 || kept.events == 0 || !kept.reaches(1, share) {
                 kept += lane.load();
                 continue;
@@ -252,6 +315,9 @@ impl Topic {
     }
 
     pub fn trouble(&self) -> Option<&str> {
-        self.lanes.values().any(|lane| lane.failures > 0).then_some(&self.last_failure)
+        self.lanes
+            .values()
+            .any(|lane| lane.failures > 0)
+            .then_some(&self.last_failure)
     }
 }

@@ -29,7 +29,10 @@ impl Cursor {
 
     /// Every position up to this one has been read, or never will be visible.
     pub fn floor(&self) -> i64 {
-        self.open_writers.values().copied().fold(self.after, i64::min)
+        self.open_writers
+            .values()
+            .copied()
+            .fold(self.after, i64::min)
     }
 
     /// Makes the next scan include `position`. A scan that is under way must be thrown away.
@@ -39,8 +42,12 @@ impl Cursor {
 
     /// The watermark that means "nothing new", if only a change in it can bring anything.
     pub fn at_rest(&self) -> Option<Watermark> {
-        (self.after == self.last && self.last > 0 && self.open_writers.is_empty())
-            .then_some(Watermark { last: self.last, epoch: self.epoch })
+        (self.after == self.last && self.last > 0 && self.open_writers.is_empty()).then_some(
+            Watermark {
+                last: self.last,
+                epoch: self.epoch,
+            },
+        )
     }
 
     /// Takes in a scan that started at [`after`](Self::after). If it returns false, the scan may have missed an
@@ -48,7 +55,10 @@ impl Cursor {
     pub fn advance(&mut self, seen: &ScanSummary) -> bool {
         let started_after = self.after;
         if seen.watermark.epoch != self.epoch || seen.watermark.last < self.last {
-            *self = Self { epoch: seen.watermark.epoch, ..Self::default() };
+            *self = Self {
+                epoch: seen.watermark.epoch,
+                ..Self::default()
+            };
         }
         let mut back = self.after;
         self.open_writers.retain(|xid, below| {
@@ -59,8 +69,16 @@ impl Cursor {
             running
         });
         let complete = back >= started_after;
-        let mut next = if complete { seen.stopped_at.unwrap_or(i64::MAX).min(seen.watermark.last) } else { back };
-        for xid in seen.open_writers.iter().filter(|xid| seen.snapshot.is_running(**xid)) {
+        let mut next = if complete {
+            seen.stopped_at.unwrap_or(i64::MAX).min(seen.watermark.last)
+        } else {
+            back
+        };
+        for xid in seen
+            .open_writers
+            .iter()
+            .filter(|xid| seen.snapshot.is_running(**xid))
+        {
             self.open_writers.entry(*xid).or_insert_with(|| {
                 // With no earlier scan there is no bound to wait at.
                 if self.last > 0 {
@@ -82,7 +100,10 @@ mod tests {
     use crate::database::queue::Snapshot;
 
     fn up_to(last: i64) -> ScanSummary {
-        ScanSummary { watermark: Watermark { last, epoch: 0 }, ..ScanSummary::default() }
+        ScanSummary {
+            watermark: Watermark { last, epoch: 0 },
+            ..ScanSummary::default()
+        }
     }
 
     /// Transactions that take positions and commit at any moment, also between the statements of a scan.
@@ -97,7 +118,9 @@ mod tests {
     impl Model {
         fn stir(&mut self) {
             for _ in 0..self.random.usize(0..4) {
-                let chosen = self.random.choice(self.open.keys().copied().collect::<Vec<_>>());
+                let chosen = self
+                    .random
+                    .choice(self.open.keys().copied().collect::<Vec<_>>());
                 match (self.random.u8(0..8), chosen) {
                     (0..3, Some(xid)) => self.visible.extend(self.open.remove(&xid).unwrap()),
                     (3, Some(xid)) => drop(self.open.remove(&xid)),
@@ -120,7 +143,13 @@ mod tests {
     fn a_usable_scan_never_passes_over_a_visible_row() {
         for seed in 0..300 {
             let (random, next_xid) = (fastrand::Rng::with_seed(seed), u32::MAX - 50);
-            let mut model = Model { random, last: 100, next_xid, open: BTreeMap::new(), visible: BTreeSet::new() };
+            let mut model = Model {
+                random,
+                last: 100,
+                next_xid,
+                open: BTreeMap::new(),
+                visible: BTreeSet::new(),
+            };
             let (mut cursor, mut taken) = (Cursor::default(), 0);
             for _ in 0..200 {
                 model.stir();
@@ -128,12 +157,28 @@ mod tests {
                 model.stir();
                 let open_writers = model.open.keys().copied().collect();
                 model.stir();
-                let snapshot = Snapshot { first_unborn: model.next_xid, running: model.open.keys().copied().collect() };
-                let rows: Vec<i64> = model.visible.range(cursor.after() + 1..).take(3).copied().collect();
+                let snapshot = Snapshot {
+                    first_unborn: model.next_xid,
+                    running: model.open.keys().copied().collect(),
+                };
+                let rows: Vec<i64> = model
+                    .visible
+                    .range(cursor.after() + 1..)
+                    .take(3)
+                    .copied()
+                    .collect();
                 let stopped_at = rows.get(2).copied();
-                if cursor.advance(&ScanSummary { open_writers, snapshot, stopped_at, ..up_to(last) }) {
+                if cursor.advance(&ScanSummary {
+                    open_writers,
+                    snapshot,
+                    stopped_at,
+                    ..up_to(last)
+                }) {
                     assert!(rows.iter().eq(model.visible.iter().take(3)), "seed {seed}");
-                    taken += rows.iter().filter(|position| model.visible.remove(position)).count();
+                    taken += rows
+                        .iter()
+                        .filter(|position| model.visible.remove(position))
+                        .count();
                 }
             }
             assert!(taken > 50 && cursor.last > 300, "seed {seed}");
@@ -143,12 +188,19 @@ mod tests {
     #[test]
     fn a_writer_that_never_ends_does_not_pin_the_cursor() {
         let snapshot: Snapshot = "4294967303:4294967305:4294967303".parse().unwrap();
-        let seen = |last| ScanSummary { open_writers: vec![7], snapshot: snapshot.clone(), ..up_to(last) };
+        let seen = |last| ScanSummary {
+            open_writers: vec![7],
+            snapshot: snapshot.clone(),
+            ..up_to(last)
+        };
         let mut cursor = Cursor::default();
         assert!(cursor.advance(&up_to(10)));
         assert!(cursor.advance(&seen(20)) && cursor.advance(&seen(30)));
         assert_eq!((cursor.after(), cursor.at_rest()), (30, None));
-        assert!(!cursor.advance(&ScanSummary { snapshot: "9:9:".parse().unwrap(), ..up_to(30) }));
+        assert!(!cursor.advance(&ScanSummary {
+            snapshot: "9:9:".parse().unwrap(),
+            ..up_to(30)
+        }));
         assert_eq!(cursor.after(), 10);
     }
 }

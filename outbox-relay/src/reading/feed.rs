@@ -51,7 +51,12 @@ impl Buffer {
 
     /// Drops what is buffered, since something before the next event is missing.
     pub(super) fn interrupt(&self, connected: bool) {
-        *self.state() = Buffered { connected, broken: true, has_news: true, ..Buffered::default() };
+        *self.state() = Buffered {
+            connected,
+            broken: true,
+            has_news: true,
+            ..Buffered::default()
+        };
         self.changed.notify_one();
     }
 
@@ -59,7 +64,11 @@ impl Buffer {
     pub(super) fn push(&self, messages: Vec<Message>, limit: Load) {
         let mut state = self.state();
         if state.load.reaches(1, limit) {
-            *state = Buffered { connected: true, broken: true, ..Buffered::default() };
+            *state = Buffered {
+                connected: true,
+                broken: true,
+                ..Buffered::default()
+            };
         }
         messages.iter().for_each(|message| state.load.add(message));
         state.messages.extend(messages);
@@ -135,16 +144,23 @@ impl Feed {
             self.fall_back();
         }
         let Phase::Streaming { floor } = self.phase else {
-            return (Vec::new(), std::mem::take(&mut state.has_news) || was_streaming);
+            return (
+                Vec::new(),
+                std::mem::take(&mut state.has_news) || was_streaming,
+            );
         };
         if !fit {
             return (Vec::new(), false);
         }
         state.load = Load::default();
         let mut messages = std::mem::take(&mut state.messages);
-        messages.retain(|message| message.position() > floor && !self.scanned.remove(&message.position()));
-        let is_parked =
-            |message: &Message| self.parked.contains(&self.hasher.hash_one((message.aggregate(), message.key())));
+        messages.retain(|message| {
+            message.position() > floor && !self.scanned.remove(&message.position())
+        });
+        let is_parked = |message: &Message| {
+            self.parked
+                .contains(&self.hasher.hash_one((message.aggregate(), message.key())))
+        };
         if !self.parked.is_empty() && messages.iter().any(is_parked) {
             // A scan sets it aside.
             self.fall_back();
@@ -172,11 +188,18 @@ impl Feed {
             }
             _ => return self.fall_back(),
         };
-        self.scanned.extend(page.messages.iter().map(Message::position).filter(|position| *position > mark));
+        self.scanned.extend(
+            page.messages
+                .iter()
+                .map(Message::position)
+                .filter(|position| *position > mark),
+        );
         self.phase = match &page.parked_keys {
             Some(keys) if cursor.floor() >= mark && page.summary.stopped_at.is_none() => {
                 self.parked = keys.iter().map(|key| self.hasher.hash_one(key)).collect();
-                Phase::Streaming { floor: cursor.floor() }
+                Phase::Streaming {
+                    floor: cursor.floor(),
+                }
             }
             _ => Phase::CatchingUp { mark },
         };

@@ -36,11 +36,19 @@ struct Transaction {
 
 impl Decoder {
     pub fn new(naming: Arc<Naming>, limit: Load) -> Self {
-        Self { tables: HashMap::new(), naming, limit, transaction: None }
+        Self {
+            tables: HashMap::new(),
+            naming,
+            limit,
+            transaction: None,
+        }
     }
 
     pub fn begin(&mut self, xid: u32) {
-        self.transaction = Some(Transaction { xid, ..Transaction::default() });
+        self.transaction = Some(Transaction {
+            xid,
+            ..Transaction::default()
+        });
     }
 
     pub fn read(&mut self, message: Bytes) {
@@ -51,7 +59,10 @@ impl Decoder {
 
     /// The transaction's events in order, unless the table has to be read for them.
     pub fn commit(&mut self) -> Option<Vec<Message>> {
-        self.transaction.take().filter(|transaction| transaction.rows.is_empty()).map(|transaction| transaction.stamped)
+        self.transaction
+            .take()
+            .filter(|transaction| transaction.rows.is_empty())
+            .map(|transaction| transaction.stamped)
     }
 
     fn try_read(&mut self, mut message: Bytes) -> Option<()> {
@@ -69,22 +80,35 @@ impl Decoder {
     fn relation(&mut self, mut message: Bytes) -> Option<()> {
         let id = message.try_get_u32().ok()?;
         self.tables.remove(&id);
-        let (_schema, name, _identity) = (text(&mut message)?, text(&mut message)?, message.try_get_u8().ok()?);
+        let (_schema, name, _identity) = (
+            text(&mut message)?,
+            text(&mut message)?,
+            message.try_get_u8().ok()?,
+        );
         let columns = (0..message.try_get_u16().ok()?).map(|_| {
-            let (_flags, name, _type) = (message.try_get_u8().ok()?, text(&mut message)?, message.try_get_u64().ok()?);
+            let (_flags, name, _type) = (
+                message.try_get_u8().ok()?,
+                text(&mut message)?,
+                message.try_get_u64().ok()?,
+            );
             Some(name)
         });
         let columns = columns.collect::<Option<Vec<_>>>()?;
         let is_queue = name == "outbox_queue";
         let places = wanted(is_queue).map(|wanted| columns.iter().position(|name| name == wanted));
-        let places = places.collect::<Option<_>>().filter(|_| is_queue || name == "outbox")?;
+        let places = places
+            .collect::<Option<_>>()
+            .filter(|_| is_queue || name == "outbox")?;
         self.tables.insert(id, Table { is_queue, places });
         Some(())
     }
 
     fn insert(&mut self, mut message: Bytes) -> Option<()> {
         let (transaction, size) = (self.transaction.as_mut()?, message.len());
-        let (table, _new) = (self.tables.get(&message.try_get_u32().ok()?)?, message.try_get_u8().ok()?);
+        let (table, _new) = (
+            self.tables.get(&message.try_get_u32().ok()?)?,
+            message.try_get_u8().ok()?,
+        );
         let values = (0..message.try_get_u16().ok()?).map(|_| match message.try_get_u8().ok()? {
             b'n' => Some(Bytes::new()),
             b't' => {
@@ -94,16 +118,34 @@ impl Decoder {
             _ => None,
         });
         let values = values.collect::<Option<Vec<_>>>()?;
-        let row = table.places.iter().map(|place| values.get(*place).cloned()).collect::<Option<Vec<_>>>()?;
+        let row = table
+            .places
+            .iter()
+            .map(|place| values.get(*place).cloned())
+            .collect::<Option<Vec<_>>>()?;
         let row = Record(Box::new(row));
         let seq = row.parse(0).ok()?;
         if table.is_queue {
-            let (position, partition) = (row.parse(1).ok()?, row.parse(2).ok().filter(|partition| *partition < 64)?);
-            let receipt = Receipt { position, seq, partition, id: None, xid: Some(transaction.xid) };
-            transaction.stamped.push(queue::message(receipt, &transaction.rows.remove(&seq)?, 1, &self.naming).ok()?);
+            let (position, partition) = (
+                row.parse(1).ok()?,
+                row.parse(2).ok().filter(|partition| *partition < 64)?,
+            );
+            let receipt = Receipt {
+                position,
+                seq,
+                partition,
+                id: None,
+                xid: Some(transaction.xid),
+            };
+            transaction.stamped.push(
+                queue::message(receipt, &transaction.rows.remove(&seq)?, 1, &self.naming).ok()?,
+            );
         } else {
             (!transaction.load.reaches(1, self.limit)).then_some(())?;
-            transaction.load = Load { events: transaction.load.events + 1, bytes: transaction.load.bytes + size };
+            transaction.load = Load {
+                events: transaction.load.events + 1,
+                bytes: transaction.load.bytes + size,
+            };
             transaction.rows.insert(seq, row);
         }
         Some(())
@@ -112,7 +154,14 @@ impl Decoder {
 
 /// The columns that are read of each table, `seq` first.
 fn wanted(is_queue: bool) -> impl Iterator<Item = &'static str> {
-    ["seq"].into_iter().chain(if is_queue { "position, partition" } else { EVENT_COLUMNS }.split(", "))
+    ["seq"].into_iter().chain(
+        if is_queue {
+            "position, partition"
+        } else {
+            EVENT_COLUMNS
+        }
+        .split(", "),
+    )
 }
 
 fn text(message: &mut Bytes) -> Option<Bytes> {
@@ -135,10 +184,21 @@ mod tests {
 
     /// The two messages for a table and one row of it, with the columns in any order and one unknown.
     fn table(random: &mut fastrand::Rng, id: u32, name: &str, values: &[&str]) -> [Vec<u8>; 2] {
-        let mut columns: Vec<_> = wanted(name == "outbox_queue").zip(values).chain([("extra", &"")]).collect();
+        let mut columns: Vec<_> = wanted(name == "outbox_queue")
+            .zip(values)
+            .chain([("extra", &"")])
+            .collect();
         random.shuffle(&mut columns);
         let count = u16::try_from(columns.len()).unwrap().to_be_bytes();
-        let mut relation = [b"R", &id.to_be_bytes()[..], b"public\0", name.as_bytes(), b"\0d", &count].concat();
+        let mut relation = [
+            b"R",
+            &id.to_be_bytes()[..],
+            b"public\0",
+            name.as_bytes(),
+            b"\0d",
+            &count,
+        ]
+        .concat();
         let mut insert = [b"I", &id.to_be_bytes()[..], b"N", &count].concat();
         for (name, value) in columns {
             relation.extend([b"\0", name.as_bytes(), &[0; 9]].concat());
@@ -150,9 +210,17 @@ mod tests {
     }
 
     fn decode(messages: &[Vec<u8>]) -> Option<Vec<Message>> {
-        let mut decoder = Decoder::new(Arc::default(), Load { events: 10, bytes: 10_000 });
+        let mut decoder = Decoder::new(
+            Arc::default(),
+            Load {
+                events: 10,
+                bytes: 10_000,
+            },
+        );
         decoder.begin(7);
-        messages.iter().for_each(|message| decoder.read(message.clone().into()));
+        messages
+            .iter()
+            .for_each(|message| decoder.read(message.clone().into()));
         decoder.commit()
     }
 
@@ -162,11 +230,27 @@ mod tests {
             let random = &mut fastrand::Rng::with_seed(seed);
             let payload: String = (0..random.usize(..40)).map(|_| random.char(..)).collect();
             let id = uuid::Uuid::from_u128(random.u128(..)).to_string();
-            let event = ["5", &id, "order", "k", "Noted", "2", &payload, "2026-03-03 10:00:00+00", "{}"];
-            let mut messages =
-                [table(random, 1, "outbox", &event), table(random, 2, "outbox_queue", &["5", "9", "63"])].concat();
+            let event = [
+                "5",
+                &id,
+                "order",
+                "k",
+                "Noted",
+                "2",
+                &payload,
+                "2026-03-03 10:00:00+00",
+                "{}",
+            ];
+            let mut messages = [
+                table(random, 1, "outbox", &event),
+                table(random, 2, "outbox_queue", &["5", "9", "63"]),
+            ]
+            .concat();
             let event = &decode(&messages).unwrap()[0];
-            assert_eq!((event.id().to_string(), event.position(), event.payload()), (id, 9, payload.as_bytes()));
+            assert_eq!(
+                (event.id().to_string(), event.position(), event.payload()),
+                (id, 9, payload.as_bytes())
+            );
 
             let damaged = &mut messages[random.usize(..4)];
             let place = random.usize(..damaged.len());

@@ -58,7 +58,9 @@ impl Reader {
     }
 
     pub fn next_scan(&self, schedule: &Schedule) -> Option<Instant> {
-        self.scans.due().filter(|_| self.may_read(schedule) && !self.is_streaming())
+        self.scans
+            .due()
+            .filter(|_| self.may_read(schedule) && !self.is_streaming())
     }
 
     /// Admits what the WAL has brought, or gives a scan to run.
@@ -72,7 +74,9 @@ impl Reader {
         }
         if let Some(feed) = &mut self.feed {
             let (messages, has_news) = feed.take(has_room);
-            messages.into_iter().for_each(|message| schedule.admit(message, now));
+            messages
+                .into_iter()
+                .for_each(|message| schedule.admit(message, now));
             if has_news && self.poll > BUSY_POLL {
                 self.poll = BUSY_POLL;
                 self.scans.hurry(now);
@@ -86,8 +90,16 @@ impl Reader {
         let after = self.cursor.after();
         let (partitions, held) = (schedule.partitions(), schedule.held_after(after));
         Some(Scan {
-            request: ScanRequest { after, partitions, held, limit: self.page },
-            unless_still: self.cursor.at_rest().filter(|_| self.poll > BUSY_POLL && !may_be_last),
+            request: ScanRequest {
+                after,
+                partitions,
+                held,
+                limit: self.page,
+            },
+            unless_still: self
+                .cursor
+                .at_rest()
+                .filter(|_| self.poll > BUSY_POLL && !may_be_last),
             wants_parked_keys: may_be_last,
         })
     }
@@ -97,17 +109,29 @@ impl Reader {
         self.caught_up = !self.scan_is_stale;
         if let Some(page) = page.filter(|_| !self.scan_is_stale) {
             let complete = self.cursor.advance(&page.summary);
-            (self.caught_up, found) = (complete && page.summary.stopped_at.is_none(), !page.messages.is_empty());
+            (self.caught_up, found) = (
+                complete && page.summary.stopped_at.is_none(),
+                !page.messages.is_empty(),
+            );
             if page.left_some {
                 self.next_full_scan = self.next_full_scan.min(now + Duration::from_secs(1));
             }
             if complete {
-                self.feed.iter_mut().for_each(|feed| feed.scanned(&page, &self.cursor, self.page));
-                page.messages.into_iter().for_each(|message| schedule.admit(message, now));
+                self.feed
+                    .iter_mut()
+                    .for_each(|feed| feed.scanned(&page, &self.cursor, self.page));
+                page.messages
+                    .into_iter()
+                    .for_each(|message| schedule.admit(message, now));
             }
         }
-        self.poll = if found { BUSY_POLL } else { (self.poll * 2).min(self.idle_poll) };
-        self.scans.succeeded(if self.caught_up { now + self.poll } else { now });
+        self.poll = if found {
+            BUSY_POLL
+        } else {
+            (self.poll * 2).min(self.idle_poll)
+        };
+        self.scans
+            .succeeded(if self.caught_up { now + self.poll } else { now });
     }
 
     pub fn scan_failed(&mut self, now: Instant) {

@@ -40,18 +40,34 @@ impl Scan {
         {
             return Ok(None);
         }
-        let Scanned { summary, messages, orphans, held_back } = database.scan(&self.request, &naming).await?;
+        let Scanned {
+            summary,
+            messages,
+            orphans,
+            held_back,
+        } = database.scan(&self.request, &naming).await?;
         if !orphans.is_empty() {
-            database.delete(&Deletion { receipts: orphans, ..Deletion::default() }).await?;
+            database
+                .delete(&Deletion {
+                    receipts: orphans,
+                    ..Deletion::default()
+                })
+                .await?;
         }
         let left_some = !held_back.is_empty() && !database.set_aside(&held_back).await?;
 
         let mut parked_keys = None;
         if self.wants_parked_keys && summary.stopped_at.is_none() {
             let parked = database.parked_keys(MOST_PARKED_KEYS).await?;
-            let is_whole = parked.keys.len() < MOST_PARKED_KEYS && parked.epoch == summary.watermark.epoch;
+            let is_whole =
+                parked.keys.len() < MOST_PARKED_KEYS && parked.epoch == summary.watermark.epoch;
             parked_keys = is_whole.then_some(parked.keys);
         }
-        Ok(Some(Page { summary, messages, left_some, parked_keys }))
+        Ok(Some(Page {
+            summary,
+            messages,
+            left_some,
+            parked_keys,
+        }))
     }
 }

@@ -6,7 +6,9 @@ use crate::outbox::Outbox;
 
 impl Outbox {
     pub(crate) fn replication(&self) -> Result<&dyn Replication, Error> {
-        self.database.replication().ok_or_else(|| Error::setting("cdc mode", "needs PostgreSQL: use poll mode"))
+        self.database
+            .replication()
+            .ok_or_else(|| Error::setting("cdc mode", "needs PostgreSQL: use poll mode"))
     }
 
     pub(crate) async fn cdc_setup(&self) -> Result<Setup, Error> {
@@ -16,7 +18,11 @@ impl Outbox {
     }
 
     pub(crate) async fn slot(&self) -> Result<Option<Slot>, Error> {
-        Ok(if self.database.replication().is_some() { self.cdc_setup().await?.existing } else { None })
+        Ok(if self.database.replication().is_some() {
+            self.cdc_setup().await?.existing
+        } else {
+            None
+        })
     }
 
     /// Checks the server and the role, and makes the publication. Gives what it found before that.

@@ -11,7 +11,10 @@ use crate::database::queue::{ScanSummary, Snapshot, Watermark};
 use crate::message::{Load, Message};
 use crate::ordering::schedule::{Concurrency, Schedule};
 
-const PAGE: Load = Load { events: 8, bytes: 1 << 20 };
+const PAGE: Load = Load {
+    events: 8,
+    bytes: 1 << 20,
+};
 const KEYS: u8 = 6;
 
 /// A transaction that has taken its positions. It holds its key's lock, so a key's positions are in commit order.
@@ -78,22 +81,52 @@ impl World {
         if self.writers.values().all(|writer| writer.key != key) {
             let first = self.last + 1;
             self.last += self.random.i64(1..4);
-            let events = (first..=self.last).map(|position| Message::made_up(position, "order", key, 1)).collect();
-            self.writers.insert(self.next_xid, Writer { key, events, is_logged: false });
+            let events = (first..=self.last)
+                .map(|position| Message::made_up(position, "order", key, 1))
+                .collect();
+            self.writers.insert(
+                self.next_xid,
+                Writer {
+                    key,
+                    events,
+                    is_logged: false,
+                },
+            );
             self.next_xid = self.next_xid.wrapping_add(1);
         }
     }
 
     /// One writer rolls back, logs its commit, or becomes visible.
     fn go_on(&mut self) {
-        let Some(xid) = self.random.choice(self.writers.keys().copied().collect::<Vec<_>>()) else { return };
+        let Some(xid) = self
+            .random
+            .choice(self.writers.keys().copied().collect::<Vec<_>>())
+        else {
+            return;
+        };
         let writer = self.writers.remove(&xid).unwrap();
         if writer.is_logged {
-            self.queue.extend(writer.events.into_iter().map(|event| (event.position(), event)));
+            self.queue.extend(
+                writer
+                    .events
+                    .into_iter()
+                    .map(|event| (event.position(), event)),
+            );
         } else if self.random.u8(..8) > 0 {
-            self.owed.entry(writer.key.to_string()).or_default().extend(writer.events.iter().map(Message::position));
-            self.wal.iter_mut().for_each(|wal| wal.push_back(writer.events.clone()));
-            self.writers.insert(xid, Writer { is_logged: true, ..writer });
+            self.owed
+                .entry(writer.key.to_string())
+                .or_default()
+                .extend(writer.events.iter().map(Message::position));
+            self.wal
+                .iter_mut()
+                .for_each(|wal| wal.push_back(writer.events.clone()));
+            self.writers.insert(
+                xid,
+                Writer {
+                    is_logged: true,
+                    ..writer
+                },
+            );
         }
     }
 
@@ -118,27 +151,53 @@ impl World {
     }
 
     fn run(&mut self, scan: &Scan) -> Option<Page> {
-        let watermark = Watermark { last: self.last, epoch: 0 };
+        let watermark = Watermark {
+            last: self.last,
+            epoch: 0,
+        };
         if scan.unless_still == Some(watermark) {
             return None;
         }
         self.stir();
         let open_writers = self.writers.keys().copied().collect();
         self.stir();
-        let snapshot = Snapshot { first_unborn: self.next_xid, running: self.writers.keys().copied().collect() };
-        let rows = self.queue.range(scan.request.after + 1..).filter(|(at, _)| !scan.request.held.contains(at));
-        let messages: Vec<_> = rows.take(PAGE.events).map(|(_, message)| message.clone()).collect();
+        let snapshot = Snapshot {
+            first_unborn: self.next_xid,
+            running: self.writers.keys().copied().collect(),
+        };
+        let rows = self
+            .queue
+            .range(scan.request.after + 1..)
+            .filter(|(at, _)| !scan.request.held.contains(at));
+        let messages: Vec<_> = rows
+            .take(PAGE.events)
+            .map(|(_, message)| message.clone())
+            .collect();
         self.scanned.extend(messages.iter().map(Message::position));
         let stopped_at = messages.get(PAGE.events - 1).map(Message::position);
         let parked_keys = (scan.wants_parked_keys && stopped_at.is_none()).then(Vec::new);
-        let summary = ScanSummary { watermark, open_writers, snapshot, stopped_at };
-        Some(Page { summary, messages, left_some: false, parked_keys })
+        let summary = ScanSummary {
+            watermark,
+            open_writers,
+            snapshot,
+            stopped_at,
+        };
+        Some(Page {
+            summary,
+            messages,
+            left_some: false,
+            parked_keys,
+        })
     }
 
     fn deliver(&mut self, schedule: &mut Schedule) {
         for run in schedule.take(self.now) {
             let owed = self.owed.get_mut(run[0].key()).unwrap().pop_front();
-            assert_eq!(Some(run[0].position()), owed, "each key's next event, and no other");
+            assert_eq!(
+                Some(run[0].position()),
+                owed,
+                "each key's next event, and no other"
+            );
             self.from_the_wal += usize::from(!self.scanned.contains(&run[0].position()));
             schedule.confirmed(&run, self.now);
             self.delivered.extend(run);
@@ -147,7 +206,9 @@ impl World {
 
     /// A delete misses what is not visible yet, and is repeated for it.
     fn delete(&mut self, schedule: &mut Schedule) {
-        let gone = self.delivered.extract_if(.., |message| self.queue.remove(&message.position()).is_some());
+        let gone = self.delivered.extract_if(.., |message| {
+            self.queue.remove(&message.position()).is_some()
+        });
         schedule.deleted(&gone.map(|message| message.0.receipt).collect::<Vec<_>>());
     }
 }
@@ -161,7 +222,13 @@ fn scans_and_the_wal_give_each_event_once_and_in_order() {
         feed.only_wakes = false;
         let mut world = World::new(seed, Arc::clone(&feed.buffer));
         let mut reader = Reader::new(PAGE, Duration::from_millis(10), Some(feed), world.now);
-        let mut schedule = Schedule::new(PAGE, Concurrency { keys: 4, events_per_key: 1 });
+        let mut schedule = Schedule::new(
+            PAGE,
+            Concurrency {
+                keys: 4,
+                events_per_key: 1,
+            },
+        );
         schedule.keep(u64::MAX);
 
         let mut under_way = None;
@@ -174,9 +241,14 @@ fn scans_and_the_wal_give_each_event_once_and_in_order() {
             }
             world.stir();
             match world.random.u8(..40) {
-                0 if world.is_writing && under_way.take().is_some() => reader.scan_failed(world.now),
+                0 if world.is_writing && under_way.take().is_some() => {
+                    reader.scan_failed(world.now)
+                }
                 1 if world.is_writing && world.random.u8(..8) == 0 => reader.start_over(world.now),
-                2..24 => under_way.take().into_iter().for_each(|page| reader.scanned(page, &mut schedule, world.now)),
+                2..24 => under_way
+                    .take()
+                    .into_iter()
+                    .for_each(|page| reader.scanned(page, &mut schedule, world.now)),
                 _ => {}
             }
             world.deliver(&mut schedule);
@@ -184,8 +256,17 @@ fn scans_and_the_wal_give_each_event_once_and_in_order() {
                 world.delete(&mut schedule);
             }
         }
-        assert!(world.owed.values().all(VecDeque::is_empty) && world.queue.is_empty(), "seed {seed}");
-        (from_the_wal, from_scans) = (from_the_wal + world.from_the_wal, from_scans + world.scanned.len());
+        assert!(
+            world.owed.values().all(VecDeque::is_empty) && world.queue.is_empty(),
+            "seed {seed}"
+        );
+        (from_the_wal, from_scans) = (
+            from_the_wal + world.from_the_wal,
+            from_scans + world.scanned.len(),
+        );
     }
-    assert!(from_the_wal > 5000 && from_scans > 5000, "{from_the_wal} from the WAL, {from_scans} from scans");
+    assert!(
+        from_the_wal > 5000 && from_scans > 5000,
+        "{from_the_wal} from the WAL, {from_scans} from scans"
+    );
 }

@@ -42,7 +42,11 @@ impl Stream {
                     }
                     *self.buffer.trouble() = Some(error.to_string());
                     self.buffer.interrupt(false);
-                    failures = if was_connected { 0 } else { (failures + 1) % TRIES };
+                    failures = if was_connected {
+                        0
+                    } else {
+                        (failures + 1) % TRIES
+                    };
                     if !was_connected && failures == 0 {
                         // If this fails too, it is tried again, and the slot is reported as unread meanwhile.
                         self.outbox.drop_unread_slot().await.ok();
@@ -61,12 +65,20 @@ impl Stream {
         }
         // The connection comes first, so that no slot is made that cannot be read.
         let mut replication = self.outbox.replication()?.connect(SILENCE).await?;
-        let Some(setup) = self.outbox.prepare_slot(setup).await? else { return Ok(()) };
+        let Some(setup) = self.outbox.prepare_slot(setup).await? else {
+            return Ok(());
+        };
         // What came before is in the table.
-        if !tokio::time::timeout(SILENCE, replication.start(&setup)).await.map_err(|_| failed("no answer"))?? {
+        if !tokio::time::timeout(SILENCE, replication.start(&setup))
+            .await
+            .map_err(|_| failed("no answer"))??
+        {
             return Ok(());
         }
-        tracing::info!(slot = setup.slot, "reading the WAL, once the table has given what came before");
+        tracing::info!(
+            slot = setup.slot,
+            "reading the WAL, once the table has given what came before"
+        );
         *self.buffer.trouble() = None;
         self.buffer.interrupt(true);
         let Err(error) = tokio::select! {
@@ -97,8 +109,13 @@ impl Stream {
             };
             if must_report {
                 let silence = heard_at.elapsed();
-                let report = tokio::time::timeout(SILENCE, replication.confirm(position, silence > SILENCE)).await;
-                report.ok().filter(|_| silence < 3 * SILENCE).ok_or_else(|| failed("it has gone silent"))??;
+                let report =
+                    tokio::time::timeout(SILENCE, replication.confirm(position, silence > SILENCE))
+                        .await;
+                report
+                    .ok()
+                    .filter(|_| silence < 3 * SILENCE)
+                    .ok_or_else(|| failed("it has gone silent"))??;
             }
         }
     }
@@ -107,7 +124,8 @@ impl Stream {
     fn take_in(&self, decoder: &mut Decoder, mut data: Bytes) -> Result<u64, TryGetError> {
         match data.first() {
             Some(b'B') => {
-                let (_tag, _commit, _time) = (data.try_get_u8()?, data.try_get_u64()?, data.try_get_u64()?);
+                let (_tag, _commit, _time) =
+                    (data.try_get_u8()?, data.try_get_u64()?, data.try_get_u64()?);
                 decoder.begin(data.try_get_u32()?);
             }
             Some(b'C') => {
@@ -116,7 +134,8 @@ impl Stream {
                     Some(messages) => self.buffer.push(messages, self.limit),
                     None => self.buffer.interrupt(true),
                 }
-                let (_tag, _flags, _commit) = (data.try_get_u8()?, data.try_get_u8()?, data.try_get_u64()?);
+                let (_tag, _flags, _commit) =
+                    (data.try_get_u8()?, data.try_get_u8()?, data.try_get_u64()?);
                 return data.try_get_u64();
             }
             _ => decoder.read(data),
@@ -128,7 +147,12 @@ impl Stream {
     async fn watch_publication(&self) -> Result<Infallible, Error> {
         loop {
             tokio::time::sleep(SILENCE).await;
-            if self.outbox.cdc_setup().await.is_ok_and(|setup| !setup.is_published) {
+            if self
+                .outbox
+                .cdc_setup()
+                .await
+                .is_ok_and(|setup| !setup.is_published)
+            {
                 return Err(failed("its publication was changed or dropped"));
             }
         }

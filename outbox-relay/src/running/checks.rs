@@ -19,7 +19,11 @@ pub(super) struct Checks {
 
 impl Checks {
     pub fn new(until_empty: bool, now: Instant) -> Self {
-        Self { next_tick: now, discards: Pace::new(now), emptiness: until_empty.then(|| Pace::new(now)) }
+        Self {
+            next_tick: now,
+            discards: Pace::new(now),
+            emptiness: until_empty.then(|| Pace::new(now)),
+        }
     }
 
     pub fn start_tick(&mut self, now: Instant) -> bool {
@@ -31,6 +35,7 @@ impl Checks {
     }
 
     pub fn looked_for_discards(&mut self, started: Instant, now: Instant) {
-        self.discards.succeeded(now + ((now - started) * 10).clamp(DISCARD_CHECK, DISCARD_CHECK * 10));
+        self.discards
+            .succeeded(now + ((now - started) * 10).clamp(DISCARD_CHECK, DISCARD_CHECK * 10));
     }
 }

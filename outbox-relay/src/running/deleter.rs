@@ -23,8 +23,16 @@ pub(super) struct Deleter {
 
 impl Deleter {
     pub fn new(retention: Option<Duration>, enough: usize, now: Instant) -> Self {
-        let next = Deletion { retention, ..Deletion::default() };
-        Self { deletes: Pace::new(now), next, enough, noted_at: HashMap::new() }
+        let next = Deletion {
+            retention,
+            ..Deletion::default()
+        };
+        Self {
+            deletes: Pace::new(now),
+            next,
+            enough,
+            noted_at: HashMap::new(),
+        }
     }
 
     pub fn is_idle(&self) -> bool {
@@ -37,7 +45,9 @@ impl Deleter {
     }
 
     pub fn due(&self) -> Option<Instant> {
-        self.deletes.due().filter(|_| !self.next.receipts.is_empty())
+        self.deletes
+            .due()
+            .filter(|_| !self.next.receipts.is_empty())
     }
 
     /// Gives a delete to run, if one is due.
@@ -48,8 +58,13 @@ impl Deleter {
         if is_urgent || self.next.receipts.len() >= self.enough {
             self.deletes.hurry(now);
         }
-        let empty = Deletion { retention: self.next.retention, ..Deletion::default() };
-        self.deletes.start(now).then(|| std::mem::replace(&mut self.next, empty))
+        let empty = Deletion {
+            retention: self.next.retention,
+            ..Deletion::default()
+        };
+        self.deletes
+            .start(now)
+            .then(|| std::mem::replace(&mut self.next, empty))
     }
 
     /// Gives the events that are gone.
@@ -57,7 +72,9 @@ impl Deleter {
         // The WAL can show an event a moment before SQL can see it, and then the delete has missed it. After a failure
         // this may be another server, whose transactions have other ids.
         let is_same_server = !self.deletes.is_failing();
-        let is_missed = |receipt: &Receipt| is_same_server && receipt.xid.is_some_and(|xid| before.is_running(xid));
+        let is_missed = |receipt: &Receipt| {
+            is_same_server && receipt.xid.is_some_and(|xid| before.is_running(xid))
+        };
         let (missed, gone): (Vec<_>, Vec<_>) = deletion.receipts.into_iter().partition(is_missed);
         self.next.receipts.extend(missed);
         self.deletes.succeeded(now + LINGER);
@@ -73,7 +90,10 @@ impl Deleter {
     fn note_version(&mut self, event_type: &str, version: u32, now: Instant) {
         let is_recent = |(_, at): &(u32, Instant)| now < *at + PRECISION;
         let noted = self.noted_at.get(event_type).map_or(&[][..], Vec::as_slice);
-        if noted.iter().any(|note| note.0 == version && is_recent(note)) {
+        if noted
+            .iter()
+            .any(|note| note.0 == version && is_recent(note))
+        {
             return;
         }
         if self.noted_at.len() > MOST_TYPES {

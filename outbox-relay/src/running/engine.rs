@@ -70,13 +70,21 @@ enum Done {
 }
 
 impl Queries {
-    fn spawn<F: Future<Output = Done> + Send + 'static>(&mut self, query: impl FnOnce(Outbox) -> F) {
+    fn spawn<F: Future<Output = Done> + Send + 'static>(
+        &mut self,
+        query: impl FnOnce(Outbox) -> F,
+    ) {
         self.running.spawn(query(self.outbox.clone()));
     }
 }
 
 impl Engine {
-    pub fn new(outbox: Outbox, destination: Destination, settings: Settings, health: Health) -> Self {
+    pub fn new(
+        outbox: Outbox,
+        destination: Destination,
+        settings: Settings,
+        health: Health,
+    ) -> Self {
         let (now, feed) = (Instant::now(), (settings.mode == Mode::Cdc).then(Feed::new));
         Self {
             lease: Lease::new(settings.name.clone(), settings.lease, now),
@@ -87,7 +95,10 @@ impl Engine {
             parker: Parker::new(now),
             checks: Checks::new(settings.until_empty, now),
             health,
-            queries: Queries { outbox, running: JoinSet::new() },
+            queries: Queries {
+                outbox,
+                running: JoinSet::new(),
+            },
             state: State::Running,
             settings,
         }
@@ -96,7 +107,12 @@ impl Engine {
     pub async fn run(mut self, shutdown: impl Future<Output = ()>) -> Result<(), Error> {
         let mut shutdown = pin!(shutdown);
         let mut background = self.start_background();
-        let wal = self.reader.feed.as_ref().map(|feed| Arc::clone(&feed.buffer)).unwrap_or_default();
+        let wal = self
+            .reader
+            .feed
+            .as_ref()
+            .map(|feed| Arc::clone(&feed.buffer))
+            .unwrap_or_default();
         loop {
             let now = Instant::now();
             self.start_what_is_due(now);
@@ -119,17 +135,33 @@ impl Engine {
         }
         background.shutdown().await;
         self.hand_over().await;
-        if let State::Stopping { outcome, .. } = self.state { outcome } else { Ok(()) }
+        if let State::Stopping { outcome, .. } = self.state {
+            outcome
+        } else {
+            Ok(())
+        }
     }
 
     fn start_background(&self) -> JoinSet<()> {
         let (mut tasks, outbox) = (JoinSet::new(), &self.queries.outbox);
-        tasks.spawn(upkeep::run(outbox.clone(), self.health.monitor.clone(), self.health.meter.labels.clone()));
+        tasks.spawn(upkeep::run(
+            outbox.clone(),
+            self.health.monitor.clone(),
+            self.health.meter.labels.clone(),
+        ));
         #[cfg(feature = "cdc")]
         if let Some(feed) = &self.reader.feed {
             let (buffer, naming) = (Arc::clone(&feed.buffer), Arc::clone(&self.settings.naming));
             let limit = self.settings.page;
-            tasks.spawn(crate::reading::wal::Stream { outbox: outbox.clone(), buffer, naming, limit }.run());
+            tasks.spawn(
+                crate::reading::wal::Stream {
+                    outbox: outbox.clone(),
+                    buffer,
+                    naming,
+                    limit,
+                }
+                .run(),
+            );
         }
         tasks
     }
@@ -141,7 +173,8 @@ impl Engine {
         }
         if let Some(scan) = self.reader.read(&mut self.schedule, now) {
             let naming = Arc::clone(&self.settings.naming);
-            self.queries.spawn(async move |outbox| Done::Scan(scan.run(outbox, naming).await));
+            self.queries
+                .spawn(async move |outbox| Done::Scan(scan.run(outbox, naming).await));
         }
         for run in self.schedule.take(now) {
             self.publisher.start(run);
@@ -161,14 +194,26 @@ impl Engine {
         }
         if self.needs_lease() && self.lease.renewals.start(now) {
             let is_standby = self.reader.lacks_the_slot();
-            let request = self.lease.request(self.schedule.busy(), is_standby, self.schedule.trouble(), now);
+            let request = self.lease.request(
+                self.schedule.busy(),
+                is_standby,
+                self.schedule.trouble(),
+                now,
+            );
             self.queries.spawn(async move |outbox| {
                 let table = outbox.database.renew_lease(&request).await;
                 Done::Renew(table.and_then(|table| accept_version(table.version).map(|()| table)))
             });
         }
-        if self.is_idle() && self.checks.emptiness.as_mut().is_some_and(|checks| checks.start(now)) {
-            self.queries.spawn(async |outbox| Done::Deliverable(upkeep::has_deliverable(&outbox).await));
+        if self.is_idle()
+            && self
+                .checks
+                .emptiness
+                .as_mut()
+                .is_some_and(|checks| checks.start(now))
+        {
+            self.queries
+                .spawn(async |outbox| Done::Deliverable(upkeep::has_deliverable(&outbox).await));
         }
     }
 
@@ -179,21 +224,36 @@ impl Engine {
             self.deleter.due(),
             self.parker.due(),
             self.lease.renewals.due().filter(|_| self.needs_lease()),
-            self.checks.emptiness.as_ref().filter(|_| self.is_idle()).and_then(crate::pace::Pace::due),
+            self.checks
+                .emptiness
+                .as_ref()
+                .filter(|_| self.is_idle())
+                .and_then(crate::pace::Pace::due),
         ];
-        times.into_iter().flatten().fold(self.checks.next_tick, Instant::min)
+        times
+            .into_iter()
+            .flatten()
+            .fold(self.checks.next_tick, Instant::min)
     }
 
     /// Gives the schedule the partitions that it may work on now.
     fn follow_lease(&mut self, now: Instant) {
-        let owned = if self.is_stopping() { 0 } else { self.lease.partitions(now) };
+        let owned = if self.is_stopping() {
+            0
+        } else {
+            self.lease.partitions(now)
+        };
         self.health.owns(owned.count_ones());
         let before = self.schedule.partitions();
         let has_let_go = before == 0 && self.publisher.is_idle() && self.deleter.is_idle();
         if matches!(self.state, State::Settling) && has_let_go {
             self.state = State::Running;
         }
-        let partitions = if matches!(self.state, State::Running) { owned } else { 0 };
+        let partitions = if matches!(self.state, State::Running) {
+            owned
+        } else {
+            0
+        };
         if partitions != before {
             self.schedule.keep(partitions);
         }
@@ -204,17 +264,28 @@ impl Engine {
 
     fn tick(&mut self, now: Instant) {
         self.schedule.make_room(now);
-        let queries = [&self.reader.scans, &self.deleter.deletes, &self.parker.parks, &self.lease.renewals];
+        let queries = [
+            &self.reader.scans,
+            &self.deleter.deletes,
+            &self.parker.parks,
+            &self.lease.renewals,
+        ];
         let database_is_well = !queries.iter().any(|pace| pace.is_failing());
-        self.health.report(&self.schedule, &self.reader, database_is_well, now);
+        self.health
+            .report(&self.schedule, &self.reader, database_is_well, now);
 
-        let stuck = if self.checks.discards.start(now) { self.schedule.stuck(now) } else { return };
+        let stuck = if self.checks.discards.start(now) {
+            self.schedule.stuck(now)
+        } else {
+            return;
+        };
         if stuck.is_empty() {
             return self.checks.looked_for_discards(now, now);
         }
         // The scans and the renewals report a database that fails.
-        self.queries
-            .spawn(async move |outbox| Done::Discarded(outbox.database.gone(&stuck).await.unwrap_or_default(), now));
+        self.queries.spawn(async move |outbox| {
+            Done::Discarded(outbox.database.gone(&stuck).await.unwrap_or_default(), now)
+        });
     }
 
     fn published(&mut self, answers: Vec<Answer>, now: Instant) {
@@ -223,21 +294,36 @@ impl Engine {
             match outcome {
                 Ok(()) => {
                     confirmed += run.len() as u64;
-                    run.iter().for_each(|message| self.deleter.add(message, now));
+                    run.iter()
+                        .for_each(|message| self.deleter.add(message, now));
                     self.schedule.confirmed(&run, now);
                 }
-                Err(Failure { verdict: Verdict::Rejection, reason, .. }) => self.parker.add(run[0].clone(), reason),
-                Err(Failure { verdict: Verdict::Outage, reason, .. }) => {
+                Err(Failure {
+                    verdict: Verdict::Rejection,
+                    reason,
+                    ..
+                }) => self.parker.add(run[0].clone(), reason),
+                Err(Failure {
+                    verdict: Verdict::Outage,
+                    reason,
+                    ..
+                }) => {
                     self.schedule.failed(&run[0], &reason, now);
                     self.health.publish_failed(&run[0], &reason, now);
                 }
-                Err(Failure { verdict: Verdict::Closed, reason, .. }) => {
+                Err(Failure {
+                    verdict: Verdict::Closed,
+                    reason,
+                    ..
+                }) => {
                     self.schedule.failed(&run[0], &reason, now);
                     self.stop(Err(Error::OutputClosed { cause: reason }));
                 }
             }
         }
-        self.health.monitor.update(|stats| stats.published += confirmed);
+        self.health
+            .monitor
+            .update(|stats| stats.published += confirmed);
     }
 
     fn finished(&mut self, done: Done, now: Instant) {
@@ -247,7 +333,9 @@ impl Engine {
                 self.reader.scan_failed(now);
                 self.database_failed("read the outbox", error, now);
             }
-            Done::Delete(deletion, Ok(before)) => self.schedule.deleted(&self.deleter.deleted(deletion, &before, now)),
+            Done::Delete(deletion, Ok(before)) => self
+                .schedule
+                .deleted(&self.deleter.deleted(deletion, &before, now)),
             Done::Delete(deletion, Err(error)) => {
                 self.deleter.failed(deletion, now);
                 self.database_failed("delete delivered events", error, now);
@@ -267,7 +355,10 @@ impl Engine {
                 // If the lease ran out in between, another relay may have worked on its partitions.
                 self.follow_lease(now);
                 self.lease.renewed(&table, now);
-                self.reader.feed.iter_mut().for_each(|feed| feed.only_wakes = table.has_synchronous_standby);
+                self.reader
+                    .feed
+                    .iter_mut()
+                    .for_each(|feed| feed.only_wakes = table.has_synchronous_standby);
             }
             Done::Renew(Err(error)) => {
                 self.lease.renewals.failed(now);
@@ -276,14 +367,24 @@ impl Engine {
             Done::Discarded(gone, started) => {
                 self.checks.looked_for_discards(started, now);
                 if !gone.is_empty() {
-                    tracing::info!(events = gone.len(), "stuck events were discarded; their keys go on");
+                    tracing::info!(
+                        events = gone.len(),
+                        "stuck events were discarded; their keys go on"
+                    );
                     self.schedule.discarded(&gone, now);
                 }
             }
-            Done::Deliverable(Ok(true)) => self.checks.emptiness.iter_mut().for_each(|pace| pace.succeeded(now + TICK)),
+            Done::Deliverable(Ok(true)) => self
+                .checks
+                .emptiness
+                .iter_mut()
+                .for_each(|pace| pace.succeeded(now + TICK)),
             Done::Deliverable(Ok(false)) => self.stop(Ok(())),
             Done::Deliverable(Err(error)) => {
-                self.checks.emptiness.iter_mut().for_each(|pace| pace.failed(now));
+                self.checks
+                    .emptiness
+                    .iter_mut()
+                    .for_each(|pace| pace.failed(now));
                 self.database_failed("read the outbox", error, now);
             }
         }
@@ -300,10 +401,15 @@ impl Engine {
 
     fn stop(&mut self, outcome: Result<(), Error>) {
         if let Err(error) = &outcome {
-            self.health.monitor.update(|stats| stats.fatal_error = Some(error.to_string()));
+            self.health
+                .monitor
+                .update(|stats| stats.fatal_error = Some(error.to_string()));
         }
         if !self.is_stopping() {
-            self.state = State::Stopping { deadline: Instant::now() + GRACE, outcome };
+            self.state = State::Stopping {
+                deadline: Instant::now() + GRACE,
+                outcome,
+            };
         }
     }
 
@@ -312,7 +418,10 @@ impl Engine {
         if let Ok(Err(error)) = tokio::time::timeout(GRACE / 5, giving_up).await {
             tracing::warn!(%error, "cannot hand over; the others take over when the lease runs out");
         }
-        tracing::info!(published = self.health.monitor.stats().published, "the relay has stopped");
+        tracing::info!(
+            published = self.health.monitor.stats().published,
+            "the relay has stopped"
+        );
     }
 
     fn is_stopping(&self) -> bool {
@@ -325,11 +434,15 @@ impl Engine {
 
     /// Whether it has nothing to do, as far as it knows.
     fn is_idle(&self) -> bool {
-        !self.is_stopping() && self.schedule.is_empty() && (self.reader.caught_up || self.schedule.partitions() == 0)
+        !self.is_stopping()
+            && self.schedule.is_empty()
+            && (self.reader.caught_up || self.schedule.partitions() == 0)
     }
 
     fn may_exit(&self, now: Instant) -> bool {
-        let State::Stopping { deadline, .. } = self.state else { return false };
+        let State::Stopping { deadline, .. } = self.state else {
+            return false;
+        };
         deadline <= now || self.schedule.is_empty() && !self.lease.renewals.is_running()
     }
 }

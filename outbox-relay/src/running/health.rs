@@ -22,13 +22,24 @@ pub(super) struct Health {
 
 impl Health {
     pub fn new(monitor: Monitor, meter: Meter) -> Self {
-        Self { monitor, meter, warned_at: HashMap::new() }
+        Self {
+            monitor,
+            meter,
+            warned_at: HashMap::new(),
+        }
     }
 
-    pub fn report(&mut self, schedule: &Schedule, reader: &Reader, database_is_well: bool, now: Instant) {
+    pub fn report(
+        &mut self,
+        schedule: &Schedule,
+        reader: &Reader,
+        database_is_well: bool,
+        now: Instant,
+    ) {
         let trouble = schedule.trouble();
         self.monitor.update(|stats| {
-            if stats.destination_error.is_some() && trouble.is_none() && schedule.partitions() != 0 {
+            if stats.destination_error.is_some() && trouble.is_none() && schedule.partitions() != 0
+            {
                 tracing::info!("the destination works again");
             }
             if database_is_well && stats.database_error.take().is_some() {
@@ -64,7 +75,8 @@ impl Health {
     }
 
     pub fn database_failed(&mut self, action: &str, error: &Error, now: Instant) {
-        self.monitor.update(|stats| stats.database_error = Some(error.to_string()));
+        self.monitor
+            .update(|stats| stats.database_error = Some(error.to_string()));
         if self.may_warn(action, now) {
             tracing::warn!(%error, "cannot {action}; retrying");
         }

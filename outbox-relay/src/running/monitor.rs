@@ -44,7 +44,12 @@ pub struct Stats {
 impl Stats {
     /// The gravest of the errors above, which is why the relay is not ready.
     pub fn error(&self) -> Option<&str> {
-        let errors = [&self.fatal_error, &self.database_error, &self.destination_error, &self.wal_error];
+        let errors = [
+            &self.fatal_error,
+            &self.database_error,
+            &self.destination_error,
+            &self.wal_error,
+        ];
         errors.into_iter().find_map(Option::as_deref)
     }
 }
@@ -70,7 +75,9 @@ impl Monitor {
 
     /// Whether the relay's loop is turning. No outage makes this false, since a restart would not help.
     pub fn is_live(&self) -> bool {
-        self.state().turned_at.is_some_and(|at| at.elapsed() < Duration::from_secs(60))
+        self.state()
+            .turned_at
+            .is_some_and(|at| at.elapsed() < Duration::from_secs(60))
     }
 
     /// Whether it is live, and has no [error](Stats::error).
@@ -84,7 +91,11 @@ impl Monitor {
 
     pub(crate) fn surveyed(&self, pending: u64, dead: u64, oldest_age: Duration) {
         let mut state = self.state();
-        (state.stats.pending, state.stats.dead, state.stats.oldest_age) = (pending, dead, oldest_age);
+        (
+            state.stats.pending,
+            state.stats.dead,
+            state.stats.oldest_age,
+        ) = (pending, dead, oldest_age);
         state.surveyed_at = Some(Instant::now());
     }
 

@@ -17,7 +17,10 @@ pub(super) struct Parker {
 
 impl Parker {
     pub fn new(now: Instant) -> Self {
-        Self { parks: Pace::new(now), waiting: Vec::new() }
+        Self {
+            parks: Pace::new(now),
+            waiting: Vec::new(),
+        }
     }
 
     pub fn add(&mut self, message: Message, reason: String) {

@@ -19,7 +19,10 @@ pub(super) struct Publisher {
 
 impl Publisher {
     pub fn new(destination: Destination) -> Self {
-        Self { destination, in_flight: FuturesUnordered::new() }
+        Self {
+            destination,
+            in_flight: FuturesUnordered::new(),
+        }
     }
 
     pub fn is_idle(&self) -> bool {
@@ -29,9 +32,14 @@ impl Publisher {
     pub fn start(&mut self, run: Vec<Message>) {
         let destination = self.destination.clone();
         self.in_flight.push(Box::pin(async move {
-            let outcome = AssertUnwindSafe(destination.send(&run)).catch_unwind().await;
+            let outcome = AssertUnwindSafe(destination.send(&run))
+                .catch_unwind()
+                .await;
             // The panic's message may quote the payload, so it is left to the panic hook.
-            (run, outcome.unwrap_or_else(|_| Err(Failure::outage("the sink panicked"))))
+            (
+                run,
+                outcome.unwrap_or_else(|_| Err(Failure::outage("the sink panicked"))),
+            )
         }));
     }
 

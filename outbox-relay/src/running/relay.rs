@@ -53,7 +53,10 @@ impl Relay {
     /// Gives its metrics the label `relay`. By default the first relay in a process has none, and those made while it
     /// exists have `2`, `3` and so on.
     pub fn metrics_label(self, label: impl Into<String>) -> Self {
-        Self { instance: Instance::labelled(label.into()), ..self }
+        Self {
+            instance: Instance::labelled(label.into()),
+            ..self
+        }
     }
 
     /// The CloudEvents `source`. The default is `outbox`.
@@ -135,6 +138,7 @@ impl Relay {
         }
         tracing::info!(name = self.settings.name, to = %self.destination, "the relay has started");
         let health = Health::new(self.monitor, Meter::new(&self.instance));
-        Box::pin(Engine::new(self.outbox, self.destination, self.settings, health).run(shutdown)).await
+        Box::pin(Engine::new(self.outbox, self.destination, self.settings, health).run(shutdown))
+            .await
     }
 }

@@ -47,7 +47,10 @@ impl Default for Settings {
         Self {
             naming: Arc::default(),
             name: format!("process {}", std::process::id()),
-            page: Load { events: 2000, bytes: 4 << 20 },
+            page: Load {
+                events: 2000,
+                bytes: 4 << 20,
+            },
             poll_interval: Duration::from_millis(135),
             lease: Duration::from_secs(10),
             on_rejection: OnRejection::default(),
@@ -67,14 +70,30 @@ impl Settings {
             "the retention",
             "must be at most 100 years",
         )?;
-        check(self.mode == Mode::Poll || cfg!(feature = "cdc"), "cdc mode", "needs the feature `cdc` of outbox-relay")?;
-        check((1..=10_000).contains(&self.page.events), "the batch size", "must be from 1 to 10,000")?;
-        check((1024..=1 << 28).contains(&self.page.bytes), "the batch's bytes", "must be from 1 KiB to 256 MiB")?;
+        check(
+            self.mode == Mode::Poll || cfg!(feature = "cdc"),
+            "cdc mode",
+            "needs the feature `cdc` of outbox-relay",
+        )?;
+        check(
+            (1..=10_000).contains(&self.page.events),
+            "the batch size",
+            "must be from 1 to 10,000",
+        )?;
+        check(
+            (1024..=1 << 28).contains(&self.page.bytes),
+            "the batch's bytes",
+            "must be from 1 KiB to 256 MiB",
+        )?;
         check(
             (Duration::from_millis(1)..=hour).contains(&self.poll_interval),
             "the poll interval",
             "must be from 1 ms to 1 hour",
         )?;
-        check((Duration::from_secs(1)..=hour).contains(&self.lease), "the lease", "must be from 1 second to 1 hour")
+        check(
+            (Duration::from_secs(1)..=hour).contains(&self.lease),
+            "the lease",
+            "must be from 1 second to 1 hour",
+        )
     }
 }

@@ -23,14 +23,18 @@ pub(crate) async fn run(outbox: Outbox, monitor: Monitor, labels: Vec<Label>) {
         if swept {
             watch_slot(&outbox, &monitor).await;
             if let Ok(now) = outbox.database.projections().await {
-                report_projections(&labels, &std::mem::replace(&mut projections, now), &projections);
+                report_projections(
+                    &labels,
+                    &std::mem::replace(&mut projections, now),
+                    &projections,
+                );
             }
             let started = Instant::now();
             if let Err(error) = sweep(&outbox).await {
                 tracing::warn!(%error, "cannot sweep the outbox");
             }
-            sweep_due =
-                Instant::now() + (started.elapsed() * 50).clamp(Duration::from_secs(10), Duration::from_secs(300));
+            sweep_due = Instant::now()
+                + (started.elapsed() * 50).clamp(Duration::from_secs(10), Duration::from_secs(300));
         }
         // While expired copies are left, pruning goes on with no sweep in between.
         if swept || is_pruning {
@@ -44,14 +48,20 @@ pub(crate) async fn run(outbox: Outbox, monitor: Monitor, labels: Vec<Label>) {
 }
 
 async fn watch_slot(outbox: &Outbox, monitor: &Monitor) {
-    let Ok(slot) = outbox.slot().await else { return };
+    let Ok(slot) = outbox.slot().await else {
+        return;
+    };
     monitor.update(|stats| {
         // Between two relays, a slot is unread for a moment.
         if let (Some(before), Some(slot)) = (&stats.slot, &slot)
             && !before.active
             && !slot.active
         {
-            let Slot { name, retained_wal_bytes, .. } = slot;
+            let Slot {
+                name,
+                retained_wal_bytes,
+                ..
+            } = slot;
             tracing::warn!(
                 slot = name,
                 retained_wal_bytes,
@@ -64,7 +74,9 @@ async fn watch_slot(outbox: &Outbox, monitor: &Monitor) {
 
 /// Whether any relay has anything left to do.
 pub(super) async fn has_deliverable(outbox: &Outbox) -> Result<bool, Error> {
-    Ok(outbox.database.has_queued().await? || sweep(outbox).await? || outbox.database.has_queued().await?)
+    Ok(outbox.database.has_queued().await?
+        || sweep(outbox).await?
+        || outbox.database.has_queued().await?)
 }
 
 /// Says whether it found anything that the queue had missed.
@@ -72,7 +84,9 @@ async fn sweep(outbox: &Outbox) -> Result<bool, Error> {
     let released = outbox.database.release_vanished().await?;
     let queued = outbox.database.queue_unstamped().await?;
     if queued {
-        tracing::warn!("some events were inserted with triggers off; they are delivered, but in no promised order");
+        tracing::warn!(
+            "some events were inserted with triggers off; they are delivered, but in no promised order"
+        );
     }
     Ok(released || queued)
 }

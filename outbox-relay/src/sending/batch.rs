@@ -45,7 +45,11 @@ impl<T> Batches<T> {
 }
 
 pub(super) async fn outcome(answer: oneshot::Receiver<Result<(), Failure>>) -> Result<(), Failure> {
-    answer.await.unwrap_or_else(|_| Err(Failure::outage("the publisher has panicked, and is started again")))
+    answer.await.unwrap_or_else(|_| {
+        Err(Failure::outage(
+            "the publisher has panicked, and is started again",
+        ))
+    })
 }
 
 #[cfg(test)]

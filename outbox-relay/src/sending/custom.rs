@@ -40,7 +40,9 @@ impl<S: Sink> Transport for Custom<S> {
     fn send<'a>(&'a self, run: &'a [Message]) -> Sending<'a> {
         let publishing = self.0.publish(&run[0]);
         Box::pin(async {
-            tokio::time::timeout(TIMEOUT, publishing).await.unwrap_or_else(|_| Err(Failure::timeout(TIMEOUT)))
+            tokio::time::timeout(TIMEOUT, publishing)
+                .await
+                .unwrap_or_else(|_| Err(Failure::timeout(TIMEOUT)))
         })
     }
 }

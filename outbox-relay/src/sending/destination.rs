@@ -49,31 +49,51 @@ impl Destination {
         url: &str,
         options: impl IntoIterator<Item = (impl Into<String>, impl Into<String>)>,
     ) -> Result<Self, Error> {
-        let options = options.into_iter().map(|(name, value)| (name.into(), value.into()));
-        Address::parse(url, options).and_then(Self::at).map_err(wrong_setting)
+        let options = options
+            .into_iter()
+            .map(|(name, value)| (name.into(), value.into()));
+        Address::parse(url, options)
+            .and_then(Self::at)
+            .map_err(wrong_setting)
     }
 
     fn at(mut address: Address) -> Result<Self, AddressError> {
         outbox_broker::tls::install_provider();
         let keys = address.number("concurrency")?;
-        let (transport, default_keys, events_per_key): (Arc<dyn Transport>, _, _) = match address.kind() {
-            Kind::Stdout => (Arc::new(super::stdout::Stdout::new()), 4096, 512),
-            #[cfg(feature = "http")]
-            Kind::Http => (Arc::new(super::http::Webhook::new(&mut address)?), 32, 1),
-            #[cfg(feature = "kafka")]
-            Kind::Kafka => (Arc::new(super::kafka::Kafka::new(&mut address)?), 4096, 1),
-            #[cfg(feature = "nats")]
-            Kind::Nats => (Arc::new(super::nats::Nats::new(&mut address)?), 2048, 1),
-            #[cfg(feature = "rabbitmq")]
-            Kind::RabbitMq => (Arc::new(super::rabbitmq::RabbitMq::new(&mut address)?), 2048, 1),
-            #[allow(unreachable_patterns, reason = "it is for builds without every feature")]
-            kind => return Err(address.error(format!("needs the feature `{}` of outbox-relay", kind.name()))),
-        };
+        let (transport, default_keys, events_per_key): (Arc<dyn Transport>, _, _) =
+            match address.kind() {
+                Kind::Stdout => (Arc::new(super::stdout::Stdout::new()), 4096, 512),
+                #[cfg(feature = "http")]
+                Kind::Http => (Arc::new(super::http::Webhook::new(&mut address)?), 32, 1),
+                #[cfg(feature = "kafka")]
+                Kind::Kafka => (Arc::new(super::kafka::Kafka::new(&mut address)?), 4096, 1),
+                #[cfg(feature = "nats")]
+                Kind::Nats => (Arc::new(super::nats::Nats::new(&mut address)?), 2048, 1),
+                #[cfg(feature = "rabbitmq")]
+                Kind::RabbitMq => (
+                    Arc::new(super::rabbitmq::RabbitMq::new(&mut address)?),
+                    2048,
+                    1,
+                ),
+                #[allow(
+                    unreachable_patterns,
+                    reason = "it is for builds without every feature"
+                )]
+                kind => {
+                    return Err(address.error(format!(
+                        "needs the feature `{}` of outbox-relay",
+                        kind.name()
+                    )));
+                }
+            };
         address.finish()?;
         Ok(Self {
             transport,
             name: address.to_string().into(),
-            concurrency: Concurrency { keys: keys.unwrap_or(default_keys), events_per_key },
+            concurrency: Concurrency {
+                keys: keys.unwrap_or(default_keys),
+                events_per_key,
+            },
         })
     }
 
@@ -92,8 +112,15 @@ impl Destination {
 
 impl<S: Sink> From<S> for Destination {
     fn from(sink: S) -> Self {
-        let concurrency = Concurrency { keys: sink.concurrency().max(1), events_per_key: 1 };
-        Self { transport: Arc::new(Custom(sink)), name: std::any::type_name::<S>().into(), concurrency }
+        let concurrency = Concurrency {
+            keys: sink.concurrency().max(1),
+            events_per_key: 1,
+        };
+        Self {
+            transport: Arc::new(Custom(sink)),
+            name: std::any::type_name::<S>().into(),
+            concurrency,
+        }
     }
 }
 
@@ -110,7 +137,11 @@ impl fmt::Debug for Destination {
 }
 
 fn wrong_setting(error: AddressError) -> Error {
-    let what = error.address.map_or("the destination".to_owned(), |address| format!("the destination {address}"));
+    let what = error
+        .address
+        .map_or("the destination".to_owned(), |address| {
+            format!("the destination {address}")
+        });
     let problem = match error.problem {
         Problem::UnknownScheme => {
             "must be `stdout`, or start with `kafka://`, `amqp://`, `nats://`, `http://` or a TLS form".to_owned()

@@ -26,7 +26,11 @@ impl Failure {
     pub fn outage(reason: impl Display) -> Self {
         // The database's encoding may lack a character.
         let escape = |character: char| {
-            if character.is_ascii() { character.to_string() } else { character.escape_unicode().to_string() }
+            if character.is_ascii() {
+                character.to_string()
+            } else {
+                character.escape_unicode().to_string()
+            }
         };
         Self {
             verdict: Verdict::Outage,
@@ -37,7 +41,10 @@ impl Failure {
 
     /// The receiver refuses this one event for good, so it is parked. The reason is stored with it, and not logged.
     pub fn rejection(reason: impl Display) -> Self {
-        Self { verdict: Verdict::Rejection, ..Self::outage(reason) }
+        Self {
+            verdict: Verdict::Rejection,
+            ..Self::outage(reason)
+        }
     }
 
     pub(super) fn timeout(limit: Duration) -> Self {

@@ -28,14 +28,27 @@ pub(super) struct Kafka {
 impl Kafka {
     pub fn new(address: &mut Address) -> Result<Self, AddressError> {
         let config = settings(address)?;
-        Ok(Self { config, link: Link::default(), last_error: Quiet::default(), turns: Mutex::default() })
+        Ok(Self {
+            config,
+            link: Link::default(),
+            last_error: Quiet::default(),
+            turns: Mutex::default(),
+        })
     }
 
     async fn publish(&self, message: &Message) -> Result<(), Failure> {
-        let create = || async { self.config.create_with_context(self.last_error.clone()).map_err(ConnectError::new) };
+        let create = || async {
+            self.config
+                .create_with_context(self.last_error.clone())
+                .map_err(ConnectError::new)
+        };
         let producer = self.link.get(create).await.map_err(Failure::outage)?;
         let turn = Arc::clone(
-            self.turns.lock().unwrap_or_else(PoisonError::into_inner).entry(message.topic().into()).or_default(),
+            self.turns
+                .lock()
+                .unwrap_or_else(PoisonError::into_inner)
+                .entry(message.topic().into())
+                .or_default(),
         );
         let mut outcome = {
             let _shared = turn.read().await;
@@ -46,7 +59,9 @@ impl Kafka {
             let _alone = turn.write().await;
             outcome = produce(&producer, message).await;
         }
-        let Err(Refusal::Local(code) | Refusal::Remote(code)) = outcome else { return Ok(()) };
+        let Err(Refusal::Local(code) | Refusal::Remote(code)) = outcome else {
+            return Ok(());
+        };
         if is_about_the_record(code) {
             return Err(Failure::rejection(code));
         }
@@ -57,13 +72,20 @@ impl Kafka {
     }
 
     fn outage(&self, code: Code, topic: &str) -> Failure {
-        match (code, &*self.last_error.0.lock().unwrap_or_else(PoisonError::into_inner)) {
+        match (
+            code,
+            &*self
+                .last_error
+                .0
+                .lock()
+                .unwrap_or_else(PoisonError::into_inner),
+        ) {
             (Code::UnknownTopic | Code::UnknownTopicOrPartition, _) => {
                 Failure::outage(format_args!("the topic {topic} does not exist: create it"))
             }
-            (Code::TopicAuthorizationFailed, _) => {
-                Failure::outage(format_args!("this login may not write to the topic {topic}: grant it that in an ACL"))
-            }
+            (Code::TopicAuthorizationFailed, _) => Failure::outage(format_args!(
+                "this login may not write to the topic {topic}: grant it that in an ACL"
+            )),
             (Code::MessageTimedOut, Some(cause)) => {
                 Failure::outage(format_args!("{code}; the last error was: {cause}"))
             }
@@ -93,9 +115,18 @@ fn settings(address: &mut Address) -> Result<ClientConfig, AddressError> {
     let native = kafka::effective(address, &config)?;
     let value = |name| native.get(name).unwrap_or_default();
     let faults = [
-        (value("request.required.acks") == "0", "`acks=0`, which confirms events that the broker never got"),
-        (!value("transactional.id").is_empty(), "`transactional.id`, since the relay opens no transaction"),
-        (value("delivery.report.only.error") == "true", "`delivery.report.only.error`, which confirms no event"),
+        (
+            value("request.required.acks") == "0",
+            "`acks=0`, which confirms events that the broker never got",
+        ),
+        (
+            !value("transactional.id").is_empty(),
+            "`transactional.id`, since the relay opens no transaction",
+        ),
+        (
+            value("delivery.report.only.error") == "true",
+            "`delivery.report.only.error`, which confirms no event",
+        ),
     ];
     if let Some((_, fault)) = faults.into_iter().find(|(found, _)| *found) {
         return Err(address.error(format!("cannot have {fault}: remove it")));
@@ -112,15 +143,26 @@ enum Refusal {
 async fn produce(producer: &FutureProducer<Quiet>, message: &Message) -> Result<(), Refusal> {
     let mut headers = OwnedHeaders::new_with_capacity(10);
     for (name, value) in message.attributes() {
-        headers = headers.insert(Header { key: &["ce_", name].concat(), value: Some(&*value) });
+        headers = headers.insert(Header {
+            key: &["ce_", name].concat(),
+            value: Some(&*value),
+        });
     }
     for (key, value) in message.plain_headers() {
-        headers = headers.insert(Header { key, value: Some(value) });
+        headers = headers.insert(Header {
+            key,
+            value: Some(value),
+        });
     }
     let code = |error: KafkaError| error.rdkafka_error_code().unwrap_or(Code::Unknown);
     let topic = message.topic();
-    let record = FutureRecord::to(&topic).key(message.key()).payload(message.payload()).headers(headers);
-    let delivery = producer.send_result(record).map_err(|(error, _)| Refusal::Local(code(error)))?;
+    let record = FutureRecord::to(&topic)
+        .key(message.key())
+        .payload(message.payload())
+        .headers(headers);
+    let delivery = producer
+        .send_result(record)
+        .map_err(|(error, _)| Refusal::Local(code(error)))?;
     match delivery.await {
         Ok(Ok(_)) => Ok(()),
         Ok(Err((error, _))) => Err(Refusal::Remote(code(error))),
@@ -129,7 +171,10 @@ async fn produce(producer: &FutureProducer<Quiet>, message: &Message) -> Result<
 }
 
 fn is_about_the_record(code: Code) -> bool {
-    matches!(code, Code::MessageSizeTooLarge | Code::MessageBatchTooLarge | Code::InvalidRecord)
+    matches!(
+        code,
+        Code::MessageSizeTooLarge | Code::MessageBatchTooLarge | Code::InvalidRecord
+    )
 }
 
 /// Keeps the last error for the relay's own, rate-limited warning. A failed publish says only that it timed out.

@@ -23,35 +23,55 @@ pub(super) struct Nats {
 
 impl Nats {
     pub fn new(address: &mut Address) -> Result<Self, AddressError> {
-        Ok(Self { connector: Connector::new(address)?, timeout: address.timeout()?, link: Link::default() })
+        Ok(Self {
+            connector: Connector::new(address)?,
+            timeout: address.timeout()?,
+            link: Link::default(),
+        })
     }
 
     async fn connect(&self) -> Result<Context, ConnectError> {
         let client = self.connector.connect(self.timeout).await?;
-        Ok(ContextBuilder::new().timeout(self.timeout).max_ack_inflight(1 << 20).build(client))
+        Ok(ContextBuilder::new()
+            .timeout(self.timeout)
+            .max_ack_inflight(1 << 20)
+            .build(client))
     }
 
     async fn publish(&self, message: &Message) -> Result<(), Failure> {
-        let context = self.link.get(|| self.connect()).await.map_err(Failure::outage)?;
+        let context = self
+            .link
+            .get(|| self.connect())
+            .await
+            .map_err(Failure::outage)?;
         // With the row's number, JetStream drops a repeated delivery and keeps a replay.
-        let mut outcome = store(&context, message, Some(format!("{}:{}", message.id(), message.0.receipt.seq))).await;
+        let mut outcome = store(
+            &context,
+            message,
+            Some(format!("{}:{}", message.id(), message.0.receipt.seq)),
+        )
+        .await;
         if is_undecided(&outcome) {
             outcome = store(&context, message, None).await;
         }
         let error = match outcome {
-            Ok(0) => return Err(Failure::outage("the stream has answered without storing the event")),
+            Ok(0) => {
+                return Err(Failure::outage(
+                    "the stream has answered without storing the event",
+                ));
+            }
             Ok(_) => return Ok(()),
             Err(error) => error,
         };
         Err(match (error.kind(), refusal(&error)) {
             (PublishErrorKind::MaxPayloadExceeded, _) => Failure::rejection(error),
-            (PublishErrorKind::StreamNotFound, _) => {
-                Failure::outage(format_args!("no stream takes the subject {}: create one", message.topic()))
-            }
+            (PublishErrorKind::StreamNotFound, _) => Failure::outage(format_args!(
+                "no stream takes the subject {}: create one",
+                message.topic()
+            )),
             (_, Some(refusal)) => match refusal.error_code() {
-                ErrorCode::STREAM_MESSAGE_EXCEEDS_MAXIMUM | ErrorCode::STREAM_HEADER_EXCEEDS_MAXIMUM => {
-                    Failure::rejection(refusal)
-                }
+                ErrorCode::STREAM_MESSAGE_EXCEEDS_MAXIMUM
+                | ErrorCode::STREAM_HEADER_EXCEEDS_MAXIMUM => Failure::rejection(refusal),
                 _ => Failure::outage(refusal),
             },
             (_, None) => {
@@ -69,13 +89,23 @@ impl Transport for Nats {
 }
 
 /// Gives the message's sequence in its stream.
-async fn store(context: &Context, message: &Message, id: Option<String>) -> Result<u64, PublishError> {
+async fn store(
+    context: &Context,
+    message: &Message,
+    id: Option<String>,
+) -> Result<u64, PublishError> {
     let mut headers = HeaderMap::new();
     if let Some(id) = id {
         headers.insert("Nats-Msg-Id", id);
     }
-    message.headers().for_each(|(name, value)| headers.insert(&*name, &*value));
-    Ok(context.publish_with_headers(message.topic(), headers, message.0.payload.clone()).await?.await?.sequence)
+    message
+        .headers()
+        .for_each(|(name, value)| headers.insert(&*name, &*value));
+    Ok(context
+        .publish_with_headers(message.topic(), headers, message.0.payload.clone())
+        .await?
+        .await?
+        .sequence)
 }
 
 /// A replicated stream notes an id before it stores the message, and keeps the note if it then refuses. For the whole
@@ -83,9 +113,9 @@ async fn store(context: &Context, message: &Message, id: Option<String>) -> Resu
 fn is_undecided(outcome: &Result<u64, PublishError>) -> bool {
     match outcome {
         Ok(sequence) => *sequence == 0,
-        Err(error) => {
-            refusal(error).is_some_and(|found| found.error_code() == ErrorCode::STREAM_DUPLICATE_MESSAGE_CONFLICT)
-        }
+        Err(error) => refusal(error).is_some_and(|found| {
+            found.error_code() == ErrorCode::STREAM_DUPLICATE_MESSAGE_CONFLICT
+        }),
     }
 }
 

@@ -27,12 +27,24 @@ async fn write(mut batches: Batches<Vec<Message>>) {
         // After a failure the output may end in half a line, so nothing more is written.
         if outcome.is_ok() {
             let written = async {
-                let mut lines = Vec::with_capacity(batch.iter().flat_map(|(run, _)| run).map(Message::weight).sum());
-                batch.iter().flat_map(|(run, _)| run).try_for_each(|message| message.write_line(&mut lines))?;
+                let mut lines = Vec::with_capacity(
+                    batch
+                        .iter()
+                        .flat_map(|(run, _)| run)
+                        .map(Message::weight)
+                        .sum(),
+                );
+                batch
+                    .iter()
+                    .flat_map(|(run, _)| run)
+                    .try_for_each(|message| message.write_line(&mut lines))?;
                 output.write_all(&lines).await?;
                 output.flush().await
             };
-            outcome = written.await.map_err(|error| Failure { verdict: Verdict::Closed, ..Failure::outage(error) });
+            outcome = written.await.map_err(|error| Failure {
+                verdict: Verdict::Closed,
+                ..Failure::outage(error)
+            });
         }
         for (_, reply) in batch {
             let _ = reply.send(outcome.clone());

@@ -15,5 +15,8 @@ pub(crate) trait Enqueue {
 
 /// A JSON array that holds each row's parameters.
 pub(super) fn batch(rows: &[Row]) -> String {
-    rows.iter().map(Row::parameters).collect::<serde_json::Value>().to_string()
+    rows.iter()
+        .map(Row::parameters)
+        .collect::<serde_json::Value>()
+        .to_string()
 }

@@ -7,7 +7,12 @@ use crate::id::EventId;
 
 pub(crate) trait Claims {
     /// Gives 1 if the claim is new, and 0 if it was there.
-    fn insert_claim<'a>(&self, driver: &'a mut dyn Driver, consumer: &str, id: EventId) -> Pending<'a, u64>;
+    fn insert_claim<'a>(
+        &self,
+        driver: &'a mut dyn Driver,
+        consumer: &str,
+        id: EventId,
+    ) -> Pending<'a, u64>;
 
     /// The time so long ago, by the database's clock.
     fn time_ago<'a>(&self, driver: &'a mut dyn Driver, age: Duration) -> Pending<'a, Timestamp>;

@@ -32,14 +32,20 @@ pub(crate) trait Migrations {
     fn warn_of_later_schema<'a>(&self, connection: &'a mut dyn Scripts) -> Pending<'a, ()>;
 }
 
-pub(crate) async fn run_all(tx: &mut dyn Scripts, migrations: &[Migration]) -> Result<(), DatabaseError> {
+pub(crate) async fn run_all(
+    tx: &mut dyn Scripts,
+    migrations: &[Migration],
+) -> Result<(), DatabaseError> {
     for migration in migrations {
         tx.run(migration.sql).await?;
     }
     Ok(())
 }
 
-pub(super) fn has_rows<'a>(connection: &'a mut dyn Scripts, sql: &'static str) -> Pending<'a, bool> {
+pub(super) fn has_rows<'a>(
+    connection: &'a mut dyn Scripts,
+    sql: &'static str,
+) -> Pending<'a, bool> {
     Box::pin(async move { Ok(!connection.rows(sql).await?.is_empty()) })
 }
 
@@ -51,16 +57,32 @@ pub(super) fn read_history<'a>(
     Box::pin(async move {
         let (tables, mut history) = (connection.rows(tables).await?.concat(), History::default());
         if tables.iter().any(|table| table == "outbox_migrations") {
-            history.base = versions(connection, base).await?.into_iter().max().unwrap_or(0);
+            history.base = versions(connection, base)
+                .await?
+                .into_iter()
+                .max()
+                .unwrap_or(0);
         }
-        if tables.iter().any(|table| table == "outbox_additive_migrations") {
+        if tables
+            .iter()
+            .any(|table| table == "outbox_additive_migrations")
+        {
             history.additive = versions(connection, additive).await?;
         }
         Ok(history)
     })
 }
 
-async fn versions(connection: &mut dyn Scripts, sql: &'static str) -> Result<Vec<u32>, DatabaseError> {
+async fn versions(
+    connection: &mut dyn Scripts,
+    sql: &'static str,
+) -> Result<Vec<u32>, DatabaseError> {
     let rows = connection.rows(sql).await?.concat();
-    rows.iter().map(|version| version.parse().map_err(|error| DatabaseError::new(None, error))).collect()
+    rows.iter()
+        .map(|version| {
+            version
+                .parse()
+                .map_err(|error| DatabaseError::new(None, error))
+        })
+        .collect()
 }

@@ -13,7 +13,12 @@ pub(crate) mod testing;
 use crate::dialect::Dialect;
 
 pub(crate) trait Operations:
-    enqueue::Enqueue + inbox::Claims + migrations::Migrations + projections::Projections + testing::Enqueued + Sync
+    enqueue::Enqueue
+    + inbox::Claims
+    + migrations::Migrations
+    + projections::Projections
+    + testing::Enqueued
+    + Sync
 {
 }
 

@@ -30,6 +30,7 @@ pub(super) fn query<'a, const N: usize, T: 'a>(
     Box::pin(async move {
         let rows = driver.query(sql, parameters.as_ref()).await?;
         let rows: Option<_> = rows.into_iter().map(|row| row.try_into().ok()).collect();
-        rows.and_then(read).ok_or_else(|| DatabaseError::new(None, "a query gave a row of an unexpected form"))
+        rows.and_then(read)
+            .ok_or_else(|| DatabaseError::new(None, "a query gave a row of an unexpected form"))
     })
 }

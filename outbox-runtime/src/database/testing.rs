@@ -21,7 +21,10 @@ pub(crate) struct Since {
 impl Since {
     pub(super) fn read(mut rows: Vec<[String; 2]>) -> Option<Self> {
         let [seq, transaction] = rows.pop()?;
-        Some(Self { seq: seq.parse().ok()?, transaction })
+        Some(Self {
+            seq: seq.parse().ok()?,
+            transaction,
+        })
     }
 }
 
@@ -34,7 +37,13 @@ pub(crate) struct Event {
 impl Event {
     pub(super) fn read(rows: Vec<[String; 3]>) -> Option<Vec<Self>> {
         rows.into_iter()
-            .map(|[name, version, payload]| Some(Self { name, version: version.parse().ok()?, payload }))
+            .map(|[name, version, payload]| {
+                Some(Self {
+                    name,
+                    version: version.parse().ok()?,
+                    payload,
+                })
+            })
             .collect()
     }
 }

@@ -22,15 +22,24 @@ impl DatabaseError {
         self.source.downcast_ref()
     }
 
-    pub(crate) fn new(code: Option<String>, source: impl Into<Box<dyn Error + Send + Sync>>) -> Self {
+    pub(crate) fn new(
+        code: Option<String>,
+        source: impl Into<Box<dyn Error + Send + Sync>>,
+    ) -> Self {
         let source = source.into();
-        Self { message: source.to_string(), code, source }
+        Self {
+            message: source.to_string(),
+            code,
+            source,
+        }
     }
 
     fn remedy(&self) -> Option<&'static str> {
         match self.code()? {
             "42P01" => Some("run `outbox_runtime::migrate` first, and check the search path"),
-            "1" if self.message.contains("no such table") => Some("run `outbox_runtime::migrate` first"),
+            "1" if self.message.contains("no such table") => {
+                Some("run `outbox_runtime::migrate` first")
+            }
             "42501" => Some("grant this role the privilege, or connect as one that has it"),
             "25P02" => Some("an earlier statement failed, so roll the transaction back"),
             _ => None,
@@ -41,7 +50,8 @@ impl DatabaseError {
 impl fmt::Display for DatabaseError {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(&self.message)?;
-        self.remedy().map_or(Ok(()), |remedy| write!(f, "; {remedy}"))
+        self.remedy()
+            .map_or(Ok(()), |remedy| write!(f, "; {remedy}"))
     }
 }
 
@@ -59,6 +69,9 @@ impl Error for DatabaseError {}
 
 /// Wraps the error of a driver that this crate does not know. `code` is the SQLSTATE.
 #[doc(hidden)]
-pub fn database_error(code: Option<String>, source: impl Into<Box<dyn Error + Send + Sync>>) -> DatabaseError {
+pub fn database_error(
+    code: Option<String>,
+    source: impl Into<Box<dyn Error + Send + Sync>>,
+) -> DatabaseError {
     DatabaseError::new(code, source)
 }

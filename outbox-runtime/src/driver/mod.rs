@@ -90,7 +90,11 @@ pub trait Driver: Send {
     /// Gives the number of rows changed.
     fn execute<'a>(&'a mut self, sql: &'static str, parameters: &'a [String]) -> Pending<'a, u64>;
     /// Every column must be text, and not null.
-    fn query<'a>(&'a mut self, sql: &'static str, parameters: &'a [String]) -> Pending<'a, Vec<Vec<String>>>;
+    fn query<'a>(
+        &'a mut self,
+        sql: &'static str,
+        parameters: &'a [String],
+    ) -> Pending<'a, Vec<Vec<String>>>;
     /// Runs several statements.
     fn script(&mut self, sql: &'static str) -> Pending<'_, ()>;
     /// Begins with `statement`, or with a savepoint inside a transaction. Dropping the result rolls back.

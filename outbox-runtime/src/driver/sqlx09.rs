@@ -9,7 +9,13 @@ use crate::dialect::Dialect;
 
 #[doc(hidden)]
 pub fn wrap(error: sqlx::Error) -> DatabaseError {
-    DatabaseError::new(error.as_database_error().and_then(sqlx::error::DatabaseError::code).map(Into::into), error)
+    DatabaseError::new(
+        error
+            .as_database_error()
+            .and_then(sqlx::error::DatabaseError::code)
+            .map(Into::into),
+        error,
+    )
 }
 
 macro_rules! driver {
@@ -23,13 +29,25 @@ macro_rules! driver {
                 sqlx::Connection::is_in_transaction(self)
             }
 
-            fn execute<'a>(&'a mut self, sql: &'static str, parameters: &'a [String]) -> Pending<'a, u64> {
-                let query = parameters.iter().fold(sqlx::query(sql), |query, text| query.bind(text));
+            fn execute<'a>(
+                &'a mut self,
+                sql: &'static str,
+                parameters: &'a [String],
+            ) -> Pending<'a, u64> {
+                let query = parameters
+                    .iter()
+                    .fold(sqlx::query(sql), |query, text| query.bind(text));
                 Box::pin(async { Ok(query.execute(self).await.map_err(wrap)?.rows_affected()) })
             }
 
-            fn query<'a>(&'a mut self, sql: &'static str, parameters: &'a [String]) -> Pending<'a, Vec<Vec<String>>> {
-                let query = parameters.iter().fold(sqlx::query(sql), |query, text| query.bind(text));
+            fn query<'a>(
+                &'a mut self,
+                sql: &'static str,
+                parameters: &'a [String],
+            ) -> Pending<'a, Vec<Vec<String>>> {
+                let query = parameters
+                    .iter()
+                    .fold(sqlx::query(sql), |query, text| query.bind(text));
                 let query = query.try_map(|row: <$database as sqlx::Database>::Row| {
                     (0..row.len()).map(|column| row.try_get(column)).collect()
                 });
@@ -37,10 +55,18 @@ macro_rules! driver {
             }
 
             fn script(&mut self, sql: &'static str) -> Pending<'_, ()> {
-                Box::pin(async move { sqlx::Executor::execute(self, sql).await.map(drop).map_err(wrap) })
+                Box::pin(async move {
+                    sqlx::Executor::execute(self, sql)
+                        .await
+                        .map(drop)
+                        .map_err(wrap)
+                })
             }
 
-            fn begin(&mut self, statement: &'static str) -> Pending<'_, Box<dyn OwnedTransaction + '_>> {
+            fn begin(
+                &mut self,
+                statement: &'static str,
+            ) -> Pending<'_, Box<dyn OwnedTransaction + '_>> {
                 Box::pin(async move {
                     let tx = if Driver::in_transaction(self) {
                         sqlx::Connection::begin(self).await

@@ -25,31 +25,72 @@ pub(crate) trait Applied: Runner {
 
     /// Gives the stream's last version that the projection has had, and locks it until the transaction ends. `None` if
     /// the projection has been removed.
-    async fn lock_applied(&mut self, id: ProjectionId<'_>, stream: Stream<'_>) -> Result<Option<u64>, Error> {
-        let (sql, parameters) =
-            (self.statements().lock_applied, texts![id.name, id.version, stream.aggregate, stream.key]);
-        rows(self.driver(), sql, &parameters).await?.pop().map(|[version]| parse(&version)).transpose()
+    async fn lock_applied(
+        &mut self,
+        id: ProjectionId<'_>,
+        stream: Stream<'_>,
+    ) -> Result<Option<u64>, Error> {
+        let (sql, parameters) = (
+            self.statements().lock_applied,
+            texts![id.name, id.version, stream.aggregate, stream.key],
+        );
+        rows(self.driver(), sql, &parameters)
+            .await?
+            .pop()
+            .map(|[version]| parse(&version))
+            .transpose()
     }
 
-    async fn set_applied(&mut self, id: ProjectionId<'_>, stream: Stream<'_>, version: u64) -> Result<(), Error> {
+    async fn set_applied(
+        &mut self,
+        id: ProjectionId<'_>,
+        stream: Stream<'_>,
+        version: u64,
+    ) -> Result<(), Error> {
         let sql = self.statements().set_applied;
-        Ok(self.driver().execute(sql, &parameters(id, stream, version)).await.map(drop)?)
+        Ok(self
+            .driver()
+            .execute(sql, &parameters(id, stream, version))
+            .await
+            .map(drop)?)
     }
 
-    async fn is_applied(&mut self, id: ProjectionId<'_>, stream: Stream<'_>, version: u64) -> Result<bool, Error> {
+    async fn is_applied(
+        &mut self,
+        id: ProjectionId<'_>,
+        stream: Stream<'_>,
+        version: u64,
+    ) -> Result<bool, Error> {
         let sql = self.statements().is_applied;
-        Ok(!self.driver().query(sql, &parameters(id, stream, version)).await?.is_empty())
+        Ok(!self
+            .driver()
+            .query(sql, &parameters(id, stream, version))
+            .await?
+            .is_empty())
     }
 
     /// Whether the projection has had this event, inline or from its projector.
-    async fn has_reached(&mut self, id: ProjectionId<'_>, stream: Stream<'_>, version: u64) -> Result<bool, Error> {
+    async fn has_reached(
+        &mut self,
+        id: ProjectionId<'_>,
+        stream: Stream<'_>,
+        version: u64,
+    ) -> Result<bool, Error> {
         let sql = self.statements().has_reached;
-        Ok(!self.driver().query(sql, &parameters(id, stream, version)).await?.is_empty())
+        Ok(!self
+            .driver()
+            .query(sql, &parameters(id, stream, version))
+            .await?
+            .is_empty())
     }
 
     async fn delete_applied(&mut self, id: ProjectionId<'_>) -> Result<(), Error> {
         let sql = self.statements().delete_applied;
-        Ok(self.driver().execute(sql, &texts![id.name, id.version]).await.map(drop)?)
+        Ok(self
+            .driver()
+            .execute(sql, &texts![id.name, id.version])
+            .await
+            .map(drop)?)
     }
 }
 

@@ -31,7 +31,11 @@ pub(crate) trait Checkpoints: Runner {
     /// Worker 0 first.
     async fn checkpoints(&mut self, id: ProjectionId<'_>) -> Result<Vec<Checkpoint>, Error> {
         let sql = self.statements().checkpoints;
-        rows(self.driver(), sql, &texts![id.name, id.version]).await?.iter().map(Checkpoint::read).collect()
+        rows(self.driver(), sql, &texts![id.name, id.version])
+            .await?
+            .iter()
+            .map(Checkpoint::read)
+            .collect()
     }
 
     /// Returns false if that worker has one.
@@ -43,64 +47,121 @@ pub(crate) trait Checkpoints: Runner {
         position: u64,
     ) -> Result<bool, Error> {
         let sql = self.statements().add_checkpoint;
-        Ok(self.driver().execute(sql, &texts![id.name, id.version, worker, workers, position]).await? > 0)
+        Ok(self
+            .driver()
+            .execute(sql, &texts![id.name, id.version, worker, workers, position])
+            .await?
+            > 0)
     }
 
     /// Moves it, and locks it until the transaction ends. Returns false if another instance has moved it first.
-    async fn advance_checkpoint(&mut self, id: ProjectionId<'_>, from: Checkpoint, to: u64) -> Result<bool, Error> {
+    async fn advance_checkpoint(
+        &mut self,
+        id: ProjectionId<'_>,
+        from: Checkpoint,
+        to: u64,
+    ) -> Result<bool, Error> {
         let sql = self.statements().advance_checkpoint;
-        let parameters = texts![id.name, id.version, from.worker, from.workers, from.position, to];
+        let parameters = texts![
+            id.name,
+            id.version,
+            from.worker,
+            from.workers,
+            from.position,
+            to
+        ];
         Ok(self.driver().execute(sql, &parameters).await? > 0)
     }
 
     async fn delete_checkpoints(&mut self, id: ProjectionId<'_>) -> Result<(), Error> {
         let sql = self.statements().delete_checkpoints;
-        Ok(self.driver().execute(sql, &texts![id.name, id.version]).await.map(drop)?)
+        Ok(self
+            .driver()
+            .execute(sql, &texts![id.name, id.version])
+            .await
+            .map(drop)?)
     }
 
     /// Changes a build that has one worker and has not begun. If this returns false it was not one, so roll back.
     async fn set_workers(&mut self, id: ProjectionId<'_>, workers: u32) -> Result<bool, Error> {
         let sql = self.statements().set_workers;
-        Ok(self.driver().execute(sql, &texts![id.name, id.version, workers]).await? >= 2)
+        Ok(self
+            .driver()
+            .execute(sql, &texts![id.name, id.version, workers])
+            .await?
+            >= 2)
     }
 
     /// Removes the workers that have reached the end of their build.
     async fn delete_finished_workers(&mut self, id: ProjectionId<'_>) -> Result<(), Error> {
         let sql = self.statements().delete_finished_workers;
-        Ok(self.driver().execute(sql, &texts![id.name, id.version]).await.map(drop)?)
+        Ok(self
+            .driver()
+            .execute(sql, &texts![id.name, id.version])
+            .await
+            .map(drop)?)
     }
 
     /// Does nothing while a build has workers.
     async fn set_built(&mut self, id: ProjectionId<'_>) -> Result<(), Error> {
         let sql = self.statements().set_built;
-        Ok(self.driver().execute(sql, &texts![id.name, id.version]).await.map(drop)?)
+        Ok(self
+            .driver()
+            .execute(sql, &texts![id.name, id.version])
+            .await
+            .map(drop)?)
     }
 
     /// Stores why it is stuck, or the empty string.
     async fn set_error(&mut self, id: ProjectionId<'_>, error: &str) -> Result<(), Error> {
         let sql = self.statements().set_error;
-        Ok(self.driver().execute(sql, &texts![id.name, id.version, storable(error)]).await.map(drop)?)
+        Ok(self
+            .driver()
+            .execute(sql, &texts![id.name, id.version, storable(error)])
+            .await
+            .map(drop)?)
     }
 
-    async fn record_set_up_error(&mut self, id: ProjectionId<'_>, error: &str) -> Result<(), Error> {
-        let (sql, name) = (self.statements().record_set_up_error, [id.name, NOT_SET_UP].concat());
-        Ok(self.driver().execute(sql, &texts![name, id.version, storable(error)]).await.map(drop)?)
+    async fn record_set_up_error(
+        &mut self,
+        id: ProjectionId<'_>,
+        error: &str,
+    ) -> Result<(), Error> {
+        let (sql, name) = (
+            self.statements().record_set_up_error,
+            [id.name, NOT_SET_UP].concat(),
+        );
+        Ok(self
+            .driver()
+            .execute(sql, &texts![name, id.version, storable(error)])
+            .await
+            .map(drop)?)
     }
 
     async fn clear_set_up_error(&mut self, id: ProjectionId<'_>) -> Result<(), Error> {
-        self.delete_checkpoints(ProjectionId { name: &[id.name, NOT_SET_UP].concat(), ..id }).await
+        self.delete_checkpoints(ProjectionId {
+            name: &[id.name, NOT_SET_UP].concat(),
+            ..id
+        })
+        .await
     }
 
     /// The highest version that has been built.
     async fn serving(&mut self, name: &str) -> Result<Option<u32>, Error> {
         let sql = self.statements().serving;
-        rows(self.driver(), sql, &texts![name]).await?.pop().map(|[version]| parse(&version)).transpose()
+        rows(self.driver(), sql, &texts![name])
+            .await?
+            .pop()
+            .map(|[version]| parse(&version))
+            .transpose()
     }
 
     async fn statuses(&mut self) -> Result<Vec<ProjectionStatus>, Error> {
         let sql = ProjectionStatus::__query(self.driver().dialect());
         let rows = rows(self.driver(), sql, &[]).await?;
-        rows.into_iter().map(|row| ProjectionStatus::__from_row(row).ok_or(Error::Damaged)).collect()
+        rows.into_iter()
+            .map(|row| ProjectionStatus::__from_row(row).ok_or(Error::Damaged))
+            .collect()
     }
 }
 
@@ -134,5 +195,15 @@ impl Checkpoint {
 }
 
 fn storable(error: &str) -> String {
-    error.chars().take(1000).map(|character| if character.is_control() { ' ' } else { character }).collect()
+    error
+        .chars()
+        .take(1000)
+        .map(|character| {
+            if character.is_control() {
+                ' '
+            } else {
+                character
+            }
+        })
+        .collect()
 }

@@ -27,40 +27,82 @@ pub(crate) trait Events: Runner {
 
     /// Inserts all of the rows or none, with one statement that a conflict does not fail. Says whether it has. Each row
     /// is as [`Row::parameters`](outbox_runtime::Row::parameters) gives it.
-    async fn append(&mut self, stream: Stream<'_>, expected: u64, rows: Vec<[String; 8]>) -> Result<bool, Error>;
+    async fn append(
+        &mut self,
+        stream: Stream<'_>,
+        expected: u64,
+        rows: Vec<[String; 8]>,
+    ) -> Result<bool, Error>;
 
     /// Gives a position to every event that has committed, and returns the last.
     async fn head(&mut self) -> Result<u64, Error>;
 
     async fn stream_version(&mut self, stream: Stream<'_>) -> Result<u64, Error> {
         let sql = self.statements().stream_version;
-        let [version] =
-            rows(self.driver(), sql, &texts![stream.aggregate, stream.key]).await?.pop().ok_or(Error::Damaged)?;
+        let [version] = rows(self.driver(), sql, &texts![stream.aggregate, stream.key])
+            .await?
+            .pop()
+            .ok_or(Error::Damaged)?;
         parse(&version)
     }
 
     /// A stream's events after a version, up to another.
-    async fn stream_page(&mut self, stream: Stream<'_>, after: u64, last: u64) -> Result<Page, Error> {
+    async fn stream_page(
+        &mut self,
+        stream: Stream<'_>,
+        after: u64,
+        last: u64,
+    ) -> Result<Page, Error> {
         let sql = self.statements().stream_page;
-        let page = Page::read(rows(self.driver(), sql, &page_parameters(stream, after, last)).await?)?;
-        let is_whole =
-            page.events.iter().zip(1..).all(|(event, number)| event.recorded.stream_version == after + number);
-        if is_whole { Ok(page) } else { Err(Error::Damaged) }
+        let page =
+            Page::read(rows(self.driver(), sql, &page_parameters(stream, after, last)).await?)?;
+        let is_whole = page
+            .events
+            .iter()
+            .zip(1..)
+            .all(|(event, number)| event.recorded.stream_version == after + number);
+        if is_whole {
+            Ok(page)
+        } else {
+            Err(Error::Damaged)
+        }
     }
 
     /// The events after a position, up to another, of the streams that fall to one of so many workers.
     /// Every worker gets the notices of shreds.
-    async fn log_page(&mut self, after: u64, last: u64, worker: u32, workers: u32) -> Result<Page, Error> {
+    async fn log_page(
+        &mut self,
+        after: u64,
+        last: u64,
+        worker: u32,
+        workers: u32,
+    ) -> Result<Page, Error> {
         let sql = self.statements().log_page;
-        Page::read(rows(self.driver(), sql, &texts![after, last, worker % workers, workers]).await?)
+        Page::read(
+            rows(
+                self.driver(),
+                sql,
+                &texts![after, last, worker % workers, workers],
+            )
+            .await?,
+        )
     }
 
     /// Of a stream's page, only what a plain fold needs. `None` if an event is large, missing or damaged:
     /// [`stream_page`](Self::stream_page) then reads it, or says why not.
-    async fn payloads(&mut self, stream: Stream<'_>, after: u64, last: u64) -> Result<Option<Vec<Payload>>, Error> {
+    async fn payloads(
+        &mut self,
+        stream: Stream<'_>,
+        after: u64,
+        last: u64,
+    ) -> Result<Option<Vec<Payload>>, Error> {
         let sql = self.statements().payloads;
         let rows = rows(self.driver(), sql, &page_parameters(stream, after, last)).await?;
-        Ok(rows.into_iter().zip(1..).map(|(row, number)| Payload::read(row, after + number)).collect())
+        Ok(rows
+            .into_iter()
+            .zip(1..)
+            .map(|(row, number)| Payload::read(row, after + number))
+            .collect())
     }
 }
 
@@ -100,9 +142,17 @@ impl Page {
                 headers: serde_json::from_str(&headers).map_err(|_| Error::Damaged)?,
                 event: (),
             };
-            events.push(Stored { recorded, event_type, payload, position: parse(&position)? });
+            events.push(Stored {
+                recorded,
+                event_type,
+                payload,
+                position: parse(&position)?,
+            });
         }
-        Ok(Self { is_full: events.len() as u64 >= PAGE_EVENTS || bytes >= PAGE_BYTES, events })
+        Ok(Self {
+            is_full: events.len() as u64 >= PAGE_EVENTS || bytes >= PAGE_BYTES,
+            events,
+        })
     }
 }
 
@@ -123,16 +173,28 @@ impl Payload {
         }
         let version = version.parse().ok()?;
         head.drain(..head.len() - event_type.len());
-        Some(Self { event_type: head, version, json })
+        Some(Self {
+            event_type: head,
+            version,
+            json,
+        })
     }
 }
 
 /// What every statement for an append starts with: the aggregate, the key, the expected version and the shard.
-pub(super) fn append_parameters(Stream { aggregate, key }: Stream<'_>, expected: u64) -> Vec<String> {
+pub(super) fn append_parameters(
+    Stream { aggregate, key }: Stream<'_>,
+    expected: u64,
+) -> Vec<String> {
     texts![aggregate, key, expected, key_hash(aggregate, key)].into()
 }
 
 fn page_parameters(stream: Stream<'_>, after: u64, last: u64) -> [String; 4] {
     let after = after.min(VERSION_LIMIT);
-    texts![stream.aggregate, stream.key, after, last.min(after + PAGE_EVENTS)]
+    texts![
+        stream.aggregate,
+        stream.key,
+        after,
+        last.min(after + PAGE_EVENTS)
+    ]
 }

@@ -27,20 +27,31 @@ pub(crate) trait Keys: Runner {
 
     /// Does nothing if the subject has a key.
     async fn insert_key(&mut self, subject: &str, key: &Key) -> Result<(), Error> {
-        let (sql, secret) = (self.statements().insert_key, BASE64_STANDARD.encode(key.secret().ok_or(Error::Damaged)?));
+        let (sql, secret) = (
+            self.statements().insert_key,
+            BASE64_STANDARD.encode(key.secret().ok_or(Error::Damaged)?),
+        );
         let row = Zeroizing::new([subject.to_owned(), key.id().to_string(), secret]);
         Ok(self.driver().execute(sql, &*row).await.map(drop)?)
     }
 
     async fn key_of_subject(&mut self, subject: &str) -> Result<Option<Key>, Error> {
         let sql = self.statements().key_of_subject;
-        rows(self.driver(), sql, &texts![subject]).await?.pop().map(read_key).transpose()
+        rows(self.driver(), sql, &texts![subject])
+            .await?
+            .pop()
+            .map(read_key)
+            .transpose()
     }
 
     async fn keys_by_id(&mut self, ids: &[Uuid]) -> Result<Vec<Key>, Error> {
         let sql = self.statements().keys_by_id;
         let ids: serde_json::Value = ids.iter().map(Uuid::to_string).collect();
-        rows(self.driver(), sql, &texts![ids]).await?.into_iter().map(read_key).collect()
+        rows(self.driver(), sql, &texts![ids])
+            .await?
+            .into_iter()
+            .map(read_key)
+            .collect()
     }
 }
 
@@ -49,6 +60,13 @@ fn read_key([id, secret]: [String; 2]) -> Result<Key, Error> {
     if secret.is_empty() {
         return Ok(Key::shredded(id));
     }
-    let secret = Zeroizing::new(BASE64_STANDARD.decode(&*secret).map_err(|_| Error::Damaged)?);
-    Ok(Key::new(id, secret.as_slice().try_into().map_err(|_| Error::Damaged)?))
+    let secret = Zeroizing::new(
+        BASE64_STANDARD
+            .decode(&*secret)
+            .map_err(|_| Error::Damaged)?,
+    );
+    Ok(Key::new(
+        id,
+        secret.as_slice().try_into().map_err(|_| Error::Damaged)?,
+    ))
 }

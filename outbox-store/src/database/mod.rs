@@ -33,6 +33,13 @@ pub(crate) fn on<'a>(driver: &'a mut dyn Driver) -> Result<Box<dyn Database + 'a
         postgres: Some(|driver| Box::new(postgres::Postgres(driver))),
         sqlite: Some(|driver| Box::new(sqlite::Sqlite(driver))),
     };
-    let unsupported = || database_error(None, "it needs PostgreSQL or SQLite: pass a connection to one of those");
-    Ok(all.choose(driver.dialect()).ok_or_else(unsupported)?(driver))
+    let unsupported = || {
+        database_error(
+            None,
+            "it needs PostgreSQL or SQLite: pass a connection to one of those",
+        )
+    };
+    Ok(all.choose(driver.dialect()).ok_or_else(unsupported)?(
+        driver,
+    ))
 }

@@ -17,16 +17,38 @@ pub(crate) trait Snapshots: Runner {
 
     async fn snapshot(&mut self, stream: Stream<'_>) -> Result<Option<Snapshot>, Error> {
         let sql = self.statements().snapshot;
-        let row = rows(self.driver(), sql, &texts![stream.aggregate, stream.key]).await?.pop();
+        let row = rows(self.driver(), sql, &texts![stream.aggregate, stream.key])
+            .await?
+            .pop();
         // A damaged snapshot is ignored.
         Ok(row.and_then(|[version, key_ids, state, digest]| {
-            Some(Snapshot { version: parse(&version).ok()?, key_ids, state, digest })
+            Some(Snapshot {
+                version: parse(&version).ok()?,
+                key_ids,
+                state,
+                digest,
+            })
         }))
     }
 
     async fn save_snapshot(&mut self, stream: Stream<'_>, snapshot: Snapshot) -> Result<(), Error> {
-        let (sql, Snapshot { version, key_ids, state, digest }) = (self.statements().save_snapshot, snapshot);
-        let row = [stream.aggregate.to_owned(), stream.key.to_owned(), version.to_string(), key_ids, digest, state];
+        let (
+            sql,
+            Snapshot {
+                version,
+                key_ids,
+                state,
+                digest,
+            },
+        ) = (self.statements().save_snapshot, snapshot);
+        let row = [
+            stream.aggregate.to_owned(),
+            stream.key.to_owned(),
+            version.to_string(),
+            key_ids,
+            digest,
+            state,
+        ];
         Ok(self.driver().execute(sql, &row).await.map(drop)?)
     }
 }

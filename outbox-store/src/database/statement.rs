@@ -38,7 +38,12 @@ pub(super) async fn rows<const N: usize>(
     sql: &'static str,
     parameters: &[String],
 ) -> Result<Vec<[String; N]>, Error> {
-    driver.query(sql, parameters).await?.into_iter().map(|row| row.try_into().map_err(|_| Error::Damaged)).collect()
+    driver
+        .query(sql, parameters)
+        .await?
+        .into_iter()
+        .map(|row| row.try_into().map_err(|_| Error::Damaged))
+        .collect()
 }
 
 pub(super) fn parse<T: std::str::FromStr>(text: &str) -> Result<T, Error> {

@@ -15,7 +15,11 @@ pub(crate) async fn encode<E: Events + Sync>(
     driver: &mut dyn Driver,
     events: &[E],
 ) -> Result<Vec<Row>, Error> {
-    let rows = Keyring::default().run(keys, driver, || events.iter().map(E::__to_row).collect::<Vec<_>>()).await?;
+    let rows = Keyring::default()
+        .run(keys, driver, || {
+            events.iter().map(E::__to_row).collect::<Vec<_>>()
+        })
+        .await?;
     Ok(rows.into_iter().collect::<Result<_, _>>()?)
 }
 
@@ -26,8 +30,16 @@ pub(crate) async fn decode<E: Decode + Send>(
     keys: &Keys,
     driver: &mut dyn Driver,
 ) -> Result<Vec<Result<E, DecodeError>>, Error> {
-    let one = |event: &Stored| E::decode(&event.event_type, event.recorded.version, event.payload.as_bytes());
-    keyring.run(keys, driver, || events.iter().map(one).collect()).await
+    let one = |event: &Stored| {
+        E::decode(
+            &event.event_type,
+            event.recorded.version,
+            event.payload.as_bytes(),
+        )
+    };
+    keyring
+        .run(keys, driver, || events.iter().map(one).collect())
+        .await
 }
 
 /// As [`decode`]. `None` if one is unreadable.
@@ -37,8 +49,19 @@ pub(crate) async fn decode_payloads<E: Decode + Send>(
     keys: &Keys,
     driver: &mut dyn Driver,
 ) -> Result<Option<Vec<E>>, Error> {
-    let one = |payload: &Payload| E::decode(&payload.event_type, payload.version, payload.json.as_bytes()).ok();
+    let one = |payload: &Payload| {
+        E::decode(
+            &payload.event_type,
+            payload.version,
+            payload.json.as_bytes(),
+        )
+        .ok()
+    };
     // It goes on past a failure, so that one round finds all the keys that are needed.
-    let decoded = keyring.run(keys, driver, || payloads.iter().map(one).collect::<Vec<_>>()).await?;
+    let decoded = keyring
+        .run(keys, driver, || {
+            payloads.iter().map(one).collect::<Vec<_>>()
+        })
+        .await?;
     Ok(decoded.into_iter().collect())
 }

@@ -22,14 +22,20 @@ impl<P: Pool> DatabaseKeys<P> {
 
 impl<P: Pool> KeyStore for DatabaseKeys<P> {
     async fn get_or_insert(&self, subject: &str, fresh: Key) -> Result<Key, BoxError> {
-        Ok(database::on(self.0.__acquire().await?.driver())?.get_or_insert_key(subject, &fresh).await?)
+        Ok(database::on(self.0.__acquire().await?.driver())?
+            .get_or_insert_key(subject, &fresh)
+            .await?)
     }
 
     async fn find(&self, ids: &[Uuid]) -> Result<Vec<Key>, BoxError> {
-        Ok(database::on(self.0.__acquire().await?.driver())?.keys_by_id(ids).await?)
+        Ok(database::on(self.0.__acquire().await?.driver())?
+            .keys_by_id(ids)
+            .await?)
     }
 
     async fn shred(&self, subject: &str) -> Result<(), BoxError> {
-        Ok(database::on(self.0.__acquire().await?.driver())?.shred_key(subject).await?)
+        Ok(database::on(self.0.__acquire().await?.driver())?
+            .shred_key(subject)
+            .await?)
     }
 }

@@ -36,7 +36,12 @@ pub(crate) struct Keyring {
 
 impl Keyring {
     /// Runs work that writes or reads personal data, as often as it takes to have all its keys.
-    pub async fn run<R>(&mut self, keys: &Keys, driver: &mut dyn Driver, work: impl Fn() -> R) -> Result<R, Error> {
+    pub async fn run<R>(
+        &mut self,
+        keys: &Keys,
+        driver: &mut dyn Driver,
+        work: impl Fn() -> R,
+    ) -> Result<R, Error> {
         loop {
             {
                 let outcome = self.run_once(&work);
@@ -71,11 +76,19 @@ impl Keyring {
         }
         let ids = Vec::from_iter(take(&mut self.lacking_keys));
         if !ids.is_empty() {
-            self.keys.extend(keys.find(driver, &ids).await?.into_iter().map(|key| (key.id(), key)));
+            self.keys.extend(
+                keys.find(driver, &ids)
+                    .await?
+                    .into_iter()
+                    .map(|key| (key.id(), key)),
+            );
         }
         match ids.iter().find(|id| !self.keys.contains_key(id)) {
             Some(id) => Err(Error::Keys(
-                format!("it has never had the key {id}: is it the one that the event was written with?").into(),
+                format!(
+                    "it has never had the key {id}: is it the one that the event was written with?"
+                )
+                .into(),
             )),
             None => Ok(()),
         }
@@ -88,15 +101,26 @@ impl Keyring {
         write: impl FnOnce() -> Result<String, BoxError>,
     ) -> Result<(String, String), BoxError> {
         let json = self.run_for_snapshot(write);
-        let live: Vec<_> = self.keys.values().filter(|key| key.secret().is_some()).map(Key::id).collect();
+        let live: Vec<_> = self
+            .keys
+            .values()
+            .filter(|key| key.secret().is_some())
+            .map(Key::id)
+            .collect();
         let Some(secret) = self.joint_secret(&live).filter(|_| !live.is_empty()) else {
             if self.requires_encryption {
-                return Err("the state holds personal data, and no event of the stream has a key for it".into());
+                return Err(
+                    "the state holds personal data, and no event of the stream has a key for it"
+                        .into(),
+                );
             }
             return Ok((String::new(), json?));
         };
         let ids: Vec<_> = live.iter().map(Uuid::to_string).collect();
-        Ok((ids.join(","), encrypt(&secret, SNAPSHOT, Zeroizing::new(json?).as_bytes())?))
+        Ok((
+            ids.join(","),
+            encrypt(&secret, SNAPSHOT, Zeroizing::new(json?).as_bytes())?,
+        ))
     }
 
     /// `None` if one of its keys has been shredded.
@@ -110,16 +134,23 @@ impl Keyring {
         if key_ids.is_empty() {
             return Ok(Some(state.into_bytes()));
         }
-        let ids: Vec<Uuid> = key_ids.split(',').filter_map(|id| id.parse().ok()).collect();
+        let ids: Vec<Uuid> = key_ids
+            .split(',')
+            .filter_map(|id| id.parse().ok())
+            .collect();
         self.lacking_keys.extend(&ids);
         self.fetch(keys, driver).await?;
-        Ok(self.joint_secret(&ids).and_then(|secret| decrypt(&secret, SNAPSHOT, &state)))
+        Ok(self
+            .joint_secret(&ids)
+            .and_then(|secret| decrypt(&secret, SNAPSHOT, &state)))
     }
 
     fn joint_secret(&self, ids: &[Uuid]) -> Option<Zeroizing<[u8; 32]>> {
-        let hash = ids.iter().try_fold(Sha256::new_with_prefix(SNAPSHOT), |hash, id| {
-            Some(hash.chain_update(self.keys.get(id)?.secret()?))
-        });
+        let hash = ids
+            .iter()
+            .try_fold(Sha256::new_with_prefix(SNAPSHOT), |hash, id| {
+                Some(hash.chain_update(self.keys.get(id)?.secret()?))
+            });
         Some(Zeroizing::new(hash?.finalize().into()))
     }
 }
@@ -135,7 +166,9 @@ impl Cipher for Keyring {
 
     fn seal(&mut self, owner: &Owner, json: &[u8]) -> Result<Option<String>, &'static str> {
         let id = match owner {
-            Owner::Subject(subject) if !(1..=1024).contains(&subject.len()) || subject.contains('\0') => {
+            Owner::Subject(subject)
+                if !(1..=1024).contains(&subject.len()) || subject.contains('\0') =>
+            {
                 return Err("the subject of personal data must have 1 to 1,024 bytes, without NUL");
             }
             Owner::Subject(subject) => match self.subjects.get(subject) {
@@ -146,13 +179,23 @@ impl Cipher for Keyring {
                 }
             },
             Owner::Key(id) => id.parse().map_err(|_| "personal data names no valid key")?,
-            Owner::Nobody => return Err("personal data has no subject: make it with `Personal::new`"),
+            Owner::Nobody => {
+                return Err("personal data has no subject: make it with `Personal::new`");
+            }
         };
         let Some(key) = self.keys.get(&id) else {
             self.lacking_keys.insert(id);
             return Ok(None);
         };
-        key.secret().map(|secret| Ok(format!("1.{}.{}", id.simple(), encrypt(secret, VALUE, json)?))).transpose()
+        key.secret()
+            .map(|secret| {
+                Ok(format!(
+                    "1.{}.{}",
+                    id.simple(),
+                    encrypt(secret, VALUE, json)?
+                ))
+            })
+            .transpose()
     }
 
     fn open(&mut self, text: &str) -> Result<Opened, &'static str> {
@@ -160,13 +203,16 @@ impl Cipher for Keyring {
         if self.is_snapshot {
             return Ok(Opened::NoKey);
         }
-        let parts = text.strip_prefix("1.").and_then(|rest| rest.split_once('.'));
+        let parts = text
+            .strip_prefix("1.")
+            .and_then(|rest| rest.split_once('.'));
         let parts = parts.and_then(|(id, sealed)| Some((id.parse::<Uuid>().ok()?, sealed)));
-        let (id, sealed) = parts.ok_or("personal data is sealed in a form that this build does not know")?;
+        let (id, sealed) =
+            parts.ok_or("personal data is sealed in a form that this build does not know")?;
         match self.keys.get(&id).map(Key::secret) {
             Some(Some(secret)) => {
-                let json =
-                    decrypt(secret, VALUE, sealed).ok_or("personal data does not match its key: it is damaged")?;
+                let json = decrypt(secret, VALUE, sealed)
+                    .ok_or("personal data does not match its key: it is damaged")?;
                 Ok(Opened::Plain(Owner::Key(id.to_string()), json))
             }
             Some(None) => Ok(Opened::Erased),
@@ -183,11 +229,19 @@ fn encrypt(secret: &[u8; 32], aad: &[u8], msg: &[u8]) -> Result<String, &'static
     let mut nonce = [0; 24];
     getrandom::fill(&mut nonce).map_err(|_| "the system gives no random numbers")?;
     let sealed = XChaCha20Poly1305::new(secret.into()).encrypt(&nonce.into(), Payload { msg, aad });
-    Ok(BASE64_URL_SAFE_NO_PAD.encode([&nonce[..], &sealed.map_err(|_| "the value is too large to encrypt")?].concat()))
+    Ok(BASE64_URL_SAFE_NO_PAD.encode(
+        [
+            &nonce[..],
+            &sealed.map_err(|_| "the value is too large to encrypt")?,
+        ]
+        .concat(),
+    ))
 }
 
 fn decrypt(secret: &[u8; 32], aad: &[u8], text: &str) -> Option<Vec<u8>> {
     let bytes = BASE64_URL_SAFE_NO_PAD.decode(text).ok()?;
     let (nonce, msg) = bytes.split_first_chunk::<24>()?;
-    XChaCha20Poly1305::new(secret.into()).decrypt(nonce.into(), Payload { msg, aad }).ok()
+    XChaCha20Poly1305::new(secret.into())
+        .decrypt(nonce.into(), Payload { msg, aad })
+        .ok()
 }

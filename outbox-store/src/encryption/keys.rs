@@ -20,8 +20,15 @@ impl Keys {
     pub async fn of_subject(&self, driver: &mut dyn Driver, subject: &str) -> Result<Key, Error> {
         let fresh = Key::random().map_err(Error::Keys)?;
         match self {
-            Self::SameDatabase => database::on(driver)?.get_or_insert_key(subject, &fresh).await,
-            Self::External(keys) => keys.get_or_insert(subject, fresh).await.map_err(Error::Keys),
+            Self::SameDatabase => {
+                database::on(driver)?
+                    .get_or_insert_key(subject, &fresh)
+                    .await
+            }
+            Self::External(keys) => keys
+                .get_or_insert(subject, fresh)
+                .await
+                .map_err(Error::Keys),
         }
     }
 
@@ -41,13 +48,21 @@ impl Keys {
 }
 
 pub(crate) trait AnyKeyStore: Send + Sync {
-    fn get_or_insert<'a>(&'a self, subject: &'a str, fresh: Key) -> BoxFuture<'a, Result<Key, BoxError>>;
+    fn get_or_insert<'a>(
+        &'a self,
+        subject: &'a str,
+        fresh: Key,
+    ) -> BoxFuture<'a, Result<Key, BoxError>>;
     fn find<'a>(&'a self, ids: &'a [Uuid]) -> BoxFuture<'a, Result<Vec<Key>, BoxError>>;
     fn shred<'a>(&'a self, subject: &'a str) -> BoxFuture<'a, Result<(), BoxError>>;
 }
 
 impl<K: KeyStore> AnyKeyStore for K {
-    fn get_or_insert<'a>(&'a self, subject: &'a str, fresh: Key) -> BoxFuture<'a, Result<Key, BoxError>> {
+    fn get_or_insert<'a>(
+        &'a self,
+        subject: &'a str,
+        fresh: Key,
+    ) -> BoxFuture<'a, Result<Key, BoxError>> {
         Box::pin(KeyStore::get_or_insert(self, subject, fresh))
     }
 

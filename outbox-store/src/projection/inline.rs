@@ -16,14 +16,21 @@ pub(crate) async fn apply_stream<C: Connection>(
     db: &mut C,
     stream: Stream<'_>,
 ) -> Result<(), Error> {
-    let Some(mut applied) = database::on(db.driver())?.lock_applied(projection.id(), stream).await? else {
+    let Some(mut applied) = database::on(db.driver())?
+        .lock_applied(projection.id(), stream)
+        .await?
+    else {
         return Ok(());
     };
     let mut goes_on = true;
     while goes_on {
-        let page = database::on(db.driver())?.stream_page(stream, applied, u64::MAX).await?;
+        let page = database::on(db.driver())?
+            .stream_page(stream, applied, u64::MAX)
+            .await?;
         (applied, goes_on) = (applied + page.events.len() as u64, page.is_full);
         projection.apply(db, keys, page.events).await?;
     }
-    database::on(db.driver())?.set_applied(projection.id(), stream, applied).await
+    database::on(db.driver())?
+        .set_applied(projection.id(), stream, applied)
+        .await
 }

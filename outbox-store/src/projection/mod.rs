@@ -42,7 +42,10 @@ pub trait Projection: Send + Sync + 'static {
     type Event: Decode + Send;
 
     /// Creates or empties its tables. It runs once for each version, before the first event.
-    fn set_up(&self, _db: &mut Self::Connection) -> impl Future<Output = Result<(), BoxError>> + Send {
+    fn set_up(
+        &self,
+        _db: &mut Self::Connection,
+    ) -> impl Future<Output = Result<(), BoxError>> + Send {
         async { Ok(()) }
     }
 
@@ -79,12 +82,20 @@ pub(crate) trait AnyProjection<C>: Send + Sync {
     fn id(&self) -> ProjectionId<'static>;
     fn is_inline(&self) -> bool;
     fn set_up<'a>(&'a self, db: &'a mut C) -> BoxFuture<'a, Result<(), Error>>;
-    fn apply<'a>(&'a self, db: &'a mut C, keys: &'a Keys, events: Vec<Stored>) -> BoxFuture<'a, Result<(), Error>>;
+    fn apply<'a>(
+        &'a self,
+        db: &'a mut C,
+        keys: &'a Keys,
+        events: Vec<Stored>,
+    ) -> BoxFuture<'a, Result<(), Error>>;
 }
 
 impl<C: Connection, Q: Projection<Connection = C>> AnyProjection<C> for Q {
     fn id(&self) -> ProjectionId<'static> {
-        ProjectionId { name: Q::NAME, version: Q::VERSION }
+        ProjectionId {
+            name: Q::NAME,
+            version: Q::VERSION,
+        }
     }
 
     fn is_inline(&self) -> bool {
@@ -93,26 +104,56 @@ impl<C: Connection, Q: Projection<Connection = C>> AnyProjection<C> for Q {
 
     fn set_up<'a>(&'a self, db: &'a mut C) -> BoxFuture<'a, Result<(), Error>> {
         Box::pin(async {
-            let outcome = caught(async { Projection::set_up(self, db).await }).await.and_then(identity);
-            outcome.map_err(|source| Error::Projection { name: Q::NAME, event: None, source })
+            let outcome = caught(async { Projection::set_up(self, db).await })
+                .await
+                .and_then(identity);
+            outcome.map_err(|source| Error::Projection {
+                name: Q::NAME,
+                event: None,
+                source,
+            })
         })
     }
 
-    fn apply<'a>(&'a self, db: &'a mut C, keys: &'a Keys, events: Vec<Stored>) -> BoxFuture<'a, Result<(), Error>> {
+    fn apply<'a>(
+        &'a self,
+        db: &'a mut C,
+        keys: &'a Keys,
+        events: Vec<Stored>,
+    ) -> BoxFuture<'a, Result<(), Error>> {
         Box::pin(async move {
-            let decoded = decode::<Q::Event>(&events, &mut Keyring::default(), keys, db.driver()).await?;
+            let decoded =
+                decode::<Q::Event>(&events, &mut Keyring::default(), keys, db.driver()).await?;
             for (stored, decoded) in events.into_iter().zip(decoded) {
                 if stored.recorded.aggregate == SHREDDED {
-                    let subject: String = serde_json::from_str(&stored.payload).map_err(|_| Error::Damaged)?;
-                    let shredded = Shredded { subject, at: stored.recorded.recorded_at };
-                    let forgotten = caught(async { self.forget(db, &shredded).await }).await.and_then(identity);
-                    forgotten.map_err(|source| Error::Projection { name: Q::NAME, event: None, source })?;
-                } else if !decoded.as_ref().is_err_and(|error| error.kind() == DecodeErrorKind::UnknownType) {
+                    let subject: String =
+                        serde_json::from_str(&stored.payload).map_err(|_| Error::Damaged)?;
+                    let shredded = Shredded {
+                        subject,
+                        at: stored.recorded.recorded_at,
+                    };
+                    let forgotten = caught(async { self.forget(db, &shredded).await })
+                        .await
+                        .and_then(identity);
+                    forgotten.map_err(|source| Error::Projection {
+                        name: Q::NAME,
+                        event: None,
+                        source,
+                    })?;
+                } else if !decoded
+                    .as_ref()
+                    .is_err_and(|error| error.kind() == DecodeErrorKind::UnknownType)
+                {
                     let event = Some(stored.recorded.id);
                     let recorded = stored.with(decoded)?;
-                    let applied =
-                        caught(async { Projection::apply(self, db, recorded).await }).await.and_then(identity);
-                    applied.map_err(|source| Error::Projection { name: Q::NAME, event, source })?;
+                    let applied = caught(async { Projection::apply(self, db, recorded).await })
+                        .await
+                        .and_then(identity);
+                    applied.map_err(|source| Error::Projection {
+                        name: Q::NAME,
+                        event,
+                        source,
+                    })?;
                 }
             }
             Ok(())

@@ -10,9 +10,13 @@ use crate::error::BoxError;
 /// the panic hook.
 pub(crate) async fn caught<T>(work: impl Future<Output = T>) -> Result<T, BoxError> {
     let mut work = Box::pin(work);
-    poll_fn(|context| match catch_unwind(AssertUnwindSafe(|| work.as_mut().poll(context))) {
-        Ok(poll) => poll.map(Ok),
-        Err(_) => Poll::Ready(Err("it panicked; see the standard error of its process".into())),
-    })
+    poll_fn(
+        |context| match catch_unwind(AssertUnwindSafe(|| work.as_mut().poll(context))) {
+            Ok(poll) => poll.map(Ok),
+            Err(_) => Poll::Ready(Err(
+                "it panicked; see the standard error of its process".into()
+            )),
+        },
+    )
     .await
 }

@@ -19,18 +19,28 @@ pub(crate) async fn register<P: Pool>(
 }
 
 /// Gives more workers to a build that has one and has not begun.
-pub(crate) async fn split<P: Pool>(pool: &P, id: ProjectionId<'_>, workers: u32) -> Result<(), Error> {
+pub(crate) async fn split<P: Pool>(
+    pool: &P,
+    id: ProjectionId<'_>,
+    workers: u32,
+) -> Result<(), Error> {
     let mut tx = pool.__begin().await?;
     if !database::on(tx.driver())?.set_workers(id, workers).await? {
         return Ok(());
     }
     for worker in 2..=workers {
-        database::on(tx.driver())?.add_checkpoint(id, worker, workers, 0).await?;
+        database::on(tx.driver())?
+            .add_checkpoint(id, worker, workers, 0)
+            .await?;
     }
     tx.commit().await
 }
 
-async fn set_up<P: Pool>(pool: &P, projection: &dyn AnyProjection<P::Connection>, workers: u32) -> Result<(), Error> {
+async fn set_up<P: Pool>(
+    pool: &P,
+    projection: &dyn AnyProjection<P::Connection>,
+    workers: u32,
+) -> Result<(), Error> {
     let id = projection.id();
     let head = {
         let mut connection = pool.__acquire().await?;
@@ -41,9 +51,14 @@ async fn set_up<P: Pool>(pool: &P, projection: &dyn AnyProjection<P::Connection>
         database.head().await?
     };
     let mut tx = pool.__begin().await?;
-    if database::on(tx.driver())?.add_checkpoint(id, 0, workers, head).await? {
+    if database::on(tx.driver())?
+        .add_checkpoint(id, 0, workers, head)
+        .await?
+    {
         for worker in (1..=workers).filter(|_| head > 0) {
-            database::on(tx.driver())?.add_checkpoint(id, worker, workers, 0).await?;
+            database::on(tx.driver())?
+                .add_checkpoint(id, worker, workers, 0)
+                .await?;
         }
         database::on(tx.driver())?.set_built(id).await?;
         projection.set_up(tx.connection()).await?;
@@ -51,7 +66,11 @@ async fn set_up<P: Pool>(pool: &P, projection: &dyn AnyProjection<P::Connection>
     tx.commit().await
 }
 
-async fn report<P: Pool>(pool: &P, id: ProjectionId<'_>, error: Option<&Error>) -> Result<(), Error> {
+async fn report<P: Pool>(
+    pool: &P,
+    id: ProjectionId<'_>,
+    error: Option<&Error>,
+) -> Result<(), Error> {
     let mut connection = pool.__acquire().await?;
     let mut database = database::on(connection.driver())?;
     if let Some(error) = error {

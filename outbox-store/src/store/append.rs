@@ -19,7 +19,8 @@ use crate::recorded::Stream;
 /// How often [`Store::execute`] decides before it gives up.
 const TRIES: u32 = 40;
 /// It waits for a random part of this between them.
-const CONFLICT_BACKOFF: Backoff = Backoff::new(Duration::from_millis(2), Duration::from_millis(256));
+const CONFLICT_BACKOFF: Backoff =
+    Backoff::new(Duration::from_millis(2), Duration::from_millis(256));
 
 /// What an append has added.
 #[derive(Clone, Debug)]
@@ -74,7 +75,10 @@ impl<P: Pool> Store<P> {
                 let events = decide(&loaded.state).map_err(ExecuteError::Refused)?;
                 let mut tx = self.pool.__begin().await.map_err(Error::from)?;
                 tries += 1;
-                match self.append_on::<A>(tx.connection(), key.clone(), loaded.version, &events).await {
+                match self
+                    .append_on::<A>(tx.connection(), key.clone(), loaded.version, &events)
+                    .await
+                {
                     Ok(appended) => return Ok(tx.commit().await.map(|()| appended)?),
                     Err(Error::Conflict { .. }) if tries < TRIES => drop(tx),
                     Err(error) => return Err(error.into()),
@@ -92,20 +96,43 @@ impl<P: Pool> Store<P> {
         events: &[A::Event],
     ) -> Result<Appended, Error> {
         let rows = encode(&self.keys, connection.driver(), events).await?;
-        if let Some(row) = rows.iter().find(|row| row.aggregate() != A::NAME || row.key() != key) {
-            let part = if row.aggregate() == A::NAME { "key" } else { "aggregate" };
-            return Err(Error::WrongStream { aggregate: A::NAME, event_type: row.event_type().to_owned(), part });
+        if let Some(row) = rows
+            .iter()
+            .find(|row| row.aggregate() != A::NAME || row.key() != key)
+        {
+            let part = if row.aggregate() == A::NAME {
+                "key"
+            } else {
+                "aggregate"
+            };
+            return Err(Error::WrongStream {
+                aggregate: A::NAME,
+                event_type: row.event_type().to_owned(),
+                part,
+            });
         }
-        let stream = Stream { aggregate: A::NAME, key: &key };
-        let conflict = Error::Conflict { aggregate: A::NAME, expected };
+        let stream = Stream {
+            aggregate: A::NAME,
+            key: &key,
+        };
+        let conflict = Error::Conflict {
+            aggregate: A::NAME,
+            expected,
+        };
         if rows.is_empty() {
-            if database::on(connection.driver())?.stream_version(stream).await? != expected {
+            if database::on(connection.driver())?
+                .stream_version(stream)
+                .await?
+                != expected
+            {
                 return Err(conflict);
             }
         } else {
             let parameters = rows.iter().map(Row::parameters).collect();
             if expected >= VERSION_LIMIT
-                || !database::on(connection.driver())?.append(stream, expected, parameters).await?
+                || !database::on(connection.driver())?
+                    .append(stream, expected, parameters)
+                    .await?
             {
                 return Err(conflict);
             }

@@ -51,9 +51,15 @@ impl AsOf {
 
 impl<P: Pool> Store<P> {
     /// The current state. It is read a page at a time, and an event that cannot be read is an error.
-    pub fn load<A: Aggregate>(&self, key: impl ToString) -> BoxFuture<'_, Result<Loaded<A>, Error>> {
+    pub fn load<A: Aggregate>(
+        &self,
+        key: impl ToString,
+    ) -> BoxFuture<'_, Result<Loaded<A>, Error>> {
         let key = key.to_string();
-        Box::pin(async move { self.load_current(self.pool.__acquire().await?.driver(), &key, true).await })
+        Box::pin(async move {
+            self.load_current(self.pool.__acquire().await?.driver(), &key, true)
+                .await
+        })
     }
 
     /// As [`load`](Self::load), on your own transaction, whose appends it sees. It uses snapshots, and saves none.
@@ -69,11 +75,22 @@ impl<P: Pool> Store<P> {
     }
 
     /// The state as it was, by today's fold. It uses no snapshot.
-    pub fn load_as_of<A: Aggregate>(&self, key: impl ToString, as_of: AsOf) -> BoxFuture<'_, Result<Loaded<A>, Error>> {
+    pub fn load_as_of<A: Aggregate>(
+        &self,
+        key: impl ToString,
+        as_of: AsOf,
+    ) -> BoxFuture<'_, Result<Loaded<A>, Error>> {
         let key = key.to_string();
         Box::pin(async move {
             let mut connection = self.pool.__acquire().await?;
-            self.fold(connection.driver(), &key, Loaded::default(), as_of, &mut Keyring::default()).await
+            self.fold(
+                connection.driver(),
+                &key,
+                Loaded::default(),
+                as_of,
+                &mut Keyring::default(),
+            )
+            .await
         })
     }
 
@@ -87,10 +104,25 @@ impl<P: Pool> Store<P> {
         let key = key.to_string();
         Box::pin(async move {
             let mut connection = self.pool.__acquire().await?;
-            let stream = Stream { aggregate: A::NAME, key: &key };
-            let page = database::on(connection.driver())?.stream_page(stream, after, u64::MAX).await?;
-            let decoded = decode(&page.events, &mut Keyring::default(), &self.keys, connection.driver()).await?;
-            page.events.into_iter().zip(decoded).map(|(stored, decoded)| stored.with(decoded)).collect()
+            let stream = Stream {
+                aggregate: A::NAME,
+                key: &key,
+            };
+            let page = database::on(connection.driver())?
+                .stream_page(stream, after, u64::MAX)
+                .await?;
+            let decoded = decode(
+                &page.events,
+                &mut Keyring::default(),
+                &self.keys,
+                connection.driver(),
+            )
+            .await?;
+            page.events
+                .into_iter()
+                .zip(decoded)
+                .map(|(stored, decoded)| stored.with(decoded))
+                .collect()
         })
     }
 
@@ -102,10 +134,18 @@ impl<P: Pool> Store<P> {
     ) -> Result<Loaded<A>, Error> {
         let keyring = &mut Keyring::default();
         let Some(snapshots) = A::snapshots() else {
-            return self.fold(driver, key, Loaded::default(), AsOf::NOW, keyring).await;
+            return self
+                .fold(driver, key, Loaded::default(), AsOf::NOW, keyring)
+                .await;
         };
-        let stream = Stream { aggregate: A::NAME, key };
-        let (state, version) = snapshots.read(driver, stream, keyring, &self.keys).await?.unwrap_or_default();
+        let stream = Stream {
+            aggregate: A::NAME,
+            key,
+        };
+        let (state, version) = snapshots
+            .read(driver, stream, keyring, &self.keys)
+            .await?
+            .unwrap_or_default();
         let start = Loaded { state, version };
         let due = start.version.saturating_add(snapshots.every);
         let loaded = self.fold(driver, key, start, AsOf::NOW, keyring).await?;
@@ -126,12 +166,20 @@ impl<P: Pool> Store<P> {
         as_of: AsOf,
         keyring: &mut Keyring,
     ) -> Result<Loaded<A>, Error> {
-        let stream = Stream { aggregate: A::NAME, key };
-        let last = if let AsOf::Version(version) = as_of { version } else { u64::MAX };
+        let stream = Stream {
+            aggregate: A::NAME,
+            key,
+        };
+        let last = if let AsOf::Version(version) = as_of {
+            version
+        } else {
+            u64::MAX
+        };
         loop {
             if matches!(as_of, AsOf::Version(_))
-                && let Some(events) =
-                    self.decoded_payloads::<A>(driver, stream, (loaded.version, last), keyring).await?
+                && let Some(events) = self
+                    .decoded_payloads::<A>(driver, stream, (loaded.version, last), keyring)
+                    .await?
             {
                 for event in &events {
                     loaded.state.apply(event);
@@ -142,8 +190,14 @@ impl<P: Pool> Store<P> {
                 }
                 continue;
             }
-            let mut page = database::on(driver)?.stream_page(stream, loaded.version, last).await?;
-            let wanted = page.events.iter().take_while(|event| as_of.includes(&event.recorded)).count();
+            let mut page = database::on(driver)?
+                .stream_page(stream, loaded.version, last)
+                .await?;
+            let wanted = page
+                .events
+                .iter()
+                .take_while(|event| as_of.includes(&event.recorded))
+                .count();
             let goes_on = page.is_full && wanted == page.events.len();
             page.events.truncate(wanted);
             let decoded = decode(&page.events, keyring, &self.keys, driver).await?;
@@ -165,7 +219,9 @@ impl<P: Pool> Store<P> {
         (after, last): (u64, u64),
         keyring: &mut Keyring,
     ) -> Result<Option<Vec<A::Event>>, Error> {
-        let Some(payloads) = database::on(driver)?.payloads(stream, after, last).await? else { return Ok(None) };
+        let Some(payloads) = database::on(driver)?.payloads(stream, after, last).await? else {
+            return Ok(None);
+        };
         decode_payloads(&payloads, keyring, &self.keys, driver).await
     }
 }

@@ -24,19 +24,30 @@ pub struct Store<P: Pool> {
 impl<P: Pool> Store<P> {
     /// A store whose keys for personal data are in the same database.
     pub fn new(pool: P) -> Self {
-        Self { pool, keys: Keys::SameDatabase, inline: Vec::new() }
+        Self {
+            pool,
+            keys: Keys::SameDatabase,
+            inline: Vec::new(),
+        }
     }
 
     /// Keeps the keys elsewhere, so that a backup of the events does not hold them. See [`DatabaseKeys`](crate::DatabaseKeys).
     #[must_use]
     pub fn with_keys(self, keys: impl KeyStore) -> Self {
-        Self { keys: Keys::External(Arc::new(keys)), ..self }
+        Self {
+            keys: Keys::External(Arc::new(keys)),
+            ..self
+        }
     }
 }
 
 impl<P: Pool> Clone for Store<P> {
     fn clone(&self) -> Self {
-        Self { pool: self.pool.clone(), keys: self.keys.clone(), inline: self.inline.clone() }
+        Self {
+            pool: self.pool.clone(),
+            keys: self.keys.clone(),
+            inline: self.inline.clone(),
+        }
     }
 }
 

@@ -24,12 +24,22 @@ impl<P: Pool> Store<P> {
         // An open append may have given an inline projection the plain data. Forgetting must see those rows.
         database::on(tx.driver())?.lock_all_applied().await?;
         let id = uuid::Uuid::now_v7().to_string();
-        let time = outbox_runtime::__private::format_time(std::time::SystemTime::now()).unwrap_or_default();
+        let time = outbox_runtime::__private::format_time(std::time::SystemTime::now())
+            .unwrap_or_default();
         let payload = serde_json::Value::from(subject).to_string();
         let notice = [&id, SHREDDED, &id, SHREDDED, "1", &payload, &time, "{}"].map(str::to_owned);
-        let stream = Stream { aggregate: SHREDDED, key: &id };
-        if !database::on(tx.driver())?.append(stream, 0, vec![notice]).await? {
-            return Err(Error::Conflict { aggregate: SHREDDED, expected: 0 });
+        let stream = Stream {
+            aggregate: SHREDDED,
+            key: &id,
+        };
+        if !database::on(tx.driver())?
+            .append(stream, 0, vec![notice])
+            .await?
+        {
+            return Err(Error::Conflict {
+                aggregate: SHREDDED,
+                expected: 0,
+            });
         }
         for projection in &self.inline {
             apply_stream(&**projection, &self.keys, tx.connection(), stream).await?;
@@ -38,14 +48,29 @@ impl<P: Pool> Store<P> {
     }
 
     /// Encrypts the personal data of an event that is not event-sourced. Enqueue the row on the same transaction.
-    pub async fn seal(&self, tx: &mut dyn Connection, event: &(impl Events + Sync)) -> Result<Row, Error> {
-        encode(&self.keys, tx.driver(), std::slice::from_ref(event)).await?.pop().ok_or(Error::Damaged)
+    pub async fn seal(
+        &self,
+        tx: &mut dyn Connection,
+        event: &(impl Events + Sync),
+    ) -> Result<Row, Error> {
+        encode(&self.keys, tx.driver(), std::slice::from_ref(event))
+            .await?
+            .pop()
+            .ok_or(Error::Damaged)
     }
 
     /// As [`Envelope::decode`], with personal data decrypted or erased.
-    pub async fn open<E: Decode + Send>(&self, envelope: &Envelope<'_>) -> Result<Received<E>, Error> {
+    pub async fn open<E: Decode + Send>(
+        &self,
+        envelope: &Envelope<'_>,
+    ) -> Result<Received<E>, Error> {
         let mut connection = self.pool.__acquire().await?;
-        let decoded = Keyring::default().run(&self.keys, connection.driver(), || envelope.decode()).await?;
-        decoded.map_err(|source| Error::Read { id: envelope.id(), source })
+        let decoded = Keyring::default()
+            .run(&self.keys, connection.driver(), || envelope.decode())
+            .await?;
+        decoded.map_err(|source| Error::Read {
+            id: envelope.id(),
+            source,
+        })
     }
 }

@@ -25,21 +25,39 @@ impl<P: Pool> Store<P> {
         mut self,
         projection: Q,
     ) -> Result<Self, Error> {
-        const { assert!(Q::INLINE, "give this projection `const INLINE: bool = true;`") };
+        const {
+            assert!(
+                Q::INLINE,
+                "give this projection `const INLINE: bool = true;`"
+            )
+        };
         register(&self.pool, &projection, 1).await?;
         self.inline.push(Arc::new(projection));
         Ok(self)
     }
 
     /// What builds a projection from history, and then keeps it up to date.
-    pub fn projector<Q: Projection<Connection = P::Connection>>(&self, projection: Q) -> Projector<P> {
+    pub fn projector<Q: Projection<Connection = P::Connection>>(
+        &self,
+        projection: Q,
+    ) -> Projector<P> {
         Projector::new(self.clone(), Arc::new(projection))
     }
 
     /// Waits until a projection has taken in an append whose transaction has committed.
-    pub async fn wait_for<Q: Projection>(&self, appended: &Appended, timeout: Duration) -> Result<(), Error> {
-        let id = ProjectionId { name: Q::NAME, version: Q::VERSION };
-        let stream = Stream { aggregate: appended.aggregate, key: &appended.key };
+    pub async fn wait_for<Q: Projection>(
+        &self,
+        appended: &Appended,
+        timeout: Duration,
+    ) -> Result<(), Error> {
+        let id = ProjectionId {
+            name: Q::NAME,
+            version: Q::VERSION,
+        };
+        let stream = Stream {
+            aggregate: appended.aggregate,
+            key: &appended.key,
+        };
         let wait = async {
             let mut polls = 0_u32;
             while appended.version > 0
@@ -52,17 +70,23 @@ impl<P: Pool> Store<P> {
             }
             Ok(())
         };
-        tokio::time::timeout(timeout, wait).await.unwrap_or(Err(Error::Timeout { name: Q::NAME }))
+        tokio::time::timeout(timeout, wait)
+            .await
+            .unwrap_or(Err(Error::Timeout { name: Q::NAME }))
     }
 
     /// Every projection that has been set up, or has failed to be, by name and version.
     pub async fn projections(&self) -> Result<Vec<ProjectionStatus>, Error> {
-        database::on(self.pool.__acquire().await?.driver())?.statuses().await
+        database::on(self.pool.__acquire().await?.driver())?
+            .statuses()
+            .await
     }
 
     /// The highest version of a projection that has been built and has caught up: the one that readers should use.
     pub async fn serving(&self, name: &str) -> Result<Option<u32>, Error> {
-        database::on(self.pool.__acquire().await?.driver())?.serving(name).await
+        database::on(self.pool.__acquire().await?.driver())?
+            .serving(name)
+            .await
     }
 
     /// Deletes a version's checkpoints, and leaves its tables to you. Stop its projectors first to retire it. One that

@@ -3,7 +3,9 @@
 use std::time::Duration;
 
 use outbox_testbed::{KafkaListener, KafkaSetup, Proxy, free_port, wait_until};
-use rdkafka::admin::{AdminClient, AdminOptions, AlterConfig, NewTopic, ResourceSpecifier, TopicReplication};
+use rdkafka::admin::{
+    AdminClient, AdminOptions, AlterConfig, NewTopic, ResourceSpecifier, TopicReplication,
+};
 use rdkafka::client::DefaultClientContext;
 use rdkafka::consumer::{BaseConsumer, Consumer};
 use rdkafka::error::KafkaError;
@@ -27,7 +29,10 @@ pub fn topic(aggregate: &str) -> String {
 pub fn delivery(record: &BorrowedMessage) -> Delivery {
     let headers = record.headers().unwrap().iter();
     let headers = headers.map(|header| (header.key.to_owned(), header.value.unwrap().to_vec()));
-    let delivery = Delivery { headers: headers.collect(), body: record.payload().unwrap().to_vec() };
+    let delivery = Delivery {
+        headers: headers.collect(),
+        body: record.payload().unwrap().to_vec(),
+    };
     assert_eq!(record.key().unwrap(), delivery.envelope().key().as_bytes());
     delivery
 }
@@ -39,15 +44,29 @@ impl<const NODES: usize> Kafka<NODES> {
             let port = free_port();
             let proxy = Proxy::start(port);
             let advertised = format!("127.0.0.1:{}", proxy.port);
-            setup.listeners.push(KafkaListener { name: "PROXIED", protocol: "PLAINTEXT", port, advertised });
+            setup.listeners.push(KafkaListener {
+                name: "PROXIED",
+                protocol: "PLAINTEXT",
+                port,
+                advertised,
+            });
             proxies.push(proxy);
         }
-        Self { nodes: outbox_testbed::Kafka::cluster(&setups), proxies }
+        Self {
+            nodes: outbox_testbed::Kafka::cluster(&setups),
+            proxies,
+        }
     }
 
     fn config(&self) -> ClientConfig {
-        let hosts: Vec<_> = self.nodes.iter().map(|node| format!("127.0.0.1:{}", node.port)).collect();
-        ClientConfig::new().set("bootstrap.servers", hosts.join(",")).clone()
+        let hosts: Vec<_> = self
+            .nodes
+            .iter()
+            .map(|node| format!("127.0.0.1:{}", node.port))
+            .collect();
+        ClientConfig::new()
+            .set("bootstrap.servers", hosts.join(","))
+            .clone()
     }
 
     fn admin(&self) -> AdminClient<DefaultClientContext> {
@@ -61,26 +80,49 @@ impl<const NODES: usize> Kafka<NODES> {
     /// The leader of each partition of an aggregate's topic.
     fn leaders(&self, aggregate: &str) -> Vec<i32> {
         let metadata = self.metadata();
-        let topics = metadata.topics().iter().filter(|found| found.name() == topic(aggregate));
-        topics.flat_map(|found| found.partitions().iter().map(rdkafka::metadata::MetadataPartition::leader)).collect()
+        let topics = metadata
+            .topics()
+            .iter()
+            .filter(|found| found.name() == topic(aggregate));
+        topics
+            .flat_map(|found| {
+                found
+                    .partitions()
+                    .iter()
+                    .map(rdkafka::metadata::MetadataPartition::leader)
+            })
+            .collect()
     }
 
     pub async fn create_with(&self, aggregate: &str, partitions: i32) {
-        wait_until("every node has joined", || self.metadata().brokers().len() == NODES);
+        wait_until("every node has joined", || {
+            self.metadata().brokers().len() == NODES
+        });
         let (name, limit) = (topic(aggregate), LIMIT.to_string());
         let replicas = TopicReplication::Fixed(NODES.try_into().unwrap());
         let topics = [NewTopic::new(&name, partitions, replicas).set("max.message.bytes", &limit)];
-        self.admin().create_topics(&topics, &AdminOptions::new()).await.unwrap().remove(0).unwrap();
+        self.admin()
+            .create_topics(&topics, &AdminOptions::new())
+            .await
+            .unwrap()
+            .remove(0)
+            .unwrap();
         wait_until("the topic shows", || !self.leaders(aggregate).is_empty());
     }
 
     /// Every record of an aggregate's topic, with its partition.
     pub fn records(&self, aggregate: &str) -> Vec<(i32, Delivery)> {
         let mut config = self.config();
-        config.set("group.id", "test").set("enable.partition.eof", "true").set("enable.auto.commit", "false");
-        let (consumer, mut partitions): (BaseConsumer, _) = (config.create().unwrap(), TopicPartitionList::new());
+        config
+            .set("group.id", "test")
+            .set("enable.partition.eof", "true")
+            .set("enable.auto.commit", "false");
+        let (consumer, mut partitions): (BaseConsumer, _) =
+            (config.create().unwrap(), TopicPartitionList::new());
         for (partition, _) in (0..).zip(self.leaders(aggregate)) {
-            partitions.add_partition_offset(&topic(aggregate), partition, Offset::Beginning).unwrap();
+            partitions
+                .add_partition_offset(&topic(aggregate), partition, Offset::Beginning)
+                .unwrap();
         }
         consumer.assign(&partitions).unwrap();
         let (mut records, mut ended) = (Vec::new(), 0);
@@ -102,7 +144,11 @@ impl<const NODES: usize> Broker for Kafka<NODES> {
     }
 
     fn url(&self) -> String {
-        let hosts: Vec<_> = self.proxies.iter().map(|proxy| format!("127.0.0.1:{}", proxy.port)).collect();
+        let hosts: Vec<_> = self
+            .proxies
+            .iter()
+            .map(|proxy| format!("127.0.0.1:{}", proxy.port))
+            .collect();
         format!("kafka://{}?timeout_ms=3000", hosts.join(","))
     }
 
@@ -111,16 +157,31 @@ impl<const NODES: usize> Broker for Kafka<NODES> {
     }
 
     async fn take(&mut self, aggregate: &str) -> Vec<Delivery> {
-        self.records(aggregate).into_iter().map(|(_, delivery)| delivery).collect()
+        self.records(aggregate)
+            .into_iter()
+            .map(|(_, delivery)| delivery)
+            .collect()
     }
 
     async fn raise_limit(&mut self, aggregate: &str) {
         let (name, limit) = (topic(aggregate), (3 * LIMIT).to_string());
-        let change = [AlterConfig::new(ResourceSpecifier::Topic(&name)).set("max.message.bytes", &limit)];
-        self.admin().alter_configs(&change, &AdminOptions::new()).await.unwrap().remove(0).unwrap();
+        let change =
+            [AlterConfig::new(ResourceSpecifier::Topic(&name)).set("max.message.bytes", &limit)];
+        self.admin()
+            .alter_configs(&change, &AdminOptions::new())
+            .await
+            .unwrap()
+            .remove(0)
+            .unwrap();
         let is_raised = async || {
             let topics = [ResourceSpecifier::Topic(&name)];
-            let found = self.admin().describe_configs(&topics, &AdminOptions::new()).await.unwrap().remove(0).unwrap();
+            let found = self
+                .admin()
+                .describe_configs(&topics, &AdminOptions::new())
+                .await
+                .unwrap()
+                .remove(0)
+                .unwrap();
             found.get("max.message.bytes").unwrap().value.as_ref() == Some(&limit)
         };
         crate::rig::until("the broker has the new limit", is_raised).await;

@@ -48,8 +48,14 @@ impl Delivery {
 /// Each key's first deliveries. A payload is a number, with any white space after it.
 pub fn first_numbers(deliveries: &[Delivery]) -> BTreeMap<String, Vec<u32>> {
     let (mut ids, mut keys) = (HashSet::new(), BTreeMap::<_, Vec<_>>::new());
-    for envelope in deliveries.iter().map(Delivery::envelope).filter(|envelope| ids.insert(envelope.id())) {
-        keys.entry(envelope.key().to_owned()).or_default().push(serde_json::from_slice(envelope.payload()).unwrap());
+    for envelope in deliveries
+        .iter()
+        .map(Delivery::envelope)
+        .filter(|envelope| ids.insert(envelope.id()))
+    {
+        keys.entry(envelope.key().to_owned())
+            .or_default()
+            .push(serde_json::from_slice(envelope.payload()).unwrap());
     }
     keys
 }

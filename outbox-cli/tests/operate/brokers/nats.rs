@@ -20,22 +20,41 @@ pub const OLD_CLUSTER: u8 = 1;
 pub const NEW_CLUSTER: u8 = 2;
 
 pub async fn connect(port: u16) -> Result<Context, async_nats::Error> {
-    Ok(jetstream::new(async_nats::connect(format!("127.0.0.1:{port}")).await?))
+    Ok(jetstream::new(
+        async_nats::connect(format!("127.0.0.1:{port}")).await?,
+    ))
 }
 
 pub fn stream(aggregate: &str, limit: usize) -> stream::Config {
-    let (subjects, max_message_size) = (vec![format!("outbox.event.{aggregate}")], limit.try_into().unwrap());
-    stream::Config { name: aggregate.to_owned(), subjects, max_message_size, ..stream::Config::default() }
+    let (subjects, max_message_size) = (
+        vec![format!("outbox.event.{aggregate}")],
+        limit.try_into().unwrap(),
+    );
+    stream::Config {
+        name: aggregate.to_owned(),
+        subjects,
+        max_message_size,
+        ..stream::Config::default()
+    }
 }
 
 pub fn delivery(headers: &async_nats::HeaderMap, body: &[u8]) -> Delivery {
-    let headers = headers.iter().map(|(name, values)| (name.to_string(), values[0].as_str().into()));
-    Delivery { headers: headers.collect(), body: body.to_vec() }
+    let headers = headers
+        .iter()
+        .map(|(name, values)| (name.to_string(), values[0].as_str().into()));
+    Delivery {
+        headers: headers.collect(),
+        body: body.to_vec(),
+    }
 }
 
 impl<const SERVER: u8> Nats<SERVER> {
     async fn context(&self) -> Result<Context, async_nats::Error> {
-        let hosts: Vec<_> = self.nodes.iter().map(|node| format!("127.0.0.1:{}", node.port)).collect();
+        let hosts: Vec<_> = self
+            .nodes
+            .iter()
+            .map(|node| format!("127.0.0.1:{}", node.port))
+            .collect();
         let mut context = jetstream::new(async_nats::connect(hosts).await?);
         // Without a leader, a request gets no answer.
         context.set_timeout(Duration::from_secs(1));
@@ -44,16 +63,30 @@ impl<const SERVER: u8> Nats<SERVER> {
 
     /// Creates or changes a stream.
     pub async fn configure(&self, config: stream::Config) {
-        let config = stream::Config { num_replicas: self.nodes.len(), ..config };
-        let configure = async || Ok(self.context().await?.create_or_update_stream(config.clone()).await?);
+        let config = stream::Config {
+            num_replicas: self.nodes.len(),
+            ..config
+        };
+        let configure = async || {
+            Ok(self
+                .context()
+                .await?
+                .create_or_update_stream(config.clone())
+                .await?)
+        };
         eventually("the stream is configured", configure).await;
     }
 
     async fn read(&self, aggregate: &str) -> Result<Vec<Delivery>, async_nats::Error> {
         let stream = &self.context().await?.get_stream(aggregate).await?;
         let sequences = futures_util::stream::iter(1..=stream.cached_info().state.last_sequence);
-        let messages = sequences.map(|sequence| stream.get_raw_message(sequence)).buffered(50);
-        Ok(messages.map_ok(|message| delivery(&message.headers, &message.payload)).try_collect().await?)
+        let messages = sequences
+            .map(|sequence| stream.get_raw_message(sequence))
+            .buffered(50);
+        Ok(messages
+            .map_ok(|message| delivery(&message.headers, &message.payload))
+            .try_collect()
+            .await?)
     }
 }
 
@@ -66,17 +99,32 @@ impl<const SERVER: u8> Broker for Nats<SERVER> {
                 NEW_CLUSTER => outbox_testbed::Nats::cluster(NatsVersion::Newest),
                 _ => vec![outbox_testbed::Nats::start(&[])],
             };
-            let nats = Self { proxies: nodes.iter().map(|node| Proxy::start(node.port)).collect(), nodes };
-            if tokio::time::timeout(Duration::from_secs(25), nats.configure(stream("formed", LIMIT))).await.is_ok() {
+            let nats = Self {
+                proxies: nodes.iter().map(|node| Proxy::start(node.port)).collect(),
+                nodes,
+            };
+            if tokio::time::timeout(
+                Duration::from_secs(25),
+                nats.configure(stream("formed", LIMIT)),
+            )
+            .await
+            .is_ok()
+            {
                 return nats;
             }
-            nats.nodes.iter().for_each(|node| eprintln!("{}", node.server.log()));
+            nats.nodes
+                .iter()
+                .for_each(|node| eprintln!("{}", node.server.log()));
         }
         panic!("the cluster did not form");
     }
 
     fn url(&self) -> String {
-        let urls: Vec<_> = self.proxies.iter().map(|proxy| format!("nats://127.0.0.1:{}", proxy.port)).collect();
+        let urls: Vec<_> = self
+            .proxies
+            .iter()
+            .map(|proxy| format!("nats://127.0.0.1:{}", proxy.port))
+            .collect();
         format!("{}?timeout_ms=3000", urls.join(","))
     }
 
@@ -94,11 +142,17 @@ impl<const SERVER: u8> Broker for Nats<SERVER> {
 
     /// Stops a majority.
     fn stop(&mut self) {
-        self.nodes.iter_mut().take(2).for_each(|node| node.server.kill());
+        self.nodes
+            .iter_mut()
+            .take(2)
+            .for_each(|node| node.server.kill());
     }
 
     fn restart(&mut self) {
-        self.nodes.iter_mut().take(2).for_each(|node| node.server.start());
+        self.nodes
+            .iter_mut()
+            .take(2)
+            .for_each(|node| node.server.start());
     }
 
     fn go_silent(&mut self) {
@@ -109,8 +163,18 @@ impl<const SERVER: u8> Broker for Nats<SERVER> {
 impl<const SERVER: u8> Cluster for Nats<SERVER> {
     async fn kill_leader(&mut self, aggregate: &str) {
         let leader = async || {
-            let cluster = self.context().await?.get_stream(aggregate).await?.cached_info().cluster.clone();
-            Ok(cluster.and_then(|cluster| cluster.leader).ok_or("no leader")?.parse::<usize>()?)
+            let cluster = self
+                .context()
+                .await?
+                .get_stream(aggregate)
+                .await?
+                .cached_info()
+                .cluster
+                .clone();
+            Ok(cluster
+                .and_then(|cluster| cluster.leader)
+                .ok_or("no leader")?
+                .parse::<usize>()?)
         };
         let leader = eventually("the stream has a leader", leader).await;
         self.nodes[leader].server.kill();

@@ -47,13 +47,21 @@ impl Webhook {
 impl State {
     fn receive(&mut self, headers: &HeaderMap, body: &[u8]) -> StatusCode {
         self.requests.push((Instant::now(), headers.clone()));
-        match self.received.get_mut(headers["ce-subject"].to_str().unwrap()) {
+        match self
+            .received
+            .get_mut(headers["ce-subject"].to_str().unwrap())
+        {
             _ if !self.status.is_success() => self.status,
             _ if body.len() > self.limit => StatusCode::PAYLOAD_TOO_LARGE,
             None => StatusCode::NOT_FOUND,
             Some(received) => {
-                let headers = headers.iter().map(|(name, value)| (name.to_string(), value.as_bytes().to_vec()));
-                received.push(Delivery { headers: headers.collect(), body: body.to_vec() });
+                let headers = headers
+                    .iter()
+                    .map(|(name, value)| (name.to_string(), value.as_bytes().to_vec()));
+                received.push(Delivery {
+                    headers: headers.collect(),
+                    body: body.to_vec(),
+                });
                 self.status
             }
         }
@@ -70,17 +78,37 @@ impl Broker for Webhook {
             retry_after: None,
             requests: Vec::new(),
         }));
-        let (port, holding) = (listener.local_addr().unwrap().port(), watch::Sender::new(false));
+        let (port, holding) = (
+            listener.local_addr().unwrap().port(),
+            watch::Sender::new(false),
+        );
         let (shared, held) = (Arc::clone(&state), holding.clone());
         let handler = async move |headers: HeaderMap, body: Bytes| {
             let status = shared.lock().unwrap().receive(&headers, &body);
-            let retry_after = shared.lock().unwrap().retry_after.clone().map(|value| ("retry-after", value));
+            let retry_after = shared
+                .lock()
+                .unwrap()
+                .retry_after
+                .clone()
+                .map(|value| ("retry-after", value));
             drop(held.subscribe().wait_for(|holding| !holding).await);
-            (status, [("location", "/elsewhere")], AppendHeaders(retry_after), "a\0b")
+            (
+                status,
+                [("location", "/elsewhere")],
+                AppendHeaders(retry_after),
+                "a\0b",
+            )
         };
-        let routes = axum::Router::new().route("/hook", axum::routing::post(handler)).fallback(async || "ok");
+        let routes = axum::Router::new()
+            .route("/hook", axum::routing::post(handler))
+            .fallback(async || "ok");
         tokio::spawn(axum::serve(listener, routes).into_future());
-        Self { port, proxy: Proxy::start(port), state, holding }
+        Self {
+            port,
+            proxy: Proxy::start(port),
+            state,
+            holding,
+        }
     }
 
     fn url(&self) -> String {
@@ -88,7 +116,11 @@ impl Broker for Webhook {
     }
 
     async fn create(&mut self, aggregate: &str) {
-        self.state.lock().unwrap().received.insert(aggregate.to_owned(), Vec::new());
+        self.state
+            .lock()
+            .unwrap()
+            .received
+            .insert(aggregate.to_owned(), Vec::new());
     }
 
     async fn take(&mut self, aggregate: &str) -> Vec<Delivery> {

@@ -48,10 +48,23 @@ pub async fn nats(port: u16) -> Outcome {
         ack_wait: Duration::from_millis(300),
         ..pull::Config::default()
     };
-    let stream = brokers::nats::connect(port).await?.get_stream("account").await?;
-    let mut messages = stream.get_or_create_consumer("ledger", config).await?.messages().await?;
-    while let Some(message) = tokio::time::timeout(Duration::from_secs(3), messages.try_next()).await?? {
-        handle(&mut database, &brokers::nats::delivery(message.headers.as_ref().unwrap(), &message.payload)).await?;
+    let stream = brokers::nats::connect(port)
+        .await?
+        .get_stream("account")
+        .await?;
+    let mut messages = stream
+        .get_or_create_consumer("ledger", config)
+        .await?
+        .messages()
+        .await?;
+    while let Some(message) =
+        tokio::time::timeout(Duration::from_secs(3), messages.try_next()).await??
+    {
+        handle(
+            &mut database,
+            &brokers::nats::delivery(message.headers.as_ref().unwrap(), &message.payload),
+        )
+        .await?;
         message.ack().await?;
     }
     Ok(())
@@ -62,9 +75,18 @@ pub async fn rabbitmq(port: u16) -> Outcome {
     let (_connection, channel) = brokers::rabbitmq::connect(port).await?;
     channel.basic_qos(20, BasicQosOptions::default()).await?;
     // Exclusive, so that it starts only once the last one's messages are back in the queue.
-    let options = BasicConsumeOptions { exclusive: true, ..BasicConsumeOptions::default() };
-    let mut messages =
-        channel.basic_consume("account".into(), "ledger".into(), options, lapin::types::FieldTable::default()).await?;
+    let options = BasicConsumeOptions {
+        exclusive: true,
+        ..BasicConsumeOptions::default()
+    };
+    let mut messages = channel
+        .basic_consume(
+            "account".into(),
+            "ledger".into(),
+            options,
+            lapin::types::FieldTable::default(),
+        )
+        .await?;
     while let Some(message) = messages.try_next().await? {
         handle(&mut database, &brokers::rabbitmq::delivery(&message)).await?;
         message.ack(BasicAckOptions::default()).await?;
@@ -78,7 +100,10 @@ async fn handle(database: &mut PgConnection, delivery: &Delivery) -> Outcome {
     let mut tx = database.begin().await?;
     let is_new = Inbox::new("ledger").claim(&mut tx, received.id).await?;
     let effect = if is_new {
-        sqlx::query("INSERT INTO effects (id, account, token) VALUES ($1, $2, $3)").bind(id).bind(account).bind(token)
+        sqlx::query("INSERT INTO effects (id, account, token) VALUES ($1, $2, $3)")
+            .bind(id)
+            .bind(account)
+            .bind(token)
     } else {
         sqlx::query("INSERT INTO duplicates VALUES ($1)").bind(id)
     };

@@ -107,11 +107,18 @@ impl Fleet<'_> {
 
     /// Thaws those whose time is up, and starts those that have ended.
     fn tend(&mut self) {
-        let due: Vec<_> = self.frozen.extract_if(.., |_, until| *until <= Instant::now()).collect();
-        due.into_iter().for_each(|(victim, _)| self.signal(victim, "CONT"));
+        let due: Vec<_> = self
+            .frozen
+            .extract_if(.., |_, until| *until <= Instant::now())
+            .collect();
+        due.into_iter()
+            .for_each(|(victim, _)| self.signal(victim, "CONT"));
         for (process, command) in self.processes.iter_mut().zip(&mut self.commands) {
             if process.child.try_wait().unwrap().is_some() {
-                assert!(!process.log().contains("outbox-relay/src"), "a relay panicked");
+                assert!(
+                    !process.log().contains("outbox-relay/src"),
+                    "a relay panicked"
+                );
                 *process = Process::spawn(command);
             }
         }
@@ -119,7 +126,8 @@ impl Fleet<'_> {
 }
 
 async fn run(test: &str, to: &str, mode: &str, broker_port: u16, broker: &mut Server) {
-    let setting = |name, default| std::env::var(name).map_or(default, |value| value.parse().unwrap());
+    let setting =
+        |name, default| std::env::var(name).map_or(default, |value| value.parse().unwrap());
     let (wanted, seed) = (setting("OUTBOX_KILLS", 18), setting("OUTBOX_SEED", 1));
     let mut random = fastrand::Rng::with_seed(seed);
     let mut cluster = Postgres::start(&[]);
@@ -128,7 +136,17 @@ async fn run(test: &str, to: &str, mode: &str, broker_port: u16, broker: &mut Se
 
     let mut commands = Vec::from([(); 3].map(|()| outbox(&rig.url)));
     for relay in &mut commands {
-        relay.args(["relay", "--to", to, "--mode", mode, "--lease", "1s", "--batch-size", "50"]);
+        relay.args([
+            "relay",
+            "--to",
+            to,
+            "--mode",
+            mode,
+            "--lease",
+            "1s",
+            "--batch-size",
+            "50",
+        ]);
     }
     commands.push(Command::new(std::env::current_exe().unwrap()));
     commands[3]
@@ -136,17 +154,32 @@ async fn run(test: &str, to: &str, mode: &str, broker_port: u16, broker: &mut Se
         .env(consumer::PORT, broker_port.to_string())
         .env("DATABASE_URL", &rig.url);
     let processes = commands.iter_mut().map(Process::spawn).collect();
-    let mut fleet = Fleet { commands, processes, broker, database: &mut cluster.server, frozen: BTreeMap::new() };
+    let mut fleet = Fleet {
+        commands,
+        processes,
+        broker,
+        database: &mut cluster.server,
+        frozen: BTreeMap::new(),
+    };
 
     let writing = watch::Sender::new(true);
-    let writers: Vec<_> =
-        (0..4).map(|_| tokio::spawn(writer::run(rig.url.clone(), random.fork(), writing.subscribe()))).collect();
+    let writers: Vec<_> = (0..4)
+        .map(|_| {
+            tokio::spawn(writer::run(
+                rig.url.clone(),
+                random.fork(),
+                writing.subscribe(),
+            ))
+        })
+        .collect();
     let (mut kills, mut freezes) = (BTreeMap::<Victim, u64>::new(), 0);
     while kills.values().sum::<u64>() < wanted {
         // Each round has every kind of fault, so that a short run has too.
         let victims = [0, 1, 2, 3].map(Victim::Process).into_iter();
         let victims = victims.chain([Victim::Broker, Victim::Database]);
-        let mut faults: Vec<_> = victims.flat_map(|victim| [(victim, true), (victim, false)]).collect();
+        let mut faults: Vec<_> = victims
+            .flat_map(|victim| [(victim, true), (victim, false)])
+            .collect();
         faults.extend((0..12).map(|index| (Victim::Process(index % 4), true)));
         random.shuffle(&mut faults);
         for (victim, kill) in faults {
@@ -159,7 +192,10 @@ async fn run(test: &str, to: &str, mode: &str, broker_port: u16, broker: &mut Se
                 *kills.entry(victim).or_default() += 1;
             } else {
                 fleet.signal(victim, "STOP");
-                fleet.frozen.insert(victim, Instant::now() + Duration::from_millis(random.u64(300..3500)));
+                fleet.frozen.insert(
+                    victim,
+                    Instant::now() + Duration::from_millis(random.u64(300..3500)),
+                );
                 freezes += 1;
             }
         }
@@ -179,25 +215,47 @@ async fn run(test: &str, to: &str, mode: &str, broker_port: u16, broker: &mut Se
             fleet.tend();
             let before = left;
             left = rig.count("outbox").await
-                + rig.count("truth t WHERE NOT EXISTS (SELECT FROM effects WHERE id = t.id)").await;
+                + rig
+                    .count("truth t WHERE NOT EXISTS (SELECT FROM effects WHERE id = t.id)")
+                    .await;
             left < before
         };
-        until(&format!("more events have had their effect (seed {seed}), so some are lost"), progress).await;
+        until(
+            &format!("more events have had their effect (seed {seed}), so some are lost"),
+            progress,
+        )
+        .await;
     }
-    check(&rig, &format!("{test}, seed {seed}: {} kills and {freezes} freezes", kills.values().sum::<u64>())).await;
+    check(
+        &rig,
+        &format!(
+            "{test}, seed {seed}: {} kills and {freezes} freezes",
+            kills.values().sum::<u64>()
+        ),
+    )
+    .await;
 }
 
 async fn check(rig: &Rig, run: &str) {
     let (events, duplicates) = (rig.count("truth").await, rig.count("duplicates").await);
     println!("{run}, {events} events, {duplicates} duplicates dropped");
-    assert!(events > 100 && duplicates > 0, "the run was too quiet to prove anything");
+    assert!(
+        events > 100 && duplicates > 0,
+        "the run was too quiet to prove anything"
+    );
     let faults = [
-        ("lost", "truth t WHERE NOT EXISTS (SELECT FROM effects WHERE id = t.id)"),
+        (
+            "lost",
+            "truth t WHERE NOT EXISTS (SELECT FROM effects WHERE id = t.id)",
+        ),
         (
             "invented or altered",
             "(SELECT id, account, token FROM effects EXCEPT SELECT id, account, token FROM truth) AS e",
         ),
-        ("with several effects", "(SELECT FROM effects GROUP BY id HAVING count(*) > 1) AS e"),
+        (
+            "with several effects",
+            "(SELECT FROM effects GROUP BY id HAVING count(*) > 1) AS e",
+        ),
         (
             "out of order",
             "(SELECT n, row_number() OVER (PARTITION BY t.account ORDER BY arrival) AS place \

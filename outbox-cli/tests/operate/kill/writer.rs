@@ -39,7 +39,10 @@ async fn write(
     let (account, lock_first) = (random.i32(0..12).min(random.i32(0..12)), random.bool());
     let mut tx = connection.begin().await?;
     if lock_first {
-        sqlx::query("SELECT FROM accounts WHERE account = $1 FOR UPDATE").bind(account).execute(&mut *tx).await?;
+        sqlx::query("SELECT FROM accounts WHERE account = $1 FOR UPDATE")
+            .bind(account)
+            .execute(&mut *tx)
+            .await?;
     }
     let mut events = Vec::new();
     for _ in 0..random.u8(1..=4) {
@@ -51,7 +54,16 @@ async fn write(
     for (id, token) in events {
         let record = "WITH a AS (UPDATE accounts SET n = n + 1 WHERE account = $2 RETURNING n) \
                       INSERT INTO truth SELECT $1, $2, $3, n FROM a";
-        sqlx::query(record).bind(id.to_string()).bind(account).bind(token).execute(&mut *tx).await?;
+        sqlx::query(record)
+            .bind(id.to_string())
+            .bind(account)
+            .bind(token)
+            .execute(&mut *tx)
+            .await?;
     }
-    Ok(if random.u8(..7) == 0 { tx.rollback().await } else { tx.commit().await }?)
+    Ok(if random.u8(..7) == 0 {
+        tx.rollback().await
+    } else {
+        tx.commit().await
+    }?)
 }

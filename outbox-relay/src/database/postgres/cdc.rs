@@ -21,12 +21,18 @@ impl Replication for Postgres {
     async fn setup(&self) -> Result<Setup, Error> {
         let row = self.one(Job::Read, sql!("slot")).await?;
         let obstacle = if row.flag(4) {
-            row.optional(5).map(|role| Error::Privilege { fix: sql!("allow_replication", role).trim_end().to_owned() })
+            row.optional(5).map(|role| Error::Privilege {
+                fix: sql!("allow_replication", role).trim_end().to_owned(),
+            })
         } else {
             let fix = "needs logical WAL: run `ALTER SYSTEM SET wal_level = logical;` and restart the server";
             Some(Error::setting("cdc mode", fix))
         };
-        let slot = Slot { name: row.parse(0)?, active: row.flag(7), retained_wal_bytes: row.parse(9)? };
+        let slot = Slot {
+            name: row.parse(0)?,
+            active: row.flag(7),
+            retained_wal_bytes: row.parse(9)?,
+        };
         Ok(Setup {
             slot: row.parse(0)?,
             publication: row.parse(1)?,
@@ -41,27 +47,43 @@ impl Replication for Postgres {
 
     /// Updates and deletes show an event that its own transaction has changed or taken back.
     async fn create_publication(&self, setup: &Setup) -> Result<(), Error> {
-        let create = sql!("create_publication", publication = setup.publication, tables = setup.tables);
+        let create = sql!(
+            "create_publication",
+            publication = setup.publication,
+            tables = setup.tables
+        );
         let created = self.run(Job::Write, &create).await;
         // Another relay may have been quicker.
         if self.setup().await?.is_published {
             return Ok(());
         }
-        let is_refused = |error: &Error| error.database_error().and_then(|error| error.code()) == Some(REFUSED);
+        let is_refused =
+            |error: &Error| error.database_error().and_then(|error| error.code()) == Some(REFUSED);
         let failure = created.err().filter(|error| !is_refused(error));
-        Err(failure.unwrap_or_else(|| Error::Privilege { fix: create.trim_end().to_owned() }))
+        Err(failure.unwrap_or_else(|| Error::Privilege {
+            fix: create.trim_end().to_owned(),
+        }))
     }
 
     async fn drop_publication(&self, setup: &Setup) -> Result<(), Error> {
-        self.run(Job::Write, &sql!("drop_publication", publication = setup.publication)).await.map(drop)
+        self.run(
+            Job::Write,
+            &sql!("drop_publication", publication = setup.publication),
+        )
+        .await
+        .map(drop)
     }
 
     async fn create_slot(&self, setup: &Setup) -> Result<(), Error> {
-        self.run(Job::Survey, &sql!("create_slot", slot = setup.slot)).await.map(drop)
+        self.run(Job::Survey, &sql!("create_slot", slot = setup.slot))
+            .await
+            .map(drop)
     }
 
     async fn drop_slot(&self, setup: &Setup) -> Result<(), Error> {
-        self.run(Job::Write, &sql!("drop_slot", slot = setup.slot)).await.map(drop)
+        self.run(Job::Write, &sql!("drop_slot", slot = setup.slot))
+            .await
+            .map(drop)
     }
 
     #[cfg(feature = "cdc")]
@@ -69,6 +91,8 @@ impl Replication for Postgres {
         &self,
         patience: std::time::Duration,
     ) -> Result<Box<dyn crate::database::cdc::WalConnection>, Error> {
-        Ok(Box::new(super::client::ReplicationConnection::open(&self.connector, patience).await?))
+        Ok(Box::new(
+            super::client::ReplicationConnection::open(&self.connector, patience).await?,
+        ))
     }
 }

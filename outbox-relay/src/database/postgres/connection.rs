@@ -25,20 +25,30 @@ pub(crate) struct Postgres {
 impl Postgres {
     pub fn new(pool: PgPool) -> Self {
         let connector = Connector::new(Settings::of_pool(&pool.connect_options()));
-        Self { connector, pool: Some(pool), idle: Mutex::default() }
+        Self {
+            connector,
+            pool: Some(pool),
+            idle: Mutex::default(),
+        }
     }
 
     pub async fn connect(url: &str) -> Result<Self, Error> {
-        let variable = |name: &str| std::env::var_os(name).map(|value| value.to_string_lossy().into_owned());
-        let database =
-            Self { connector: Connector::new(Settings::parse(url, variable)?), pool: None, idle: Mutex::default() };
+        let variable =
+            |name: &str| std::env::var_os(name).map(|value| value.to_string_lossy().into_owned());
+        let database = Self {
+            connector: Connector::new(Settings::parse(url, variable)?),
+            pool: None,
+            idle: Mutex::default(),
+        };
         let first = database.open().await?;
         database.idle().push(first);
         Ok(database)
     }
 
     pub(super) async fn open(&self) -> Result<Link, Error> {
-        let Some(pool) = &self.pool else { return Box::pin(self.connector.connect(&[])).await.map(Link::Own) };
+        let Some(pool) = &self.pool else {
+            return Box::pin(self.connector.connect(&[])).await.map(Link::Own);
+        };
         let cause = match tokio::time::timeout(Job::Read.timeout(), pool.acquire()).await {
             Ok(Ok(connection)) => return Ok(Link::Pooled(connection.detach())),
             Ok(Err(error)) => wrap(error).to_string(),
@@ -76,7 +86,8 @@ impl Runner for Postgres {
             Job::Read | Job::Write | Job::Walk => sql!("plan_by_index"),
             Job::Survey | Job::Bulk => sql!("plan_by_table"),
         };
-        job.in_time(self.send(sql!("begin", timeout = job.timeout().as_millis()) + plan + script)).await
+        job.in_time(self.send(sql!("begin", timeout = job.timeout().as_millis()) + plan + script))
+            .await
     }
 }
 

@@ -17,25 +17,52 @@ impl Dead for Postgres {
     }
 
     async fn count_dead(&self, selection: &Selection) -> Result<u64, Error> {
-        self.one(Job::Survey, &sql!("count_dead", selected = selected(selection))).await?.parse(0)
+        self.one(
+            Job::Survey,
+            &sql!("count_dead", selected = selected(selection)),
+        )
+        .await?
+        .parse(0)
     }
 
     async fn dead_ids(&self, selection: &Selection) -> Result<Vec<EventId>, Error> {
-        self.all(Job::Survey, &sql!("dead_ids", selected = selected(selection)), |row| row.parse(0)).await
+        self.all(
+            Job::Survey,
+            &sql!("dead_ids", selected = selected(selection)),
+            |row| row.parse(0),
+        )
+        .await
     }
 
     async fn dead_payload(&self, id: EventId) -> Result<Option<String>, Error> {
-        let payload = sql!("dead_payload", selected = selected(&Selection::Ids(vec![id])));
-        self.run(Job::Survey, &payload).await?.first().map(|row| row.parse(0)).transpose()
+        let payload = sql!(
+            "dead_payload",
+            selected = selected(&Selection::Ids(vec![id]))
+        );
+        self.run(Job::Survey, &payload)
+            .await?
+            .first()
+            .map(|row| row.parse(0))
+            .transpose()
     }
 
     async fn retry(&self, selection: &Selection) -> Result<u64, Error> {
         let retry = sql!("retry", selected = selected(selection));
-        self.one(Job::Bulk, &[sql!("lock_parked"), &retry, sql!("release")].concat()).await?.parse(0)
+        self.one(
+            Job::Bulk,
+            &[sql!("lock_parked"), &retry, sql!("release")].concat(),
+        )
+        .await?
+        .parse(0)
     }
 
     async fn undelivered(&self, ids: &[EventId]) -> Result<Vec<Undelivered>, Error> {
-        self.all(Job::Survey, &sql!("undelivered", ids = quoted(ids)), Undelivered::read).await
+        self.all(
+            Job::Survey,
+            &sql!("undelivered", ids = quoted(ids)),
+            Undelivered::read,
+        )
+        .await
     }
 
     async fn discard(&self, events: Option<&[Undelivered]>, reason: &str) -> Result<u64, Error> {
@@ -49,7 +76,12 @@ impl Dead for Postgres {
             None => sql!("is_parked").to_owned(),
         };
         let discard = sql!("discard", selected, reason = text(reason), EVENT_COLUMNS);
-        self.one(Job::Bulk, &[sql!("lock_parked"), &discard, sql!("release")].concat()).await?.parse(0)
+        self.one(
+            Job::Bulk,
+            &[sql!("lock_parked"), &discard, sql!("release")].concat(),
+        )
+        .await?
+        .parse(0)
     }
 }
 

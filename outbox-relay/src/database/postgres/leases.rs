@@ -17,13 +17,25 @@ impl Leases for Postgres {
             name = text(&request.name),
             lease_ms = request.length.as_millis(),
             standby = request.is_standby,
-            trouble = request.trouble.as_deref().map_or_else(|| "NULL".to_owned(), text),
+            trouble = request
+                .trouble
+                .as_deref()
+                .map_or_else(|| "NULL".to_owned(), text),
             wanted = request.wanted.cast_signed(),
         );
-        LeaseTable::read(&self.run(Job::Write, &[sql!("lock_leases"), &renew].concat()).await?)
+        LeaseTable::read(
+            &self
+                .run(Job::Write, &[sql!("lock_leases"), &renew].concat())
+                .await?,
+        )
     }
 
     async fn give_up_lease(&self, id: Uuid) -> Result<(), Error> {
-        self.run(Job::Write, &[sql!("lock_leases"), &sql!("give_up_lease", id)].concat()).await.map(drop)
+        self.run(
+            Job::Write,
+            &[sql!("lock_leases"), &sql!("give_up_lease", id)].concat(),
+        )
+        .await
+        .map(drop)
     }
 }

@@ -7,7 +7,9 @@ use async_trait::async_trait;
 use outbox_runtime::__private::EVENT_COLUMNS;
 
 use super::connection::{Postgres, text};
-use crate::database::queue::{Deletion, ParkedKeys, Queue, ScanRequest, ScanSummary, Scanned, Snapshot, Watermark};
+use crate::database::queue::{
+    Deletion, ParkedKeys, Queue, ScanRequest, ScanSummary, Scanned, Snapshot, Watermark,
+};
 use crate::database::record::last;
 use crate::database::script::{Job, Runner, list, sql};
 use crate::error::Error;
@@ -19,7 +21,11 @@ const FIRST_POSITION: i64 = 1 << 32;
 #[async_trait]
 impl Queue for Postgres {
     async fn watermark(&self) -> Result<Watermark, Error> {
-        Watermark::read(&last(&mut Job::Read.in_time(self.send(sql!("watermark").to_owned())).await?)?)
+        Watermark::read(&last(
+            &mut Job::Read
+                .in_time(self.send(sql!("watermark").to_owned()))
+                .await?,
+        )?)
     }
 
     async fn scan(&self, request: &ScanRequest, naming: &Arc<Naming>) -> Result<Scanned, Error> {
@@ -34,16 +40,29 @@ impl Queue for Postgres {
         );
         let mut rows = self.run(Job::Read, &scan).await?;
         let no_row = || Error::database("a scan gave no row");
-        let place = rows.iter().skip(2).position(|row| row.is_null(0)).ok_or_else(no_row)?;
+        let place = rows
+            .iter()
+            .skip(2)
+            .position(|row| row.is_null(0))
+            .ok_or_else(no_row)?;
         let statement = rows.remove(2 + place);
         let summary = ScanSummary {
-            watermark: Watermark { last: rows[0].parse(0)?, epoch: statement.parse(1)? },
-            open_writers: rows[1].text(0).split(',').filter_map(|xid| xid.parse().ok()).collect(),
+            watermark: Watermark {
+                last: rows[0].parse(0)?,
+                epoch: statement.parse(1)?,
+            },
+            open_writers: rows[1]
+                .text(0)
+                .split(',')
+                .filter_map(|xid| xid.parse().ok())
+                .collect(),
             snapshot: statement.parse(6)?,
             stopped_at: None,
         };
         if summary.watermark.last < FIRST_POSITION {
-            tracing::warn!("the outbox's sequences were reset, as by an upgrade; moving them past the stored events");
+            tracing::warn!(
+                "the outbox's sequences were reset, as by an upgrade; moving them past the stored events"
+            );
             self.run(Job::Survey, sql!("repair_sequences")).await?;
         }
         Scanned::read(summary, &rows[2..], request.limit, naming)
@@ -65,21 +84,37 @@ impl Queue for Postgres {
             script += sql!("snapshot");
         }
         if !deletion.published.is_empty() {
-            let versions = deletion.published.iter().map(|(name, version)| format!("({}, {version})", text(name)));
+            let versions = deletion
+                .published
+                .iter()
+                .map(|(name, version)| format!("({}, {version})", text(name)));
             script += &sql!("note_published", versions = list(versions));
         }
         if let Some(retention) = deletion.retention {
-            let pairs = receipts.clone().map(|receipt| format!("({}, {})", receipt.position, receipt.seq));
+            let pairs = receipts
+                .clone()
+                .map(|receipt| format!("({}, {})", receipt.position, receipt.seq));
             let seconds = format!("{:.3}", retention.as_secs_f64());
-            script += &sql!("retain", positions_and_seqs = list(pairs), seconds, EVENT_COLUMNS);
+            script += &sql!(
+                "retain",
+                positions_and_seqs = list(pairs),
+                seconds,
+                EVENT_COLUMNS
+            );
         }
         script += &sql!(
             "delete",
             has_seq = among("seq", receipts.clone().map(|receipt| receipt.seq).collect()),
-            has_position = among("position", receipts.clone().map(|receipt| receipt.position).collect()),
+            has_position = among(
+                "position",
+                receipts.clone().map(|receipt| receipt.position).collect()
+            ),
             ids = list(receipts.filter_map(|receipt| receipt.id)),
         );
-        self.run(Job::Write, &script).await?.first().map_or(Ok(Snapshot::default()), |row| row.parse(0))
+        self.run(Job::Write, &script)
+            .await?
+            .first()
+            .map_or(Ok(Snapshot::default()), |row| row.parse(0))
     }
 
     async fn park(&self, rejected: &[(Message, String)], blocks_key: bool) -> Result<(), Error> {
@@ -95,13 +130,23 @@ impl Queue for Postgres {
                 blocks_key
             );
         }
-        script += &sql!("dequeue_parked", positions = list(rejected.iter().map(|(message, _)| message.position())));
+        script += &sql!(
+            "dequeue_parked",
+            positions = list(rejected.iter().map(|(message, _)| message.position()))
+        );
         self.run(Job::Write, &script).await.map(drop)
     }
 
     async fn gone(&self, seqs: &[i64]) -> Result<HashSet<i64>, Error> {
-        let gone = sql!("gone", seqs = list(seqs.iter().map(|seq| format!("({seq})"))));
-        self.run(Job::Read, &gone).await?.iter().map(|row| row.parse(0)).collect()
+        let gone = sql!(
+            "gone",
+            seqs = list(seqs.iter().map(|seq| format!("({seq})")))
+        );
+        self.run(Job::Read, &gone)
+            .await?
+            .iter()
+            .map(|row| row.parse(0))
+            .collect()
     }
 
     async fn has_queued(&self) -> Result<bool, Error> {
@@ -115,9 +160,15 @@ fn among(column: &str, mut numbers: Vec<i64>) -> String {
     numbers.sort_unstable();
     match *numbers {
         [first, .., last] if last.abs_diff(first) < 2 * numbers.len() as u64 => {
-            let gaps = list(numbers.windows(2).flat_map(|pair| (pair[0]..pair[1]).skip(1)));
+            let gaps = list(
+                numbers
+                    .windows(2)
+                    .flat_map(|pair| (pair[0]..pair[1]).skip(1)),
+            );
             // As subqueries, the bounds are hidden from the planner: see scan.sql.
-            format!("{column} BETWEEN (SELECT {first}) AND (SELECT {last}) AND {column} <> ALL ('{{{gaps}}}')")
+            format!(
+                "{column} BETWEEN (SELECT {first}) AND (SELECT {last}) AND {column} <> ALL ('{{{gaps}}}')"
+            )
         }
         _ => format!("{column} = ANY ('{{{}}}')", list(numbers)),
     }
@@ -129,7 +180,10 @@ mod tests {
 
     #[test]
     fn a_range_leaves_out_exactly_the_numbers_that_were_not_given() {
-        assert_eq!(among("n", vec![9, 4, 5, 5, 8]), "n BETWEEN (SELECT 4) AND (SELECT 9) AND n <> ALL ('{6,7}')");
+        assert_eq!(
+            among("n", vec![9, 4, 5, 5, 8]),
+            "n BETWEEN (SELECT 4) AND (SELECT 9) AND n <> ALL ('{6,7}')"
+        );
         assert_eq!(among("n", vec![900, 4]), "n = ANY ('{4,900}')");
     }
 }

@@ -26,7 +26,8 @@ impl Schema for Postgres {
     }
 
     async fn missing_grants(&self) -> Result<Vec<String>, Error> {
-        self.all(Job::Read, sql!("missing_grants"), |row| row.parse(0)).await
+        self.all(Job::Read, sql!("missing_grants"), |row| row.parse(0))
+            .await
     }
 
     async fn later_schema(&self) -> Result<Option<String>, Error> {

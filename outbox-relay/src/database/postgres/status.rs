@@ -12,18 +12,26 @@ use crate::error::Error;
 #[async_trait]
 impl Survey for Postgres {
     async fn pending_types(&self) -> Result<Vec<PendingType>, Error> {
-        self.all(Job::Survey, sql!("pending_types"), PendingType::read).await
+        self.all(Job::Survey, sql!("pending_types"), PendingType::read)
+            .await
     }
 
     async fn next_events(&self) -> Result<Vec<PendingEvent>, Error> {
-        self.all(Job::Survey, sql!("next_events"), PendingEvent::read).await
+        self.all(Job::Survey, sql!("next_events"), PendingEvent::read)
+            .await
     }
 
     async fn live_relays(&self) -> Result<Vec<LiveRelay>, Error> {
-        self.all(Job::Read, sql!("live_relays"), LiveRelay::read).await
+        self.all(Job::Read, sql!("live_relays"), LiveRelay::read)
+            .await
     }
 
     async fn projections(&self) -> Result<Vec<ProjectionStatus>, Error> {
-        self.all(Job::Survey, ProjectionStatus::__query(Dialect::Postgres), projection).await
+        self.all(
+            Job::Survey,
+            ProjectionStatus::__query(Dialect::Postgres),
+            projection,
+        )
+        .await
     }
 }

@@ -16,7 +16,16 @@ impl Upkeep for Postgres {
     async fn release_vanished(&self) -> Result<bool, Error> {
         let found = self.any(Job::Read, sql!("has_vanished")).await?;
         if found {
-            self.run(Job::Bulk, &[sql!("lock_parked"), sql!("forget_vanished"), sql!("release")].concat()).await?;
+            self.run(
+                Job::Bulk,
+                &[
+                    sql!("lock_parked"),
+                    sql!("forget_vanished"),
+                    sql!("release"),
+                ]
+                .concat(),
+            )
+            .await?;
         }
         Ok(found)
     }
@@ -24,7 +33,8 @@ impl Upkeep for Postgres {
     async fn queue_unstamped(&self) -> Result<bool, Error> {
         let found = self.any(Job::Survey, sql!("has_unstamped")).await?;
         if found {
-            self.run(Job::Bulk, &[sql!("lock_parked"), sql!("stamp")].concat()).await?;
+            self.run(Job::Bulk, &[sql!("lock_parked"), sql!("stamp")].concat())
+                .await?;
         }
         Ok(found)
     }

@@ -19,24 +19,36 @@ impl Sqlite {
     }
 
     pub async fn connect(url: &str) -> Result<Self, Error> {
-        let options: SqliteConnectOptions =
-            url.parse().map_err(|error| Error::setting("the database URL", format!("cannot be parsed: {error}")))?;
+        let options: SqliteConnectOptions = url.parse().map_err(|error| {
+            Error::setting("the database URL", format!("cannot be parsed: {error}"))
+        })?;
         let database = format!("the SQLite file {}", options.get_filename().display());
         let pool = SqlitePool::connect_with(options.disable_statement_logging()).await;
-        pool.map(Self::new).map_err(|error| Error::Connect { database, cause: error.to_string() })
+        pool.map(Self::new).map_err(|error| Error::Connect {
+            database,
+            cause: error.to_string(),
+        })
     }
 }
 
 impl Runner for Sqlite {
     async fn run(&self, job: Job, script: &str) -> Result<Vec<Record>, Error> {
         let run = async {
-            let begin = if matches!(job, Job::Write | Job::Bulk) { "BEGIN IMMEDIATE" } else { "BEGIN" };
+            let begin = if matches!(job, Job::Write | Job::Bulk) {
+                "BEGIN IMMEDIATE"
+            } else {
+                "BEGIN"
+            };
             let mut tx = self.pool.begin_with(begin).await?;
             let rows = sqlx::raw_sql(AssertSqlSafe(script.to_owned())).fetch(&mut *tx);
-            let rows = rows.map_ok(|row| Record(Box::new(row))).try_collect().await?;
+            let rows = rows
+                .map_ok(|row| Record(Box::new(row)))
+                .try_collect()
+                .await?;
             tx.commit().await.map(|()| rows)
         };
-        job.in_time(async { run.await.map_err(|error| Error::driver(wrap(error))) }).await
+        job.in_time(async { run.await.map_err(|error| Error::driver(wrap(error))) })
+            .await
     }
 }
 

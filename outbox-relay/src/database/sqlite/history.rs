@@ -17,9 +17,17 @@ impl History for Sqlite {
             Table::Events => ("outbox_events", "stream_version"),
         };
         let by_stream = walk.table == Table::Events;
-        let key = if by_stream { "aggregatetype, aggregateid, stream_version" } else { number };
+        let key = if by_stream {
+            "aggregatetype, aggregateid, stream_version"
+        } else {
+            number
+        };
         let after = walk.after.iter().map(|last| match last.position() {
-            version if by_stream => format!("({key}) > ({}, {}, {version})", text(last.aggregate()), text(last.key())),
+            version if by_stream => format!(
+                "({key}) > ({}, {}, {version})",
+                text(last.aggregate()),
+                text(last.key())
+            ),
             position => format!("{key} > {position}"),
         });
         let page = sql!(
@@ -40,16 +48,27 @@ impl History for Sqlite {
     }
 
     async fn count_retained(&self, filter: &[Condition]) -> Result<u64, Error> {
-        self.one(Job::Bulk, &sql!("count_retained", condition = all_of(filter.iter().map(condition)))).await?.parse(0)
+        self.one(
+            Job::Bulk,
+            &sql!(
+                "count_retained",
+                condition = all_of(filter.iter().map(condition))
+            ),
+        )
+        .await?
+        .parse(0)
     }
 
     async fn published(&self) -> Result<Vec<Published>, Error> {
-        self.all(Job::Survey, sql!("published"), Published::read).await
+        self.all(Job::Survey, sql!("published"), Published::read)
+            .await
     }
 }
 
 fn all_of(conditions: impl Iterator<Item = String>) -> String {
-    conditions.fold("aggregatetype <> '$shredded'".to_owned(), |all, one| format!("{all} AND {one}"))
+    conditions.fold("aggregatetype <> '$shredded'".to_owned(), |all, one| {
+        format!("{all} AND {one}")
+    })
 }
 
 fn condition(condition: &Condition) -> String {

@@ -17,13 +17,18 @@ impl Leases for Sqlite {
             name = text(&request.name),
             lease_ms = request.length.as_millis(),
             standby = request.is_standby,
-            trouble = request.trouble.as_deref().map_or_else(|| "NULL".to_owned(), text),
+            trouble = request
+                .trouble
+                .as_deref()
+                .map_or_else(|| "NULL".to_owned(), text),
             wanted = request.wanted.cast_signed(),
         );
         LeaseTable::read(&self.run(Job::Write, &renew).await?)
     }
 
     async fn give_up_lease(&self, id: Uuid) -> Result<(), Error> {
-        self.run(Job::Write, &sql!("give_up_lease", id)).await.map(drop)
+        self.run(Job::Write, &sql!("give_up_lease", id))
+            .await
+            .map(drop)
     }
 }

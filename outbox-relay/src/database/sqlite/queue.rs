@@ -7,7 +7,9 @@ use async_trait::async_trait;
 use outbox_runtime::__private::EVENT_COLUMNS;
 
 use super::connection::{Sqlite, event_columns, text};
-use crate::database::queue::{Deletion, ParkedKeys, Queue, ScanRequest, ScanSummary, Scanned, Snapshot, Watermark};
+use crate::database::queue::{
+    Deletion, ParkedKeys, Queue, ScanRequest, ScanSummary, Scanned, Snapshot, Watermark,
+};
 use crate::database::script::{Job, Runner, list, sql};
 use crate::error::Error;
 use crate::message::{Message, Naming};
@@ -31,13 +33,20 @@ impl Queue for Sqlite {
             columns = event_columns(),
         );
         let rows = self.run(Job::Read, &scan).await?;
-        let (watermark, events) = rows.split_first().ok_or_else(|| Error::database("a scan gave no row"))?;
-        let summary = ScanSummary { watermark: Watermark::read(watermark)?, ..ScanSummary::default() };
+        let (watermark, events) = rows
+            .split_first()
+            .ok_or_else(|| Error::database("a scan gave no row"))?;
+        let summary = ScanSummary {
+            watermark: Watermark::read(watermark)?,
+            ..ScanSummary::default()
+        };
         Scanned::read(summary, events, request.limit, naming)
     }
 
     async fn set_aside(&self, positions: &[i64]) -> Result<bool, Error> {
-        self.run(Job::Write, &sql!("set_aside", positions = list(positions))).await.map(|_| true)
+        self.run(Job::Write, &sql!("set_aside", positions = list(positions)))
+            .await
+            .map(|_| true)
     }
 
     async fn parked_keys(&self, limit: usize) -> Result<ParkedKeys, Error> {
@@ -47,30 +56,55 @@ impl Queue for Sqlite {
     async fn delete(&self, deletion: &Deletion) -> Result<Snapshot, Error> {
         let (receipts, mut script) = (deletion.receipts.iter(), String::new());
         if !deletion.published.is_empty() {
-            let versions = deletion.published.iter().map(|(name, version)| format!("({}, {version})", text(name)));
+            let versions = deletion
+                .published
+                .iter()
+                .map(|(name, version)| format!("({}, {version})", text(name)));
             script += &sql!("note_published", versions = list(versions));
         }
         if let Some(retention) = deletion.retention {
-            let pairs = receipts.clone().map(|receipt| format!("({}, {})", receipt.position, receipt.seq));
+            let pairs = receipts
+                .clone()
+                .map(|receipt| format!("({}, {})", receipt.position, receipt.seq));
             let seconds = format!("{:.3}", retention.as_secs_f64());
-            script += &sql!("retain", positions_and_seqs = list(pairs), seconds, EVENT_COLUMNS);
+            script += &sql!(
+                "retain",
+                positions_and_seqs = list(pairs),
+                seconds,
+                EVENT_COLUMNS
+            );
         }
         script += &sql!("delete", seqs = list(receipts.map(|receipt| receipt.seq)));
-        self.run(Job::Write, &script).await.map(|_| Snapshot::default())
+        self.run(Job::Write, &script)
+            .await
+            .map(|_| Snapshot::default())
     }
 
     async fn park(&self, rejected: &[(Message, String)], blocks_key: bool) -> Result<(), Error> {
         let mut script = String::new();
         for (message, reason) in rejected {
             let receipt = message.0.receipt;
-            script += &sql!("park", seq = receipt.seq, id = message.id(), reason = text(reason), blocks_key);
+            script += &sql!(
+                "park",
+                seq = receipt.seq,
+                id = message.id(),
+                reason = text(reason),
+                blocks_key
+            );
         }
         self.run(Job::Write, &script).await.map(drop)
     }
 
     async fn gone(&self, seqs: &[i64]) -> Result<HashSet<i64>, Error> {
-        let gone = sql!("gone", seqs = list(seqs.iter().map(|seq| format!("({seq})"))));
-        self.run(Job::Read, &gone).await?.iter().map(|row| row.parse(0)).collect()
+        let gone = sql!(
+            "gone",
+            seqs = list(seqs.iter().map(|seq| format!("({seq})")))
+        );
+        self.run(Job::Read, &gone)
+            .await?
+            .iter()
+            .map(|row| row.parse(0))
+            .collect()
     }
 
     async fn has_queued(&self) -> Result<bool, Error> {

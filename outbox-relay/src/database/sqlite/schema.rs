@@ -16,7 +16,11 @@ impl Schema for Sqlite {
     }
 
     async fn migrate(&self) -> Result<Vec<Migration>, Error> {
-        let mut connection = self.pool.acquire().await.map_err(|error| MigrateError::from(wrap(error)))?;
+        let mut connection = self
+            .pool
+            .acquire()
+            .await
+            .map_err(|error| MigrateError::from(wrap(error)))?;
         Ok(upgrade(&mut *connection).await?)
     }
 

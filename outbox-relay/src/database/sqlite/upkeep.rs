@@ -16,7 +16,11 @@ impl Upkeep for Sqlite {
     async fn release_vanished(&self) -> Result<bool, Error> {
         let found = self.any(Job::Read, sql!("has_vanished")).await?;
         if found {
-            self.run(Job::Bulk, &[sql!("forget_vanished"), sql!("release")].concat()).await?;
+            self.run(
+                Job::Bulk,
+                &[sql!("forget_vanished"), sql!("release")].concat(),
+            )
+            .await?;
         }
         Ok(found)
     }

@@ -28,32 +28,65 @@ pub(super) struct Webhook {
 
 impl Webhook {
     pub fn new(address: &mut Address) -> Result<Self, AddressError> {
-        let url = address.url.parse().map_err(|error| address.error(format!("is not a URL: {error}")))?;
+        let url = address
+            .url
+            .parse()
+            .map_err(|error| address.error(format!("is not a URL: {error}")))?;
         let mut headers = HeaderMap::new();
-        let given: Vec<_> = address.options.extract_if(.., |name, _| name.starts_with("header.")).collect();
+        let given: Vec<_> = address
+            .options
+            .extract_if(.., |name, _| name.starts_with("header."))
+            .collect();
         for (option, value) in given {
-            let (Ok(name), Ok(mut value)) =
-                (option["header.".len()..].parse::<HeaderName>(), value.parse::<HeaderValue>())
-            else {
-                return Err(address.error(format!("has an option `{}` that is not a valid header", printable(&option))));
+            let (Ok(name), Ok(mut value)) = (
+                option["header.".len()..].parse::<HeaderName>(),
+                value.parse::<HeaderValue>(),
+            ) else {
+                return Err(address.error(format!(
+                    "has an option `{}` that is not a valid header",
+                    printable(&option)
+                )));
             };
             value.set_sensitive(true);
             headers.insert(name, value);
         }
-        let signer = address.options.remove("signing_secret").map(|secrets| Signer::new(&secrets));
-        let signer = signer.transpose().map_err(|problem| address.error(problem))?;
-        if let Some(name) = signature::HEADERS.iter().find(|name| signer.is_some() && headers.contains_key(**name)) {
-            return Err(address.error(format!("has `header.{name}`, which `signing_secret` sets: remove one")));
+        let signer = address
+            .options
+            .remove("signing_secret")
+            .map(|secrets| Signer::new(&secrets));
+        let signer = signer
+            .transpose()
+            .map_err(|problem| address.error(problem))?;
+        if let Some(name) = signature::HEADERS
+            .iter()
+            .find(|name| signer.is_some() && headers.contains_key(**name))
+        {
+            return Err(address.error(format!(
+                "has `header.{name}`, which `signing_secret` sets: remove one"
+            )));
         }
         let client = client(address.tls, address.tls_files()?, address.timeout()?);
-        let client = client.map_err(|error| address.error(format!("cannot be set up: {}", describe(error))))?;
-        Ok(Self { client, url, headers, signer, pause: Pause::default() })
+        let client = client
+            .map_err(|error| address.error(format!("cannot be set up: {}", describe(error))))?;
+        Ok(Self {
+            client,
+            url,
+            headers,
+            signer,
+            pause: Pause::default(),
+        })
     }
 
     async fn post(&self, message: &Message) -> Result<(), Failure> {
         self.pause.check()?;
-        let mut request = self.client.post(self.url.clone()).body(message.0.payload.clone());
-        for (name, value) in message.headers().filter(|(name, _)| !self.is_a_credential(name)) {
+        let mut request = self
+            .client
+            .post(self.url.clone())
+            .body(message.0.payload.clone());
+        for (name, value) in message
+            .headers()
+            .filter(|(name, _)| !self.is_a_credential(name))
+        {
             request = request.header(&*name, value.as_bytes());
         }
         if let Some(signer) = &self.signer {
@@ -76,9 +109,10 @@ impl Webhook {
         }
         match status.as_u16() {
             200..300 => Ok(()),
-            400 | 413 | 414 | 415 | 422 | 431 => {
-                Err(Failure::rejection(format_args!("HTTP {status}: {}", String::from_utf8_lossy(&body))))
-            }
+            400 | 413 | 414 | 415 | 422 | 431 => Err(Failure::rejection(format_args!(
+                "HTTP {status}: {}",
+                String::from_utf8_lossy(&body)
+            ))),
             _ => Err(Failure::outage(format_args!("HTTP {status}"))),
         }
     }
@@ -99,14 +133,29 @@ impl Transport for Webhook {
 
 fn client(tls: bool, files: TlsFiles, timeout: Duration) -> reqwest::Result<Client> {
     // After a redirect a POST becomes a GET, whose success would confirm an event that nobody has received.
-    let mut client = Client::builder().redirect(redirect::Policy::none()).timeout(timeout);
+    let mut client = Client::builder()
+        .redirect(redirect::Policy::none())
+        .timeout(timeout);
     client = client.user_agent(concat!("outbox-relay/", env!("CARGO_PKG_VERSION")));
     if let Some(identity) = files.identity {
-        client =
-            client.identity(Identity::from_pem([identity.certificate.text, identity.key.text].join("\n").as_bytes())?);
+        client = client.identity(Identity::from_pem(
+            [identity.certificate.text, identity.key.text]
+                .join("\n")
+                .as_bytes(),
+        )?);
     }
-    let roots = Certificate::from_pem_bundle(files.authorities.map(|pem| pem.text).unwrap_or_default().as_bytes())?;
-    if tls { client.tls_certs_merge(roots).build() } else { client.tls_certs_only([]).build() }
+    let roots = Certificate::from_pem_bundle(
+        files
+            .authorities
+            .map(|pem| pem.text)
+            .unwrap_or_default()
+            .as_bytes(),
+    )?;
+    if tls {
+        client.tls_certs_merge(roots).build()
+    } else {
+        client.tls_certs_only([]).build()
+    }
 }
 
 fn describe(error: reqwest::Error) -> String {

@@ -26,11 +26,24 @@ impl Pause {
 
     /// Starts or extends the pause, and fails, if this answer asks for one.
     pub fn heed(&self, status: StatusCode, headers: &HeaderMap) -> Result<(), Failure> {
-        let is_busy = matches!(status, StatusCode::TOO_MANY_REQUESTS | StatusCode::SERVICE_UNAVAILABLE);
-        let Some(wait) = is_busy.then(|| wait(headers, SystemTime::now())).flatten() else { return Ok(()) };
-        let failure = Failure::outage(format_args!("HTTP {status} with Retry-After: sending nothing for {wait:.0?}"));
-        let (until, mut pause) = (Instant::now() + wait, self.0.lock().unwrap_or_else(PoisonError::into_inner));
-        let failure = Failure { paused_until: Some(until), ..failure };
+        let is_busy = matches!(
+            status,
+            StatusCode::TOO_MANY_REQUESTS | StatusCode::SERVICE_UNAVAILABLE
+        );
+        let Some(wait) = is_busy.then(|| wait(headers, SystemTime::now())).flatten() else {
+            return Ok(());
+        };
+        let failure = Failure::outage(format_args!(
+            "HTTP {status} with Retry-After: sending nothing for {wait:.0?}"
+        ));
+        let (until, mut pause) = (
+            Instant::now() + wait,
+            self.0.lock().unwrap_or_else(PoisonError::into_inner),
+        );
+        let failure = Failure {
+            paused_until: Some(until),
+            ..failure
+        };
         if pause.as_ref().is_none_or(|(earlier, _)| *earlier < until) {
             *pause = Some((until, failure.clone()));
         }
@@ -45,7 +58,9 @@ fn wait(headers: &HeaderMap, now: SystemTime) -> Option<Duration> {
         text.parse().map_or(LONGEST, Duration::from_secs)
     } else {
         // By the receiver's own clock, which may differ from this one.
-        date(RETRY_AFTER)?.duration_since(date(DATE).unwrap_or(now)).ok()?
+        date(RETRY_AFTER)?
+            .duration_since(date(DATE).unwrap_or(now))
+            .ok()?
     };
     Some(wait.min(LONGEST))
 }
@@ -62,14 +77,23 @@ mod tests {
             ("86400", "", Some(300)),
             ("99999999999999999999999", "", Some(300)),
             ("Sun, 06 Nov 1994 08:00:30 GMT", "", Some(30)),
-            ("Sun, 06 Nov 1994 07:00:30 GMT", "Sun, 06 Nov 1994 07:00:10 GMT", Some(20)),
+            (
+                "Sun, 06 Nov 1994 07:00:30 GMT",
+                "Sun, 06 Nov 1994 07:00:10 GMT",
+                Some(20),
+            ),
             ("Sun, 06 Nov 1994 07:00:30 GMT", "", None),
             ("Mon, 07 Nov 1994 08:00:00 GMT", "", Some(300)),
             ("-1", "", None),
             ("", "", None),
         ] {
-            let headers = [(RETRY_AFTER, retry_after), (DATE, date)].map(|(name, text)| (name, text.parse().unwrap()));
-            assert_eq!(wait(&headers.into_iter().collect(), now), seconds.map(Duration::from_secs), "{retry_after}");
+            let headers = [(RETRY_AFTER, retry_after), (DATE, date)]
+                .map(|(name, text)| (name, text.parse().unwrap()));
+            assert_eq!(
+                wait(&headers.into_iter().collect(), now),
+                seconds.map(Duration::from_secs),
+                "{retry_after}"
+            );
         }
     }
 }

@@ -55,37 +55,62 @@ type Batch = Vec<(Message, Reply)>;
 
 impl RabbitMq {
     pub fn new(address: &mut Address) -> Result<Self, AddressError> {
-        let exchange = address.options.remove("exchange").unwrap_or_else(|| "amq.topic".to_owned());
-        let exchange =
-            ShortString::try_new(exchange).map_err(|_| address.error("has an exchange name past 255 bytes"))?;
+        let exchange = address
+            .options
+            .remove("exchange")
+            .unwrap_or_else(|| "amq.topic".to_owned());
+        let exchange = ShortString::try_new(exchange)
+            .map_err(|_| address.error("has an exchange name past 255 bytes"))?;
         let timeout = address.timeout()?;
-        let broker = Broker { connector: Connector::new(address, timeout)?, exchange, timeout, link: Link::default() };
-        Ok(Self { broker: Arc::new(broker), routes: Mutex::default() })
+        let broker = Broker {
+            connector: Connector::new(address, timeout)?,
+            exchange,
+            timeout,
+            link: Link::default(),
+        };
+        Ok(Self {
+            broker: Arc::new(broker),
+            routes: Mutex::default(),
+        })
     }
 }
 
 impl Transport for RabbitMq {
     fn send<'a>(&'a self, run: &'a [Message]) -> Sending<'a> {
         let mut routes = self.routes.lock().unwrap_or_else(PoisonError::into_inner);
-        let route = routes.entry(run[0].aggregate().into()).or_insert_with(Batcher::new);
-        Box::pin(outcome(route.send(run[0].clone(), |batches| Route::new(Arc::clone(&self.broker), batches).serve())))
+        let route = routes
+            .entry(run[0].aggregate().into())
+            .or_insert_with(Batcher::new);
+        Box::pin(outcome(route.send(run[0].clone(), |batches| {
+            Route::new(Arc::clone(&self.broker), batches).serve()
+        })))
     }
 }
 
 impl Route {
     fn new(broker: Arc<Broker>, batches: Batches<Message>) -> Self {
-        Self { broker, batches, channel: None, throttle: Throttle::new(), taken_late: HashMap::new() }
+        Self {
+            broker,
+            batches,
+            channel: None,
+            throttle: Throttle::new(),
+            taken_late: HashMap::new(),
+        }
     }
 
     async fn serve(mut self) {
         loop {
             // A broker allows only so many channels.
-            let Ok(batch) = tokio::time::timeout(Duration::from_secs(60), self.batches.next()).await else {
+            let Ok(batch) =
+                tokio::time::timeout(Duration::from_secs(60), self.batches.next()).await
+            else {
                 self.channel = None;
                 continue;
             };
             let Some(mut batch) = batch else { return };
-            for (_, reply) in batch.extract_if(.., |(message, _)| self.taken_late.remove(&row(message)).is_some()) {
+            for (_, reply) in batch.extract_if(.., |(message, _)| {
+                self.taken_late.remove(&row(message)).is_some()
+            }) {
                 let _ = reply.send(Ok(()));
             }
             while !batch.is_empty() {
@@ -102,16 +127,27 @@ impl Route {
         if allowed == 0 {
             return Err(Failure::outage(FULL));
         }
-        let connection = self.broker.link.get(|| self.broker.connector.connect()).await.map_err(Failure::outage)?;
+        let connection = self
+            .broker
+            .link
+            .get(|| self.broker.connector.connect())
+            .await
+            .map_err(Failure::outage)?;
         if let Some(reason) = connection.alarm() {
             return Err(blocked(&reason));
         }
         let frame_max = connection.amqp.configuration().frame_max();
         for (_, reply) in batch.extract_if(.., |(message, _)| !fits_a_frame(message, frame_max)) {
-            let reason = format!("its headers are past the connection's `frame_max` of {frame_max} bytes: raise that");
+            let reason = format!(
+                "its headers are past the connection's `frame_max` of {frame_max} bytes: raise that"
+            );
             let _ = reply.send(Err(Failure::rejection(reason)));
         }
-        let messages: Vec<_> = batch.iter().take(allowed).map(|(message, _)| message.clone()).collect();
+        let messages: Vec<_> = batch
+            .iter()
+            .take(allowed)
+            .map(|(message, _)| message.clone())
+            .collect();
         if messages.is_empty() {
             return Ok(());
         }
@@ -135,12 +171,20 @@ impl Route {
             },
         };
 
-        let (now, count) = (Instant::now(), |kind| answers.iter().filter(|answer| **answer == kind).count());
-        self.throttle.answered(count(Answer::Taken), count(Answer::Refused), now);
+        let (now, count) = (Instant::now(), |kind| {
+            answers.iter().filter(|answer| **answer == kind).count()
+        });
+        self.throttle
+            .answered(count(Answer::Taken), count(Answer::Refused), now);
         if batch.is_empty() {
-            self.taken_late.retain(|_, at| now.duration_since(*at) < REMEMBER);
-            let taken = messages.iter().zip(answers).filter(|(_, answer)| *answer == Answer::Taken);
-            self.taken_late.extend(taken.map(|(message, _)| (row(message), now)));
+            self.taken_late
+                .retain(|_, at| now.duration_since(*at) < REMEMBER);
+            let taken = messages
+                .iter()
+                .zip(answers)
+                .filter(|(_, answer)| *answer == Answer::Taken);
+            self.taken_late
+                .extend(taken.map(|(message, _)| (row(message), now)));
             return Ok(());
         }
         for ((message, reply), answer) in batch.drain(..messages.len()).zip(answers) {
@@ -162,7 +206,9 @@ impl Broker {
                 Some(channel) => channel,
                 None => {
                     let channel = connection.amqp.create_channel().await?;
-                    channel.confirm_select(ConfirmSelectOptions::default()).await?;
+                    channel
+                        .confirm_select(ConfirmSelectOptions::default())
+                        .await?;
                     channel
                 }
             };
@@ -174,7 +220,9 @@ impl Broker {
         if outcome.is_none() || !connection.amqp.status().connected() {
             self.link.reset(connection).await;
         }
-        outcome.ok_or_else(|| Failure::timeout(self.timeout))?.map_err(Failure::outage)
+        outcome
+            .ok_or_else(|| Failure::timeout(self.timeout))?
+            .map_err(Failure::outage)
     }
 
     fn outcome(&self, message: &Message, answer: Answer) -> Result<(), Failure> {
@@ -194,12 +242,18 @@ fn fail(batch: &mut Batch, failure: &Failure) {
     let limit = size_limit(&failure.reason);
     for (message, reply) in batch.drain(..) {
         let is_too_large = limit.is_some_and(|limit| message.payload().len() > limit);
-        let _ = reply.send(Err(if is_too_large { Failure::rejection(failure) } else { failure.clone() }));
+        let _ = reply.send(Err(if is_too_large {
+            Failure::rejection(failure)
+        } else {
+            failure.clone()
+        }));
     }
 }
 
 fn blocked(reason: &str) -> Failure {
-    Failure::outage(format_args!("the broker has blocked publishers ({reason}): clear its alarm"))
+    Failure::outage(format_args!(
+        "the broker has blocked publishers ({reason}): clear its alarm"
+    ))
 }
 
 /// A replay has the same id, and another number.

@@ -26,31 +26,55 @@ pub(super) async fn publish(
     exchange: &ShortString,
     messages: &[Message],
 ) -> lapin::Result<Vec<Answer>> {
-    let (topic, options) = (messages[0].topic(), BasicPublishOptions { mandatory: true, ..Default::default() });
+    let (topic, options) = (
+        messages[0].topic(),
+        BasicPublishOptions {
+            mandatory: true,
+            ..Default::default()
+        },
+    );
     let sends = messages.iter().map(|message| async {
         let (exchange, key) = (exchange.clone(), topic.as_str().into());
-        channel.basic_publish(exchange, key, options, message.payload(), properties(message)).await?.await
+        channel
+            .basic_publish(
+                exchange,
+                key,
+                options,
+                message.payload(),
+                properties(message),
+            )
+            .await?
+            .await
     });
     let mut confirms = futures_util::future::join_all(sends).await;
     // Later messages fail only with "the channel is closed", so the broker's own error comes first.
-    if let Some(index) = confirms.iter().position(|confirm| confirm.as_ref().is_err_and(lapin::Error::is_amqp_error)) {
+    if let Some(index) = confirms
+        .iter()
+        .position(|confirm| confirm.as_ref().is_err_and(lapin::Error::is_amqp_error))
+    {
         confirms.swap(0, index);
     }
     let confirms = confirms.into_iter().collect::<lapin::Result<Vec<_>>>()?;
     let acknowledged: Vec<bool> = confirms.iter().map(Confirmation::is_ack).collect();
-    let returned =
-        confirms.into_iter().filter_map(Confirmation::take_message).chain(channel.wait_for_confirms().await?);
-    let returned: HashSet<_> =
-        returned.filter_map(|message| Some(message.properties.message_id().as_ref()?.to_string())).collect();
-    let answers = messages.iter().zip(acknowledged).map(|(message, acknowledged)| {
-        if !returned.is_empty() && returned.contains(&message.id().to_string()) {
-            Answer::Unroutable
-        } else if acknowledged {
-            Answer::Taken
-        } else {
-            Answer::Refused
-        }
-    });
+    let returned = confirms
+        .into_iter()
+        .filter_map(Confirmation::take_message)
+        .chain(channel.wait_for_confirms().await?);
+    let returned: HashSet<_> = returned
+        .filter_map(|message| Some(message.properties.message_id().as_ref()?.to_string()))
+        .collect();
+    let answers = messages
+        .iter()
+        .zip(acknowledged)
+        .map(|(message, acknowledged)| {
+            if !returned.is_empty() && returned.contains(&message.id().to_string()) {
+                Answer::Unroutable
+            } else if acknowledged {
+                Answer::Taken
+            } else {
+                Answer::Refused
+            }
+        });
     Ok(answers.collect())
 }
 
@@ -67,7 +91,8 @@ pub(super) fn fits_a_frame(message: &Message, frame_max: u32) -> bool {
 /// Reads "message size 9 is larger than configured max size 8". The broker does not say which message it means.
 pub(super) fn size_limit(error: &str) -> Option<usize> {
     let (_, rest) = error.split_once("is larger than")?;
-    rest.split(|character: char| !character.is_ascii_digit()).find_map(|number| number.parse().ok())
+    rest.split(|character: char| !character.is_ascii_digit())
+        .find_map(|number| number.parse().ok())
 }
 
 /// Names fit a short string: the relay and the table limit them.

@@ -18,12 +18,20 @@ pub(super) struct Throttle {
 
 impl Throttle {
     pub fn new() -> Self {
-        Self { window: usize::MAX, refusals: 0, paused_until: None }
+        Self {
+            window: usize::MAX,
+            refusals: 0,
+            paused_until: None,
+        }
     }
 
     /// How many messages may go at once.
     pub fn allowance(&self, now: Instant) -> usize {
-        if self.paused_until.is_some_and(|until| now < until) { 0 } else { self.window }
+        if self.paused_until.is_some_and(|until| now < until) {
+            0
+        } else {
+            self.window
+        }
     }
 
     pub fn answered(&mut self, taken: usize, refused: usize, now: Instant) {

@@ -15,7 +15,11 @@ impl Enqueue for Postgres {
     fn insert_one<'a>(&self, driver: &'a mut dyn Driver, row: &Row) -> Pending<'a, u64> {
         // With its partition given, the server neither checks the row again nor hashes its key.
         let partition = key_hash(row.aggregate(), row.key()) % 64;
-        let parameters: Vec<_> = row.parameters().into_iter().chain([partition.to_string()]).collect();
+        let parameters: Vec<_> = row
+            .parameters()
+            .into_iter()
+            .chain([partition.to_string()])
+            .collect();
         execute(driver, sql!("insert_checked"), parameters)
     }
 

@@ -9,8 +9,17 @@ use crate::driver::{Driver, Pending};
 use crate::id::EventId;
 
 impl Claims for Postgres {
-    fn insert_claim<'a>(&self, driver: &'a mut dyn Driver, consumer: &str, id: EventId) -> Pending<'a, u64> {
-        execute(driver, sql!("insert_claim"), [consumer.to_owned(), id.to_string()])
+    fn insert_claim<'a>(
+        &self,
+        driver: &'a mut dyn Driver,
+        consumer: &str,
+        id: EventId,
+    ) -> Pending<'a, u64> {
+        execute(
+            driver,
+            sql!("insert_claim"),
+            [consumer.to_owned(), id.to_string()],
+        )
     }
 
     fn time_ago<'a>(&self, driver: &'a mut dyn Driver, age: Duration) -> Pending<'a, Timestamp> {
@@ -24,6 +33,10 @@ impl Claims for Postgres {
         until: &Timestamp,
         limit: u64,
     ) -> Pending<'a, u64> {
-        execute(driver, sql!("delete_claims"), [consumer.to_owned(), until.0.clone(), limit.to_string()])
+        execute(
+            driver,
+            sql!("delete_claims"),
+            [consumer.to_owned(), until.0.clone(), limit.to_string()],
+        )
     }
 }

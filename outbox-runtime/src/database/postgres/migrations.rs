@@ -13,7 +13,14 @@ impl Migrations for Postgres {
     }
 
     fn history<'a>(&self, connection: &'a mut dyn Scripts) -> Pending<'a, History> {
-        read_history(connection, [sql!("history_tables"), sql!("base_versions"), sql!("additive_versions")])
+        read_history(
+            connection,
+            [
+                sql!("history_tables"),
+                sql!("base_versions"),
+                sql!("additive_versions"),
+            ],
+        )
     }
 
     fn is_owner<'a>(&self, connection: &'a mut dyn Scripts) -> Pending<'a, bool> {
@@ -23,7 +30,10 @@ impl Migrations for Postgres {
     fn is_forbidden(&self, error: &DatabaseError) -> bool {
         const INSUFFICIENT_PRIVILEGE: &str = "42501";
         const READ_ONLY_TRANSACTION: &str = "25006";
-        matches!(error.code(), Some(INSUFFICIENT_PRIVILEGE | READ_ONLY_TRANSACTION))
+        matches!(
+            error.code(),
+            Some(INSUFFICIENT_PRIVILEGE | READ_ONLY_TRANSACTION)
+        )
     }
 
     fn begin_statement(&self) -> &'static str {

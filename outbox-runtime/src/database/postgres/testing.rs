@@ -11,6 +11,11 @@ impl Enqueued for Postgres {
     }
 
     fn enqueued<'a>(&self, driver: &'a mut dyn Driver, since: Since) -> Pending<'a, Vec<Event>> {
-        query(driver, sql!("enqueued"), [since.seq.to_string(), since.transaction], Event::read)
+        query(
+            driver,
+            sql!("enqueued"),
+            [since.seq.to_string(), since.transaction],
+            Event::read,
+        )
     }
 }

@@ -13,7 +13,14 @@ impl Migrations for Sqlite {
     }
 
     fn history<'a>(&self, connection: &'a mut dyn Scripts) -> Pending<'a, History> {
-        read_history(connection, [sql!("history_tables"), sql!("base_versions"), sql!("additive_versions")])
+        read_history(
+            connection,
+            [
+                sql!("history_tables"),
+                sql!("base_versions"),
+                sql!("additive_versions"),
+            ],
+        )
     }
 
     /// There are no roles.
@@ -24,7 +31,10 @@ impl Migrations for Sqlite {
     fn is_forbidden(&self, error: &DatabaseError) -> bool {
         const READONLY: u32 = 8;
         // The low byte of an extended result code is the primary one.
-        error.code().and_then(|code| code.parse::<u32>().ok()).is_some_and(|code| code & 0xff == READONLY)
+        error
+            .code()
+            .and_then(|code| code.parse::<u32>().ok())
+            .is_some_and(|code| code & 0xff == READONLY)
     }
 
     fn begin_statement(&self) -> &'static str {

@@ -10,7 +10,13 @@ use crate::error::Error;
 #[async_trait]
 impl Applied for Postgres<'_> {
     fn statements(&self) -> &'static Statements {
-        statements!(lock_applied, set_applied, is_applied, has_reached, delete_applied)
+        statements!(
+            lock_applied,
+            set_applied,
+            is_applied,
+            has_reached,
+            delete_applied
+        )
     }
 
     async fn lock_all_applied(&mut self) -> Result<(), Error> {

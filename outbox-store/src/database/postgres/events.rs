@@ -14,14 +14,23 @@ impl Events for Postgres<'_> {
         statements!(stream_version, stream_page, log_page, payloads)
     }
 
-    async fn append(&mut self, stream: Stream<'_>, expected: u64, rows: Vec<[String; 8]>) -> Result<bool, Error> {
+    async fn append(
+        &mut self,
+        stream: Stream<'_>,
+        expected: u64,
+        rows: Vec<[String; 8]>,
+    ) -> Result<bool, Error> {
         let mut parameters = append_parameters(stream, expected);
         if let [[id, _aggregate, _key, rest @ ..]] = rows.as_slice() {
             parameters.extend([id].into_iter().chain(rest).cloned());
             return Ok(self.0.execute(sql!(append_one), &parameters).await? > 0);
         }
         parameters.push(serde_json::Value::from_iter(rows).to_string());
-        Ok(!self.0.query(sql!(append_many), &parameters).await?.is_empty())
+        Ok(!self
+            .0
+            .query(sql!(append_many), &parameters)
+            .await?
+            .is_empty())
     }
 
     async fn head(&mut self) -> Result<u64, Error> {
@@ -29,7 +38,10 @@ impl Events for Postgres<'_> {
         const BATCH: u64 = 5000;
         let mut has_assigned_all = false;
         loop {
-            let [last, without_position] = rows(self.0, sql!(head), &[]).await?.pop().ok_or(Error::Damaged)?;
+            let [last, without_position] = rows(self.0, sql!(head), &[])
+                .await?
+                .pop()
+                .ok_or(Error::Damaged)?;
             if has_assigned_all || without_position == "0" {
                 return parse(&last);
             }

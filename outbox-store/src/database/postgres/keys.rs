@@ -24,6 +24,10 @@ impl Keys for Postgres<'_> {
     }
 
     async fn shred_key(&mut self, subject: &str) -> Result<(), Error> {
-        Ok(self.0.execute(sql!(shred_key), &texts![subject]).await.map(drop)?)
+        Ok(self
+            .0
+            .execute(sql!(shred_key), &texts![subject])
+            .await
+            .map(drop)?)
     }
 }

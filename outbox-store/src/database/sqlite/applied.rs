@@ -10,7 +10,13 @@ use crate::error::Error;
 #[async_trait]
 impl Applied for Sqlite<'_> {
     fn statements(&self) -> &'static Statements {
-        statements!(lock_applied, set_applied, is_applied, has_reached, delete_applied)
+        statements!(
+            lock_applied,
+            set_applied,
+            is_applied,
+            has_reached,
+            delete_applied
+        )
     }
 
     /// The transaction has the only write lock.

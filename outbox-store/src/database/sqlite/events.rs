@@ -14,7 +14,12 @@ impl Events for Sqlite<'_> {
         statements!(stream_version, stream_page, log_page, payloads)
     }
 
-    async fn append(&mut self, stream: Stream<'_>, expected: u64, rows: Vec<[String; 8]>) -> Result<bool, Error> {
+    async fn append(
+        &mut self,
+        stream: Stream<'_>,
+        expected: u64,
+        rows: Vec<[String; 8]>,
+    ) -> Result<bool, Error> {
         let mut parameters = append_parameters(stream, expected);
         parameters.push(serde_json::Value::from_iter(rows).to_string());
         Ok(self.0.execute(sql!(append), &parameters).await? > 0)
@@ -22,7 +27,10 @@ impl Events for Sqlite<'_> {
 
     /// Rows have their positions from the start.
     async fn head(&mut self) -> Result<u64, Error> {
-        let [last] = rows(self.0, sql!(head), &[]).await?.pop().ok_or(Error::Damaged)?;
+        let [last] = rows(self.0, sql!(head), &[])
+            .await?
+            .pop()
+            .ok_or(Error::Damaged)?;
         parse(&last)
     }
 }

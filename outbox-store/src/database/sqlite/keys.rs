@@ -28,6 +28,10 @@ impl Keys for Sqlite<'_> {
 
     async fn shred_key(&mut self, subject: &str) -> Result<(), Error> {
         self.0.script(sql!(wipe_freed_space)).await?;
-        Ok(self.0.execute(sql!(shred_key), &texts![subject]).await.map(drop)?)
+        Ok(self
+            .0
+            .execute(sql!(shred_key), &texts![subject])
+            .await
+            .map(drop)?)
     }
 }

@@ -9,10 +9,20 @@ impl Pool for sqlx::Pool<sqlx::Sqlite> {
     type Connection = sqlx::SqliteConnection;
 
     fn __acquire(&self) -> Pending<'_, PooledConnection<Self::Connection>> {
-        Box::pin(async { self.acquire().await.map(PooledConnection::from_connection).map_err(wrap) })
+        Box::pin(async {
+            self.acquire()
+                .await
+                .map(PooledConnection::from_connection)
+                .map_err(wrap)
+        })
     }
 
     fn __begin(&self) -> Pending<'_, PooledConnection<Self::Connection>> {
-        Box::pin(async { self.begin_with(sql!(begin)).await.map(PooledConnection::from_transaction).map_err(wrap) })
+        Box::pin(async {
+            self.begin_with(sql!(begin))
+                .await
+                .map(PooledConnection::from_transaction)
+                .map_err(wrap)
+        })
     }
 }

@@ -59,9 +59,14 @@ impl Connector {
     pub fn new(mut settings: Settings) -> Self {
         if settings.shuffles_hosts {
             let random = RandomState::new();
-            settings.hosts.sort_by_cached_key(|host| random.hash_one((&host.name, host.address, host.port)));
+            settings
+                .hosts
+                .sort_by_cached_key(|host| random.hash_one((&host.name, host.address, host.port)));
         }
-        Self { settings, first: AtomicUsize::new(0) }
+        Self {
+            settings,
+            first: AtomicUsize::new(0),
+        }
     }
 
     /// `parameters` go into the start-up message, and win over the settings' `options`.
@@ -76,14 +81,30 @@ impl Connector {
         for &session in sessions {
             faults.clear();
             for index in (0..hosts.len()).map(|step| (first + step) % hosts.len()) {
-                let mut turn = Turn { first: &self.first, next: index + 1 };
-                match self.try_host(&hosts[index], Wish { parameters, session }).await {
+                let mut turn = Turn {
+                    first: &self.first,
+                    next: index + 1,
+                };
+                match self
+                    .try_host(
+                        &hosts[index],
+                        Wish {
+                            parameters,
+                            session,
+                        },
+                    )
+                    .await
+                {
                     Ok(connection) => {
                         turn.next = index;
                         return Ok(connection);
                     }
                     // As in libpq, a failed login ends this try.
-                    Err(fault) if fault.code().is_some_and(|code| code.starts_with(LOGIN_FAILED)) => {
+                    Err(fault)
+                        if fault
+                            .code()
+                            .is_some_and(|code| code.starts_with(LOGIN_FAILED)) =>
+                    {
                         faults.push((&hosts[index], fault));
                         break;
                     }
@@ -105,7 +126,10 @@ impl Connector {
 
     pub fn unreachable(&self, cause: String) -> Error {
         let hosts: Vec<_> = self.settings.hosts.iter().map(Host::to_string).collect();
-        Error::Connect { database: format!("PostgreSQL at {}", hosts.join(", ")), cause }
+        Error::Connect {
+            database: format!("PostgreSQL at {}", hosts.join(", ")),
+            cause,
+        }
     }
 
     async fn try_host(&self, host: &Host, wish: Wish<'_>) -> Result<Connection, Fault> {
@@ -113,7 +137,8 @@ impl Connector {
             (Some(path), _) => vec![Address::Unix(path)],
             (None, Some(address)) => vec![Address::Tcp((address, host.port).into())],
             (None, None) => {
-                let found = async { Ok(tokio::net::lookup_host((host.name.as_str(), host.port)).await?) };
+                let found =
+                    async { Ok(tokio::net::lookup_host((host.name.as_str(), host.port)).await?) };
                 self.in_time(found).await?.map(Address::Tcp).collect()
             }
         };
@@ -134,16 +159,28 @@ impl Connector {
     }
 
     async fn in_time<T>(&self, work: impl Future<Output = Result<T, Fault>>) -> Result<T, Fault> {
-        tokio::time::timeout(self.settings.timeout, work).await.map_err(|_| io::Error::other("no answer"))?
+        tokio::time::timeout(self.settings.timeout, work)
+            .await
+            .map_err(|_| io::Error::other("no answer"))?
     }
 
-    async fn try_address(&self, host: &Host, address: &Address, wish: Wish<'_>) -> Result<Connection, Fault> {
-        let mode = if matches!(address, Address::Tcp(_)) { self.settings.tls.mode } else { PgSslMode::Disable };
+    async fn try_address(
+        &self,
+        host: &Host,
+        address: &Address,
+        wish: Wish<'_>,
+    ) -> Result<Connection, Fault> {
+        let mode = if matches!(address, Address::Tcp(_)) {
+            self.settings.tls.mode
+        } else {
+            PgSslMode::Disable
+        };
         let asks_for_tls = !matches!(mode, PgSslMode::Disable | PgSslMode::Allow);
         let mut connection = match self.start(host, address, asks_for_tls, wish).await {
             Err(fault)
                 if matches!(mode, PgSslMode::Allow | PgSslMode::Prefer)
-                    && (matches!(fault, Fault::Handshake(_)) || fault.code() == Some(NOT_AUTHORIZED)) =>
+                    && (matches!(fault, Fault::Handshake(_))
+                        || fault.code() == Some(NOT_AUTHORIZED)) =>
             {
                 match self.start(host, address, !asks_for_tls, wish).await {
                     Err(second) if second.code() == Some(NOT_AUTHORIZED) => return Err(fault),
@@ -157,8 +194,9 @@ impl Connector {
             first => first?,
         };
         if wish.session != Session::Any {
-            let rows =
-                connection.query("SELECT pg_is_in_recovery(), current_setting('transaction_read_only')::bool").await?;
+            let rows = connection
+                .query("SELECT pg_is_in_recovery(), current_setting('transaction_read_only')::bool")
+                .await?;
             let row = rows.first().ok_or(Fault::Protocol)?;
             let problem = match (wish.session, row.flag(0), row.flag(1)) {
                 (Session::ReadWrite, _, true) => "read-only",
@@ -167,7 +205,9 @@ impl Connector {
                 (Session::Standby, false, _) => "not a standby",
                 _ => return Ok(connection),
             };
-            return Err(Fault::Refused(format!("it is {problem}, which `target_session_attrs` rules out")));
+            return Err(Fault::Refused(format!(
+                "it is {problem}, which `target_session_attrs` rules out"
+            )));
         }
         Ok(connection)
     }
@@ -179,7 +219,13 @@ impl Connector {
         asks_for_tls: bool,
         wish: Wish<'_>,
     ) -> Result<Connection, Fault> {
-        let Settings { tls, login, application_name, options, .. } = &self.settings;
+        let Settings {
+            tls,
+            login,
+            application_name,
+            options,
+            ..
+        } = &self.settings;
         let (mut socket, mut end_point) = (self.open(address).await?, None);
         if let Address::Tcp(address) = address
             && asks_for_tls
@@ -193,16 +239,24 @@ impl Connector {
                     let name = match ServerName::try_from(host.name.clone()) {
                         Ok(name) => name,
                         Err(_) if !matches!(tls.mode, PgSslMode::VerifyFull) => address.ip().into(),
-                        Err(_) => return Err(Fault::Refused("no certificate can be valid for this name".to_owned())),
+                        Err(_) => {
+                            return Err(Fault::Refused(
+                                "no certificate can be valid for this name".to_owned(),
+                            ));
+                        }
                     };
                     (socket, end_point) = tls.handshake(socket, name).await?;
                 }
                 b'N' if Tls::is_required(tls.mode) => {
-                    return Err(Fault::Refused("the server has no TLS, which `sslmode` asks for".to_owned()));
+                    return Err(Fault::Refused(
+                        "the server has no TLS, which `sslmode` asks for".to_owned(),
+                    ));
                 }
                 b'N' => {}
                 // Nobody has vouched for the error's text.
-                b'E' => return Err(io::Error::other("the server cannot take a connection now").into()),
+                b'E' => {
+                    return Err(io::Error::other("the server cannot take a connection now").into());
+                }
                 _ => return Err(Fault::Protocol),
             }
         }
@@ -215,10 +269,16 @@ impl Connector {
             ("DateStyle", "ISO, MDY"),
             ("TimeZone", "UTC"),
         ];
-        let parameters = usual.iter().chain(wish.parameters).copied().filter(|(_, value)| !value.is_empty());
+        let parameters = usual
+            .iter()
+            .chain(wish.parameters)
+            .copied()
+            .filter(|(_, value)| !value.is_empty());
         let parameters: Vec<_> = parameters.collect();
         let mut connection = Connection::new(socket);
-        connection.send(|message| frontend::startup_message(parameters, message)).await?;
+        connection
+            .send(|message| frontend::startup_message(parameters, message))
+            .await?;
         login.run(&mut connection, host, end_point).await?;
         while connection.receive().await?.0 != b'Z' {}
         Ok(connection)
@@ -229,7 +289,9 @@ impl Connector {
             #[cfg(unix)]
             Address::Unix(path) => Ok(Box::new(tokio::net::UnixStream::connect(path).await?)),
             #[cfg(not(unix))]
-            Address::Unix(_) => Err(io::Error::other("Unix sockets are not supported on this system")),
+            Address::Unix(_) => Err(io::Error::other(
+                "Unix sockets are not supported on this system",
+            )),
             Address::Tcp(address) => {
                 let stream = TcpStream::connect(address).await?;
                 stream.set_nodelay(true)?;

@@ -13,7 +13,8 @@ pub(super) struct Host {
 
 impl Host {
     pub fn socket(&self) -> Option<PathBuf> {
-        (self.address.is_none() && self.name.starts_with('/')).then(|| socket(&self.name, self.port))
+        (self.address.is_none() && self.name.starts_with('/'))
+            .then(|| socket(&self.name, self.port))
     }
 }
 

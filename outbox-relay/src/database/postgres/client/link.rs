@@ -18,9 +18,14 @@ pub(in crate::database::postgres) enum Link {
 impl Link {
     pub async fn run(&mut self, script: String) -> Result<Vec<Record>, Error> {
         let rows = match self {
-            Self::Own(connection) => connection.query(&script).await.map_err(Fault::into_database_error),
+            Self::Own(connection) => connection
+                .query(&script)
+                .await
+                .map_err(Fault::into_database_error),
             Self::Pooled(connection) => {
-                let rows = sqlx::raw_sql(AssertSqlSafe(script)).fetch(connection).map_ok(|row| Record(Box::new(row)));
+                let rows = sqlx::raw_sql(AssertSqlSafe(script))
+                    .fetch(connection)
+                    .map_ok(|row| Record(Box::new(row)));
                 rows.try_collect().await.map_err(wrap)
             }
         };
@@ -39,7 +44,10 @@ impl Scripts for Connection {
     fn rows(&mut self, sql: &'static str) -> Pending<'_, Vec<Vec<String>>> {
         Box::pin(async move {
             let rows = self.query(sql).await.map_err(Fault::into_database_error)?;
-            Ok(rows.iter().map(|row| (0..).map_while(|column| row.optional(column)).collect()).collect())
+            Ok(rows
+                .iter()
+                .map(|row| (0..).map_while(|column| row.optional(column)).collect())
+                .collect())
         })
     }
 }
@@ -47,6 +55,10 @@ impl Scripts for Connection {
 impl Cells for PgRow {
     fn cell(&self, column: usize) -> Option<&[u8]> {
         let value = self.try_get_raw(column).ok()?;
-        if sqlx::ValueRef::is_null(&value) { None } else { value.as_bytes().ok() }
+        if sqlx::ValueRef::is_null(&value) {
+            None
+        } else {
+            value.as_bytes().ok()
+        }
     }
 }

@@ -4,7 +4,9 @@ use std::path::PathBuf;
 
 use bytes::{Buf, Bytes};
 use postgres_protocol::authentication::md5_hash;
-use postgres_protocol::authentication::sasl::{ChannelBinding, SCRAM_SHA_256, SCRAM_SHA_256_PLUS, ScramSha256};
+use postgres_protocol::authentication::sasl::{
+    ChannelBinding, SCRAM_SHA_256, SCRAM_SHA_256_PLUS, ScramSha256,
+};
 use postgres_protocol::message::frontend;
 
 use super::host::Host;
@@ -12,7 +14,15 @@ use super::passfile;
 use super::wire::{Connection, Fault};
 
 /// As `require_auth` names them.
-pub(super) const METHODS: [&str; 7] = ["none", "password", "md5", "scram-sha-256", "gss", "sspi", "oauth"];
+pub(super) const METHODS: [&str; 7] = [
+    "none",
+    "password",
+    "md5",
+    "scram-sha-256",
+    "gss",
+    "sspi",
+    "oauth",
+];
 
 const OK: u32 = 0;
 const CLEARTEXT: u32 = 3;
@@ -41,37 +51,57 @@ pub(super) enum Binding {
 
 impl Login {
     /// Follows the start-up message. `end_point` is the hash of the server's certificate.
-    pub async fn run(&self, connection: &mut Connection, host: &Host, end_point: Option<Vec<u8>>) -> Result<(), Fault> {
+    pub async fn run(
+        &self,
+        connection: &mut Connection,
+        host: &Host,
+        end_point: Option<Vec<u8>>,
+    ) -> Result<(), Fault> {
         let (kind, mut body) = request(connection).await?;
         match kind {
             OK => return self.allow("none", false),
             CLEARTEXT => {
                 self.allow("password", false)?;
                 let password = self.password(host)?;
-                connection.send(|message| frontend::password_message(password.as_bytes(), message)).await?;
+                connection
+                    .send(|message| frontend::password_message(password.as_bytes(), message))
+                    .await?;
             }
             MD5 => {
                 self.allow("md5", false)?;
                 let salt = body.try_get_u32()?.to_be_bytes();
                 let hash = md5_hash(self.user.as_bytes(), self.password(host)?.as_bytes(), salt);
-                connection.send(|message| frontend::password_message(hash.as_bytes(), message)).await?;
+                connection
+                    .send(|message| frontend::password_message(hash.as_bytes(), message))
+                    .await?;
             }
             SASL => {
-                let offers = |mechanism: &str| body.split(|byte| *byte == 0).any(|name| name == mechanism.as_bytes());
-                let (mechanism, binding) = match end_point.filter(|_| self.binding != Binding::Disable) {
-                    Some(hash) if offers(SCRAM_SHA_256_PLUS) => {
-                        (SCRAM_SHA_256_PLUS, ChannelBinding::tls_server_end_point(hash))
-                    }
-                    _ if !offers(SCRAM_SHA_256) => return Err(unsupported()),
-                    // This tells a server whose offer was removed on the way.
-                    Some(_) => (SCRAM_SHA_256, ChannelBinding::unrequested()),
-                    None => (SCRAM_SHA_256, ChannelBinding::unsupported()),
+                let offers = |mechanism: &str| {
+                    body.split(|byte| *byte == 0)
+                        .any(|name| name == mechanism.as_bytes())
                 };
+                let (mechanism, binding) =
+                    match end_point.filter(|_| self.binding != Binding::Disable) {
+                        Some(hash) if offers(SCRAM_SHA_256_PLUS) => (
+                            SCRAM_SHA_256_PLUS,
+                            ChannelBinding::tls_server_end_point(hash),
+                        ),
+                        _ if !offers(SCRAM_SHA_256) => return Err(unsupported()),
+                        // This tells a server whose offer was removed on the way.
+                        Some(_) => (SCRAM_SHA_256, ChannelBinding::unrequested()),
+                        None => (SCRAM_SHA_256, ChannelBinding::unsupported()),
+                    };
                 self.allow("scram-sha-256", mechanism == SCRAM_SHA_256_PLUS)?;
                 let mut scram = ScramSha256::new(self.password(host)?.as_bytes(), binding);
-                connection.send(|message| frontend::sasl_initial_response(mechanism, scram.message(), message)).await?;
+                connection
+                    .send(|message| {
+                        frontend::sasl_initial_response(mechanism, scram.message(), message)
+                    })
+                    .await?;
                 scram.update(&expect(connection, SASL_CONTINUE).await?)?;
-                connection.send(|message| frontend::sasl_response(scram.message(), message)).await?;
+                connection
+                    .send(|message| frontend::sasl_response(scram.message(), message))
+                    .await?;
                 scram.finish(&expect(connection, SASL_FINAL).await?)?;
             }
             _ => return Err(unsupported()),
@@ -87,14 +117,22 @@ impl Login {
         } else {
             return Ok(());
         };
-        Err(Fault::Refused(format!("no password was sent, since the server's login is `{method}`, which {setting}")))
+        Err(Fault::Refused(format!(
+            "no password was sent, since the server's login is `{method}`, which {setting}"
+        )))
     }
 
     fn password(&self, host: &Host) -> Result<String, Fault> {
-        let filed =
-            || self.password_files.iter().find_map(|path| passfile::find(path, host, &self.database, &self.user));
+        let filed = || {
+            self.password_files
+                .iter()
+                .find_map(|path| passfile::find(path, host, &self.database, &self.user))
+        };
         let missing = "the server asks for a password: give one in the URL, in `PGPASSWORD` or in a password file";
-        self.password.clone().or_else(filed).ok_or_else(|| Fault::Refused(missing.to_owned()))
+        self.password
+            .clone()
+            .or_else(filed)
+            .ok_or_else(|| Fault::Refused(missing.to_owned()))
     }
 }
 
@@ -107,7 +145,11 @@ async fn request(connection: &mut Connection) -> Result<(u32, Bytes), Fault> {
 
 async fn expect(connection: &mut Connection, expected: u32) -> Result<Bytes, Fault> {
     let (kind, body) = request(connection).await?;
-    if kind == expected { Ok(body) } else { Err(Fault::Protocol) }
+    if kind == expected {
+        Ok(body)
+    } else {
+        Err(Fault::Protocol)
+    }
 }
 
 fn unsupported() -> Fault {

@@ -11,17 +11,28 @@ pub(super) fn find(path: &Path, host: &Host, database: &str, user: &str) -> Opti
         tracing::warn!(path = %path.display(), "others have access to the password file, so it is not used: run `chmod 600` on it");
         return None;
     }
-    let unreadable =
-        |error: &std::io::Error| tracing::warn!(path = %path.display(), %error, "cannot read the password file");
-    let text = path.exists().then(|| fs::read_to_string(path))?.inspect_err(unreadable).ok()?;
-    text.lines().filter(|line| !line.starts_with('#')).find_map(|line| {
-        let fields = fields(line);
-        let [name, port, line_database, line_user, password, ..] = fields.as_slice() else { return None };
-        let fits = |field: &str, value: &str| field == "*" || field == value;
-        let is_host = fits(name, &host.name) || (name == "localhost" && host.socket().is_some());
-        (is_host && fits(port, &host.port.to_string()) && fits(line_database, database) && fits(line_user, user))
+    let unreadable = |error: &std::io::Error| tracing::warn!(path = %path.display(), %error, "cannot read the password file");
+    let text = path
+        .exists()
+        .then(|| fs::read_to_string(path))?
+        .inspect_err(unreadable)
+        .ok()?;
+    text.lines()
+        .filter(|line| !line.starts_with('#'))
+        .find_map(|line| {
+            let fields = fields(line);
+            let [name, port, line_database, line_user, password, ..] = fields.as_slice() else {
+                return None;
+            };
+            let fits = |field: &str, value: &str| field == "*" || field == value;
+            let is_host =
+                fits(name, &host.name) || (name == "localhost" && host.socket().is_some());
+            (is_host
+                && fits(port, &host.port.to_string())
+                && fits(line_database, database)
+                && fits(line_user, user))
             .then(|| password.clone())
-    })
+        })
 }
 
 /// The fifth field keeps its colons, as it does in sqlx.

@@ -21,7 +21,10 @@ pub(in crate::database::postgres) struct ReplicationConnection(Connection);
 #[async_trait]
 impl WalConnection for ReplicationConnection {
     async fn start(&mut self, setup: &Setup) -> Result<bool, Error> {
-        match self.start_replication(&setup.slot, &setup.publication, &setup.wal_end).await {
+        match self
+            .start_replication(&setup.slot, &setup.publication, &setup.wal_end)
+            .await
+        {
             Err(fault) if fault.code() == Some(IN_USE) => Ok(false),
             started => started.map(|()| true).map_err(failed),
         }
@@ -32,49 +35,86 @@ impl WalConnection for ReplicationConnection {
     }
 
     async fn confirm(&mut self, position: u64, wants_reply: bool) -> Result<(), Error> {
-        self.send_status(position, wants_reply).await.map_err(failed)
+        self.send_status(position, wants_reply)
+            .await
+            .map_err(failed)
     }
 }
 
 impl ReplicationConnection {
     pub async fn open(connector: &Connector, patience: Duration) -> Result<Self, Error> {
         let patience = patience.as_millis().to_string();
-        connector.connect(&[("replication", "database"), ("wal_sender_timeout", &patience)]).await.map(Self)
+        connector
+            .connect(&[
+                ("replication", "database"),
+                ("wal_sender_timeout", &patience),
+            ])
+            .await
+            .map(Self)
     }
 
     /// The names must need no quoting.
-    async fn start_replication(&mut self, slot: &str, publication: &str, from: &str) -> Result<(), Fault> {
+    async fn start_replication(
+        &mut self,
+        slot: &str,
+        publication: &str,
+        from: &str,
+    ) -> Result<(), Fault> {
         let command = format!(
             "START_REPLICATION SLOT {slot} LOGICAL {from} (proto_version '1', publication_names '{publication}')"
         );
-        self.0.send(|message| frontend::query(&command, message)).await?;
-        if self.0.receive().await?.0 == b'W' { Ok(()) } else { Err(Fault::Protocol) }
+        self.0
+            .send(|message| frontend::query(&command, message))
+            .await?;
+        if self.0.receive().await?.0 == b'W' {
+            Ok(())
+        } else {
+            Err(Fault::Protocol)
+        }
     }
 
     async fn next_message(&mut self) -> Result<Option<WalMessage>, Fault> {
-        let (b'd', mut body) = self.0.receive().await? else { return Ok(None) };
+        let (b'd', mut body) = self.0.receive().await? else {
+            return Ok(None);
+        };
         match body.try_get_u8()? {
             // Two positions and a time come first.
             b'w' if body.len() >= 24 => Ok(Some(WalMessage::Data(body.slice(24..)))),
             b'k' => {
-                let (wal_end, _time, wants_reply) = (body.try_get_u64()?, body.try_get_u64()?, body.try_get_u8()? != 0);
-                Ok(Some(WalMessage::Keepalive { wal_end, wants_reply }))
+                let (wal_end, _time, wants_reply) = (
+                    body.try_get_u64()?,
+                    body.try_get_u64()?,
+                    body.try_get_u8()? != 0,
+                );
+                Ok(Some(WalMessage::Keepalive {
+                    wal_end,
+                    wants_reply,
+                }))
             }
             _ => Err(Fault::Protocol),
         }
     }
 
     async fn send_status(&mut self, position: u64, wants_reply: bool) -> Result<(), Fault> {
-        let now = (SystemTime::UNIX_EPOCH + EPOCH).elapsed().unwrap_or_default();
+        let now = (SystemTime::UNIX_EPOCH + EPOCH)
+            .elapsed()
+            .unwrap_or_default();
         let mut status = vec![b'r'];
         // Written, flushed and applied.
-        [position; 3].into_iter().for_each(|position| status.put_u64(position));
+        [position; 3]
+            .into_iter()
+            .for_each(|position| status.put_u64(position));
         status.put_u64(now.as_micros().try_into().unwrap_or_default());
         status.put_u8(wants_reply.into());
-        self.0.send(|message| CopyData::new(status.as_slice()).map(|data| data.write(message))).await
+        self.0
+            .send(|message| CopyData::new(status.as_slice()).map(|data| data.write(message)))
+            .await
     }
 }
 
 fn failed(fault: Fault) -> Error {
-    Error::Database { cause: format!("replication: {fault}"), error: Some(fault.into_database_error()) }
+    Error::Database {
+        cause: format!("replication: {fault}"),
+        error: Some(fault.into_database_error()),
+    }
 }

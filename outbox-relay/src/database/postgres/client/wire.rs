@@ -40,7 +40,11 @@ pub(crate) enum Fault {
 impl Fault {
     /// The SQLSTATE.
     pub fn code(&self) -> Option<&str> {
-        if let Self::Server { code, .. } = self { Some(code) } else { None }
+        if let Self::Server { code, .. } = self {
+            Some(code)
+        } else {
+            None
+        }
     }
 
     pub fn into_database_error(self) -> DatabaseError {
@@ -62,10 +66,16 @@ pub(in crate::database::postgres) struct Connection {
 
 impl Connection {
     pub(super) fn new(socket: Box<dyn Socket>) -> Self {
-        Self { socket, input: BytesMut::new() }
+        Self {
+            socket,
+            input: BytesMut::new(),
+        }
     }
 
-    pub async fn send(&mut self, write: impl FnOnce(&mut BytesMut) -> io::Result<()>) -> Result<(), Fault> {
+    pub async fn send(
+        &mut self,
+        write: impl FnOnce(&mut BytesMut) -> io::Result<()>,
+    ) -> Result<(), Fault> {
         let mut message = BytesMut::new();
         write(&mut message)?;
         self.socket.write_all(&message).await?;
@@ -78,7 +88,13 @@ impl Connection {
             let mut wanted = 5;
             if let [tag, a, b, c, d, ..] = *self.input {
                 let length = u32::from_be_bytes([a, b, c, d]) as usize;
-                if !(4..=if matches!(tag, b'D' | b'd') { MAX_ROW } else { MAX_OTHER }).contains(&length) {
+                if !(4..=if matches!(tag, b'D' | b'd') {
+                    MAX_ROW
+                } else {
+                    MAX_OTHER
+                })
+                    .contains(&length)
+                {
                     return Err(Fault::Protocol);
                 }
                 wanted = 1 + length;
@@ -86,8 +102,15 @@ impl Connection {
                     self.input.advance(5);
                     let body = self.input.split_to(wanted - 5).freeze();
                     match tag {
-                        b'E' => return Err(Fault::Server { code: field(&body, b'C'), message: field(&body, b'M') }),
-                        b'N' if field(&body, b'V') == "WARNING" => tracing::warn!("PostgreSQL: {}", field(&body, b'M')),
+                        b'E' => {
+                            return Err(Fault::Server {
+                                code: field(&body, b'C'),
+                                message: field(&body, b'M'),
+                            });
+                        }
+                        b'N' if field(&body, b'V') == "WARNING" => {
+                            tracing::warn!("PostgreSQL: {}", field(&body, b'M'))
+                        }
                         // Other notices, the server's settings, and notifications.
                         b'N' | b'S' | b'A' => {}
                         _ => return Ok((tag, body)),
@@ -109,7 +132,8 @@ impl Connection {
 
     /// Gives the rows of all the script's statements. A statement's error leaves the connection usable.
     pub async fn query(&mut self, script: &str) -> Result<Vec<Record>, Fault> {
-        self.send(|message| frontend::query(script, message)).await?;
+        self.send(|message| frontend::query(script, message))
+            .await?;
         let (mut rows, mut failure) = (Vec::new(), None);
         loop {
             match self.receive().await {
@@ -126,7 +150,9 @@ impl Connection {
 
 /// One field of an error or a notice.
 fn field(body: &[u8], kind: u8) -> String {
-    let text = body.split(|byte| *byte == 0).find_map(|field| field.strip_prefix(&[kind]));
+    let text = body
+        .split(|byte| *byte == 0)
+        .find_map(|field| field.strip_prefix(&[kind]));
     printable(&String::from_utf8_lossy(text.unwrap_or_default()))
 }
 
