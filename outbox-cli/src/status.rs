@@ -38,6 +38,11 @@ pub async fn run(database: &Database, arguments: &Arguments) -> Result<(), Failu
 }
 
 fn write(out: &mut impl Write, status: &Status) -> io::Result<()> {
+    write_events(out, status)?;
+    write_readers(out, status)
+}
+
+fn write_events(out: &mut impl Write, status: &Status) -> io::Result<()> {
     writeln!(
         out,
         "Pending: {}\nDead:    {}",
@@ -90,6 +95,10 @@ fn write(out: &mut impl Write, status: &Status) -> io::Result<()> {
         )?;
         dead::write_list(out, &status.parked, status.dead)?;
     }
+    Ok(())
+}
+
+fn write_readers(out: &mut impl Write, status: &Status) -> io::Result<()> {
     writeln!(
         out,
         "\n{}",

@@ -207,6 +207,18 @@ async fn run(test: &str, to: &str, mode: &str, broker_port: u16, broker: &mut Se
     };
     until("the writers have stopped", calm).await;
 
+    until_all_have_had_their_effect(&rig, &mut fleet, seed).await;
+    check(
+        &rig,
+        &format!(
+            "{test}, seed {seed}: {} kills and {freezes} freezes",
+            kills.values().sum::<u64>()
+        ),
+    )
+    .await;
+}
+
+async fn until_all_have_had_their_effect(rig: &Rig, fleet: &mut Fleet<'_>, seed: u64) {
     let mut left = i64::MAX;
     while left > 0 {
         let progress = async || {
@@ -226,14 +238,6 @@ async fn run(test: &str, to: &str, mode: &str, broker_port: u16, broker: &mut Se
         )
         .await;
     }
-    check(
-        &rig,
-        &format!(
-            "{test}, seed {seed}: {} kills and {freezes} freezes",
-            kills.values().sum::<u64>()
-        ),
-    )
-    .await;
 }
 
 async fn check(rig: &Rig, run: &str) {
