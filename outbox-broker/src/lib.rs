@@ -1,6 +1,6 @@
 //! Turns a broker's address into a connection, for the other outbox crates.
 //!
-//! This is not a stable API: any release may change it. Use `outbox-relay`.
+//! This is not a stable API: any release may change it. Use `outbox-relay` or `outbox-consumer`.
 
 #[doc(hidden)]
 pub mod address;
@@ -19,3 +19,5 @@ pub mod nats;
 pub mod rabbitmq;
 #[doc(hidden)]
 pub mod tls;
+#[doc(hidden)]
+pub mod topic;

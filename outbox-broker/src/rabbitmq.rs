@@ -7,6 +7,7 @@ use std::time::Duration;
 
 use futures_util::StreamExt;
 use lapin::tcp::{AMQPUriTcpExt, RustlsConnector, RustlsConnectorConfig};
+use lapin::types::ShortString;
 use lapin::uri::{AMQPQueryString, AMQPUri, SASLMechanism};
 use lapin::{ConnectionProperties, Event};
 use rustls::pki_types::pem::PemObject;
@@ -43,6 +44,15 @@ pub struct Connection {
 struct Tls {
     connector: RustlsConnector,
     server_name: Option<String>,
+}
+
+/// Takes the option that names where events are published.
+pub fn exchange(address: &mut Address) -> Result<ShortString, AddressError> {
+    let exchange = address
+        .options
+        .remove("exchange")
+        .unwrap_or_else(|| "amq.topic".to_owned());
+    ShortString::try_new(exchange).map_err(|_| address.error("has an exchange name past 255 bytes"))
 }
 
 impl Connector {

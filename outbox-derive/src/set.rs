@@ -20,6 +20,9 @@ pub fn derive(input: &DeriveInput, runtime: &Path) -> TokenStream {
     let names = members
         .iter()
         .map(|(_, event)| quote!(<#event as #rt::OutboxEvent>::EVENT_TYPE));
+    let described = members
+        .iter()
+        .map(|(_, event)| quote!(#rt::__private::Member::of::<#event>()));
     let arms = members.iter().map(|(variant, event)| {
         quote! {
             if event_type == <#event as #rt::OutboxEvent>::EVENT_TYPE {
@@ -60,6 +63,8 @@ pub fn derive(input: &DeriveInput, runtime: &Path) -> TokenStream {
         }
         #[automatically_derived]
         impl #impl_generics #rt::Events for #ident #type_generics #where_clause {
+            const __MEMBERS: &[#rt::__private::Member] = &[#(#described),*];
+
             fn __to_row(&self) -> ::core::result::Result<#rt::Row, #rt::EnqueueError> {
                 match self {
                     #(#writers)*

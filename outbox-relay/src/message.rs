@@ -8,6 +8,7 @@ use std::sync::Arc;
 use std::time::SystemTime;
 
 use bytes::Bytes;
+use outbox_broker::topic::TopicTemplate;
 use outbox_runtime::__private::{MAX_HEADERS_BYTES, format_time, header_fault};
 use outbox_runtime::{EventId, Row};
 use percent_encoding::{AsciiSet, CONTROLS, utf8_percent_encode};
@@ -75,14 +76,14 @@ impl std::ops::AddAssign for Load {
 #[derive(Clone, Debug)]
 pub(crate) struct Naming {
     pub source: String,
-    pub topic: String,
+    pub topic: TopicTemplate,
 }
 
 impl Default for Naming {
     fn default() -> Self {
         Self {
             source: "outbox".to_owned(),
-            topic: "outbox.event.{aggregate}".to_owned(),
+            topic: TopicTemplate::default(),
         }
     }
 }
@@ -90,19 +91,9 @@ impl Default for Naming {
 impl Naming {
     pub fn check(&self) -> Result<(), Error> {
         let Naming { source, topic } = self;
-        let example = topic.replace("{aggregate}", "a");
-        let is_name = |part: &str| {
-            !part.is_empty()
-                && part
-                    .bytes()
-                    .all(|b| b.is_ascii_alphanumeric() || b"_-".contains(&b))
-        };
-        check(
-            example.split('.').all(is_name)
-                && topic.replace("{aggregate}", &"a".repeat(200)).len() <= 249,
-            "the topic",
-            "must have only letters, digits, `_`, `-`, single dots and one `{aggregate}`, which counts as 200 of its 249 bytes",
-        )?;
+        topic
+            .check()
+            .map_err(|problem| Error::setting("the topic", problem))?;
         check(
             (1..=1024).contains(&source.len())
                 && source.bytes().all(|byte| byte.is_ascii_graphic()),
@@ -183,7 +174,7 @@ impl Message {
 
     /// The topic, subject or routing key.
     pub fn topic(&self) -> String {
-        self.0.naming.topic.replace("{aggregate}", self.aggregate())
+        self.0.naming.topic.fill(self.aggregate())
     }
 
     /// The headers of a CloudEvent in binary mode, as HTTP carries them, and then the event's own.

@@ -139,13 +139,37 @@ impl<E: OutboxEvent> Decode for E {
 )]
 pub trait Events: Decode {
     #[doc(hidden)]
+    const __MEMBERS: &[Member];
+
+    #[doc(hidden)]
     fn __to_row(&self) -> Result<Row, EnqueueError>;
 }
 
 #[diagnostic::do_not_recommend]
 impl<E: OutboxEvent> Events for E {
+    const __MEMBERS: &[Member] = &[Member::of::<E>()];
+
     fn __to_row(&self) -> Result<Row, EnqueueError> {
         self.__row()
+    }
+}
+
+/// One event of a set, in the newest version that the set reads.
+#[doc(hidden)]
+#[derive(Clone, Copy, Debug)]
+pub struct Member {
+    pub event_type: &'static str,
+    pub version: u32,
+    pub aggregate: &'static str,
+}
+
+impl Member {
+    pub const fn of<E: OutboxEvent>() -> Self {
+        Self {
+            event_type: E::EVENT_TYPE,
+            version: E::VERSION,
+            aggregate: E::AGGREGATE,
+        }
     }
 }
 
@@ -177,7 +201,8 @@ pub const fn repeats(names: &[&str], index: usize) -> bool {
     earlier < index
 }
 
-pub(crate) fn checked_row<E: OutboxEvent>(event: &E) -> Result<Row, EnqueueError> {
+#[doc(hidden)]
+pub fn checked_row<E: OutboxEvent>(event: &E) -> Result<Row, EnqueueError> {
     let event_type = E::EVENT_TYPE;
     let payload = event.__write().map_err(|error| EnqueueError::Serialize {
         event_type,
@@ -209,11 +234,9 @@ pub(crate) fn checked_row<E: OutboxEvent>(event: &E) -> Result<Row, EnqueueError
         occurred_at: time(event.__occurred_at()).ok_or(EnqueueError::InvalidTime { event_type })?,
         headers: BTreeMap::new(),
     };
-    #[cfg(feature = "opentelemetry")]
-    let row = crate::trace::headers()
+    crate::trace::headers()
         .into_iter()
-        .try_fold(row, |row, (name, value)| row.with_header(name, value))?;
-    Ok(row)
+        .try_fold(row, |row, (name, value)| row.with_header(name, value))
 }
 
 fn id(field: Option<Wire>) -> Option<EventId> {

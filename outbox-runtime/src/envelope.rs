@@ -50,6 +50,7 @@ struct Metadata {
     version: u32,
     key: String,
     time: SystemTime,
+    time_text: String,
     /// Those that have no field of their own.
     attributes: BTreeMap<String, String>,
     headers: BTreeMap<String, String>,
@@ -246,6 +247,32 @@ impl<'a> Envelope<'a> {
             .filter(|(name, _)| header_fault(name, "").is_none())
     }
 
+    /// With the payload, what [`from_headers`](Self::from_headers) makes the same envelope of.
+    #[doc(hidden)]
+    pub fn __to_headers(&self) -> Vec<(String, String)> {
+        let known = [
+            ("id", self.id().to_string()),
+            ("type", self.event_type().to_owned()),
+            ("dataversion", self.version().to_string()),
+            ("partitionkey", self.key().to_owned()),
+            ("time", self.metadata.time_text.clone()),
+        ];
+        let attributes = self
+            .metadata
+            .attributes
+            .iter()
+            .map(|(name, value)| (name.as_str(), value.clone()));
+        let attributes = attributes
+            .chain(known)
+            .map(|(name, value)| (["ce_", name].concat(), value));
+        self.metadata
+            .headers
+            .clone()
+            .into_iter()
+            .chain(attributes)
+            .collect()
+    }
+
     fn new(
         mut attributes: BTreeMap<String, String>,
         headers: BTreeMap<String, String>,
@@ -260,14 +287,17 @@ impl<'a> Envelope<'a> {
             attribute,
             expected,
         };
+        let id = take("id")?.parse().map_err(|_| invalid("id", "a UUID"))?;
+        let (event_type, version) = (take("type")?, take("dataversion")?.parse());
+        let version = version.map_err(|_| invalid("dataversion", "a whole number"))?;
+        let (key, time_text) = (take("partitionkey")?, take("time")?);
         let metadata = Metadata {
-            id: take("id")?.parse().map_err(|_| invalid("id", "a UUID"))?,
-            event_type: take("type")?,
-            version: take("dataversion")?
-                .parse()
-                .map_err(|_| invalid("dataversion", "a whole number"))?,
-            key: take("partitionkey")?,
-            time: parse_time(&take("time")?).ok_or(invalid("time", "an RFC 3339 time"))?,
+            id,
+            event_type,
+            version,
+            key,
+            time: parse_time(&time_text).ok_or(invalid("time", "an RFC 3339 time"))?,
+            time_text,
             attributes,
             headers,
         };

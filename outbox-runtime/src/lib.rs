@@ -64,7 +64,6 @@ mod projection;
 mod row;
 pub mod testing;
 mod time;
-#[cfg(feature = "opentelemetry")]
 mod trace;
 mod upcast;
 
@@ -94,7 +93,7 @@ pub mod __private {
 
     pub use crate::backoff::Backoff;
     pub use crate::codec::{Deserializes, HasSchema, Serializes};
-    pub use crate::contract::{repeats, same};
+    pub use crate::contract::{Member, checked_row, repeats, same};
     pub use crate::decode::unknown_type;
     pub use crate::dialect::PerDialect;
     pub use crate::driver::error::database_error;
@@ -112,6 +111,7 @@ pub mod __private {
     pub use crate::projection::{NOT_SET_UP, ProjectionStatus};
     pub use crate::row::{EVENT_COLUMNS, MAX_HEADERS_BYTES, header_fault};
     pub use crate::time::{format_time, parse_time};
+    pub use crate::trace::ParentTrace;
     pub use crate::upcast::{UpcastFrom, upcast};
 
     pub mod probe {

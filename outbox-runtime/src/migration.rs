@@ -36,6 +36,7 @@ macro_rules! migrations {
             1 "0001_outbox.sql"
             2 "0002_store.sql"
             3 "0003_additive_migrations.sql"
+            4 "0004_consumer.sql"
         )
     };
     ($folder:literal: $($version:literal $file:literal)*) => {

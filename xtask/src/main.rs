@@ -31,6 +31,7 @@ const PUBLISHED: &[&str] = &[
     "outbox-contract",
     "outbox-relay",
     "outbox-store",
+    "outbox-consumer",
     "outbox-cli",
     "cargo-outbox",
 ];

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use std::time::{Instant, SystemTime, UNIX_EPOCH};
 
 use futures_util::{StreamExt, TryStreamExt};
+use outbox_broker::topic::TopicTemplate;
 use outbox_runtime::__private::{Backoff, format_time};
 
 use crate::database::history::{Condition, Table, Walk};
@@ -71,7 +72,7 @@ impl Replay {
 
     /// As [`Relay::topic`](crate::Relay::topic).
     pub fn topic(mut self, template: impl Into<String>) -> Self {
-        self.naming.topic = template.into();
+        self.naming.topic = TopicTemplate(template.into());
         self
     }
 

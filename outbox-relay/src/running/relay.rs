@@ -4,6 +4,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use outbox_broker::error::printable;
+use outbox_broker::topic::TopicTemplate;
 use outbox_runtime::__private::Instance;
 
 use super::engine::Engine;
@@ -67,7 +68,7 @@ impl Relay {
 
     /// The topic, subject or routing key. The default is `outbox.event.{aggregate}`.
     pub fn topic(mut self, template: impl Into<String>) -> Self {
-        Arc::make_mut(&mut self.settings.naming).topic = template.into();
+        Arc::make_mut(&mut self.settings.naming).topic = TopicTemplate(template.into());
         self
     }
 
@@ -136,6 +137,7 @@ impl Relay {
         if self.settings.mode == Mode::Cdc {
             self.outbox.prepare_publication().await?;
         }
+        self.destination.start().await?;
         tracing::info!(name = self.settings.name, to = %self.destination, "the relay has started");
         let health = Health::new(self.monitor, Meter::new(&self.instance));
         Box::pin(Engine::new(self.outbox, self.destination, self.settings, health).run(shutdown))

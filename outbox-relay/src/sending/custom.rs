@@ -2,6 +2,8 @@
 
 use std::time::Duration;
 
+use futures_util::future::BoxFuture;
+
 use super::failure::Failure;
 use super::transport::{Sending, Transport};
 use crate::message::Message;
@@ -32,11 +34,21 @@ pub trait Sink: Send + Sync + 'static {
     fn concurrency(&self) -> usize {
         64
     }
+
+    /// Called before the first publish of a relay. An error is why the relay cannot start.
+    #[doc(hidden)]
+    fn __start(&self) -> impl Future<Output = Result<(), String>> + Send {
+        async { Ok(()) }
+    }
 }
 
 pub(super) struct Custom<S>(pub S);
 
 impl<S: Sink> Transport for Custom<S> {
+    fn start(&self) -> BoxFuture<'_, Result<(), String>> {
+        Box::pin(self.0.__start())
+    }
+
     fn send<'a>(&'a self, run: &'a [Message]) -> Sending<'a> {
         let publishing = self.0.publish(&run[0]);
         Box::pin(async {

@@ -102,6 +102,13 @@ impl Destination {
         self.send(std::slice::from_ref(message)).await
     }
 
+    pub(crate) async fn start(&self) -> Result<(), Error> {
+        self.transport
+            .start()
+            .await
+            .map_err(|cause| Error::setting("the destination", format!("cannot start: {cause}")))
+    }
+
     pub(crate) async fn send(&self, run: &[Message]) -> Result<(), Failure> {
         match run[0].fault() {
             Some(fault) => Err(Failure::rejection(fault)),

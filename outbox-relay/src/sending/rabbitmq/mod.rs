@@ -55,12 +55,7 @@ type Batch = Vec<(Message, Reply)>;
 
 impl RabbitMq {
     pub fn new(address: &mut Address) -> Result<Self, AddressError> {
-        let exchange = address
-            .options
-            .remove("exchange")
-            .unwrap_or_else(|| "amq.topic".to_owned());
-        let exchange = ShortString::try_new(exchange)
-            .map_err(|_| address.error("has an exchange name past 255 bytes"))?;
+        let exchange = outbox_broker::rabbitmq::exchange(address)?;
         let timeout = address.timeout()?;
         let broker = Broker {
             connector: Connector::new(address, timeout)?,

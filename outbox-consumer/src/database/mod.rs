@@ -1,0 +1,35 @@
+//! What a consumer needs of a database, as typed operations. Each file here states a group of them, and the file of the
+//! same name in each database's folder implements it. Only those folders hold SQL.
+
+pub(crate) mod claims;
+pub(crate) mod leases;
+pub(crate) mod parked;
+pub(crate) mod pool;
+mod postgres;
+mod sqlite;
+mod statement;
+
+use outbox_runtime::__private::{Driver, PerDialect};
+
+use self::statement::Session;
+
+pub(crate) trait Operations:
+    claims::Claims + leases::Leases + parked::Parked + Send
+{
+}
+
+impl Operations for postgres::Postgres<'_> {}
+impl Operations for sqlite::Sqlite<'_> {}
+
+/// The rows of one consumer, through this connection.
+pub(crate) fn on<'a>(
+    driver: &'a mut dyn Driver,
+    consumer: &'static str,
+) -> Box<dyn Operations + 'a> {
+    let dialect = driver.dialect();
+    let operations = PerDialect::<fn(Session<'a>) -> Box<dyn Operations + 'a>> {
+        postgres: |session| Box::new(postgres::Postgres(session)),
+        sqlite: |session| Box::new(sqlite::Sqlite(session)),
+    };
+    operations.choose(dialect)(Session { driver, consumer })
+}

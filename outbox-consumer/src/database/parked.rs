@@ -1,0 +1,209 @@
+//! Events that are claimed and stored, and not handled yet. Only the first of a key is ever tried.
+
+use std::time::Duration;
+
+use async_trait::async_trait;
+use outbox_runtime::__private::Member;
+use outbox_runtime::EventId;
+use serde_json::{Value, json};
+
+use super::statement::{damaged, parse, seconds};
+use crate::error::Error;
+use crate::message::{KeyHash, Message};
+
+/// How long an event that an instance has started is left to it, before its transaction holds the row.
+const HEAD_START: Duration = Duration::from_secs(2);
+
+#[async_trait]
+pub(crate) trait Parked {
+    /// Each goes to the end of its key, unless it is stored already.
+    async fn park(&mut self, events: &[(&Message, Standing)]) -> Result<(), Error>;
+
+    /// The first events of a key, up to `limit` and to about 4 MB.
+    async fn first_of(&mut self, key: &KeyHash, limit: usize) -> Result<Vec<ParkedEvent>, Error>;
+
+    /// Counts a crash for each, in case there is one. False if `first` has changed, or another instance has it.
+    async fn start(&mut self, first: &ParkedEvent, ids: &[EventId]) -> Result<bool, Error>;
+
+    /// Takes that count back, and makes them due.
+    async fn cancel(&mut self, ids: &[EventId]) -> Result<(), Error>;
+
+    async fn update(&mut self, id: EventId, standing: &Standing) -> Result<(), Error>;
+
+    async fn survey(&mut self) -> Result<Survey, Error>;
+
+    /// Keys whose first event is due, or waits for a build that reads one of `members`. The oldest come first.
+    async fn due_keys(&mut self, members: &[Member], limit: usize) -> Result<Vec<KeyHash>, Error>;
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum State {
+    /// For its turn.
+    Waiting,
+    Retrying,
+    /// For an operator.
+    Parked,
+    /// For a build that reads it.
+    Newer,
+}
+
+/// Where a stored event stands.
+#[derive(Clone, Debug)]
+pub(crate) struct Standing {
+    pub state: State,
+    pub error: String,
+    pub attempts: u32,
+    pub crashes: u32,
+    pub due_in: Option<Duration>,
+}
+
+pub(crate) struct ParkedEvent {
+    pub message: Message,
+    pub state: State,
+    pub attempts: u32,
+    pub crashes: u32,
+    /// Its time has come, and no transaction is handling it.
+    pub is_due: bool,
+}
+
+pub(crate) struct Survey {
+    pub parked: u64,
+    pub waiting: u64,
+    pub oldest_age: Duration,
+    /// Of those that are not due yet.
+    pub next_due_in: Option<Duration>,
+}
+
+impl State {
+    const NAMES: [(Self, &str); 4] = [
+        (Self::Waiting, "waiting"),
+        (Self::Retrying, "retrying"),
+        (Self::Parked, "parked"),
+        (Self::Newer, "newer"),
+    ];
+
+    pub fn name(self) -> &'static str {
+        Self::NAMES[self as usize].1
+    }
+}
+
+impl Standing {
+    pub const WAITING: Self = Self {
+        state: State::Waiting,
+        error: String::new(),
+        attempts: 0,
+        crashes: 0,
+        due_in: Some(Duration::ZERO),
+    };
+    /// As after [`Parked::start`].
+    pub const STARTED: Self = Self {
+        state: State::Waiting,
+        error: String::new(),
+        attempts: 0,
+        crashes: 1,
+        due_in: Some(HEAD_START),
+    };
+
+    pub(super) fn to_json(&self) -> Value {
+        json!({
+            "state": self.state.name(),
+            "error": hex::encode(&self.error),
+            "attempts": self.attempts,
+            "crashes": self.crashes,
+            "due_in": self.due_in.map(seconds),
+        })
+    }
+}
+
+impl ParkedEvent {
+    pub(super) fn read(key: &KeyHash, row: [String; 7]) -> Result<Self, Error> {
+        let [id, state, attempts, crashes, is_due, headers, payload] = row;
+        let bytes = |text: String| hex::decode(text).map_err(|_| damaged());
+        let headers: Vec<(String, String)> =
+            serde_json::from_slice(&bytes(headers)?).map_err(|_| damaged())?;
+        let mut message = Message::new(&headers, &bytes(payload)?);
+        (message.id, message.key_hash) = (parse(&id)?, key.clone());
+        Ok(Self {
+            message,
+            state: State::NAMES
+                .iter()
+                .find(|(_, name)| *name == state)
+                .ok_or_else(damaged)?
+                .0,
+            attempts: parse(&attempts)?,
+            crashes: parse(&crashes)?,
+            is_due: is_due == "1",
+        })
+    }
+
+    /// The parameters of `start`.
+    pub(super) fn start_parameters(&self, ids: String) -> [String; 5] {
+        [
+            self.message.id.to_string(),
+            self.attempts.to_string(),
+            self.crashes.to_string(),
+            ids,
+            seconds(HEAD_START),
+        ]
+    }
+}
+
+impl Survey {
+    pub(super) fn read([all, parked, oldest_age, next_due_in]: [String; 4]) -> Result<Self, Error> {
+        let time = |text: &str| Duration::try_from_secs_f64(text.parse().ok()?).ok();
+        let (all, parked): (u64, u64) = (parse(&all)?, parse(&parked)?);
+        let oldest_age = time(&oldest_age).unwrap_or_default();
+        Ok(Self {
+            parked,
+            waiting: all - parked,
+            oldest_age,
+            next_due_in: time(&next_due_in),
+        })
+    }
+}
+
+/// A JSON array of rows. It is all ASCII, and bytes are in hex.
+pub(super) fn rows(events: &[(&Message, Standing)]) -> String {
+    let name = |text: &str| text.escape_default().take(1000).collect::<String>();
+    let rows = events.iter().map(|(message, standing)| {
+        let (mut row, envelope) = (standing.to_json(), message.envelope().ok());
+        row["id"] = message.id.to_string().into();
+        row["key_hash"] = (*message.key_hash.0).into();
+        row["aggregate"] = envelope
+            .as_ref()
+            .map(|event| name(event.aggregate()))
+            .unwrap_or_default()
+            .into();
+        row["key"] = envelope
+            .as_ref()
+            .map(|event| hex::encode(event.key()))
+            .unwrap_or_default()
+            .into();
+        row["type"] = envelope
+            .as_ref()
+            .map(|event| name(event.event_type()))
+            .unwrap_or_default()
+            .into();
+        row["version"] = envelope.map_or(0, |event| event.version()).into();
+        row["headers"] = hex::encode(json!(message.headers()).to_string()).into();
+        row["payload"] = hex::encode(message.payload()).into();
+        row
+    });
+    rows.collect::<Value>().to_string()
+}
+
+/// A JSON object with the newest version of each type.
+pub(super) fn versions(members: &[Member]) -> String {
+    members
+        .iter()
+        .map(|member| (member.event_type, member.version))
+        .collect::<Value>()
+        .to_string()
+}
+
+pub(super) fn key_hashes<C: FromIterator<KeyHash>>(hashes: Vec<String>) -> C {
+    hashes
+        .into_iter()
+        .map(|hash| KeyHash(hash.into()))
+        .collect()
+}

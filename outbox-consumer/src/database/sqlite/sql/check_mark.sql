@@ -1,0 +1,2 @@
+RELEASE outbox_claim;
+SAVEPOINT outbox_claim

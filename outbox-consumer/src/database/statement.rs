@@ -1,0 +1,102 @@
+//! Runs a statement whose first parameter is the consumer's name.
+
+use std::fmt::Display;
+use std::str::FromStr;
+use std::time::Duration;
+
+use outbox_runtime::__private::Driver;
+
+use crate::error::Error;
+
+/// The file `sql/NAME.sql` beside the caller.
+macro_rules! sql {
+    ($file:literal) => {
+        include_str!(concat!("sql/", $file, ".sql"))
+    };
+}
+pub(super) use sql;
+
+pub(super) struct Session<'a> {
+    pub driver: &'a mut dyn Driver,
+    pub consumer: &'static str,
+}
+
+impl Session<'_> {
+    /// Gives the number of rows changed.
+    pub async fn execute<const P: usize>(
+        &mut self,
+        sql: &'static str,
+        parameters: [String; P],
+    ) -> Result<u64, Error> {
+        let parameters = self.after_name(parameters);
+        self.driver
+            .execute(sql, &parameters)
+            .await
+            .map_err(Error::driver)
+    }
+
+    pub async fn rows<const P: usize, const N: usize>(
+        &mut self,
+        sql: &'static str,
+        parameters: [String; P],
+    ) -> Result<Vec<[String; N]>, Error> {
+        let parameters = self.after_name(parameters);
+        let rows = self
+            .driver
+            .query(sql, &parameters)
+            .await
+            .map_err(Error::driver)?;
+        rows.into_iter()
+            .map(|row| row.try_into().map_err(|_| damaged()))
+            .collect()
+    }
+
+    pub async fn row<const P: usize, const N: usize>(
+        &mut self,
+        sql: &'static str,
+        parameters: [String; P],
+    ) -> Result<[String; N], Error> {
+        self.rows(sql, parameters).await?.pop().ok_or_else(damaged)
+    }
+
+    /// The only column of each row.
+    pub async fn column<const P: usize, T: FromStr, C: FromIterator<T>>(
+        &mut self,
+        sql: &'static str,
+        parameters: [String; P],
+    ) -> Result<C, Error> {
+        self.rows(sql, parameters)
+            .await?
+            .into_iter()
+            .map(|[text]| parse(&text))
+            .collect()
+    }
+
+    fn after_name<const P: usize>(&self, parameters: [String; P]) -> Vec<String> {
+        [self.consumer.to_owned()]
+            .into_iter()
+            .chain(parameters)
+            .collect()
+    }
+}
+
+/// A JSON array of strings.
+pub(super) fn array(items: impl IntoIterator<Item = impl Display>) -> String {
+    items
+        .into_iter()
+        .map(|item| item.to_string())
+        .collect::<serde_json::Value>()
+        .to_string()
+}
+
+pub(super) fn seconds(time: Duration) -> String {
+    format!("{:.3}", time.as_secs_f64())
+}
+
+pub(super) fn parse<T: FromStr>(text: &str) -> Result<T, Error> {
+    text.parse().map_err(|_| damaged())
+}
+
+pub(super) fn damaged() -> Error {
+    Error::database("a row of the consumer's tables has an unexpected form")
+}

@@ -1,0 +1,28 @@
+//! What the application implements.
+
+use outbox_runtime::{Connection, Events, Received};
+
+/// Any error. `?` makes one.
+pub type BoxError = Box<dyn std::error::Error + Send + Sync>;
+
+/// What a service does with each event.
+pub trait Handler: Send + Sync + 'static {
+    /// What its claims and parked events are stored under, and its group, queue or durable on the broker. It has up to
+    /// 200 ASCII letters, digits, `-` and `_`. Under a new name, every event that the broker holds is handled again.
+    const NAME: &'static str;
+
+    /// `sqlx::PgConnection` or `sqlx::SqliteConnection`.
+    type Connection: Connection + 'static;
+    /// An event or an `EventSet`. Events of other types are skipped.
+    type Event: Events + Send;
+
+    /// Runs inside the transaction that claims the event. `next.enqueue_on(db)` publishes in the same one.
+    ///
+    /// An error or a panic rolls back. So it may run more than once for an event, and only what it does through `db`
+    /// happens once. It must neither end that transaction nor block the thread; savepoints are fine.
+    fn handle(
+        &self,
+        db: &mut Self::Connection,
+        received: Received<Self::Event>,
+    ) -> impl Future<Output = Result<(), BoxError>> + Send;
+}

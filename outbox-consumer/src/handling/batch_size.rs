@@ -1,0 +1,70 @@
+//! How many events share a transaction. Sharing saves round trips and commits, but the events then run in turn and hold
+//! their locks together. So only a quick handler shares, and only while that goes well.
+
+use std::time::{Duration, Instant};
+
+/// How long the handlers of one transaction should take together.
+const TARGET: Duration = Duration::from_millis(50);
+/// A deadlock takes the database a second to find, so it must not come often.
+const REST: Duration = Duration::from_secs(30);
+
+pub(super) struct BatchSize {
+    size: usize,
+    limit: usize,
+    resting_until: Option<Instant>,
+}
+
+impl BatchSize {
+    pub fn new(limit: usize) -> Self {
+        Self {
+            size: 1,
+            limit,
+            resting_until: None,
+        }
+    }
+
+    pub fn get(&self, now: Instant) -> usize {
+        if self.resting_until.is_some_and(|until| now < until) {
+            1
+        } else {
+            self.size
+        }
+    }
+
+    pub fn committed(&mut self, events: usize, took: Duration) {
+        let fitting = TARGET.as_nanos() * events as u128 / took.as_nanos().max(1);
+        self.size = usize::try_from(fitting)
+            .unwrap_or(usize::MAX)
+            .min(2 * self.size)
+            .clamp(1, self.limit);
+    }
+
+    pub fn failed(&mut self) {
+        self.size = 1;
+    }
+
+    /// A shared transaction has met a deadlock, or a handler that was slow.
+    pub fn rest(&mut self, now: Instant) {
+        self.resting_until = Some(now + REST);
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn it_grows_only_as_far_as_the_handler_is_quick() {
+        let now = Instant::now();
+        for (microseconds, expected) in [(100, 100), (5_000, 10), (40_000, 1), (2_000_000, 1)] {
+            let mut size = BatchSize::new(100);
+            for _ in 0..20 {
+                let events = size.get(now);
+                size.committed(events, Duration::from_micros(microseconds * events as u64));
+            }
+            assert_eq!(size.get(now), expected);
+            size.rest(now);
+            assert_eq!((size.get(now), size.get(now + REST)), (1, expected));
+        }
+    }
+}

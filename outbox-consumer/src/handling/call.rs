@@ -1,0 +1,60 @@
+//! Runs the application's code for one event: its decoding, its upcasts and its handler.
+
+use std::future::poll_fn;
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::pin::pin;
+use std::task::Poll;
+
+use outbox_runtime::__private::ParentTrace;
+use outbox_runtime::{DecodeError, Envelope};
+use tracing::Instrument;
+
+use crate::handler::{BoxError, Handler};
+
+pub(crate) enum CallError {
+    Decode(DecodeError),
+    Handler(BoxError),
+}
+
+/// A panic is an error like any other.
+pub(crate) async fn call<H: Handler>(
+    handler: &H,
+    db: &mut H::Connection,
+    event: &Envelope<'_>,
+) -> Result<(), CallError> {
+    let span = tracing::info_span!(
+        parent: None,
+        "handle",
+        consumer = H::NAME,
+        event.id = %event.id(),
+        event.name = event.event_type(),
+        event.version = event.version(),
+        otel.kind = "consumer",
+    );
+    let mut trace = ParentTrace::new(event.header("traceparent"), event.header("tracestate"));
+    trace.adopt(&span);
+    let work = async {
+        let received = event.decode().map_err(CallError::Decode)?;
+        handler
+            .handle(db, received)
+            .await
+            .map_err(CallError::Handler)
+    };
+    let mut work = pin!(work.instrument(span));
+    poll_fn(|context| {
+        trace
+            .scope(|| catch_unwind(AssertUnwindSafe(|| work.as_mut().poll(context))))
+            .unwrap_or_else(|panic| {
+                let text = panic
+                    .downcast_ref()
+                    .map(String::as_str)
+                    .or_else(|| panic.downcast_ref::<&str>().copied());
+                let error = format!(
+                    "the handler panicked: {}",
+                    text.unwrap_or("it gave no text")
+                );
+                Poll::Ready(Err(CallError::Handler(error.into())))
+            })
+    })
+    .await
+}

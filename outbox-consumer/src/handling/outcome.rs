@@ -1,0 +1,148 @@
+//! What can come of an event.
+
+use std::fmt::{self, Write};
+
+use outbox_runtime::{DecodeError, DecodeErrorKind};
+
+use crate::database::parked::{Standing, State};
+use crate::error::Error;
+use crate::settings::Settings;
+
+const MAX_ERROR_BYTES: usize = 4000;
+
+/// What came of a delivery. After any of these, acknowledge it.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Outcome {
+    /// The handler's transaction has committed.
+    Handled,
+    /// It was handled, parked or discarded before.
+    Duplicate,
+    /// Its type is outside the set.
+    Skipped,
+    /// It is stored behind an earlier event of its key.
+    Waiting,
+    /// It is stored, and holds its key. If the handler has failed, it is tried again while it has attempts left.
+    #[non_exhaustive]
+    Parked {
+        /// Why. It may quote the payload.
+        error: String,
+    },
+}
+
+/// Why a transaction has not committed.
+pub(crate) enum Setback {
+    /// An event's own fault, though in a shared transaction it may be another's.
+    Fault(Fault),
+    /// The database has asked for another try, as after a deadlock.
+    Conflict(Error),
+    /// The database cannot be used, or the consumer is stopping.
+    Outage(Error),
+}
+
+#[derive(Clone)]
+pub(crate) struct Fault {
+    remedy: Remedy,
+    text: String,
+}
+
+#[derive(Clone, Copy)]
+pub(crate) enum Remedy {
+    Retry,
+    Operator,
+    Upgrade,
+}
+
+impl From<Error> for Setback {
+    fn from(error: Error) -> Self {
+        Self::Outage(error)
+    }
+}
+
+impl Fault {
+    pub fn new(remedy: Remedy, text: impl fmt::Display) -> Self {
+        let mut short = Short(String::new());
+        if write!(short, "{text}").is_err() {
+            short.0.push('…');
+        }
+        Self {
+            remedy,
+            text: short.0,
+        }
+    }
+
+    pub fn of_handler(error: &(dyn std::error::Error + 'static)) -> Self {
+        let mut fault = Self::new(Remedy::Retry, error);
+        for cause in causes(error).skip(1) {
+            let cause = Self::new(Remedy::Retry, cause).text;
+            if !fault.text.contains(&cause) {
+                fault = Self::new(Remedy::Retry, format_args!("{}: {cause}", fault.text));
+            }
+        }
+        fault
+    }
+
+    /// A stored event of an unknown type was stored by a build that reads it.
+    pub fn of_decoder(error: &DecodeError) -> Self {
+        match (error.kind(), error.detail()) {
+            (DecodeErrorKind::NewerVersion | DecodeErrorKind::UnknownType, _) => {
+                Self::newer(error.event_type(), error.version())
+            }
+            (DecodeErrorKind::Malformed, Some(detail)) => {
+                Self::new(Remedy::Operator, format_args!("{error} ({detail})"))
+            }
+            _ => Self::new(Remedy::Operator, error),
+        }
+    }
+
+    pub fn newer(event_type: &str, version: u32) -> Self {
+        let fix = "it goes on by itself once a consumer runs that reads it";
+        Self::new(
+            Remedy::Upgrade,
+            format_args!("{event_type} v{version} is newer than this build: {fix}"),
+        )
+    }
+
+    /// Where it leaves an event that had failed so many times before.
+    pub fn standing(self, attempts: u32, settings: &Settings) -> Standing {
+        let (state, attempts) = match self.remedy {
+            Remedy::Retry if attempts + 1 < settings.max_attempts => {
+                (State::Retrying, attempts + 1)
+            }
+            Remedy::Retry | Remedy::Operator => (State::Parked, attempts + 1),
+            Remedy::Upgrade => (State::Newer, attempts),
+        };
+        let backoff =
+            outbox_runtime::__private::Backoff::new(settings.first_retry, settings.longest_retry);
+        let due_in = (state == State::Retrying).then(|| backoff.after(attempts));
+        Standing {
+            state,
+            error: self.text,
+            attempts,
+            crashes: 0,
+            due_in,
+        }
+    }
+}
+
+/// The error and its sources.
+pub(crate) fn causes<'a>(
+    error: &'a (dyn std::error::Error + 'static),
+) -> impl Iterator<Item = &'a (dyn std::error::Error + 'static)> {
+    std::iter::successors(Some(error), |error| (*error).source()).take(16)
+}
+
+/// Ends the formatting at the limit, so that a text of any length costs little.
+struct Short(String);
+
+impl Write for Short {
+    fn write_str(&mut self, text: &str) -> fmt::Result {
+        let fits = text.floor_char_boundary(MAX_ERROR_BYTES - self.0.len());
+        self.0.push_str(&text[..fits]);
+        if fits == text.len() {
+            Ok(())
+        } else {
+            Err(fmt::Error)
+        }
+    }
+}

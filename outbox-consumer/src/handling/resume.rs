@@ -1,0 +1,136 @@
+//! Handles the events that are stored, from the first of their key.
+
+use std::time::Instant;
+
+use outbox_runtime::EventId;
+
+use super::outcome::{Fault, Outcome, Remedy, Setback};
+use super::transaction::Ending;
+use super::worker::{PATIENCE, Worker, ask, within};
+use crate::database::parked::{ParkedEvent, State};
+use crate::error::Error;
+use crate::handler::Handler;
+use crate::message::{KeyHash, Message};
+
+/// An event during whose handler the process has ended this often is parked. From the second time, it ran alone.
+const MAX_CRASHES: u32 = 3;
+
+impl<H: Handler> Worker<H> {
+    /// Goes on until the key has no event that is due. It gives what came of `watched`, if that was among them.
+    pub async fn resume(
+        &self,
+        key: &KeyHash,
+        watched: Option<EventId>,
+    ) -> Result<Option<Outcome>, Setback> {
+        let (mut found, mut singles) = (None, 0_usize);
+        loop {
+            self.cancel_interrupted().await?;
+            let limit = if singles > 0 {
+                1
+            } else {
+                self.sharing().get(Instant::now())
+            };
+            let events = ask!(self, PATIENCE, first_of(key, limit)).await?;
+            let Some(first) = events.first().filter(|first| Self::is_ready(first)) else {
+                return Ok(found);
+            };
+            let sharing = events
+                .iter()
+                .take_while(|event| Self::may_share(event))
+                .count();
+            let batch: Vec<_> = events
+                .iter()
+                .take(sharing.max(1))
+                .map(|event| &event.message)
+                .collect();
+            let ids: Vec<_> = batch.iter().map(|message| message.id).collect();
+
+            let _turn = self.turn(first.crashes > 0).await?;
+            if !ask!(self, PATIENCE, start(first, &ids)).await? {
+                return Ok(found);
+            }
+            let outcome = if first.crashes >= MAX_CRASHES {
+                let fault = "the process has ended each time that it handled this event: look for an abort, or a lack of memory";
+                self.fail(
+                    &first.message,
+                    Fault::new(Remedy::Operator, fault),
+                    first.attempts,
+                )
+                .await
+            } else {
+                self.run_started(&batch, first.attempts).await
+            };
+            singles = singles.saturating_sub(1);
+            match outcome {
+                Ok(outcome) if watched.is_some_and(|id| ids.contains(&id)) => found = Some(outcome),
+                Ok(_) => {}
+                Err(Setback::Fault(_)) => singles = batch.len(),
+                Err(setback) => return Err(setback),
+            }
+        }
+    }
+
+    /// Handles the first events of a key, for each of which a crash is counted. A fault comes back only from several.
+    pub(super) async fn run_started(
+        &self,
+        messages: &[&Message],
+        attempts: u32,
+    ) -> Result<Outcome, Setback> {
+        let outcome = match (self.unpark(messages).await, messages) {
+            (Err(Setback::Fault(fault)), [message]) => self.fail(message, fault, attempts).await,
+            (outcome, _) => outcome,
+        };
+        if outcome.is_err() {
+            self.interrupted()
+                .extend(messages.iter().map(|message| message.id));
+            // If this fails, a later call does it.
+            drop(self.cancel_interrupted().await);
+        }
+        outcome
+    }
+
+    async fn unpark(&self, messages: &[&Message]) -> Result<Outcome, Setback> {
+        let ids: Vec<_> = messages.iter().map(|message| message.id).collect();
+        let mut connection = within(PATIENCE, self.connect()).await?;
+        let mut tx = Self::begin(&mut *connection).await?;
+        let taken = within(
+            self.patience(),
+            self.on(tx.connection()).unpark(&ids, self.idle_limit()),
+        )
+        .await?;
+        let ending = match taken {
+            Some(transaction) => self.handle_and_commit(tx, transaction, messages).await?,
+            None => {
+                drop(tx);
+                Ending::RolledBack(Setback::Conflict(Error::database(
+                    "a parked event was taken by another",
+                )))
+            }
+        };
+        self.settle(connection, ending, messages.len() > 1).await?;
+        self.monitor
+            .update(|stats| stats.waiting = stats.waiting.saturating_sub(ids.len() as u64));
+        Ok(Outcome::Handled)
+    }
+
+    async fn fail(
+        &self,
+        message: &Message,
+        fault: Fault,
+        attempts: u32,
+    ) -> Result<Outcome, Setback> {
+        let standing = self.standing(fault, attempts);
+        ask!(self, self.patience(), update(message.id, &standing)).await?;
+        Ok(self.note_parked(message, &standing))
+    }
+
+    fn is_ready(event: &ParkedEvent) -> bool {
+        event.is_due || event.state == State::Newer && Self::screen(&event.message).is_none()
+    }
+
+    fn may_share(event: &ParkedEvent) -> bool {
+        event.state == State::Waiting
+            && event.attempts + event.crashes == 0
+            && Self::screen(&event.message).is_none()
+    }
+}

@@ -1,0 +1,250 @@
+//! What all of a running consumer's tasks share.
+
+use std::sync::atomic::{AtomicU32, Ordering};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::time::{Duration, Instant};
+
+use outbox_runtime::__private::{Member, RequireError, require_migration};
+use outbox_runtime::{Connection, EventId, Events};
+use tokio::sync::{Notify, Semaphore, SemaphorePermit, watch};
+
+use super::batch_size::BatchSize;
+use super::outcome::{Fault, Remedy};
+use crate::database::pool::{Pool, PooledConnection};
+use crate::database::{self, Operations};
+use crate::error::Error;
+use crate::handler::Handler;
+use crate::message::Message;
+use crate::monitor::Monitor;
+use crate::settings::Settings;
+
+/// The migration that has the consumer's tables.
+const MIGRATION: u32 = 4;
+/// An event that ends the process comes again among the first that the next one gets. So this many are stored, with
+/// a crash counted, before their handler runs. That takes a second commit for each.
+const GUARDED_EVENTS: u32 = 100;
+/// For a statement that waits for no handler.
+pub(crate) const PATIENCE: Duration = Duration::from_secs(15);
+
+pub(crate) struct Worker<H: Handler> {
+    pub handler: Arc<H>,
+    pub pool: Arc<dyn Pool<Connection = H::Connection>>,
+    pub settings: Settings,
+    pub monitor: Monitor,
+    pub phase: watch::Sender<Phase>,
+    /// An event has been parked for a retry.
+    pub retry_is_planned: Notify,
+    /// One for each transaction under way.
+    turns: Semaphore,
+    batch_size: Mutex<BatchSize>,
+    guarded: AtomicU32,
+    /// Events whose crash is still counted, though what ended their transaction was an outage.
+    interrupted: Mutex<Vec<EventId>>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) enum Phase {
+    Running,
+    /// The transactions under way may finish.
+    Stopping,
+    Stopped,
+}
+
+/// Runs one operation on a connection of its own, within a time.
+macro_rules! ask {
+    ($worker:expr, $limit:expr, $operation:ident($($argument:expr),*)) => {
+        $crate::handling::worker::within($limit, async {
+            let mut connection = $worker.connect().await?;
+            let answer = $worker.on(connection.connection()).$operation($($argument),*).await?;
+            connection.release();
+            Ok(answer)
+        })
+    };
+}
+pub(crate) use ask;
+
+pub(crate) async fn within<T>(
+    limit: Duration,
+    work: impl Future<Output = Result<T, Error>>,
+) -> Result<T, Error> {
+    let late = |_| Error::database(format_args!("no answer within {limit:?}"));
+    tokio::time::timeout(limit, work).await.map_err(late)?
+}
+
+impl<H: Handler> Worker<H> {
+    pub const MEMBERS: &[Member] = <H::Event as Events>::__MEMBERS;
+
+    pub fn new(
+        handler: Arc<H>,
+        pool: Arc<dyn Pool<Connection = H::Connection>>,
+        settings: Settings,
+        monitor: Monitor,
+    ) -> Self {
+        Self {
+            handler,
+            pool,
+            monitor,
+            phase: watch::Sender::new(Phase::Running),
+            retry_is_planned: Notify::new(),
+            turns: Semaphore::new(settings.concurrency),
+            batch_size: Mutex::new(BatchSize::new(settings.batch_size)),
+            guarded: AtomicU32::new(GUARDED_EVENTS),
+            interrupted: Mutex::default(),
+            settings,
+        }
+    }
+
+    /// Whether the tables are there, and this role may use them.
+    pub async fn check(&self) -> Result<(), Error> {
+        let mut connection = within(PATIENCE, self.connect()).await?;
+        let has_tables = async {
+            require_migration(connection.connection().driver(), MIGRATION)
+                .await
+                .map_err(|error| match error {
+                    RequireError::Missing { .. } => Error::NotMigrated,
+                    RequireError::Database(error) => Error::driver(error),
+                })
+        };
+        within(PATIENCE, has_tables).await?;
+        connection.release();
+        let grants = ask!(self, PATIENCE, missing_grants()).await?;
+        if grants.is_empty() {
+            Ok(())
+        } else {
+            Err(Error::Privilege {
+                fix: grants.join(" "),
+            })
+        }
+    }
+
+    pub async fn connect(&self) -> Result<Box<dyn PooledConnection<H::Connection>>, Error> {
+        self.pool.__acquire().await.map_err(Error::driver)
+    }
+
+    #[allow(clippy::unused_self, reason = "it gives the handler's type")]
+    pub fn on<'a>(&self, connection: &'a mut H::Connection) -> Box<dyn Operations + 'a> {
+        database::on(connection.driver(), H::NAME)
+    }
+
+    /// Whether it is an event of a type outside the set. It is counted if so.
+    pub fn skips(&self, message: &Message) -> bool {
+        let skips = message
+            .envelope()
+            .is_ok_and(|event| Self::member(event.event_type()).is_none());
+        if skips {
+            self.monitor.update(|stats| stats.skipped += 1);
+        }
+        skips
+    }
+
+    /// Why this build cannot read a message, as far as its headers tell.
+    pub(super) fn screen(message: &Message) -> Option<Fault> {
+        match message.envelope() {
+            Ok(event)
+                if Self::member(event.event_type())
+                    .is_some_and(|known| event.version() <= known.version) =>
+            {
+                None
+            }
+            Ok(event) => Some(Fault::newer(event.event_type(), event.version())),
+            Err(error) => Some(Fault::new(Remedy::Operator, error)),
+        }
+    }
+
+    /// How many more events may be parked.
+    pub fn room(&self) -> u64 {
+        self.settings
+            .max_parked
+            .saturating_sub(self.monitor.update(|stats| stats.parked + stats.waiting))
+    }
+
+    /// How many new events may share a transaction.
+    pub fn batch_size(&self) -> usize {
+        if self.is_guarding() {
+            1
+        } else {
+            self.sharing().get(Instant::now())
+        }
+    }
+
+    /// For events that another process may have had.
+    pub fn guard_the_next_events(&self) {
+        self.guarded.store(GUARDED_EVENTS, Ordering::Relaxed);
+    }
+
+    /// Lets the transactions under way finish, and rolls back those that outlast the grace.
+    pub async fn stop(&self) {
+        self.phase
+            .send_modify(|phase| *phase = Phase::Stopping.max(*phase));
+        let idle = || self.turns.acquire_many(self.all_turns());
+        drop(tokio::time::timeout(self.settings.grace, idle()).await);
+        self.phase.send_replace(Phase::Stopped);
+        drop(tokio::time::timeout(Duration::from_secs(3), idle()).await);
+    }
+
+    pub async fn reaches(&self, phase: Phase) {
+        let _ = self.phase.subscribe().wait_for(|now| *now >= phase).await;
+    }
+
+    pub fn report_database(&self, error: Option<&Error>) {
+        self.monitor.report(
+            H::NAME,
+            |stats| &mut stats.database_error,
+            error.map(Error::to_string),
+        );
+    }
+
+    /// Takes back the crashes that were counted for transactions which an outage has ended.
+    pub async fn cancel_interrupted(&self) -> Result<(), Error> {
+        let ids = std::mem::take(&mut *self.interrupted());
+        if ids.is_empty() {
+            return Ok(());
+        }
+        ask!(self, PATIENCE, cancel(&ids))
+            .await
+            .inspect_err(|_| self.interrupted().extend(&ids))
+    }
+
+    pub(super) fn interrupted(&self) -> MutexGuard<'_, Vec<EventId>> {
+        self.interrupted
+            .lock()
+            .unwrap_or_else(PoisonError::into_inner)
+    }
+
+    pub(super) fn sharing(&self) -> MutexGuard<'_, BatchSize> {
+        self.batch_size
+            .lock()
+            .unwrap_or_else(PoisonError::into_inner)
+    }
+
+    pub(super) fn is_guarding(&self) -> bool {
+        self.guarded.load(Ordering::Relaxed) > 0
+    }
+
+    pub(super) fn count_guarded(&self) {
+        let _ = self
+            .guarded
+            .fetch_update(Ordering::Relaxed, Ordering::Relaxed, |left| {
+                left.checked_sub(1)
+            });
+    }
+
+    /// `alone` waits until no other handler runs, so that a crash can be laid at one event's door.
+    pub(super) async fn turn(&self, alone: bool) -> Result<SemaphorePermit<'_>, Error> {
+        tokio::select! {
+            biased;
+            () = self.reaches(Phase::Stopping) => Err(Error::Stopped),
+            turn = self.turns.acquire_many(if alone { self.all_turns() } else { 1 }) => turn.map_err(|_| Error::Stopped),
+        }
+    }
+
+    fn all_turns(&self) -> u32 {
+        u32::try_from(self.settings.concurrency).unwrap_or(u32::MAX)
+    }
+
+    fn member(event_type: &str) -> Option<&'static Member> {
+        Self::MEMBERS
+            .iter()
+            .find(|member| member.event_type == event_type)
+    }
+}

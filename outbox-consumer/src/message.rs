@@ -1,0 +1,113 @@
+//! What a broker has delivered: an event, or something else.
+
+use std::sync::Arc;
+
+use outbox_runtime::{Envelope, EnvelopeError, EventId, OwnedEnvelope};
+use sha2::{Digest, Sha256};
+
+pub(crate) struct Message {
+    pub id: EventId,
+    pub key_hash: KeyHash,
+    content: Content,
+}
+
+enum Content {
+    Event(OwnedEnvelope),
+    Other {
+        headers: Vec<(String, String)>,
+        payload: Vec<u8>,
+        error: EnvelopeError,
+    },
+}
+
+/// Stands for an aggregate and a key, which may be of any length. It is a stored format.
+#[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub(crate) struct KeyHash(pub Arc<str>);
+
+impl KeyHash {
+    pub fn new(aggregate: &str, key: &str) -> Self {
+        let length = (aggregate.len() as u64).to_be_bytes();
+        let hash = Sha256::new()
+            .chain_update(length)
+            .chain_update(aggregate)
+            .chain_update(key)
+            .finalize();
+        Self(hex::encode(&hash[..16]).into())
+    }
+}
+
+impl Message {
+    /// One that is no event gets an id and a key of its own, so that nothing waits behind it.
+    pub fn new(headers: &[(impl AsRef<str>, impl AsRef<[u8]>)], payload: &[u8]) -> Self {
+        let error = match Envelope::from_headers(
+            headers.iter().map(|(name, value)| (name, value)),
+            payload,
+        ) {
+            Ok(envelope) => return envelope.into(),
+            Err(error) => error,
+        };
+        let text = |value: &[u8]| String::from_utf8_lossy(value).into_owned();
+        let headers = headers
+            .iter()
+            .map(|(name, value)| (name.as_ref().to_owned(), text(value.as_ref())))
+            .collect();
+        let id = uuid::Uuid::now_v7();
+        let content = Content::Other {
+            headers,
+            payload: payload.to_vec(),
+            error,
+        };
+        Self {
+            id: id.into(),
+            key_hash: KeyHash(id.to_string().into()),
+            content,
+        }
+    }
+
+    pub fn envelope(&self) -> Result<Envelope<'_>, &EnvelopeError> {
+        match &self.content {
+            Content::Event(envelope) => Ok(envelope.as_envelope()),
+            Content::Other { error, .. } => Err(error),
+        }
+    }
+
+    /// With the payload, what [`new`](Self::new) makes the same message of.
+    pub fn headers(&self) -> Vec<(String, String)> {
+        match &self.content {
+            Content::Event(envelope) => envelope.as_envelope().__to_headers(),
+            Content::Other { headers, .. } => headers.clone(),
+        }
+    }
+
+    pub fn payload(&self) -> &[u8] {
+        match &self.content {
+            Content::Event(envelope) => envelope.as_envelope().payload(),
+            Content::Other { payload, .. } => payload,
+        }
+    }
+}
+
+impl From<Envelope<'_>> for Message {
+    fn from(envelope: Envelope<'_>) -> Self {
+        let key_hash = KeyHash::new(envelope.aggregate(), envelope.key());
+        Self {
+            id: envelope.id(),
+            key_hash,
+            content: Content::Event(envelope.into_owned()),
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::KeyHash;
+
+    #[test]
+    fn the_stored_hash_of_a_key_stays_as_it_is() {
+        assert_eq!(
+            &*KeyHash::new("order", "42").0,
+            "26723ebf94dc390fef13b377be6ff089"
+        );
+        assert_ne!(KeyHash::new("order", "42"), KeyHash::new("order4", "2"));
+    }
+}
