@@ -2,6 +2,7 @@
 
 mod brokers;
 mod compile;
+mod consume;
 mod decode;
 mod drain;
 mod latency;
@@ -14,8 +15,8 @@ mod write;
 use outbox_relay::{Destination, Mode, Outbox, Relay};
 use report::Figure;
 
-const PARTS: [&str; 8] = [
-    "write", "drain", "brokers", "latency", "backlog", "decode", "compile", "store",
+const PARTS: [&str; 9] = [
+    "write", "drain", "brokers", "latency", "backlog", "consume", "decode", "compile", "store",
 ];
 
 #[tokio::main]
@@ -25,6 +26,12 @@ async fn main() {
         && relay == "relay"
     {
         return run_relay(url, to, mode).await;
+    }
+    if let [consume, database, url, events] = arguments.as_slice()
+        && consume == "consume"
+    {
+        consume::consume(database, url, events.parse().unwrap()).await;
+        return print_peak_memory();
     }
     assert!(
         arguments.iter().all(|part| PARTS.contains(&part.as_str())),
@@ -40,6 +47,7 @@ async fn main() {
             "brokers" => brokers::run().await,
             "latency" => latency::run().await,
             "backlog" => drain::under_strain().await,
+            "consume" => consume::run().await,
             "decode" => decode::run().await,
             "compile" => compile::run().await,
             _ => store::run().await,
@@ -56,6 +64,11 @@ async fn run_relay(url: &str, to: &str, mode: &str) {
         Destination::parse(to).unwrap(),
     );
     relay.mode(mode).until_empty().run().await.unwrap();
+    print_peak_memory();
+}
+
+/// In kilobytes.
+fn print_peak_memory() {
     let status = std::fs::read_to_string("/proc/self/status").unwrap_or_default();
     eprint!(
         "{}",

@@ -1,0 +1,12 @@
+//! The consumer without a broker, on both databases. The binary's tests have the brokers.
+
+#[path = "../contracts/databases.rs"]
+#[allow(unused, reason = "the other suites share this file")]
+mod databases;
+mod failures;
+mod handlers;
+mod order;
+mod postgres;
+mod rig;
+mod sink;
+mod versions;
