@@ -24,7 +24,11 @@ pub fn finding(id: &EventVersion, cause: &Cause, versioning_advice: &str) -> Fin
         direction,
         ..
     } = *cause;
-    let (rule, mut sentence, remedy) = words(cause);
+    let (rule, mut sentence, remedy) = match (cause.renamed, &cause.other_names) {
+        (Some(renamed), _) => field_renamed(cause, renamed),
+        (None, Some(others)) => variant_renamed(cause, others),
+        (None, None) => by_kind(cause),
+    };
     sentence[..1].make_ascii_uppercase();
     let fix = if remedy.is_empty() {
         format!("Undo the change, or {versioning_advice}.")
@@ -74,76 +78,76 @@ pub fn sample_refused(
         .shown_by(Backward, Some(sample.clone()))
 }
 
-fn words(cause: &Cause) -> (&'static str, String, String) {
+/// The rule, the sentence and the remedy, which may be empty.
+type Words = (&'static str, String, String);
+
+impl Cause<'_> {
+    fn place(&self) -> String {
+        let Mismatch { path, variant, .. } = self.mismatch;
+        variant.as_ref().map_or_else(
+            || place(path),
+            |variant| format!("{} of the variant `{variant}`", place(path)),
+        )
+    }
+
+    fn by_direction<T>(&self, backward: T, forward: T) -> T {
+        match self.direction {
+            Backward => backward,
+            Forward => forward,
+        }
+    }
+}
+
+fn field_renamed(cause: &Cause, renamed: &Mismatch) -> Words {
+    let path = &cause.mismatch.path;
+    let (old, new) = (split_last(path).1, split_last(&renamed.path).1);
+    let effect = cause.by_direction(
+        "its value is not read from stored events",
+        "deployed readers do not get its value",
+    );
+    (
+        "field-renamed",
+        format!("{} was renamed to `{new}`, so {effect}", place(path)),
+        format!("Keep the name on the wire with `#[serde(rename = {old:?})]`"),
+    )
+}
+
+fn variant_renamed(cause: &Cause, others: &str) -> Words {
+    let (at, written) = (cause.place(), cause.mismatch.written.as_str());
+    let (added, gone) = cause.by_direction((others, written), (written, others));
+    let effect = cause.by_direction("stored events hold", "deployed readers look for");
+    (
+        "variant-renamed",
+        format!("{at} has the variant {added} in place of {gone}, which {effect}"),
+        "Keep the name on the wire with `#[serde(rename = \"…\")]`".to_owned(),
+    )
+}
+
+fn by_kind(cause: &Cause) -> Words {
     let Mismatch {
         kind,
-        path,
-        variant,
         written,
         read,
         ..
     } = cause.mismatch;
-    let at = variant.as_ref().map_or_else(
-        || place(path),
-        |variant| format!("{} of the variant `{variant}`", place(path)),
-    );
-    let name = split_last(path).1;
+    let at = cause.place();
     let (old, new, harm) = match cause.direction {
         Backward => (written, read, "the new code refuses some stored events"),
         Forward => (read, written, "deployed readers refuse some new events"),
     };
     let changed = format!("{at} went from {old} to {new}");
-    let by_direction = |backward, forward| {
-        if cause.direction == Backward {
-            backward
-        } else {
-            forward
-        }
-    };
     let bare = |rule, sentence| (rule, sentence, String::new());
-    if let Some(renamed) = cause.renamed {
-        let effect = by_direction(
-            "its value is not read from stored events",
-            "deployed readers do not get its value",
-        );
-        let sentence = format!(
-            "{} was renamed to `{}`, so {effect}",
-            place(path),
-            split_last(&renamed.path).1
-        );
-        return (
-            "field-renamed",
-            sentence,
-            format!("Keep the name on the wire with `#[serde(rename = {name:?})]`"),
-        );
-    }
-    if let Some(others) = &cause.other_names {
-        let (added, gone) = if cause.direction == Backward {
-            (others, written)
-        } else {
-            (written, others)
-        };
-        let sentence = format!(
-            "{at} has the variant {added} in place of {gone}, which {}",
-            by_direction("stored events hold", "deployed readers look for")
-        );
-        return (
-            "variant-renamed",
-            sentence,
-            "Keep the name on the wire with `#[serde(rename = \"…\")]`".to_owned(),
-        );
-    }
     match (*kind, cause.direction) {
         (Kind::Type, _) => bare("type-changed", format!("{changed}, so {harm}")),
-        (Kind::Integer, _) => bare(by_direction("integer-narrowed", "integer-widened"), format!("{changed}, so {harm}")),
-        (Kind::Float, _) => bare(by_direction("number-narrowed", "number-widened"), format!("{changed}, so {harm}")),
-        (Kind::Text, _) => bare(by_direction("string-narrowed", "string-widened"), format!("{changed}, so {harm}")),
+        (Kind::Integer, _) => bare(cause.by_direction("integer-narrowed", "integer-widened"), format!("{changed}, so {harm}")),
+        (Kind::Float, _) => bare(cause.by_direction("number-narrowed", "number-widened"), format!("{changed}, so {harm}")),
+        (Kind::Text, _) => bare(cause.by_direction("string-narrowed", "string-widened"), format!("{changed}, so {harm}")),
         (Kind::Length, _) => bare("length-changed", format!("the number of items in {at} changed, so {harm}")),
         (Kind::MapKey, _) => bare("map-key-changed", format!("the keys of {at} went from {old} to {new}, so {harm}")),
         (Kind::Null, Backward) => ("null-refused", format!("{at} can no longer be null, but stored events hold null there"), "Keep the `Option`".to_owned()),
         (Kind::Null, Forward) => bare("null-written", format!("{at} can now be null, which deployed readers refuse")),
-        (Kind::Precision, _) => bare("precision-lost", format!("{changed}, so {} round some values", by_direction("new readers", "deployed readers"))),
-        (Kind::DuplicateItems, _) => bare("duplicates-lost", format!("{changed}, so {} drop repeated items", by_direction("new readers", "deployed readers"))),
+        (Kind::Precision, _) => bare("precision-lost", format!("{changed}, so {} round some values", cause.by_direction("new readers", "deployed readers"))),
+        (Kind::DuplicateItems, _) => bare("duplicates-lost", format!("{changed}, so {} drop repeated items", cause.by_direction("new readers", "deployed readers"))),
         (Kind::Variant, Backward) => ("variant-removed", format!("{at} lost the variant {written}, which stored events hold"), "Keep the variant".to_owned()),
         (Kind::CatchAll, _) => ("variant-removed", format!("{at} lost the variant {written}, so stored events that hold it are read as the catch-all"), "Keep the variant".to_owned()),
         (Kind::Variant, Forward) => (
