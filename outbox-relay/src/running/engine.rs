@@ -317,6 +317,7 @@ impl Engine {
                     ..
                 }) => {
                     self.schedule.failed(&run[0], &reason, now);
+                    self.health.monitor.update(|stats| stats.failures += 1);
                     self.stop(Err(Error::OutputClosed { cause: reason }));
                 }
             }
