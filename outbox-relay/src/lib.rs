@@ -26,7 +26,7 @@
         feature = "nats",
         feature = "rabbitmq"
     )),
-    allow(dead_code, unused_imports, unused_mut, unused_variables)
+    allow(dead_code, unused_imports, unused_macros, unused_mut, unused_variables)
 )]
 
 mod database;
