@@ -245,6 +245,12 @@ fn scans_and_the_wal_give_each_event_once_and_in_order() {
                     reader.scan_failed(world.now)
                 }
                 1 if world.is_writing && world.random.u8(..8) == 0 => reader.start_over(world.now),
+                // The lease runs out and comes back, and what waited in memory must be read again.
+                2 if world.is_writing && world.random.u8(..4) == 0 => {
+                    schedule.keep(0);
+                    schedule.keep(u64::MAX);
+                    reader.start_over(world.now);
+                }
                 2..24 => under_way
                     .take()
                     .into_iter()
