@@ -9,5 +9,6 @@ mod model;
 mod plaintext;
 mod postgres;
 mod projections;
+mod released_names;
 mod shredding;
 mod streams;

@@ -13,7 +13,7 @@ use crate::{cargo, published_packages, root, succeed};
 const LIBRARIES: [&str; 3] = ["outbox_runtime", "outbox_relay", "outbox_store"];
 
 /// Released types that are now re-exports of one in outbox-runtime. The tool cannot follow a re-export into another
-/// crate, and would report them as removed.
+/// crate, and would report them as removed. `tests/store/released_names.rs` holds them instead.
 const MOVED: [(&str, &str); 2] = [
     ("outbox_relay", "ProjectionLag"),
     ("outbox_store", "ProjectionStatus"),
