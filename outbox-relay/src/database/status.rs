@@ -12,7 +12,7 @@ use crate::error::Error;
 #[derive(Clone, Debug, Serialize)]
 #[non_exhaustive]
 pub struct PendingEvent {
-    /// What [`Outbox::discard`] takes.
+    /// What [`Outbox::discard`](crate::Outbox::discard) takes.
     pub id: EventId,
     /// How long it has been in the outbox.
     pub age_seconds: f64,
