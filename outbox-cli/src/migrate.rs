@@ -24,13 +24,9 @@ pub async fn run(database: &Database, arguments: &Arguments) -> Result<(), Failu
         .database_url
         .as_deref()
         .filter(|url| url.starts_with("sqlite:"));
-    let migrations = if sqlite.is_some() {
-        Dialect::Sqlite
-    } else {
-        Dialect::Postgres
-    }
-    .migrations();
     if arguments.print {
+        let migrations =
+            dialect(database.database_url.as_deref().unwrap_or_default())?.migrations();
         let Some(lacking) = migrations.get(arguments.from as usize..) else {
             return Err(Failure::Usage(format!(
                 "this build knows versions up to {}: upgrade it",
@@ -75,9 +71,36 @@ pub async fn run(database: &Database, arguments: &Arguments) -> Result<(), Failu
             plain(&schema)
         )?;
     }
-    let version = migrations.len() - left.len();
+    let version = outbox.dialect().migrations().len() - left.len();
     Ok(writeln!(
         io::stdout(),
         "The outbox's tables are at version {version}."
     )?)
+}
+
+/// It connects to nothing, so another tool's spelling of a PostgreSQL URL will do, and so will no URL.
+fn dialect(url: &str) -> Result<Dialect, Failure> {
+    match url.split_once("://") {
+        _ if url.starts_with("sqlite:") => Ok(Dialect::Sqlite),
+        Some((scheme, _)) if !scheme.contains("postgres") => Err(Failure::Usage(
+            "the database URL names no database of this build: write `postgres://…` or `sqlite:…`"
+                .to_owned(),
+        )),
+        _ => Ok(Dialect::Postgres),
+    }
+}
+
+#[test]
+fn another_database_is_not_taken_for_postgresql() {
+    let dialects =
+        ["", "jdbc:postgresql://a/b", "sqlite://a", "mysql://a/b"].map(|url| dialect(url).ok());
+    assert_eq!(
+        dialects,
+        [
+            Some(Dialect::Postgres),
+            Some(Dialect::Postgres),
+            Some(Dialect::Sqlite),
+            None
+        ]
+    );
 }

@@ -35,7 +35,7 @@ pub enum Error {
     },
     /// As many events are parked as [`max_parked`](crate::Consumer::max_parked) allows.
     #[error(
-        "{limit} events are parked, which is the limit, so no more are taken: see `outbox inbox list`, and retry or \
+        "{limit} events are parked, which is the limit, so no more are taken: see `outbox inbox list --consumer NAME`, and retry or \
          discard them"
     )]
     #[non_exhaustive]

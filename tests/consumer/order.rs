@@ -60,7 +60,7 @@ on_both! {
         instances.join_all().await;
         rig.until_drained().await;
         for key in ["0", "1", "2"] {
-            assert_eq!(rig.effects(key).await, Vec::from_iter(0..150), "{key}");
+            assert_eq!(rig.effects(key).await, (0..150).collect::<Vec<_>>(), "{key}");
         }
     }
 
@@ -76,7 +76,7 @@ on_both! {
         rig.retry().await;
         rig.until_rows("effects", 45).await;
         assert_eq!(rig.parked(1).await, ["it is broken"]);
-        assert_eq!(rig.effects("k").await, Vec::from_iter(0..45));
+        assert_eq!(rig.effects("k").await, (0..45).collect::<Vec<_>>());
         assert_eq!(rig.count("outbox_inbox_parked WHERE attempts + crashes = 0").await, 14);
     }
 

@@ -73,9 +73,11 @@ async fn a_lost_deadlock_or_serialization_uses_no_attempt() {
     for (n, sql) in (1..).zip(conflicts) {
         let event = noted("k", n);
         rig.script.on("k", n, Act::Run(sql));
-        while rig.script.calls("k", n) < 5 {
+        let is_tried_again = async || {
             drop(consumer.deliver(&event.as_envelope()).await);
-        }
+            rig.script.calls("k", n) >= 5
+        };
+        until("it has been tried again and again", is_tried_again).await;
         rig.script.fix("k", n);
         deliver(&consumer, &event).await;
         rig.until_drained().await;

@@ -117,7 +117,7 @@ macro_rules! handlers {
                     Some(Act::Panic) => panic!("it is broken"),
                     Some(Act::Abort) => std::process::exit(70),
                     Some(Act::Wait(mut until)) => drop(until.wait_for(|is_time| *is_time).await),
-                    Some(Act::Run(sql)) => drop(sqlx::Executor::execute(db, sql).await?),
+                    Some(Act::Run(sql)) => sqlx::Executor::execute(db, sql).await.map(drop)?,
                     Some(Act::Swallow(sql)) => drop(sqlx::Executor::execute(db, sql).await),
                 }
                 Ok(())

@@ -25,7 +25,7 @@ on_both! {
         rig.retry().await;
         relay().run_until(rig.until_drained()).await.unwrap();
         for key in 0..10 {
-            assert_eq!(rig.effects(&key.to_string()).await, Vec::from_iter(0..30));
+            assert_eq!(rig.effects(&key.to_string()).await, (0..30).collect::<Vec<_>>());
         }
     }
 

@@ -49,7 +49,7 @@ impl<H: Handler> Worker<H> {
             self.retry_is_planned.notify_one();
         }
         let (consumer, id, state) = (H::NAME, message.id, standing.state.name());
-        tracing::warn!(consumer, %id, state, attempts = standing.attempts, "an event holds its key: see `outbox inbox show`");
+        tracing::warn!(consumer, %id, state, attempts = standing.attempts, "an event holds its key: see `outbox inbox show --consumer NAME ID`");
         Outcome::Parked {
             error: standing.error.clone(),
         }
