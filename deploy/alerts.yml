@@ -25,3 +25,15 @@ groups:
         for: 5m
         labels: {severity: ticket}
         annotations: {summary: "A projection keeps failing. Run `outbox status`."}
+      - alert: OutboxConsumerHoldsEvents
+        expr: max by (job, consumer) (outbox_consumer_oldest_age_seconds) > 300
+        labels: {severity: ticket}
+        annotations: {summary: "A key has been held for over five minutes. Run `outbox inbox list --consumer {{ $labels.consumer }}`."}
+      - alert: OutboxConsumerStalled
+        expr: >-
+          max by (job, consumer) (outbox_consumer_full) == 1
+          or min by (job, consumer) (outbox_consumer_source_up) == 0
+          or min by (job, consumer) (outbox_consumer_database_up) == 0
+        for: 2m
+        labels: {severity: page}
+        annotations: {summary: "A consumer takes no events: its parking is full, or its broker or database fails. Its log says which."}

@@ -5,6 +5,7 @@ use std::io::{self, Write};
 use outbox_relay::{DeadEvent, Error, Outbox, Selection};
 use outbox_runtime::EventId;
 
+use crate::choice::Choice;
 use crate::database::Database;
 use crate::failure::Failure;
 use crate::output::{self, Format, events, plain};
@@ -35,23 +36,6 @@ pub enum Action {
         #[arg(long, default_value = "no reason was given")]
         reason: String,
     },
-}
-
-#[derive(clap::Args)]
-pub struct Choice {
-    /// The events' ids
-    #[arg(
-        required_unless_present = "all",
-        conflicts_with = "all",
-        value_name = "ID"
-    )]
-    ids: Vec<EventId>,
-    /// Every parked event
-    #[arg(long)]
-    all: bool,
-    /// Show what would be done, and change nothing
-    #[arg(long)]
-    dry_run: bool,
 }
 
 #[derive(serde::Serialize)]
@@ -89,11 +73,7 @@ pub async fn run(database: &Database, action: Action) -> Result<(), Failure> {
         Action::Retry(choice) => (choice, None),
         Action::Discard { choice, reason } => (choice, Some(reason)),
     };
-    let selection = if choice.all {
-        Selection::All
-    } else {
-        Selection::Ids(choice.ids)
-    };
+    let selection = choice.selection();
     if choice.dry_run {
         let count = match discard_reason {
             Some(_) => outbox.count_discardable(&selection).await?,
@@ -167,8 +147,5 @@ pub fn write_list(out: &mut impl Write, dead: &[DeadEvent], total: u64) -> io::R
             plain(&event.error)
         )?;
     }
-    match total.saturating_sub(dead.len() as u64) {
-        0 => Ok(()),
-        more => writeln!(out, "  and {more} more"),
-    }
+    output::write_rest(out, dead.len(), total)
 }

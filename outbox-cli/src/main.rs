@@ -1,9 +1,11 @@
 //! `outbox`: what operators run.
 #![allow(clippy::doc_markdown, reason = "most doc comments here are help text")]
 
+mod choice;
 mod database;
 mod dead;
 mod failure;
+mod inbox;
 mod migrate;
 mod output;
 mod relay;
@@ -49,6 +51,8 @@ enum Command {
     /// Inspect, retry or discard rejected events, or discard stuck ones
     #[command(subcommand)]
     Dead(dead::Action),
+    /// Inspect, retry or discard the events that a consumer has parked in this database
+    Inbox(inbox::Arguments),
     /// Check that a build with these schemas can read every event in the database
     Verify(verify::Arguments),
     /// Send retained events again
@@ -88,6 +92,7 @@ async fn run() -> Result<(), Failure> {
         Command::Relay(arguments) => relay::run(&database, *arguments, &configured).await,
         Command::Status(arguments) => status::run(&database, &arguments).await,
         Command::Dead(action) => dead::run(&database, action).await,
+        Command::Inbox(arguments) => inbox::run(&database, arguments).await,
         Command::Verify(arguments) => verify::run(&database, &arguments).await,
         Command::Replay(arguments) => replay::run(&database, *arguments, &configured).await,
         Command::Completions { shell } => {

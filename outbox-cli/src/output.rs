@@ -28,6 +28,24 @@ pub fn plain(text: &str) -> String {
     text.chars().map(escape).collect()
 }
 
+/// As [`plain`], with `\xff` for a byte that is not UTF-8.
+pub fn plain_bytes(bytes: &[u8]) -> String {
+    let mut text = String::new();
+    for chunk in bytes.utf8_chunks() {
+        text.push_str(&plain(chunk.valid()));
+        text.extend(chunk.invalid().escape_ascii().map(char::from));
+    }
+    text
+}
+
+/// Ends a list that may have been cut short.
+pub fn write_rest(out: &mut impl Write, listed: usize, total: u64) -> io::Result<()> {
+    match total.saturating_sub(listed as u64) {
+        0 => Ok(()),
+        more => writeln!(out, "  and {more} more"),
+    }
+}
+
 pub fn age(seconds: f64) -> impl std::fmt::Display {
     humantime::format_duration(Duration::try_from_secs_f64(seconds.floor()).unwrap_or_default())
 }

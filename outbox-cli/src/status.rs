@@ -39,7 +39,8 @@ pub async fn run(database: &Database, arguments: &Arguments) -> Result<(), Failu
 
 fn write(out: &mut impl Write, status: &Status) -> io::Result<()> {
     write_events(out, status)?;
-    write_readers(out, status)
+    write_readers(out, status)?;
+    write_consumers(out, status)
 }
 
 fn write_events(out: &mut impl Write, status: &Status) -> io::Result<()> {
@@ -153,6 +154,29 @@ fn write_readers(out: &mut impl Write, status: &Status) -> io::Result<()> {
                 "Warning: nobody reads it, so that grows. Run a relay in cdc mode, or `outbox cdc remove`."
             )?;
         }
+    }
+    Ok(())
+}
+
+fn write_consumers(out: &mut impl Write, status: &Status) -> io::Result<()> {
+    let Some(consumers) = &status.consumers else {
+        return writeln!(
+            out,
+            "\nConsumers are not shown: this role lacks SELECT (consumer, state, parked_at) ON outbox_inbox_parked."
+        );
+    };
+    if !consumers.is_empty() {
+        writeln!(out, "\nConsumers; see `outbox inbox list --consumer NAME`:")?;
+    }
+    for consumer in consumers {
+        writeln!(
+            out,
+            "  {}: {} parked, {} waiting, the oldest for {}",
+            plain(&consumer.name),
+            consumer.parked,
+            consumer.waiting,
+            age(consumer.oldest_age_seconds)
+        )?;
     }
     Ok(())
 }

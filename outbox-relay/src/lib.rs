@@ -42,9 +42,11 @@ mod sending;
 
 pub use database::cdc::Slot;
 pub use database::dead::{DeadEvent, Selection};
+pub use database::inbox::{ConsumerBacklog, InboxContent, InboxEvent};
 pub use database::status::{LiveRelay, PendingEvent, PendingType};
 pub use error::Error;
 pub use message::Message;
+pub use operating::inbox::ConsumerInbox;
 pub use operating::replay::Replay;
 pub use operating::status::Status;
 pub use operating::verify::{StoredVersion, Unreadable};

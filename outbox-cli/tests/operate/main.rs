@@ -13,6 +13,7 @@ mod commands;
 mod conformance;
 mod connections;
 mod deploying;
+mod inbox;
 mod kafka;
 mod kill;
 mod manual;

@@ -3,11 +3,36 @@
 use std::fs;
 use std::process::Command;
 
+use outbox_consumer::{BoxError, Consumer, Handler, Received, Source, testing};
 use outbox_testbed::run;
 
 use crate::rig::{Rig, outbox};
 
 const ROOT: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/..");
+
+#[derive(
+    serde::Serialize, serde::Deserialize, schemars::JsonSchema, outbox_runtime::OutboxEvent,
+)]
+struct NotedV1 {
+    #[outbox(key)]
+    key: String,
+}
+
+struct Failing;
+
+impl Handler for Failing {
+    const NAME: &'static str = "failing";
+    type Connection = sqlx::PgConnection;
+    type Event = NotedV1;
+
+    async fn handle(
+        &self,
+        _: &mut sqlx::PgConnection,
+        _: Received<NotedV1>,
+    ) -> Result<(), BoxError> {
+        Err("it fails".into())
+    }
+}
 
 fn block(language: &str) -> &'static str {
     let (_, rest) = include_str!("../../../docs/deploying.md")
@@ -21,7 +46,7 @@ fn block(language: &str) -> &'static str {
 async fn the_grants_are_enough() {
     let rig = Rig::postgres().await;
     rig.sql(format!(
-        "CREATE ROLE writer; CREATE ROLE relay LOGIN; CREATE ROLE consumer; {}",
+        "CREATE ROLE writer; CREATE ROLE relay LOGIN; CREATE ROLE consumer LOGIN; {}",
         block("sql")
     ))
     .await;
@@ -50,11 +75,18 @@ async fn the_grants_are_enough() {
         (1, delivered.clone())
     );
     assert!(relay(&["status"]).starts_with("Pending: 0"));
-    let claim = "INSERT INTO outbox_inbox (consumer, event_id) VALUES ('a', gen_random_uuid()) ON CONFLICT DO NOTHING";
-    rig.sql(format!(
-        "SET LOCAL ROLE consumer; {claim}; DELETE FROM outbox_inbox WHERE consumer = 'a'"
-    ))
-    .await;
+
+    let pool = sqlx::PgPool::connect(&rig.url.replace("postgres@", "consumer@")).await;
+    let consumer = Consumer::new(pool.unwrap(), Source::none(), Failing).max_attempts(1);
+    let event = testing::envelope(&NotedV1 { key: "k".into() }).unwrap();
+    consumer.deliver(&event.as_envelope()).await.unwrap();
+    assert!(relay(&["status"]).contains("failing: 1 parked"));
+
+    // A role from before there were consumers.
+    rig.sql("REVOKE ALL ON outbox_inbox_parked FROM relay")
+        .await;
+    assert!(relay(&["status"]).contains("Consumers are not shown"));
+    assert!(relay(&["status", "--format", "json"]).contains(r#""consumers": null"#));
 }
 
 #[tokio::test]

@@ -8,6 +8,7 @@
 pub(crate) mod cdc;
 pub(crate) mod dead;
 pub(crate) mod history;
+pub(crate) mod inbox;
 pub(crate) mod leases;
 #[cfg(feature = "sqlx09-postgres")]
 pub(crate) mod postgres;
@@ -26,6 +27,7 @@ pub(crate) trait Database:
     + queue::Queue
     + leases::Leases
     + dead::Dead
+    + inbox::Inboxes
     + upkeep::Upkeep
     + status::Survey
     + history::History

@@ -5,6 +5,7 @@ use serde::Serialize;
 
 use crate::database::cdc::Slot;
 use crate::database::dead::{DeadEvent, Selection};
+use crate::database::inbox::ConsumerBacklog;
 use crate::database::status::{LiveRelay, PendingEvent, PendingType};
 use crate::error::Error;
 use crate::outbox::Outbox;
@@ -31,6 +32,8 @@ pub struct Status {
     pub slot: Option<Slot>,
     /// The event store's projections.
     pub projections: Vec<ProjectionStatus>,
+    /// The consumers that have stored events in this database. `None` if the role may not read `outbox_inbox_parked`.
+    pub consumers: Option<Vec<ConsumerBacklog>>,
 }
 
 impl Outbox {
@@ -48,6 +51,7 @@ impl Outbox {
             relays: self.database.live_relays().await?,
             slot: self.slot().await?,
             projections: self.database.projections().await?,
+            consumers: self.consumers().await?,
         })
     }
 }

@@ -5,6 +5,7 @@ mod client;
 mod connection;
 mod dead;
 mod history;
+mod inbox;
 mod leases;
 mod queue;
 mod schema;

@@ -4,6 +4,7 @@ mod cdc;
 mod connection;
 mod dead;
 mod history;
+mod inbox;
 mod leases;
 mod queue;
 mod schema;

@@ -1,0 +1,142 @@
+//! What the consumers on this database have taken from their brokers, and not handled.
+
+use async_trait::async_trait;
+use outbox_runtime::EventId;
+use serde::Serialize;
+
+use super::dead::Selection;
+use super::record::Record;
+use crate::error::Error;
+
+/// What one consumer has stored and not handled.
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct ConsumerBacklog {
+    /// Its handler's `NAME`.
+    pub name: String,
+    /// Events that hold their key: for a retry, an operator or a newer build.
+    pub parked: u64,
+    /// Events that are stored behind those, or are about to be handled.
+    pub waiting: u64,
+    /// How long the oldest of all these has been stored.
+    pub oldest_age_seconds: f64,
+}
+
+/// An event that holds its key. A message that is no event has an empty type, aggregate and key.
+#[doc(hidden)]
+#[derive(Clone, Debug, Serialize)]
+pub struct InboxEvent {
+    pub id: EventId,
+    pub aggregate: String,
+    pub key: String,
+    #[serde(rename = "type")]
+    pub event_type: String,
+    pub version: u64,
+    pub state: String,
+    pub attempts: u32,
+    pub error: String,
+    pub parked_at: String,
+    pub age_seconds: f64,
+    pub waiting: u64,
+}
+
+/// A stored message as it has arrived.
+#[doc(hidden)]
+pub struct InboxContent {
+    pub headers: Vec<(String, String)>,
+    pub payload: Vec<u8>,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum InboxTables {
+    Missing,
+    /// This role may not read even what [`Inboxes::consumers`] needs.
+    Unreadable,
+    Readable,
+}
+
+/// A selection takes only events that hold their key.
+#[async_trait]
+pub(crate) trait Inboxes {
+    async fn inbox_tables(&self) -> Result<InboxTables, Error>;
+
+    /// Those that have anything stored.
+    async fn consumers(&self) -> Result<Vec<ConsumerBacklog>, Error>;
+
+    /// Whether any table has a trace of it.
+    async fn has_consumer(&self, consumer: &str) -> Result<bool, Error>;
+
+    /// Oldest first.
+    async fn inbox_events(
+        &self,
+        consumer: &str,
+        selection: &Selection,
+        limit: u32,
+    ) -> Result<Vec<InboxEvent>, Error>;
+
+    async fn inbox_ids(&self, consumer: &str, selection: &Selection)
+    -> Result<Vec<EventId>, Error>;
+
+    async fn inbox_content(
+        &self,
+        consumer: &str,
+        id: EventId,
+    ) -> Result<Option<InboxContent>, Error>;
+
+    /// Makes them due, with all their attempts. Gives their number.
+    async fn inbox_retry(&self, consumer: &str, selection: &Selection) -> Result<u64, Error>;
+
+    /// Renews their claims, and moves them to `outbox_inbox_discarded`. Gives their number, without any that a handler
+    /// has finished meanwhile.
+    async fn inbox_discard(
+        &self,
+        consumer: &str,
+        selection: &Selection,
+        reason: &str,
+    ) -> Result<u64, Error>;
+}
+
+impl ConsumerBacklog {
+    pub(super) fn read(row: &Record) -> Result<Self, Error> {
+        Ok(Self {
+            name: row.parse(0)?,
+            parked: row.parse(1)?,
+            waiting: row.parse(2)?,
+            oldest_age_seconds: row.parse::<f64>(3)?.max(0.0),
+        })
+    }
+}
+
+impl InboxEvent {
+    pub(super) fn read(row: &Record) -> Result<Self, Error> {
+        let text = |column| unhex(row, column).map(|bytes| String::from_utf8_lossy(&bytes).into());
+        Ok(Self {
+            id: row.parse(0)?,
+            aggregate: row.parse(1)?,
+            key: text(2)?,
+            event_type: row.parse(3)?,
+            version: row.parse(4)?,
+            state: row.parse(5)?,
+            attempts: row.parse(6)?,
+            error: text(7)?,
+            parked_at: row.time(8),
+            age_seconds: row.parse::<f64>(9)?.max(0.0),
+            waiting: row.parse(10)?,
+        })
+    }
+}
+
+impl InboxContent {
+    pub(super) fn read(row: &Record) -> Result<Self, Error> {
+        Ok(Self {
+            headers: serde_json::from_slice(&unhex(row, 0)?).map_err(|_| {
+                Error::database("an event's stored headers have an unexpected form")
+            })?,
+            payload: unhex(row, 1)?,
+        })
+    }
+}
+
+fn unhex(row: &Record, column: usize) -> Result<Vec<u8>, Error> {
+    hex::decode(row.bytes(column)).map_err(Error::database)
+}
