@@ -1,25 +1,30 @@
 //! A shop that never loses or invents an event. It runs on SQLite, or on PostgreSQL with `DATABASE_URL`.
 
-mod broker;
+mod flaky;
+mod invoicing;
 
 use std::error::Error;
+use std::marker::PhantomData;
 
-use broker::FlakyBroker;
+use flaky::LosesOneConfirm;
+use invoicing::{Invoicing, describe};
+use outbox_consumer::{Consumer, Source};
 use outbox_relay::Relay;
-use outbox_runtime::{Envelope, Inbox, OutboxEvent, testing};
+use outbox_runtime::{OutboxEvent, testing};
 use shop_contracts::{EntitlementGrantedV1, Money, OrderPlacedV1, OrderPlacedV2, ShopEvent};
 use sqlx::postgres::{PgConnectOptions, PgPool};
 use sqlx::sqlite::SqlitePoolOptions;
 use uuid::Uuid;
 
+const TABLES: &str = "CREATE TABLE orders (id text PRIMARY KEY, cents integer);
+    CREATE TABLE invoices (order_id text, cents bigint)";
+
 /// The same story for either kind of pool.
 macro_rules! story {
-    ($pool:expr) => {{
+    ($pool:expr, $connection:ty) => {{
         let pool = $pool;
         outbox_runtime::migrate(pool).await?;
-        sqlx::query("CREATE TABLE orders (id text PRIMARY KEY, cents integer)")
-            .execute(pool)
-            .await?;
+        sqlx::raw_sql(TABLES).execute(pool).await?;
         let insert_order =
             |id: Uuid| sqlx::query("INSERT INTO orders VALUES ($1, 4200)").bind(id.to_string());
         let count = "SELECT (SELECT count(*) FROM orders), (SELECT count(*) FROM outbox)";
@@ -65,36 +70,23 @@ macro_rules! story {
             println!("   Read {}", describe(&event));
         }
 
-        println!(
-            "\n4. A relay delivers them. The broker loses one confirm, so that event is sent again."
-        );
-        let broker = FlakyBroker::default();
-        Relay::new(pool.clone(), broker.clone())
+        println!("\n4. A relay delivers them to a consumer. One confirm is lost on the way.");
+        let invoicing = Invoicing::<$connection>(PhantomData);
+        let consumer = Consumer::new(pool.clone(), Source::none(), invoicing);
+        Relay::new(pool.clone(), LosesOneConfirm::new(consumer.clone()))
             .until_empty()
             .run()
             .await?;
-        let (_, events): (i64, i64) = sqlx::query_as(count).fetch_one(pool).await?;
-        let messages = broker.take();
-        println!(
-            "   Messages in the broker: {}. Events left in the outbox: {events}.",
-            messages.len()
-        );
 
-        println!("\n5. A consumer's inbox drops the duplicate.");
-        for message in messages {
-            let headers = message
-                .headers()
-                .map(|(name, value)| (name, value.into_owned()));
-            let received =
-                Envelope::from_headers(headers, message.payload())?.decode::<ShopEvent>()?;
-            let mut tx = pool.begin().await?;
-            if Inbox::new("invoicing").claim(&mut tx, received.id).await? {
-                println!("   Handled {}", describe(&received.event));
-            } else {
-                println!("   Dropped a duplicate of event {}", received.id);
-            }
-            tx.commit().await?;
-        }
+        println!("\n5. That event came twice, and had one effect.");
+        let count = "SELECT (SELECT count(*) FROM invoices), (SELECT count(*) FROM outbox)";
+        let (invoices, events): (i64, i64) = sqlx::query_as(count).fetch_one(pool).await?;
+        let stats = consumer.monitor().stats();
+        println!(
+            "   Handled: {}. Duplicates dropped: {}.",
+            stats.handled, stats.duplicates
+        );
+        println!("   Invoices: {invoices}. Events left in the outbox: {events}.");
     }};
 }
 
@@ -111,7 +103,7 @@ async fn main() -> Result<(), Box<dyn Error>> {
             .execute(&pool)
             .await?;
         let told = async {
-            story!(&pool);
+            story!(&pool, sqlx::PgConnection);
             Ok(())
         }
         .await;
@@ -125,7 +117,8 @@ async fn main() -> Result<(), Box<dyn Error>> {
             &SqlitePoolOptions::new()
                 .max_connections(1)
                 .connect("sqlite::memory:")
-                .await?
+                .await?,
+            sqlx::SqliteConnection
         );
         Ok(())
     }
@@ -138,19 +131,5 @@ fn placed(order_id: Uuid) -> OrderPlacedV2 {
             cents: 4200,
             currency: "EUR".to_owned(),
         },
-    }
-}
-
-fn describe(event: &ShopEvent) -> String {
-    match event {
-        ShopEvent::Placed(OrderPlacedV2 { order_id, total }) => {
-            format!(
-                "OrderPlaced v2: order {order_id}, {} cents in {}",
-                total.cents, total.currency
-            )
-        }
-        ShopEvent::Granted(EntitlementGrantedV1 { user, feature }) => {
-            format!("EntitlementGranted v1: {feature} for {user}")
-        }
     }
 }

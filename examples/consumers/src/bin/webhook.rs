@@ -1,24 +1,31 @@
-//! Receives the relay's requests on 127.0.0.1:8080.
+//! Receives the relay's requests at `LISTEN`, by default 127.0.0.1:8080, until Ctrl-C.
+//!
+//! It trusts whoever calls. Before you expose it, check the relay's signature.
 
 use axum::body::Bytes;
 use axum::http::{HeaderMap, StatusCode};
-use outbox_runtime::Envelope;
+use consumers::Invoicing;
+use outbox_consumer::{BoxError, Consumer, Envelope, Source};
 
 #[tokio::main]
-async fn main() -> Result<(), consumers::Error> {
-    let pool = consumers::open_database().await?;
+async fn main() -> Result<(), BoxError> {
+    let consumer = Consumer::new(consumers::open_database().await?, Source::none(), Invoicing);
+    let receiver = consumer.clone();
     let receive = async move |headers: HeaderMap, body: Bytes| {
-        // 400 parks the event, and 503 has it sent again.
+        // After 400 the relay parks the event, and after 503 it sends it again.
         let envelope = Envelope::from_headers(&headers, &body)
             .map_err(|error| (StatusCode::BAD_REQUEST, error.to_string()))?;
-        consumers::handle(&pool, &envelope)
-            .await
-            .map_err(|error| (StatusCode::SERVICE_UNAVAILABLE, error.to_string()))
+        match receiver.deliver(&envelope).await {
+            Ok(_) => Ok(StatusCode::NO_CONTENT),
+            Err(error) => Err((StatusCode::SERVICE_UNAVAILABLE, error.to_string())),
+        }
     };
-    let listener = tokio::net::TcpListener::bind("127.0.0.1:8080").await?;
-    Ok(axum::serve(
-        listener,
-        axum::Router::new().route("/", axum::routing::post(receive)),
-    )
-    .await?)
+    let address = std::env::var("LISTEN").unwrap_or_else(|_| "127.0.0.1:8080".to_owned());
+    let listener = tokio::net::TcpListener::bind(address).await?;
+    let routes = axum::Router::new().route("/", axum::routing::post(receive));
+    tokio::spawn(axum::serve(listener, routes).into_future());
+
+    // This retries what an earlier process has parked, also while no request comes.
+    let shutdown = async { drop(tokio::signal::ctrl_c().await) };
+    Ok(consumer.run_until(shutdown).await?)
 }
