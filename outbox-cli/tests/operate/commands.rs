@@ -348,7 +348,14 @@ async fn printed_migrations_install_the_same_tables() {
 #[tokio::test]
 async fn migrate_says_what_it_has_left_for_the_owner() {
     let rig = Rig::sqlite().await;
-    rig.sql("DROP TABLE outbox_additive_migrations").await;
+    for table in [
+        "additive_migrations",
+        "inbox_parked",
+        "inbox_discarded",
+        "inbox_leases",
+    ] {
+        rig.sql(format!("DROP TABLE outbox_{table}")).await;
+    }
     let read_only = format!("{}?mode=ro", rig.url.split('?').next().unwrap());
     let output = outbox(&read_only).arg("migrate").output().unwrap();
     let said = String::from_utf8([output.stderr, output.stdout].concat()).unwrap();
@@ -357,5 +364,5 @@ async fn migrate_says_what_it_has_left_for_the_owner() {
         "{said}"
     );
     assert!(said.contains("at version 2."), "{said}");
-    assert!(rig.say(&["migrate"]).contains("at version 3."));
+    assert!(rig.say(&["migrate"]).contains("at version 4."));
 }
