@@ -132,6 +132,9 @@ impl<H: Handler> Consumer<H> {
         );
         let starting = async {
             let worker = self.start().await?;
+            if *worker.phase.borrow() != Phase::Running {
+                return Err(Error::Stopped);
+            }
             if let Some(reader) = &self.source.reader {
                 let failed = |cause| Error::Source {
                     broker: self.source.to_string(),

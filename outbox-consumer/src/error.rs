@@ -41,7 +41,7 @@ pub enum Error {
     #[non_exhaustive]
     Full { limit: u64 },
     /// The consumer has been shut down.
-    #[error("the consumer has stopped: deliver the event again")]
+    #[error("the consumer has stopped: make a new one, and deliver the event again")]
     #[non_exhaustive]
     Stopped,
     /// A task of the consumer itself has panicked.

@@ -145,3 +145,25 @@ async fn an_event_that_ends_the_process_is_parked_after_some_restarts() {
         (vec![1], vec![1])
     );
 }
+
+#[tokio::test(flavor = "multi_thread")]
+async fn a_statement_that_holds_sqlite_past_the_timeout_is_a_failure() {
+    let (pool, _files) = sqlite().await;
+    let impatient = (*pool.connect_options())
+        .clone()
+        .busy_timeout(Duration::from_millis(20));
+    let rig = rig!(SqlitePool::connect_with(impatient).await.unwrap());
+    let slow = "WITH RECURSIVE n (i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n LIMIT 1000000) SELECT count(*) FROM n";
+    rig.script.on("k", 1, Act::Run(slow));
+    let (consumer, event) = (
+        rig.consumer()
+            .max_attempts(1)
+            .timeout(Duration::from_millis(30)),
+        noted("k", 1),
+    );
+    until("it is taken", async || {
+        consumer.deliver(&event.as_envelope()).await.is_ok()
+    })
+    .await;
+    assert!(rig.parked(1).await[0].contains("did not finish"));
+}

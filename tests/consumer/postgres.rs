@@ -72,7 +72,15 @@ async fn a_lost_deadlock_or_serialization_uses_no_attempt() {
     ];
     for (n, sql) in (1..).zip(conflicts) {
         let event = noted("k", n);
-        rig.script.on("k", n, Act::Run(sql));
+        rig.script.on(
+            "k",
+            n,
+            if n == 1 {
+                Act::Run(sql)
+            } else {
+                Act::Wrap(sql)
+            },
+        );
         let is_tried_again = async || {
             drop(consumer.deliver(&event.as_envelope()).await);
             rig.script.calls("k", n) >= 5
@@ -167,4 +175,52 @@ async fn a_role_is_told_its_grants_and_needs_no_others() {
     owner.retry().await;
     rig.until_drained().await;
     assert_eq!(rig.effects("k").await, [1]);
+}
+
+#[tokio::test(flavor = "multi_thread")]
+#[ignore = "needs PostgreSQL: run `cargo xtask test`"]
+async fn an_event_that_always_runs_out_of_memory_is_parked() {
+    let rig = rig!(postgres().await.0);
+    let consumer = rig.consumer();
+    rig.script
+        .on("k", 1, Act::Run("DO $$ BEGIN RAISE out_of_memory; END $$"));
+    deliver(&consumer, &noted("k", 1)).await;
+    assert!(rig.parked(1).await[0].contains("out_of_memory"));
+}
+
+#[tokio::test(flavor = "multi_thread")]
+#[ignore = "needs PostgreSQL: run `cargo xtask test`"]
+async fn a_handler_has_the_session_s_own_lock_timeout() {
+    let rig = rig!(postgres().await.0);
+    let consumer = rig.consumer();
+    for key in ["guarded", "plain"] {
+        rig.script.on(
+            key,
+            1,
+            Act::Run("DO $$ BEGIN ASSERT current_setting('lock_timeout') = '0'; END $$"),
+        );
+        assert_eq!(deliver(&consumer, &noted(key, 1)).await, Outcome::Handled);
+        warm_up(&consumer).await;
+    }
+}
+
+#[tokio::test(flavor = "multi_thread")]
+#[ignore = "needs PostgreSQL: run `cargo xtask test`"]
+async fn a_failed_savepoint_gives_no_later_event_a_second_effect() {
+    let rig = rig!(postgres().await.0);
+    let consumer = rig.consumer().max_attempts(1);
+    rig.script.fail("k", 0);
+    rig.script.on("k", 20, Act::FailSavepoint);
+    for n in 0..40 {
+        deliver(&consumer, &noted("k", n)).await;
+    }
+    rig.script.fix("k", 0);
+    rig.retry().await;
+    rig.until_rows(
+        "outbox_inbox_parked WHERE state = 'waiting' AND due_at IS NOT NULL",
+        19,
+    )
+    .await;
+    assert!(rig.parked(1).await[0].contains("its transaction had ended"));
+    assert_eq!(rig.effects("k").await, (0..20).collect::<Vec<_>>());
 }

@@ -48,6 +48,10 @@ pub enum Act {
     Run(&'static str),
     /// It ignores the statement's error.
     Swallow(&'static str),
+    /// It gives the statement's error inside another.
+    Wrap(&'static str),
+    /// It ignores that a savepoint cannot begin, after which sqlx rolls all back.
+    FailSavepoint,
 }
 
 /// What to do on which key and number. Clones share it.
@@ -98,6 +102,10 @@ impl Script {
     }
 }
 
+#[derive(Debug, thiserror::Error)]
+#[error(transparent)]
+struct Wrapped(sqlx::Error);
+
 pub struct Ledger<C, E = NotedV1>(pub Script, pub PhantomData<fn(C, E)>);
 
 macro_rules! handlers {
@@ -118,6 +126,11 @@ macro_rules! handlers {
                     Some(Act::Abort) => std::process::exit(70),
                     Some(Act::Wait(mut until)) => drop(until.wait_for(|is_time| *is_time).await),
                     Some(Act::Run(sql)) => sqlx::Executor::execute(db, sql).await.map(drop)?,
+                    Some(Act::Wrap(sql)) => sqlx::Executor::execute(db, sql).await.map(drop).map_err(Wrapped)?,
+                    Some(Act::FailSavepoint) => {
+                        drop(sqlx::Executor::execute(&mut *db, "wrong").await);
+                        drop(sqlx::Connection::begin(db).await);
+                    }
                     Some(Act::Swallow(sql)) => drop(sqlx::Executor::execute(db, sql).await),
                 }
                 Ok(())

@@ -36,6 +36,8 @@ pub(crate) trait Claims {
     /// Whether statements go on working after the transaction has been rolled back by an error.
     fn fails_silently(&self) -> bool;
 
+    fn can_terminate(&self) -> bool;
+
     /// From another connection, ends a transaction that may be in the middle of a statement.
     async fn terminate(&mut self, transaction: &TransactionId) -> Result<(), Error>;
 

@@ -45,6 +45,11 @@ pub(crate) fn code(error: &(dyn Error + 'static)) -> Option<String> {
     if let Some(error) = error.downcast_ref::<sqlx::Error>() {
         return Some(error.as_database_error()?.code()?.into());
     }
+    // A transparent wrapper hides sqlx's error, and shows its source.
+    #[cfg(any(feature = "sqlx09-postgres", feature = "sqlx09-sqlite"))]
+    if let Some(error) = error.downcast_ref::<Box<dyn sqlx::error::DatabaseError>>() {
+        return Some(error.code()?.into());
+    }
     match error.downcast_ref() {
         Some(EnqueueError::Database(error)) => error.code().map(Into::into),
         _ => error

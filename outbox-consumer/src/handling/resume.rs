@@ -15,15 +15,25 @@ use crate::message::{KeyHash, Message};
 /// An event during whose handler the process has ended this often is parked. From the second time, it ran alone.
 const MAX_CRASHES: u32 = 3;
 
+/// Then other keys have their turn.
+const TRANSACTIONS: usize = 32;
+
+#[derive(Default)]
+pub(crate) struct Resumed {
+    /// What came of the watched event, if it was among them.
+    pub watched: Option<Outcome>,
+    pub has_more: bool,
+}
+
 impl<H: Handler> Worker<H> {
-    /// Goes on until the key has no event that is due. It gives what came of `watched`, if that was among them.
+    /// Goes on while the key has an event that is due, for some transactions.
     pub async fn resume(
         &self,
         key: &KeyHash,
         watched: Option<EventId>,
-    ) -> Result<Option<Outcome>, Setback> {
-        let (mut found, mut singles) = (None, 0_usize);
-        loop {
+    ) -> Result<Resumed, Setback> {
+        let (mut found, mut singles) = (Resumed::default(), 0_usize);
+        for _ in 0..TRANSACTIONS {
             self.cancel_interrupted().await?;
             let limit = if singles > 0 {
                 1
@@ -46,7 +56,9 @@ impl<H: Handler> Worker<H> {
             let ids: Vec<_> = batch.iter().map(|message| message.id).collect();
 
             let _turn = self.turn(first.crashes > 0).await?;
-            if !ask!(self, PATIENCE, start(first, &ids)).await? {
+            // It may have committed all the same.
+            let started = ask!(self, PATIENCE, start(first, &ids)).await;
+            if !started.inspect_err(|_| self.interrupted().extend(&ids))? {
                 return Ok(found);
             }
             let outcome = if first.crashes >= MAX_CRASHES {
@@ -62,12 +74,18 @@ impl<H: Handler> Worker<H> {
             };
             singles = singles.saturating_sub(1);
             match outcome {
-                Ok(outcome) if watched.is_some_and(|id| ids.contains(&id)) => found = Some(outcome),
+                Ok(outcome) if watched.is_some_and(|id| ids.contains(&id)) => {
+                    found.watched = Some(outcome)
+                }
                 Ok(_) => {}
                 Err(Setback::Fault(_)) => singles = batch.len(),
                 Err(setback) => return Err(setback),
             }
         }
+        Ok(Resumed {
+            has_more: true,
+            ..found
+        })
     }
 
     /// Handles the first events of a key, for each of which a crash is counted. A fault comes back only from several.

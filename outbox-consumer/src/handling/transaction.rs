@@ -2,9 +2,11 @@
 
 use std::time::{Duration, Instant};
 
+use outbox_runtime::Connection;
+
 use super::call::{CallError, call};
 use super::outcome::{Fault, Remedy, Setback, causes};
-use super::worker::{PATIENCE, Phase, Worker, ask, within};
+use super::worker::{PATIENCE, Phase, Worker, within};
 use crate::database::claims::TransactionId;
 use crate::database::pool::{OpenTransaction, PooledConnection, code};
 use crate::error::Error;
@@ -61,9 +63,17 @@ impl<H: Handler> Worker<H> {
         };
         let handled = tokio::select! {
             biased;
-            handled = self.handle(tx.connection(), &transaction, events) => handled,
-            () = tokio::time::sleep(limit) => return Ok(Ending::Abandoned(transaction)),
+            handled = self.handle(tx.connection(), &transaction, events) => Some(handled),
+            () = tokio::time::sleep(limit) => None,
             () = self.reaches(Phase::Stopped) => return Ok(Ending::Abandoned(transaction)),
+        };
+        let Some(handled) = handled else {
+            if self.on(tx.connection()).can_terminate() {
+                return Ok(Ending::Abandoned(transaction));
+            }
+            // The failure cannot be stored before the statement has ended, and let go of the database.
+            tx.rollback().await.map_err(Error::driver)?;
+            return Ok(Ending::RolledBack(self.timed_out()));
         };
         let took = started.elapsed();
         if let Err(setback) = handled {
@@ -158,10 +168,9 @@ impl<H: Handler> Worker<H> {
                 }
             }
             // A commit would report success, and roll back.
-            let mut database = self.on(db);
-            if (database.fails_silently() || index + 1 == events.len())
-                && !database.is_intact(transaction).await?
-            {
+            let (is_open, mut database) = (db.driver().in_transaction(), self.on(db));
+            let must_ask = database.fails_silently() || index + 1 == events.len();
+            if !is_open || must_ask && !database.is_intact(transaction).await? {
                 let fault = "the handler returned Ok, but its transaction had ended, as it does when a statement fails: \
                              return that error, or run the statement in a savepoint";
                 return Err(Setback::Fault(Fault::new(Remedy::Retry, fault)));
@@ -171,21 +180,31 @@ impl<H: Handler> Worker<H> {
     }
 
     async fn terminate(&self, transaction: &TransactionId) -> Setback {
-        let started = Instant::now();
-        let outcome = ask!(self, PATIENCE, terminate(transaction)).await;
-        let timeout = self.settings.timeout;
-        match outcome {
+        let terminating = async {
+            let mut connection = within(PROMPT * 2, self.connect()).await?;
+            within(
+                PROMPT,
+                self.on(connection.connection()).terminate(transaction),
+            )
+            .await?;
+            connection.release();
+            Ok(())
+        };
+        match terminating.await {
             _ if *self.phase.borrow() == Phase::Stopped => Setback::Outage(Error::Stopped),
             Err(error) => Setback::Outage(error),
-            Ok(()) if started.elapsed() > PROMPT => {
-                Setback::Outage(Error::database("it was slow to answer"))
-            }
-            Ok(()) => Setback::Fault(Fault::new(
-                Remedy::Retry,
-                format_args!(
-                    "the handler did not finish within {timeout:?}: fix it, or raise the consumer's `timeout`"
-                ),
-            )),
+            Ok(()) => self.timed_out(),
         }
+    }
+
+    fn timed_out(&self) -> Setback {
+        let (timeout, fix) = (
+            self.settings.timeout,
+            "fix it, or raise the consumer's `timeout`",
+        );
+        Setback::Fault(Fault::new(
+            Remedy::Retry,
+            format_args!("the handler did not finish within {timeout:?}: {fix}"),
+        ))
     }
 }

@@ -34,6 +34,8 @@ pub(crate) struct Worker<H: Handler> {
     pub phase: watch::Sender<Phase>,
     /// An event has been parked for a retry.
     pub retry_is_planned: Notify,
+    /// One for each call of `deliver` that has a task. The others wait, and go when their caller does.
+    pub deliveries: Arc<Semaphore>,
     /// One for each transaction under way.
     turns: Semaphore,
     batch_size: Mutex<BatchSize>,
@@ -86,6 +88,7 @@ impl<H: Handler> Worker<H> {
             monitor,
             phase: watch::Sender::new(Phase::Running),
             retry_is_planned: Notify::new(),
+            deliveries: Arc::new(Semaphore::new(2 * settings.concurrency)),
             turns: Semaphore::new(settings.concurrency),
             batch_size: Mutex::new(BatchSize::new(settings.batch_size)),
             guarded: AtomicU32::new(GUARDED_EVENTS),

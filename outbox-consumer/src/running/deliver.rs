@@ -26,7 +26,9 @@ pub(crate) async fn deliver<H: Handler>(
             limit: worker.settings.max_parked,
         });
     }
+    let place = Arc::clone(&worker.deliveries).acquire_owned().await;
     let work = async move {
+        let _place = place;
         let mut tries = 1;
         loop {
             match receive(&worker, &message).await {
@@ -56,5 +58,6 @@ async fn receive<H: Handler>(worker: &Worker<H>, message: &Message) -> Result<Ou
     Ok(worker
         .resume(&message.key_hash, Some(message.id))
         .await?
+        .watched
         .unwrap_or(outcome))
 }

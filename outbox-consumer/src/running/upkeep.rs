@@ -25,7 +25,6 @@ pub(crate) async fn run<H: Handler>(worker: Arc<Worker<H>>) {
         () = resume_due_keys(&worker) => {}
         () = prune(&worker) => {}
         () = report(&worker) => {}
-        () = worker.reaches(Phase::Stopped) => {}
     }
 }
 
@@ -62,7 +61,7 @@ pub(crate) async fn survey<H: Handler>(
     ))
 }
 
-/// It ends only if one of its tasks panics.
+/// It ends when the consumer has stopped, or one of its tasks has panicked.
 async fn resume_due_keys<H: Handler>(worker: &Arc<Worker<H>>) {
     let (mut running, mut busy, mut due) = (JoinSet::new(), HashSet::new(), VecDeque::new());
     // A survey reads all that is parked, so it rests many times as long as it took.
@@ -90,9 +89,15 @@ async fn resume_due_keys<H: Handler>(worker: &Arc<Worker<H>>) {
             Some(done) = running.join_next() => {
                 let Ok((outcome, key)) = done else { return };
                 busy.remove(&key);
-                if let Err(Setback::Outage(_)) = outcome {
-                    due.clear();
+                match outcome {
+                    Ok(resumed) if resumed.has_more => due.push_back(key),
+                    Err(Setback::Outage(_)) => due.clear(),
+                    _ => {}
                 }
+            }
+            () = worker.reaches(Phase::Stopped) => {
+                // They roll back, and take back the crashes that they have counted.
+                return drop(tokio::time::timeout(Duration::from_secs(3), running.join_all()).await);
             }
         }
     }

@@ -77,6 +77,10 @@ impl Claims for Postgres<'_> {
         false
     }
 
+    fn can_terminate(&self) -> bool {
+        true
+    }
+
     async fn terminate(&mut self, transaction: &TransactionId) -> Result<(), Error> {
         let parameters = std::slice::from_ref(&transaction.0);
         self.0
@@ -87,10 +91,11 @@ impl Claims for Postgres<'_> {
             .map_err(Error::driver)
     }
 
-    /// All but a lost conflict, a lost connection, a lack of resources, a shutdown, a standby, or a lock that was not free.
+    /// All but a lost conflict, a lock that was not free, or the end of the session. One event may always run out of
+    /// memory or disk, and where that is the server's state, storing the failure fails too.
     fn refusals(&self) -> fn(&str) -> bool {
         |code| {
-            !["40", "080", "53", "57P", "58", "25006", "25P03", "55P03"]
+            !["40", "55P03", "57P", "25P03"]
                 .iter()
                 .any(|start| code.starts_with(start))
         }

@@ -5,6 +5,7 @@ use sqlx::pool::PoolConnection;
 use sqlx::{Connection, PgConnection, PgPool, Postgres};
 
 use crate::database::pool::{OpenTransaction, Pool, PooledConnection};
+use crate::database::statement::sql;
 
 impl Pool for PgPool {
     type Connection = PgConnection;
@@ -37,9 +38,15 @@ impl PooledConnection<PgConnection> for Guard {
         &mut self.connection
     }
 
-    /// At the isolation level that the application has chosen for its sessions.
     fn begin(&mut self) -> Pending<'_, Box<dyn OpenTransaction<'_, PgConnection> + '_>> {
-        Box::pin(async { Ok(Box::new(self.connection.begin().await.map_err(wrap)?) as _) })
+        Box::pin(async {
+            Ok(Box::new(
+                self.connection
+                    .begin_with(sql!("begin"))
+                    .await
+                    .map_err(wrap)?,
+            ) as _)
+        })
     }
 
     fn release(mut self: Box<Self>) {

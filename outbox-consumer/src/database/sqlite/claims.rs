@@ -61,17 +61,21 @@ impl Claims for Sqlite<'_> {
         true
     }
 
+    fn can_terminate(&self) -> bool {
+        false
+    }
+
     /// The connection rolls back by itself once its statement has ended.
     async fn terminate(&mut self, _transaction: &TransactionId) -> Result<(), Error> {
         Ok(())
     }
 
-    /// All but busy, locked, out of memory, read-only, an I/O error, or a full disk.
+    /// All but busy, locked, an I/O error, or a full disk.
     fn refusals(&self) -> fn(&str) -> bool {
         |code| {
             !code
                 .parse::<u32>()
-                .is_ok_and(|extended| matches!(extended & 0xff, 5..=8 | 10 | 13))
+                .is_ok_and(|extended| matches!(extended & 0xff, 5 | 6 | 10 | 13))
         }
     }
 }

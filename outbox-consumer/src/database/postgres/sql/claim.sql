@@ -10,3 +10,4 @@ SELECT pg_current_xact_id()::xid::text,
     (SELECT coalesce(string_agg(hash, ','), '') FROM json_array_elements_text($3::json) AS hash,
         LATERAL (SELECT FROM outbox_inbox_parked WHERE consumer = $1 AND key_hash = hash ORDER BY seq LIMIT 1) AS first),
     set_config('idle_in_transaction_session_timeout', $4, true)
+        || set_config('lock_timeout', current_setting('outbox.lock_timeout'), true)
