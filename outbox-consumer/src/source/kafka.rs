@@ -1,6 +1,7 @@
 //! Kafka. The group shares the partitions out, and a partition's offset moves only over a finished prefix.
 
 use std::collections::{HashMap, VecDeque};
+use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
@@ -8,7 +9,9 @@ use async_trait::async_trait;
 use outbox_broker::address::Address;
 use outbox_broker::error::{AddressError, ConnectError};
 use outbox_broker::kafka::{self, Role};
-use rdkafka::consumer::{BaseConsumer, Consumer, ConsumerContext, Rebalance, StreamConsumer};
+use rdkafka::consumer::{
+    BaseConsumer, CommitMode, Consumer, ConsumerContext, Rebalance, StreamConsumer,
+};
 use rdkafka::error::{KafkaError, RDKafkaErrorCode as Code};
 use rdkafka::message::{BorrowedMessage, Headers};
 use rdkafka::{ClientConfig, ClientContext, Message as _, Offset, TopicPartitionList};
@@ -180,7 +183,13 @@ impl Member {
     async fn next(&self) -> Result<(Message, Receipt), ConnectError> {
         loop {
             match self.client.recv().await {
-                Ok(record) => return Ok((message(&record), self.client.context().track(&record))),
+                Ok(record) => {
+                    let receipt = self.client.context().track(&record);
+                    if receipt.is_first {
+                        self.commit_up_to(&record);
+                    }
+                    return Ok((message(&record), receipt));
+                }
                 Err(error @ KafkaError::MessageConsumptionFatal(_)) => {
                     return Err(ConnectError::new(error));
                 }
@@ -196,6 +205,19 @@ impl Member {
                 )) => return Err(ConnectError::new(code)),
                 Err(error) => tracing::debug!(%error, "Kafka's client tries again"),
             }
+        }
+    }
+
+    /// By itself the client commits only offsets past the last one. If the log has become shorter, as when its topic is
+    /// made anew, that one is too high, and a later member would skip what lies before it.
+    fn commit_up_to(&self, record: &BorrowedMessage<'_>) {
+        let (mut offsets, offset) = (TopicPartitionList::new(), Offset::Offset(record.offset()));
+        let outcome = offsets
+            .add_partition_offset(record.topic(), record.partition(), offset)
+            .and_then(|()| self.client.store_offsets(&offsets))
+            .and_then(|()| self.client.commit(&offsets, CommitMode::Async));
+        if let Err(error) = outcome {
+            tracing::debug!(%error, "cannot commit where a partition starts");
         }
     }
 
@@ -340,7 +362,12 @@ impl ClientContext for Partitions {
 }
 
 fn message(record: &BorrowedMessage<'_>) -> Message {
-    let headers = record.headers().into_iter().flat_map(Headers::iter);
+    // The client panics on a name that is not UTF-8, and has no other way to read one. Such a header is left out.
+    let headers = record.headers().into_iter().flat_map(|headers| {
+        (0..headers.count()).filter_map(move |index| {
+            catch_unwind(AssertUnwindSafe(|| headers.try_get(index))).ok()?
+        })
+    });
     let mut headers: Vec<_> = headers
         .map(|header| (header.key, header.value.unwrap_or_default()))
         .collect();
