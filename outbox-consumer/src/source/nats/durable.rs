@@ -39,11 +39,10 @@ impl Durable {
         let (mut config, mut filters) = match self.info().await? {
             Some(info) => {
                 self.check(&info.config)?;
-                let filters = filters(&info.config);
-                if filters.is_empty() || self.topics.iter().all(|topic| is_covered(topic, &filters))
-                {
+                if self.topics.iter().all(|topic| info.delivers(topic)) {
                     return Ok(info);
                 }
+                let filters = filters(&info.config);
                 (info.config, filters)
             }
             None => {
@@ -136,6 +135,11 @@ impl Durable {
 }
 
 impl Info {
+    pub fn delivers(&self, subject: &str) -> bool {
+        let filters = filters(&self.config);
+        filters.is_empty() || is_covered(subject, &filters)
+    }
+
     /// A number of the configuration, if it is set.
     pub fn limit(&self, name: &str) -> Option<u64> {
         self.config[name].as_u64().filter(|limit| *limit > 0)

@@ -2,6 +2,7 @@
 
 mod durable;
 mod pull;
+mod stored;
 
 use std::collections::BTreeMap;
 use std::time::Duration;

@@ -8,13 +8,13 @@ use std::collections::HashMap;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
-use async_nats::jetstream::stream::RawMessageErrorKind;
 use async_nats::{Client, HeaderMap, StatusCode, Subject, Subscriber, jetstream};
 use futures_util::StreamExt;
 use outbox_broker::error::ConnectError;
 use serde_json::json;
 
 use super::durable::{Durable, Info};
+use super::stored;
 use crate::message::Message;
 use crate::source::intake::Intake;
 use crate::source::session::Session;
@@ -107,34 +107,24 @@ impl Pull<'_> {
             self.info.ack_floor.stream_seq + 1,
             self.info.delivered.stream_seq,
         );
-        let stream = self
-            .durable
-            .context
-            .get_stream_no_info(&self.durable.stream)
-            .await
-            .map_err(ConnectError::new)?;
         let filter = if let [topic] = &self.durable.topics[..] {
             topic
         } else {
             ">"
         };
         while self.info.num_ack_pending > 0 && next <= last {
-            let found = match stream.get_first_raw_message_by_subject(filter, next).await {
-                Ok(found) if found.sequence <= last => found,
-                Err(error) if error.kind() != RawMessageErrorKind::NoMessageFound => {
-                    return Err(self
-                        .durable
-                        .error(format_args!("has messages that cannot be read: {error}")));
-                }
-                _ => break,
+            let found = stored::next(self.durable, filter, next).await?;
+            let Some(found) = found.filter(|found| found.sequence <= last) else {
+                break;
             };
-            self.take(
-                found.sequence,
-                &found.subject,
-                Some(&found.headers),
-                &found.payload,
-            )
-            .await;
+            // No delivery will ever bring its reply subject. Of that, the server needs only the stream's sequence.
+            if !found.is_deliverable && self.info.delivers(&found.subject) {
+                let Durable { stream, name, .. } = self.durable;
+                let reply = format!("$JS.ACK.{stream}.{name}.1.{}.1.0.0", found.sequence);
+                self.replies().insert(found.sequence, reply.into());
+            }
+            self.take(found.sequence, &found.subject, found.message)
+                .await;
             next = found.sequence + 1;
         }
         Ok(())
@@ -172,7 +162,8 @@ impl Pull<'_> {
                 .flatten()
                 .ok_or_else(|| ConnectError::timeout(self.timeout))?;
             match (
-                answer.status,
+                // A stored message may have a status too, but only a delivery has a reply subject.
+                answer.status.filter(|_| answer.reply.is_none()),
                 answer.description.as_deref().unwrap_or("no reason"),
             ) {
                 (None, _) => left -= 1,
@@ -211,34 +202,22 @@ impl Pull<'_> {
         }
         self.replies().insert(sequence, reply);
         if !is_known {
-            self.take(
-                sequence,
-                &message.subject,
-                message.headers.as_ref(),
-                &message.payload,
-            )
-            .await;
+            let headers = message.headers.iter().flat_map(HeaderMap::iter);
+            let headers = headers
+                .flat_map(|(name, values)| values.iter().map(move |value| (name, value.as_str())));
+            let taken = Message::new(&headers.collect::<Vec<_>>(), &message.payload);
+            self.take(sequence, &message.subject, taken).await;
         } else if !self.session.is_unfinished(sequence) {
             self.answer(sequence).await?;
         }
         Ok(Run::Unbroken)
     }
 
-    async fn take(
-        &self,
-        sequence: u64,
-        subject: &str,
-        headers: Option<&HeaderMap>,
-        payload: &[u8],
-    ) {
+    async fn take(&self, sequence: u64, subject: &str, message: Message) {
         let receipt = self.session.track(sequence);
         if !self.durable.topics.iter().any(|topic| topic == subject) {
             return receipt.finish();
         }
-        let headers = headers.into_iter().flat_map(HeaderMap::iter);
-        let headers = headers
-            .flat_map(|(name, values)| values.iter().map(move |value| (name, value.as_str())));
-        let message = Message::new(&headers.collect::<Vec<_>>(), payload);
         self.intake.send(message, receipt).await;
     }
 
