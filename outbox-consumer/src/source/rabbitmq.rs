@@ -17,6 +17,7 @@ use lapin::{Channel, Consumer, ErrorKind};
 use outbox_broker::address::Address;
 use outbox_broker::error::{AddressError, ConnectError};
 use outbox_broker::rabbitmq::{Connection, Connector};
+use tokio::sync::oneshot;
 
 use super::intake::Intake;
 use super::reader::{Reader, Subscription};
@@ -168,10 +169,6 @@ impl RabbitMq {
             .await
             .map_err(|_| ConnectError::timeout(self.timeout))?
     }
-
-    async fn close(&self, connection: &Connection) {
-        drop(tokio::time::timeout(self.timeout, connection.amqp.close(200, "done".into())).await);
-    }
 }
 
 #[async_trait]
@@ -201,28 +198,39 @@ impl Reader for RabbitMq {
                 })
         };
         let outcome = self.in_time(declared).await;
-        self.close(&connection).await;
+        close(&connection, self.timeout).await;
         outcome
     }
 
     async fn read(&self, subscription: &Subscription, intake: &Intake) -> Result<(), ConnectError> {
         let connection = self.connector.connect().await?;
-        let outcome = async {
-            let (channel, mut consumer) = self
-                .in_time(self.consume(&connection, subscription))
-                .await?;
-            let session = Session::default();
-            intake.report(None);
-            let outcome = tokio::select! {
-                error = fetch(&mut consumer, &session, intake) => Err(error),
-                outcome = acknowledge(&channel, &session, intake) => outcome.map_err(ConnectError::new),
-            };
-            // Dropping a consumer cancels it, so the connection is closed first.
-            self.close(&connection).await;
-            outcome
+        let (channel, mut consumer) = self
+            .in_time(self.consume(&connection, subscription))
+            .await?;
+        // Dropping the last clone of a consumer cancels it, and the next reader would then get later messages before
+        // this one's are back. So a task keeps a clone until it has closed the connection, even if this call is dropped.
+        let ((reading, has_ended), last, timeout) =
+            (oneshot::channel::<()>(), consumer.clone(), self.timeout);
+        let closing = tokio::spawn(async move {
+            let _ = has_ended.await;
+            close(&connection, timeout).await;
+            drop(last);
+        });
+        let session = Session::default();
+        tracing::info!(queue = subscription.name, "subscribed");
+        intake.report(None);
+        let outcome = tokio::select! {
+            error = fetch(&mut consumer, &session, intake) => Err(error),
+            outcome = acknowledge(&channel, &session, intake) => outcome.map_err(ConnectError::new),
         };
-        outcome.await
+        drop((session, reading));
+        drop(closing.await);
+        outcome
     }
+}
+
+async fn close(connection: &Connection, timeout: Duration) {
+    drop(tokio::time::timeout(timeout, connection.amqp.close(200, "done".into())).await);
 }
 
 async fn fetch(consumer: &mut Consumer, session: &Session, intake: &Intake) -> ConnectError {
