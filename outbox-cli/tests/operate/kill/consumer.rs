@@ -1,117 +1,98 @@
-//! A consumer with an inbox. It ends at any error, and is started again.
+//! An instance of the consumer. Its handler fails now and then, and sometimes ends the process.
 
 use std::time::Duration;
 
-use async_nats::jetstream::consumer::pull;
-use futures_util::TryStreamExt;
-use lapin::options::{BasicAckOptions, BasicConsumeOptions, BasicQosOptions};
-use outbox_runtime::Inbox;
-use rdkafka::consumer::{Consumer, StreamConsumer};
-use rdkafka::{ClientConfig, TopicPartitionList};
-use sqlx::{Connection, PgConnection};
+use outbox_consumer::{BoxError, Consumer, Handler, Monitor, Received, Source};
+use sqlx::postgres::PgPoolOptions;
+use sqlx::{PgConnection, PgPool};
 
 use super::writer::Credited;
-use crate::brokers::{self, Delivery};
 
-pub const PORT: &str = "OUTBOX_CONSUME_FROM_PORT";
+pub const SOURCE: &str = "OUTBOX_CONSUME_FROM";
+pub const STARTED: &str = "the consumer has started";
 pub const TABLES: &str = "CREATE TABLE effects (arrival bigserial, id text, account int, token bigint); \
-                          CREATE INDEX ON effects (id); CREATE TABLE duplicates (id text);";
+                          CREATE INDEX ON effects (id); CREATE TABLE duplicates (); CREATE TABLE failures ();";
 
-type Outcome = Result<(), async_nats::Error>;
+struct Ledger;
 
-pub async fn kafka(port: u16) -> Outcome {
-    let mut database = PgConnection::connect(&std::env::var("DATABASE_URL")?).await?;
-    let consumer: StreamConsumer = ClientConfig::new()
-        .set("bootstrap.servers", format!("127.0.0.1:{port}"))
-        .set("group.id", "ledger")
-        .set("auto.offset.reset", "earliest")
-        .set("enable.auto.offset.store", "false")
-        .set("auto.commit.interval.ms", "20")
-        .create()?;
-    // It is the only one, so it need not wait for the group to give up on the last.
-    let mut partitions = TopicPartitionList::new();
-    partitions.add_partition_range(&brokers::kafka::topic("account"), 0, 3);
-    consumer.assign(&partitions)?;
-    loop {
-        let record = consumer.recv().await?;
-        handle(&mut database, &brokers::kafka::delivery(&record)).await?;
-        consumer.store_offset_from_message(&record)?;
-    }
-}
+impl Handler for Ledger {
+    const NAME: &'static str = "ledger";
+    type Connection = PgConnection;
+    type Event = Credited;
 
-pub async fn nats(port: u16) -> Outcome {
-    let mut database = PgConnection::connect(&std::env::var("DATABASE_URL")?).await?;
-    // With more than one unacknowledged, a redelivery would come after later events.
-    let config = pull::Config {
-        durable_name: Some("ledger".to_owned()),
-        max_ack_pending: 1,
-        ack_wait: Duration::from_millis(300),
-        ..pull::Config::default()
-    };
-    let stream = brokers::nats::connect(port)
-        .await?
-        .get_stream("account")
-        .await?;
-    let mut messages = stream
-        .get_or_create_consumer("ledger", config)
-        .await?
-        .messages()
-        .await?;
-    while let Some(message) =
-        tokio::time::timeout(Duration::from_secs(3), messages.try_next()).await??
-    {
-        handle(
-            &mut database,
-            &brokers::nats::delivery(message.headers.as_ref().unwrap(), &message.payload),
-        )
-        .await?;
-        message.ack().await?;
-    }
-    Ok(())
-}
-
-pub async fn rabbitmq(port: u16) -> Outcome {
-    let mut database = PgConnection::connect(&std::env::var("DATABASE_URL")?).await?;
-    let (_connection, channel) = brokers::rabbitmq::connect(port).await?;
-    channel.basic_qos(20, BasicQosOptions::default()).await?;
-    // Exclusive, so that it starts only once the last one's messages are back in the queue.
-    let options = BasicConsumeOptions {
-        exclusive: true,
-        ..BasicConsumeOptions::default()
-    };
-    let mut messages = channel
-        .basic_consume(
-            "account".into(),
-            "ledger".into(),
-            options,
-            lapin::types::FieldTable::default(),
-        )
-        .await?;
-    while let Some(message) = messages.try_next().await? {
-        handle(&mut database, &brokers::rabbitmq::delivery(&message)).await?;
-        message.ack(BasicAckOptions::default()).await?;
-    }
-    Ok(())
-}
-
-async fn handle(database: &mut PgConnection, delivery: &Delivery) -> Outcome {
-    let received = delivery.envelope().decode::<Credited>()?;
-    let (Credited { account, token }, id) = (received.event, received.id.to_string());
-    let mut tx = database.begin().await?;
-    let is_new = Inbox::new("ledger").claim(&mut tx, received.id).await?;
-    let effect = if is_new {
+    async fn handle(
+        &self,
+        db: &mut PgConnection,
+        received: Received<Credited>,
+    ) -> Result<(), BoxError> {
+        let Credited { account, token } = received.event;
         sqlx::query("INSERT INTO effects (id, account, token) VALUES ($1, $2, $3)")
-            .bind(id)
+            .bind(received.id.to_string())
             .bind(account)
             .bind(token)
-    } else {
-        sqlx::query("INSERT INTO duplicates VALUES ($1)").bind(id)
-    };
-    effect.execute(&mut *tx).await?;
-    tx.commit().await?;
-    if is_new && token % 150 == 0 {
-        // Between the commit and the acknowledgement.
-        std::process::exit(9);
+            .execute(db)
+            .await?;
+        if token % 150 == 0 && fastrand::bool() {
+            std::process::exit(9);
+        }
+        if token % 25 == 0 && fastrand::bool() {
+            return Err("it fails now and then".into());
+        }
+        Ok(())
     }
-    Ok(())
+}
+
+/// It ends only if it cannot start.
+pub async fn run(source: &str) {
+    tracing_subscriber::fmt()
+        .with_writer(std::io::stderr)
+        .with_ansi(false)
+        .init();
+    let pool = PgPoolOptions::new().max_connections(5);
+    let pool = pool
+        .connect_lazy(&std::env::var("DATABASE_URL").unwrap())
+        .unwrap();
+    let consumer = Consumer::new(pool.clone(), Source::parse(source).unwrap(), Ledger)
+        .timeout(Duration::from_secs(1))
+        .lease(Duration::from_secs(1))
+        .max_attempts(2)
+        .backoff(Duration::from_millis(20), Duration::from_millis(20));
+    tokio::spawn(record(pool, consumer.monitor()));
+    Box::pin(consumer.run()).await.unwrap();
+}
+
+/// Retries what is parked, as an operator would.
+pub async fn operate(url: String) {
+    let pool = PgPool::connect_lazy(&url).unwrap();
+    let retry = "UPDATE outbox_inbox_parked SET state = 'waiting', attempts = 0, crashes = 0, due_at = now() \
+                 WHERE state = 'parked'";
+    loop {
+        tokio::time::sleep(Duration::from_millis(300)).await;
+        drop(sqlx::query(retry).execute(&pool).await);
+    }
+}
+
+/// Keeps the figures past a kill, as a row for each duplicate and each failure. It may miss some.
+async fn record(pool: PgPool, monitor: Monitor) {
+    let inserts = [
+        "INSERT INTO duplicates SELECT FROM generate_series(1, $1)",
+        "INSERT INTO failures SELECT FROM generate_series(1, $1)",
+    ];
+    let mut recorded = [0, 0];
+    loop {
+        tokio::time::sleep(Duration::from_millis(25)).await;
+        let stats = monitor.stats();
+        let counts = [stats.duplicates, stats.failures];
+        for ((insert, now), before) in inserts.into_iter().zip(counts).zip(recorded) {
+            if now > before {
+                drop(
+                    sqlx::query(insert)
+                        .bind((now - before).cast_signed())
+                        .execute(&pool)
+                        .await,
+                );
+            }
+        }
+        recorded = counts;
+    }
 }

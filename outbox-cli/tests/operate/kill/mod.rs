@@ -1,4 +1,4 @@
-//! The kill-test: writers, three relays and a consumer, while everything but the writers is killed and frozen.
+//! The kill-test: writers, three relays and two consumers, while everything but the writers is killed and frozen.
 //!
 //! `OUTBOX_KILLS` sets the number of kills, and `OUTBOX_SEED` their order.
 
@@ -19,59 +19,71 @@ use crate::brokers::rabbitmq::RabbitMq;
 use crate::rig::{Process, Rig, outbox, until};
 
 macro_rules! kill_tests {
-    ($($name:ident: $broker:ty, $consume:path, $mode:literal;)*) => {$(
+    ($($name:ident: $broker:ty, $mode:literal;)*) => {$(
         #[tokio::test(flavor = "multi_thread")]
         #[ignore = "needs PostgreSQL and a broker: run `cargo xtask test`"]
         async fn $name() {
-            // The consumer is this same test in another process.
-            if let Ok(port) = std::env::var(consumer::PORT) {
-                return $consume(port.parse().unwrap()).await.unwrap();
+            // A consumer is this same test in another process.
+            if let Ok(source) = std::env::var(consumer::SOURCE) {
+                return consumer::run(&source).await;
             }
             let mut broker = <$broker>::start().await;
             broker.create("account").await;
-            let (url, (server, port)) = (broker.url(), broker.node());
-            run(concat!("kill::", stringify!($name)), &url, $mode, port, server).await;
+            let (url, (server, source)) = (broker.url(), broker.node());
+            run(concat!("kill::", stringify!($name)), &url, $mode, &source, server).await;
         }
     )*};
 }
 
 /// A broker of one node.
 trait Node {
-    fn node(&mut self) -> (&mut Server, u16);
+    /// Its server, and a source that is quick to give up on an instance.
+    fn node(&mut self) -> (&mut Server, String);
 }
 
 impl Node for Kafka {
-    fn node(&mut self) -> (&mut Server, u16) {
+    fn node(&mut self) -> (&mut Server, String) {
         let node = &mut self.nodes[0];
-        (&mut node.server, node.port)
+        let options = "session.timeout.ms=1500&heartbeat.interval.ms=200&timeout_ms=3000";
+        (
+            &mut node.server,
+            format!("kafka://127.0.0.1:{}?{options}", node.port),
+        )
     }
 }
 
 impl Node for Nats {
-    fn node(&mut self) -> (&mut Server, u16) {
+    fn node(&mut self) -> (&mut Server, String) {
         let node = &mut self.nodes[0];
-        (&mut node.server, node.port)
+        (
+            &mut node.server,
+            format!("nats://127.0.0.1:{}?timeout_ms=1000", node.port),
+        )
     }
 }
 
 impl Node for RabbitMq {
-    fn node(&mut self) -> (&mut Server, u16) {
-        (&mut self.server.server, self.server.port)
+    fn node(&mut self) -> (&mut Server, String) {
+        let node = &mut self.server;
+        (
+            &mut node.server,
+            format!("amqp://127.0.0.1:{}?heartbeat=1&timeout_ms=3000", node.port),
+        )
     }
 }
 
 kill_tests! {
-    kafka: Kafka, consumer::kafka, "poll";
-    kafka_cdc: Kafka, consumer::kafka, "cdc";
-    nats: Nats, consumer::nats, "poll";
-    nats_cdc: Nats, consumer::nats, "cdc";
-    rabbitmq: RabbitMq, consumer::rabbitmq, "poll";
-    rabbitmq_cdc: RabbitMq, consumer::rabbitmq, "cdc";
+    kafka: Kafka, "poll";
+    kafka_cdc: Kafka, "cdc";
+    nats: Nats, "poll";
+    nats_cdc: Nats, "cdc";
+    rabbitmq: RabbitMq, "poll";
+    rabbitmq_cdc: RabbitMq, "cdc";
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 enum Victim {
-    /// The three relays, and then the consumer.
+    /// The three relays, and then the two consumers.
     Process(usize),
     Broker,
     Database,
@@ -116,8 +128,10 @@ impl Fleet<'_> {
         for (process, command) in self.processes.iter_mut().zip(&mut self.commands) {
             if process.child.try_wait().unwrap().is_some() {
                 assert!(
-                    !process.log().contains("outbox-relay/src"),
-                    "a relay panicked"
+                    ["outbox-relay/src", "outbox-consumer/src"]
+                        .iter()
+                        .all(|path| !process.log().contains(path)),
+                    "a process panicked"
                 );
                 *process = Process::spawn(command);
             }
@@ -125,7 +139,7 @@ impl Fleet<'_> {
     }
 }
 
-async fn run(test: &str, to: &str, mode: &str, broker_port: u16, broker: &mut Server) {
+async fn run(test: &str, to: &str, mode: &str, source: &str, broker: &mut Server) {
     let setting =
         |name, default| std::env::var(name).map_or(default, |value| value.parse().unwrap());
     let (wanted, seed) = (setting("OUTBOX_KILLS", 18), setting("OUTBOX_SEED", 1));
@@ -148,11 +162,14 @@ async fn run(test: &str, to: &str, mode: &str, broker_port: u16, broker: &mut Se
             "50",
         ]);
     }
-    commands.push(Command::new(std::env::current_exe().unwrap()));
-    commands[3]
-        .args(["--exact", test, "--ignored"])
-        .env(consumer::PORT, broker_port.to_string())
-        .env("DATABASE_URL", &rig.url);
+    commands.extend([(); 2].map(|()| {
+        let mut consumer = Command::new(std::env::current_exe().unwrap());
+        consumer
+            .args(["--exact", test, "--ignored", "--nocapture"])
+            .env(consumer::SOURCE, source)
+            .env("DATABASE_URL", &rig.url);
+        consumer
+    }));
     let processes = commands.iter_mut().map(Process::spawn).collect();
     let mut fleet = Fleet {
         commands,
@@ -161,6 +178,14 @@ async fn run(test: &str, to: &str, mode: &str, broker_port: u16, broker: &mut Se
         database: &mut cluster.server,
         frozen: BTreeMap::new(),
     };
+
+    // RabbitMQ keeps nothing for a consumer before that has bound its queue.
+    until("a consumer has started", async || {
+        fleet.tend();
+        fleet.processes[3].log().contains(consumer::STARTED)
+    })
+    .await;
+    tokio::spawn(consumer::operate(rig.url.clone()));
 
     let writing = watch::Sender::new(true);
     let writers: Vec<_> = (0..4)
@@ -175,12 +200,12 @@ async fn run(test: &str, to: &str, mode: &str, broker_port: u16, broker: &mut Se
     let (mut kills, mut freezes) = (BTreeMap::<Victim, u64>::new(), 0);
     while kills.values().sum::<u64>() < wanted {
         // Each round has every kind of fault, so that a short run has too.
-        let victims = [0, 1, 2, 3].map(Victim::Process).into_iter();
+        let victims = [0, 1, 2, 3, 4].map(Victim::Process).into_iter();
         let victims = victims.chain([Victim::Broker, Victim::Database]);
         let mut faults: Vec<_> = victims
             .flat_map(|victim| [(victim, true), (victim, false)])
             .collect();
-        faults.extend((0..12).map(|index| (Victim::Process(index % 4), true)));
+        faults.extend((0..11).map(|index| (Victim::Process(index % 5), true)));
         random.shuffle(&mut faults);
         for (victim, kill) in faults {
             for _ in 0..random.u8(1..16) {
@@ -242,9 +267,10 @@ async fn until_all_have_had_their_effect(rig: &Rig, fleet: &mut Fleet<'_>, seed:
 
 async fn check(rig: &Rig, run: &str) {
     let (events, duplicates) = (rig.count("truth").await, rig.count("duplicates").await);
-    println!("{run}, {events} events, {duplicates} duplicates dropped");
+    let failures = rig.count("failures").await;
+    println!("{run}, {events} events, {duplicates} duplicates dropped, {failures} failures");
     assert!(
-        events > 100 && duplicates > 0,
+        events > 100 && duplicates > 0 && failures > 0,
         "the run was too quiet to prove anything"
     );
     let faults = [
@@ -266,6 +292,7 @@ async fn check(rig: &Rig, run: &str) {
               FROM effects JOIN truth t USING (id)) AS e WHERE n <> place",
         ),
         ("parked", "outbox_parked"),
+        ("left in the inbox", "outbox_inbox_parked"),
     ];
     for (fault, from) in faults {
         assert_eq!(rig.count(from).await, 0, "events {fault} in {run}");
