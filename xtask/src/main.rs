@@ -37,7 +37,8 @@ const PUBLISHED: &[&str] = &[
 ];
 
 /// The binary's tests that choose their own mode, or use no PostgreSQL.
-const ONE_MODE: [&str; 7] = [
+const ONE_MODE: [&str; 8] = [
+    "consuming::",
     "kill::",
     "kafka::",
     "cdc::",

@@ -12,6 +12,7 @@ mod cdc;
 mod commands;
 mod conformance;
 mod connections;
+mod consuming;
 mod deploying;
 mod kafka;
 mod kill;

@@ -166,7 +166,8 @@ impl Process {
             self.child.try_wait().unwrap().is_some()
         })
         .await;
-        assert!(self.child.wait().unwrap().success());
+        let status = self.child.wait().unwrap();
+        assert!(status.success(), "{status}");
     }
 }
 
