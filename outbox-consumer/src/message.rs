@@ -1,5 +1,6 @@
 //! What a broker has delivered: an event, or something else.
 
+use std::fmt::Display;
 use std::sync::Arc;
 
 use outbox_runtime::{Envelope, EnvelopeError, EventId, OwnedEnvelope};
@@ -8,6 +9,8 @@ use sha2::{Digest, Sha256};
 pub(crate) struct Message {
     pub id: EventId,
     pub key_hash: KeyHash,
+    /// Of the payload and the headers.
+    pub bytes: usize,
     content: Content,
 }
 
@@ -39,11 +42,20 @@ impl KeyHash {
 impl Message {
     /// One that is no event gets an id and a key of its own, so that nothing waits behind it.
     pub fn new(headers: &[(impl AsRef<str>, impl AsRef<[u8]>)], payload: &[u8]) -> Self {
+        let sizes = headers
+            .iter()
+            .map(|(name, value)| name.as_ref().len() + value.as_ref().len());
+        let bytes = payload.len() + sizes.sum::<usize>();
         let error = match Envelope::from_headers(
             headers.iter().map(|(name, value)| (name, value)),
             payload,
         ) {
-            Ok(envelope) => return envelope.into(),
+            Ok(envelope) => {
+                return Self {
+                    bytes,
+                    ..envelope.into()
+                };
+            }
             Err(error) => error,
         };
         let text = |value: &[u8]| String::from_utf8_lossy(value).into_owned();
@@ -59,9 +71,24 @@ impl Message {
         };
         Self {
             id: id.into(),
+            bytes,
             key_hash: KeyHash(id.to_string().into()),
             content,
         }
+    }
+
+    /// Gives one that is no event the same id in each delivery, where the broker tells its place.
+    pub fn at(mut self, place: impl Display) -> Self {
+        if let Content::Other { payload, .. } = &self.content {
+            let hash = Sha256::new()
+                .chain_update(format!("{place}\n"))
+                .chain_update(payload)
+                .finalize();
+            let id = uuid::Builder::from_custom_bytes(std::array::from_fn(|index| hash[index]))
+                .into_uuid();
+            (self.id, self.key_hash) = (id.into(), KeyHash(id.to_string().into()));
+        }
+        self
     }
 
     pub fn envelope(&self) -> Result<Envelope<'_>, &EnvelopeError> {
@@ -92,6 +119,7 @@ impl From<Envelope<'_>> for Message {
         let key_hash = KeyHash::new(envelope.aggregate(), envelope.key());
         Self {
             id: envelope.id(),
+            bytes: envelope.payload().len(),
             key_hash,
             content: Content::Event(envelope.into_owned()),
         }
@@ -100,7 +128,13 @@ impl From<Envelope<'_>> for Message {
 
 #[cfg(test)]
 mod tests {
-    use super::KeyHash;
+    use super::{KeyHash, Message};
+
+    #[test]
+    fn a_message_that_is_no_event_is_known_by_its_place() {
+        let id = |place| Message::new(&[("a", "b")], b"").at(place).id;
+        assert!(id(1) == id(1) && id(1) != id(2));
+    }
 
     #[test]
     fn the_stored_hash_of_a_key_stays_as_it_is() {

@@ -9,7 +9,7 @@ use super::session::Receipt;
 use crate::message::Message;
 use crate::monitor::Monitor;
 
-/// Up to this many messages are held, and one counts again for each `SLOT_BYTES` of its payload.
+/// Up to this many messages are held, and one counts again for each `SLOT_BYTES` of its size.
 const SLOTS: u32 = 4096;
 const SLOT_BYTES: usize = 4096;
 
@@ -56,7 +56,7 @@ impl Intake {
     }
 
     pub async fn room_for(&self, message: &Message) -> Room {
-        let slots = u32::try_from(1 + message.payload().len() / SLOT_BYTES)
+        let slots = u32::try_from(1 + message.bytes / SLOT_BYTES)
             .unwrap_or(SLOTS)
             .min(SLOTS);
         Room(Arc::clone(&self.slots).acquire_many_owned(slots).await.ok())

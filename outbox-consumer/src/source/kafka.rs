@@ -375,7 +375,12 @@ fn message(record: &BorrowedMessage<'_>) -> Message {
         // It is all that a tombstone has.
         headers.extend(record.key().map(|key| ("key", key)));
     }
-    Message::new(&headers, record.payload().unwrap_or_default())
+    Message::new(&headers, record.payload().unwrap_or_default()).at(format_args!(
+        "{} {} {}",
+        record.topic(),
+        record.partition(),
+        record.offset()
+    ))
 }
 
 fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {

@@ -218,6 +218,7 @@ impl Pull<'_> {
         if !self.durable.topics.iter().any(|topic| topic == subject) {
             return receipt.finish();
         }
+        let message = message.at(format_args!("{} {sequence}", self.durable.stream));
         self.intake.send(message, receipt).await;
     }
 
