@@ -15,3 +15,6 @@ jobs:
           fetch-depth: 0
       - run: rustup toolchain install stable --profile default && rustup default stable
       - run: bash .ci/run
+        env:
+          # A push may bring several commits.
+          CONTRACTS_BASELINE: ${{ github.event_name == 'push' && github.event.before || '' }}

@@ -40,6 +40,14 @@ pub enum Error {
         first: String,
         second: String,
     },
+    #[error(
+        "{0} has a merge conflict: resolve those in the Rust source, then run `cargo outbox generate`, which keeps the samples of both sides"
+    )]
+    Conflict(String),
+    #[error(
+        "{0} has a merge conflict, and one side of it is no contract: bring back git's own conflict with `git checkout --merge`, or correct that side"
+    )]
+    Tangled(String),
     #[error("cannot export {event}: {cause}")]
     Unreachable { event: String, cause: &'static str },
     #[error("{event} cannot be a contract: {cause}")]

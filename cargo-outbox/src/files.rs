@@ -10,6 +10,7 @@ use outbox_contract::file::{MAX_BYTES, is_contract, parse_contract};
 use walkdir::WalkDir;
 
 use crate::error::{Error, Result};
+use crate::markers;
 
 /// The folder of contracts, at the workspace's root.
 pub const SCHEMAS: &str = "schemas";
@@ -25,18 +26,25 @@ pub fn read(path: &Path) -> Result<Vec<u8>> {
 
 pub fn read_contracts(folder: &Path) -> Result<Contracts> {
     let mut contracts = Contracts::new();
-    for relative in list(folder, "json")?
-        .into_iter()
-        .filter(|relative| is_contract(relative))
-    {
-        let contract = parse_contract(
-            &read(&folder.join(&relative))?,
-            &relative,
-            &format!("{SCHEMAS}/{relative}"),
-        )?;
+    for relative in contract_names(folder)? {
+        let (bytes, shown) = (
+            read(&folder.join(&relative))?,
+            format!("{SCHEMAS}/{relative}"),
+        );
+        if markers::sides(&bytes).is_some() {
+            return Err(Error::Conflict(shown));
+        }
+        let contract = parse_contract(&bytes, &relative, &shown)?;
         contracts.extend(contract.map(|contract| (contract.id(), contract)));
     }
     Ok(contracts)
+}
+
+/// The paths of the form `<Name>/v<N>.json` in the schemas' folder.
+pub fn contract_names(folder: &Path) -> Result<Vec<String>> {
+    let mut names = list(folder, "json")?;
+    names.retain(|relative| is_contract(relative));
+    Ok(names)
 }
 
 /// The files with an extension below a folder, sorted, with `/` between names. A missing folder has none.

@@ -1,14 +1,11 @@
-//! The released contracts: those at the baseline commit, and before it.
+//! Asks git which commit is the baseline, and what a commit holds. Paths start at the repository's root.
 
+use std::collections::BTreeSet;
 use std::io::Write;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
-use outbox_contract::contract::{Contract, Contracts, EventVersion};
-use outbox_contract::file;
-
 use crate::error::{Error, Result};
-use crate::files::SCHEMAS;
 
 pub struct Repository {
     /// The workspace's root.
@@ -39,7 +36,9 @@ impl Repository {
     }
 
     pub fn base(&self, against: Option<&str>) -> Result<Base> {
-        if let Some(reference) = against {
+        // A push that creates its branch reports zeros as the commit before it.
+        let is_null = |name: &str| name.len() >= 40 && name.bytes().all(|digit| digit == b'0');
+        if let Some(reference) = against.filter(|name| !is_null(name)) {
             let commit = self
                 .commit(reference)
                 .ok_or_else(|| self.or_shallow(Error::UnknownRef(reference.to_owned())))?;
@@ -74,58 +73,61 @@ impl Repository {
         }
     }
 
-    pub fn contracts_at(&self, commit: &str) -> Result<Contracts> {
-        let listing = self.text(&["ls-tree", "-r", "-z", "--name-only", commit, "--", SCHEMAS])?;
-        let names = listing
-            .split('\0')
-            .filter_map(|path| path.strip_prefix(SCHEMAS)?.strip_prefix('/'));
-        let wanted: Vec<_> = names
-            .filter(|name| file::is_contract(name))
-            .map(|name| (commit, name.to_owned()))
-            .collect();
-        let contracts = self
-            .read(&wanted)?
-            .into_iter()
-            .collect::<Result<Vec<_>>>()?;
-        Ok(contracts
-            .into_iter()
-            .flatten()
-            .map(|contract| (contract.id(), contract))
-            .collect())
-    }
-
-    /// The earlier forms of a version on the way to `commit`, newest first. One that cannot be read ends them.
-    pub fn history(&self, commit: &str, id: &EventVersion) -> Result<Vec<Contract>> {
-        let commits = self.text(&[
-            "rev-list",
-            "--first-parent",
+    /// The files of a commit: those in one folder, or all.
+    pub fn files_at(&self, commit: &str, folder: Option<&str>) -> Result<BTreeSet<String>> {
+        let mut arguments = vec![
+            "ls-tree",
+            "-r",
+            "-z",
+            "--name-only",
+            "--full-tree",
             commit,
             "--",
-            &format!("{SCHEMAS}/{}", id.file()),
-        ])?;
-        let wanted: Vec<_> = commits
-            .lines()
-            .skip(1)
-            .map(|commit| (commit, id.file()))
-            .collect();
-        Ok(self
-            .read(&wanted)?
-            .into_iter()
-            .map_while(|contract| contract.ok().flatten())
-            .collect())
+        ];
+        arguments.extend(folder);
+        self.paths(&arguments)
     }
 
-    fn read(&self, wanted: &[(&str, String)]) -> Result<Vec<Result<Option<Contract>>>> {
-        let requests: Vec<_> = wanted
-            .iter()
-            .map(|(commit, name)| format!("{commit}:{}{SCHEMAS}/{name}\n", self.prefix))
-            .collect();
+    /// The files that a commit of everything would hold. Those outside a sparse checkout are among them.
+    pub fn files_now(&self) -> Result<BTreeSet<String>> {
+        let list = |which: &[&str]| {
+            self.paths(&[&["ls-files", "-z", "--full-name"], which, &["--", ":/"]].concat())
+        };
+        Ok(&list(&["--cached", "--others", "--exclude-standard"])? - &list(&["--deleted"])?)
+    }
+
+    /// The files of its first parent that a commit lacks.
+    pub fn deleted_by(&self, commit: &str) -> Result<BTreeSet<String>> {
+        match self.commit(&format!("{commit}^")) {
+            Some(parent) => self.paths(&[
+                "diff-tree",
+                "-r",
+                "-z",
+                "--name-only",
+                "--diff-filter=D",
+                &parent,
+                commit,
+            ]),
+            None => Ok(BTreeSet::new()),
+        }
+    }
+
+    /// The commits that changed a file on the first-parent way to `commit`, newest first.
+    pub fn changes(&self, commit: &str, path: &str) -> Result<Vec<String>> {
+        let path = format!(":(top,literal){path}");
+        let commits = self.text(&["rev-list", "--first-parent", commit, "--", &path])?;
+        Ok(commits.lines().map(str::to_owned).collect())
+    }
+
+    /// The bytes of each `COMMIT:PATH` or `:STAGE:PATH` that exists.
+    pub fn read(&self, objects: impl Iterator<Item = String>) -> Result<Vec<Option<Vec<u8>>>> {
+        let requests: Vec<_> = objects.map(|object| object + "\n").collect();
         let output = self.run(
             &["cat-file", "--batch=%(objectsize)"],
             requests.concat().into_bytes(),
         )?;
         let mut rest = output.as_slice();
-        let contracts = wanted.iter().map(|(commit, name)| {
+        let contents = requests.iter().map(|_| {
             let (header, body) = rest.split_at(
                 rest.iter()
                     .position(|byte| *byte == b'\n')
@@ -135,16 +137,9 @@ impl Repository {
             rest = body
                 .get(size.map_or(0, |size| size + 1)..)
                 .unwrap_or_default();
-            let Some(bytes) = size.and_then(|size| body.get(..size)) else {
-                return Ok(None);
-            };
-            Ok(file::parse_contract(
-                bytes,
-                name,
-                &format!("{SCHEMAS}/{name} in commit {commit:.10}"),
-            )?)
+            Some(body.get(..size?)?.to_vec())
         });
-        Ok(contracts.collect())
+        Ok(contents.collect())
     }
 
     /// The branch's name, and the reference that has its newest commit in common with HEAD.
@@ -216,6 +211,15 @@ impl Repository {
         } else {
             error
         }
+    }
+
+    /// Without those that hold a line break, which `read` could not ask for.
+    fn paths(&self, arguments: &[&str]) -> Result<BTreeSet<String>> {
+        let listing = self.text(arguments)?;
+        let paths = listing
+            .split_terminator('\0')
+            .filter(|path| !path.contains('\n'));
+        Ok(paths.map(str::to_owned).collect())
     }
 
     fn text(&self, arguments: &[&str]) -> Result<String> {

@@ -1,12 +1,15 @@
 //! `cargo outbox`: writes the schemas of a workspace's events, and blocks the edits that would break them.
 
 mod command;
+mod conflict;
 mod discover;
 mod error;
 mod files;
 mod gate;
 mod generate;
 mod git;
+mod markers;
+mod released;
 mod report;
 
 use std::io::Write;

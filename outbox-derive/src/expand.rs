@@ -65,6 +65,9 @@ pub fn derive(input: &DeriveInput, runtime: &Path) -> TokenStream {
         }
     });
     let export = (errors.count() == 0).then(|| export(&event, input, rt));
+    let line = quote_spanned!(ident.span()=> ::core::line!());
+    let declare = (errors.count() == 0)
+        .then(|| quote!(#rt::__declare! { event #ident, #line, #name, #version }));
     quote! {
         #errors
         #[automatically_derived]
@@ -82,6 +85,7 @@ pub fn derive(input: &DeriveInput, runtime: &Path) -> TokenStream {
         #writable
         #chain
         #export
+        #declare
     }
 }
 

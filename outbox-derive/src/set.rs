@@ -1,7 +1,8 @@
 //! The code behind `#[derive(EventSet)]`.
 
 use proc_macro2::{Ident, TokenStream};
-use quote::{quote, quote_spanned};
+use quote::{format_ident, quote, quote_spanned};
+use syn::ext::IdentExt;
 use syn::{Data, DeriveInput, Fields, Path, Type};
 
 use crate::attr::{Attrs, Place};
@@ -52,6 +53,12 @@ pub fn derive(input: &DeriveInput, runtime: &Path) -> TokenStream {
             };
         }
     });
+    // Expands to nothing, except in the builds that `cargo outbox` makes.
+    let declare = (errors.count() == 0).then(|| {
+        let line = quote_spanned!(ident.span()=> ::core::line!());
+        let test = format_ident!("__outbox_set_{}", ident.unraw());
+        quote!(#rt::__declare! { set #ident, #line, #test })
+    });
     quote! {
         #errors
         #[automatically_derived]
@@ -73,6 +80,7 @@ pub fn derive(input: &DeriveInput, runtime: &Path) -> TokenStream {
             }
         }
         #checks
+        #declare
     }
 }
 

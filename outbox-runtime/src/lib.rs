@@ -40,6 +40,9 @@ mod backoff;
 mod codec;
 mod contract;
 mod database;
+#[cfg(feature = "__export")]
+#[doc(hidden)]
+mod declare;
 mod decode;
 mod decode_error;
 mod dialect;
@@ -94,6 +97,8 @@ pub mod __private {
     pub use crate::backoff::Backoff;
     pub use crate::codec::{Deserializes, HasSchema, Serializes};
     pub use crate::contract::{Member, checked_row, repeats, same};
+    #[cfg(feature = "__export")]
+    pub use crate::declare::list_members;
     pub use crate::decode::unknown_type;
     pub use crate::dialect::PerDialect;
     pub use crate::driver::error::database_error;
@@ -124,5 +129,12 @@ pub mod __private {
 #[cfg(not(feature = "__export"))]
 #[macro_export]
 macro_rules! __export {
+    ($($ignored:tt)*) => {};
+}
+
+#[doc(hidden)]
+#[cfg(not(feature = "__export"))]
+#[macro_export]
+macro_rules! __declare {
     ($($ignored:tt)*) => {};
 }

@@ -6,9 +6,10 @@ use outbox_contract::contract::{Contracts, EventVersion};
 use crate::discover::{Location, Workspace};
 use crate::error::Result;
 use crate::files::{self, SCHEMAS};
-use crate::gate::{Finding, Gate, Severity, live, waiver};
+use crate::gate::{Finding, Gate, Severity, live, waiver, workspace};
 use crate::generate::Build;
 use crate::git::{Base, Repository};
+use crate::released::Released;
 use crate::report::Report;
 
 pub fn run(workspace: &Workspace, against: Option<&str>, mode: Compatibility) -> Result<Report> {
@@ -23,42 +24,43 @@ pub fn run(workspace: &Workspace, against: Option<&str>, mode: Compatibility) ->
     };
     let on_disk = files::read_contracts(&folder)?;
     let waivers = waiver::read(&folder)?;
-    let build = Build::new(workspace)?;
+    let build = Build::new(workspace, &on_disk)?;
     let new = build.contracts(&on_disk)?;
 
+    let released = |commit| Released::at(&repository, commit, workspace, &new);
     let baseline = match base {
         Base::Unborn => None,
-        Base::Commit(commit) => Some(commit),
-        Base::Main { head } => {
-            if repository.contracts_at(&head)? == new {
-                parent
-            } else {
-                Some(head)
-            }
-        }
+        Base::Commit(commit) => Some(released(commit)?),
+        Base::Main { head } => match released(head)? {
+            head if head.contracts == new => parent.map(released).transpose()?,
+            head => Some(head),
+        },
     };
+    let none = Contracts::new();
     let old = baseline
         .as_ref()
-        .map(|commit| repository.contracts_at(commit))
-        .transpose()?
-        .unwrap_or_default();
+        .map_or(&none, |baseline| &baseline.contracts);
     let gate = Gate {
-        old: &old,
+        old,
         new: &new,
         mode,
         history: &|id| {
             baseline
                 .as_ref()
-                .map_or(Ok(Vec::new()), |commit| repository.history(commit, id))
+                .map_or(Ok(Vec::new()), |baseline| baseline.history(id))
         },
         ident: &|id| build.events.get(id).map(|(found, _)| found.ident.clone()),
     };
     let mut findings = gate.findings()?;
     live::add_findings(&gate, &build, &mut findings)?;
+    findings.extend(workspace::findings(&build, old)?);
     gate.excuse_unstable(&mut findings);
     waiver::apply(waivers, &mut findings);
     findings.extend(stale(&on_disk, &new));
-    for finding in &mut findings {
+    for finding in findings
+        .iter_mut()
+        .filter(|finding| finding.location.is_none())
+    {
         let id = finding.id();
         finding.location = match build.events.get(&id) {
             Some((found, _)) => Some(
@@ -72,28 +74,39 @@ pub fn run(workspace: &Workspace, against: Option<&str>, mode: Compatibility) ->
             }),
         };
     }
-    findings.extend(build.unbuilt.iter().map(not_built));
 
-    let count = build.events.len();
-    let scope = match &baseline {
-        Some(commit) if !old.is_empty() => {
-            let shallow = if repository.is_shallow() {
-                " The clone is shallow, so earlier releases may be missed."
-            } else {
-                ""
-            };
-            format!(
-                "Compared {count} event version{} with commit {commit:.10}.{shallow}",
-                if count == 1 { "" } else { "s" }
-            )
-        }
-        _ => "There is no baseline yet: no earlier commit has schemas to compare with.".to_owned(),
-    };
+    let scope = scope(&repository, baseline.as_ref(), build.events.len());
     Ok(Report {
         findings,
         scope,
-        prefix: repository.prefix,
+        prefix: repository.prefix.clone(),
     })
+}
+
+fn scope(repository: &Repository, baseline: Option<&Released>, count: usize) -> String {
+    let Some(baseline) = baseline.filter(|baseline| !baseline.contracts.is_empty()) else {
+        return "There is no baseline yet: no earlier commit has schemas to compare with."
+            .to_owned();
+    };
+    let folders = Vec::from_iter(baseline.former_folders());
+    let moved = if folders.is_empty() {
+        String::new()
+    } else {
+        format!(
+            ", which has schemas of this workspace in `{}`",
+            folders.join("` and `")
+        )
+    };
+    let shallow = if repository.is_shallow() {
+        " The clone is shallow, so earlier releases may be missed."
+    } else {
+        ""
+    };
+    format!(
+        "Compared {count} event version{} with commit {:.10}{moved}.{shallow}",
+        if count == 1 { "" } else { "s" },
+        baseline.commit
+    )
 }
 
 /// A finding from the real code has only a path, whose first name is a field of the event.
@@ -123,23 +136,4 @@ fn stale(on_disk: &Contracts, new: &Contracts) -> Vec<Finding> {
         )
     };
     differing.map(|(id, _)| finding(id)).collect()
-}
-
-fn not_built((ident, location): &(String, Location)) -> Finding {
-    let id = EventVersion {
-        name: ident.clone(),
-        version: 0,
-    };
-    let fix = "Choose its features with `--features`, or under `[workspace.metadata.outbox]`.";
-    let finding = Finding::new(
-        &id,
-        Severity::Warning,
-        "not-built",
-        "This event was not built, so it is not checked.",
-        fix,
-    );
-    Finding {
-        location: Some(location.clone()),
-        ..finding
-    }
 }

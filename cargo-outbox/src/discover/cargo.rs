@@ -9,9 +9,11 @@ use cargo_metadata::{
     Artifact, Dependency, DependencyKind, Message, Metadata, MetadataCommand, Package, PackageId,
     Target,
 };
+use outbox_contract::contract::EventVersion;
 use serde::Deserialize;
 
-use super::location::Location;
+use super::event::Declaration;
+use super::location::{Location, tidy_path};
 use crate::error::{Error, Result};
 
 const RUNTIME: &str = "outbox-runtime";
@@ -53,16 +55,36 @@ pub struct Unit {
     pub executable: Option<PathBuf>,
     pub has_harness: bool,
     pub markers: Vec<Marker>,
+    pub sets: Vec<Marker>,
+    pub declared: Vec<Declaration>,
     pub sources: Vec<String>,
 }
 
-/// What the derive leaves in the compiler's dependency file for each event.
+/// What the derive leaves in the compiler's dependency file for each event or set.
 #[derive(PartialEq)]
 pub struct Marker {
     pub module: String,
     pub ident: String,
     pub location: Location,
     fingerprint: String,
+}
+
+impl Marker {
+    /// The path of the test that the derive puts beside the type.
+    pub fn test(&self, prefix: &str) -> String {
+        let module = self
+            .module
+            .split_once("::")
+            .map(|(_, inner)| format!("{inner}::"));
+        format!("{}{prefix}{}", module.unwrap_or_default(), self.ident)
+    }
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Features {
+    Chosen,
+    /// The user did not ask for this build, so its messages are not shown.
+    Every,
 }
 
 /// `[workspace.metadata]`
@@ -85,7 +107,10 @@ impl Workspace {
             command.manifest_path(manifest);
         }
         // Not `exec`, which would keep Cargo's own messages from the terminal.
-        let output = run("metadata", &mut command.no_deps().cargo_command())?;
+        let output = run(
+            "metadata",
+            command.no_deps().cargo_command().stderr(Stdio::inherit()),
+        )?;
         let unexpected = |what: &str, error: serde_json::Error| Error::Unexpected {
             what: what.to_owned(),
             cause: error.to_string(),
@@ -114,9 +139,38 @@ impl Workspace {
         })
     }
 
+    /// Each member's name, and its folder from the root: empty, or ending in `/`.
+    pub fn packages(&self) -> impl Iterator<Item = (&str, String)> {
+        self.members.iter().filter_map(|member| {
+            let manifest = member.manifest_path.strip_prefix(&self.root).ok()?;
+            let folder = tidy_path(manifest.as_str())
+                .strip_suffix("Cargo.toml")?
+                .to_owned();
+            Some((member.name.as_str(), folder))
+        })
+    }
+
     pub fn check(&self) -> Result<Vec<Unit>> {
+        self.check_with(Features::Chosen)
+    }
+
+    /// The events that the members have with every feature on. Features may exclude each other, and then it finds none.
+    pub fn behind_features(&self) -> Vec<Declaration> {
+        if self.options.all_features || self.members.iter().all(|member| member.features.is_empty())
+        {
+            return Vec::new();
+        }
+        let units = self.check_with(Features::Every).unwrap_or_default();
+        units
+            .into_iter()
+            .filter(|unit| unit.selected)
+            .flat_map(|unit| unit.declared)
+            .collect()
+    }
+
+    fn check_with(&self, features: Features) -> Result<Vec<Unit>> {
         let units = self
-            .build("check", &[])?
+            .build("check", &[], features)?
             .into_iter()
             .filter_map(|artifact| {
                 let metadata = artifact
@@ -134,7 +188,7 @@ impl Workspace {
 
     pub fn build_tests(&self) -> Result<Vec<Unit>> {
         let tests = self
-            .build("test", &["--no-run"])?
+            .build("test", &["--no-run"], Features::Chosen)?
             .into_iter()
             .filter(|artifact| artifact.profile.test);
         tests
@@ -147,7 +201,12 @@ impl Workspace {
             .collect()
     }
 
-    fn build(&self, subcommand: &'static str, arguments: &[&str]) -> Result<Vec<Artifact>> {
+    fn build(
+        &self,
+        subcommand: &'static str,
+        arguments: &[&str],
+        features: Features,
+    ) -> Result<Vec<Artifact>> {
         let selected = || {
             self.members
                 .iter()
@@ -190,7 +249,10 @@ impl Workspace {
                     .flat_map(|member| &member.targets)
                     .any(is_library),
             ),
-            ("--all-features", self.options.all_features),
+            (
+                "--all-features",
+                self.options.all_features || features == Features::Every,
+            ),
             ("--no-default-features", self.options.no_default_features),
             ("--locked", self.options.locked),
             (
@@ -203,6 +265,9 @@ impl Workspace {
                 .into_iter()
                 .filter_map(|(switch, on)| on.then_some(switch)),
         );
+        if features == Features::Every {
+            command.stderr(Stdio::null());
+        }
         let messages = run(subcommand, &mut command)?;
         let artifacts =
             Message::parse_stream(messages.as_slice()).filter_map(|message| match message {
@@ -239,7 +304,15 @@ impl Workspace {
             uses_schemars,
             executable: artifact.executable.map(PathBuf::from),
             has_harness: variables().any(|name| name == "OUTBOX_HARNESS"),
-            markers: variables().filter_map(marker).collect(),
+            markers: variables()
+                .filter_map(|name| marker(name.strip_prefix("OUTBOX_EVENT|")?))
+                .collect(),
+            sets: variables()
+                .filter_map(|name| marker(name.strip_prefix("OUTBOX_SET|")?))
+                .collect(),
+            declared: variables()
+                .filter_map(|name| declaration(name.strip_prefix("OUTBOX_NAME|")?))
+                .collect(),
             sources: sources.collect(),
         })
     }
@@ -281,10 +354,7 @@ fn dependency<'p>(package: &'p Package, name: &str) -> Option<&'p Dependency> {
 }
 
 fn marker(variable: &str) -> Option<Marker> {
-    let parts: Vec<_> = variable
-        .strip_prefix("OUTBOX_EVENT|")?
-        .splitn(5, '|')
-        .collect();
+    let parts: Vec<_> = variable.splitn(5, '|').collect();
     let [module, ident, line, fingerprint, file] = parts[..] else {
         return None;
     };
@@ -299,14 +369,33 @@ fn marker(variable: &str) -> Option<Marker> {
     })
 }
 
+fn declaration(variable: &str) -> Option<Declaration> {
+    let parts: Vec<_> = variable.splitn(5, '|').collect();
+    let [name, version, ident, line, file] = parts[..] else {
+        return None;
+    };
+    Some(Declaration {
+        id: EventVersion {
+            name: name.to_owned(),
+            version: version.parse().ok()?,
+        },
+        ident: ident.trim_start_matches("r#").to_owned(),
+        location: Location {
+            file: tidy_path(&file.replace("\\\\", "/")),
+            line: line.parse().ok()?,
+        },
+    })
+}
+
 fn cargo() -> Command {
-    Command::new(std::env::var_os("CARGO").unwrap_or_else(|| "cargo".into()))
+    let mut command = Command::new(std::env::var_os("CARGO").unwrap_or_else(|| "cargo".into()));
+    command.stderr(Stdio::inherit());
+    command
 }
 
 fn run(subcommand: &'static str, command: &mut Command) -> Result<Vec<u8>> {
     let output = command
         .stdin(Stdio::null())
-        .stderr(Stdio::inherit())
         .output()
         .map_err(|cause| Error::Spawn {
             program: "cargo",

@@ -3,6 +3,8 @@
 use std::fmt;
 use std::path::PathBuf;
 
+use outbox_contract::contract::EventVersion;
+
 use super::location::Location;
 
 pub struct EventStruct {
@@ -11,6 +13,19 @@ pub struct EventStruct {
     pub(super) test: String,
     pub(super) executable: PathBuf,
     pub(super) folder: PathBuf,
+}
+
+/// A struct that derives `OutboxEvent`, as far as it is known without running its code.
+pub struct Declaration {
+    pub id: EventVersion,
+    pub ident: String,
+    pub location: Location,
+}
+
+impl EventStruct {
+    pub fn shares_crate_with(&self, other: &Self) -> bool {
+        self.executable == other.executable
+    }
 }
 
 impl fmt::Display for EventStruct {

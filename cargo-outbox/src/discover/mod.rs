@@ -7,23 +7,26 @@ mod cargo;
 mod code;
 mod event;
 mod location;
+mod set;
 mod source;
 
 use std::collections::{BTreeMap, BTreeSet};
 
 pub use cargo::{BuildOptions, Workspace};
 pub use code::{Answer, Code, Description};
-pub use event::EventStruct;
+pub use event::{Declaration, EventStruct};
 pub use location::Location;
+pub use set::Set;
 pub use source::{Sources, fold_case};
 
 use crate::error::{Error, Result};
 
 pub struct Discovery {
     pub events: Vec<EventStruct>,
+    pub sets: Vec<Set>,
     pub sources: Sources,
     /// Structs that derive `OutboxEvent`, and that neither build compiled.
-    pub unbuilt: Vec<(String, Location)>,
+    pub unbuilt: Vec<Declaration>,
 }
 
 pub fn discover(workspace: &Workspace) -> Result<Discovery> {
@@ -50,17 +53,12 @@ pub fn discover(workspace: &Workspace) -> Result<Discovery> {
             let executable = test.executable.clone().filter(|_| test.has_harness).ok_or_else(|| {
                 unreachable("its target has `harness = false`; move the event to a library that has a test harness")
             })?;
-            let module = marker
-                .module
-                .split_once("::")
-                .map(|(_, inner)| format!("{inner}::"))
-                .unwrap_or_default();
             let location = Location {
                 file: location::tidy_path(&marker.location.file),
                 line: marker.location.line,
             };
             let found = EventStruct {
-                test: format!("{module}__outbox_export_{}", marker.ident),
+                test: marker.test("__outbox_export_"),
                 ident: marker.ident.clone(),
                 location: location.clone(),
                 executable,
@@ -93,13 +91,14 @@ pub fn discover(workspace: &Workspace) -> Result<Discovery> {
         })
         .collect();
     let mut unbuilt = source::derives(workspace)?;
-    unbuilt.retain(|(ident, location)| !built.contains(&(ident.clone(), location.file.clone())));
+    unbuilt.retain(|found| !built.contains(&(found.ident.clone(), found.location.file.clone())));
     let files = normal
         .iter()
         .filter(|unit| unit.uses_schemars)
         .flat_map(|unit| &unit.sources);
     Ok(Discovery {
         events,
+        sets: set::read(&normal, &tests)?,
         sources: Sources::read(&workspace.root, files),
         unbuilt,
     })

@@ -5,7 +5,10 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::fs;
 use std::path::Path;
 
+use outbox_contract::contract::EventVersion;
+
 use super::cargo::{Workspace, can_hold_contracts};
+use super::event::Declaration;
 use super::location::{Location, tidy_path};
 use crate::error::Result;
 use crate::files;
@@ -117,7 +120,7 @@ pub fn fold_case(name: &str) -> String {
 }
 
 /// The structs of the members' libraries and binaries that seem to derive `OutboxEvent`.
-pub fn derives(workspace: &Workspace) -> Result<Vec<(String, Location)>> {
+pub fn derives(workspace: &Workspace) -> Result<Vec<Declaration>> {
     let mut paths = BTreeSet::new();
     for member in &workspace.members {
         for target in member
@@ -146,6 +149,7 @@ pub fn derives(workspace: &Workspace) -> Result<Vec<(String, Location)>> {
                 .to_string_lossy(),
         );
         let (mut in_derive, mut derived) = (false, false);
+        let mut attributes = String::new();
         for (index, line) in text
             .lines()
             .enumerate()
@@ -155,20 +159,51 @@ pub fn derives(workspace: &Workspace) -> Result<Vec<(String, Location)>> {
             derived |=
                 in_derive && words(line).any(|word| word == "OutboxEvent") && !line.contains("`#[");
             in_derive &= !line.contains(")]");
+            if !derived {
+                attributes.clear();
+            }
+            attributes.push_str(line);
             if let Some(name) = word_after(line, "struct")
                 .filter(|_| std::mem::take(&mut derived) && !line.contains('$'))
             {
-                found.push((
-                    name.to_owned(),
-                    Location {
+                found.push(Declaration {
+                    id: declared_id(name, &std::mem::take(&mut attributes)),
+                    ident: name.to_owned(),
+                    location: Location {
                         file: file.clone(),
                         line: index + 1,
                     },
-                ));
+                });
             }
         }
     }
     Ok(found)
+}
+
+/// The name and version that the derive would give a struct.
+fn declared_id(ident: &str, attributes: &str) -> EventVersion {
+    let setting = |key: &str| {
+        let lists = attributes.split("outbox(").skip(1);
+        let mut settings = lists
+            .flat_map(|rest| rest.split(')').take(1))
+            .flat_map(|list| list.split(','));
+        settings.find_map(|setting| {
+            let (name, value) = setting.split_once('=')?;
+            (name.trim() == key).then(|| value.trim().trim_matches('"'))
+        })
+    };
+    let suffix = ident
+        .rsplit_once('V')
+        .and_then(|(stem, digits)| Some((stem, digits.parse().ok()?)));
+    let (stem, version) = suffix
+        .filter(|(stem, _)| !stem.is_empty())
+        .unwrap_or((ident, 1));
+    EventVersion {
+        name: setting("name").unwrap_or(stem).to_owned(),
+        version: setting("version")
+            .and_then(|number| number.parse().ok())
+            .unwrap_or(version),
+    }
 }
 
 fn words(line: &str) -> impl Iterator<Item = &str> {

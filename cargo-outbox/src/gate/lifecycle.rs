@@ -256,18 +256,28 @@ pub fn wide_integers(new: &Contract, writer: &Model, old_writer: Option<&Model>)
     paths.iter().map(note).collect()
 }
 
-fn aggregate_changed(old: &Contract, new: &Contract) -> Finding {
+pub fn aggregate_changed(old: &Contract, new: &Contract) -> Finding {
+    let (was, is) = (&old.metadata, &new.metadata);
+    let cause =
+        if was.upcast_from.is_some() && is.upcast_from.is_none() && is.aggregate == "default" {
+            " It was inherited through `upcast_from`, which is gone."
+        } else {
+            ""
+        };
     let message = format!(
-        "The aggregate went from `{}` to `{}`, so events go to another destination, out of order with the older ones.",
-        old.metadata.aggregate, new.metadata.aggregate
+        "The aggregate went from `{}` to `{}`, so events go to another destination, out of order with the older ones.{cause}",
+        was.aggregate, is.aggregate
     );
-    Finding::new(
-        &new.id(),
-        Breaking,
-        "aggregate-changed",
-        message,
-        "Keep the aggregate, or move the consumers and then waive this finding.",
-    )
+    let owner = if is.upcast_from.is_some() {
+        "the oldest version's struct"
+    } else {
+        "the struct"
+    };
+    let fix = format!(
+        "Write `#[outbox(aggregate = {:?})]` on {owner}, or move the consumers and then waive this finding.",
+        was.aggregate
+    );
+    Finding::new(&new.id(), Breaking, "aggregate-changed", message, fix)
 }
 
 fn key(contract: &Contract) -> String {

@@ -9,6 +9,8 @@ pub mod plain;
 mod shapes;
 pub mod waiver;
 mod wording;
+pub mod workspace;
 
 pub use finding::{Finding, Severity};
 pub use judge::Gate;
+pub use lifecycle::aggregate_changed;

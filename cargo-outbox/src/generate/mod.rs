@@ -6,6 +6,7 @@ mod probe;
 mod repair;
 mod samples;
 mod tidy;
+mod twin;
 
 use std::collections::BTreeMap;
 
@@ -14,21 +15,26 @@ use outbox_contract::error::Error as FileError;
 use outbox_contract::json::each_schema;
 use outbox_contract::overlay::Overlay;
 pub use samples::altered;
+pub use twin::Twin;
 
-use crate::discover::{self, Code, Description, EventStruct, Location, Sources, Workspace};
+use crate::discover::{self, Code, Declaration, Description, EventStruct, Set, Sources, Workspace};
 use crate::error::{Error, Result};
 
 /// The workspace's events, built and ready to run.
 pub struct Build {
     pub events: BTreeMap<EventVersion, (EventStruct, Description)>,
+    /// The structs by which further crates declare one of `events`.
+    repeated: Vec<(EventVersion, (EventStruct, Description))>,
+    names: probe::Names,
+    pub sets: Vec<Set>,
     pub sources: Sources,
-    pub unbuilt: Vec<(String, Location)>,
+    pub unbuilt: Vec<Declaration>,
 }
 
 impl Build {
-    pub fn new(workspace: &Workspace) -> Result<Self> {
+    pub fn new(workspace: &Workspace, on_disk: &Contracts) -> Result<Self> {
         let discovery = discover::discover(workspace)?;
-        let mut events: BTreeMap<EventVersion, (EventStruct, Description)> = BTreeMap::new();
+        let mut all: Vec<(EventVersion, (EventStruct, Description))> = Vec::new();
         for found in discovery.events {
             let (_, description) = Code::start(&found)?;
             let id = EventVersion {
@@ -36,8 +42,8 @@ impl Build {
                 version: description.version,
             };
             // Names that differ in case would share a folder on macOS and Windows.
-            let clash = events.iter().find(|(other, _)| {
-                **other == id
+            let clash = all.iter().find(|(other, (first, _))| {
+                (*other == id && first.shares_crate_with(&found))
                     || (other.name != id.name && other.name.eq_ignore_ascii_case(&id.name))
             });
             if let Some((_, (first, _))) = clash {
@@ -47,38 +53,66 @@ impl Build {
                     second: found.to_string(),
                 });
             }
-            events.insert(id, (found, description));
+            all.push((id, (found, description)));
         }
-        Ok(Self {
-            events,
+        let mut build = Self {
+            events: BTreeMap::new(),
+            repeated: Vec::new(),
+            names: probe::Names {
+                aliases: discovery.sources.values_of("alias"),
+                contents: discovery.sources.values_of("content"),
+            },
+            sets: discovery.sets,
             sources: discovery.sources,
             unbuilt: discovery.unbuilt,
-        })
+        };
+        for (id, declared) in all {
+            build.admit(id, declared, on_disk)?;
+        }
+        // The source does not show an event that a macro writes, so the compiler is asked before a file is retired.
+        let mut gone = on_disk
+            .iter()
+            .filter(|(_, contract)| !contract.metadata.retired)
+            .map(|(id, _)| id);
+        if gone.any(|id| !build.events.contains_key(id) && build.left_out(id).is_none()) {
+            for found in workspace.behind_features() {
+                if !build.events.contains_key(&found.id) && build.left_out(&found.id).is_none() {
+                    build.unbuilt.retain(|other| {
+                        other.location != found.location || other.ident != found.ident
+                    });
+                    build.unbuilt.push(found);
+                }
+            }
+        }
+        Ok(build)
+    }
+
+    /// The struct of a version that the workspace has, and this build has not.
+    pub fn left_out(&self, id: &EventVersion) -> Option<&Declaration> {
+        self.unbuilt
+            .iter()
+            .find(|found| found.id == *id && !self.events.contains_key(id))
     }
 
     /// What `generate` leaves on disk, given what is there now.
     pub fn contracts(&self, on_disk: &Contracts) -> Result<Contracts> {
         let mut contracts = on_disk.clone();
-        contracts
-            .values_mut()
-            .for_each(|contract| contract.metadata.retired = true);
-        let names = probe::Names {
-            aliases: self.sources.values_of("alias"),
-            contents: self.sources.values_of("content"),
-        };
-        for (id, (found, description)) in &self.events {
-            let unfit = |error| match error {
-                Error::File(FileError::Malformed { cause, .. }) => Error::Unfit {
-                    event: found.to_string(),
-                    cause,
-                },
-                error => error,
-            };
-            contracts.insert(
-                id.clone(),
-                self.contract(id, (found, description), on_disk.get(id), &names)
-                    .map_err(unfit)?,
-            );
+        for (id, contract) in &mut contracts {
+            contract.metadata.retired |= self.left_out(id).is_none();
+        }
+        for (id, declared) in &self.events {
+            let mut contract = self.contract_of(id, declared, on_disk.get(id))?;
+            // What an upcaster refuses cannot be learned anew while it is left out.
+            let upcaster_left_out = on_disk
+                .keys()
+                .any(|later| later.name == id.name && later > id && self.left_out(later).is_some());
+            if let Some(before) = on_disk.get(id).filter(|_| upcaster_left_out) {
+                contract
+                    .metadata
+                    .not_upcast
+                    .clone_from(&before.metadata.not_upcast);
+            }
+            contracts.insert(id.clone(), contract);
         }
         Ok(contracts)
     }
@@ -96,6 +130,23 @@ impl Build {
             }
         }
         newest
+    }
+
+    fn contract_of(
+        &self,
+        id: &EventVersion,
+        (found, description): &(EventStruct, Description),
+        before: Option<&Contract>,
+    ) -> Result<Contract> {
+        let unfit = |error| match error {
+            Error::File(FileError::Malformed { cause, .. }) => Error::Unfit {
+                event: found.to_string(),
+                cause,
+            },
+            error => error,
+        };
+        self.contract(id, (found, description), before, &self.names)
+            .map_err(unfit)
     }
 
     fn contract(

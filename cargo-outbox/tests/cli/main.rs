@@ -1,12 +1,15 @@
 //! `cargo outbox`, run on temporary Cargo projects.
 
 mod baseline;
+mod conflicts;
 mod diff;
 mod discovery;
 mod edits;
 mod lifecycle;
+mod moves;
 mod oracle;
 mod project;
 mod random_edits;
 mod rolling;
 mod samples;
+mod workspace;

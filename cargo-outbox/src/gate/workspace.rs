@@ -1,0 +1,139 @@
+//! The rules about the workspace's code as a whole: what it declares twice, leaves behind or does not build.
+
+use outbox_contract::compatibility::Compatibility;
+use outbox_contract::contract::{Contract, Contracts, EventVersion};
+use serde_json::Value;
+
+use super::finding::Finding;
+use super::finding::Severity::{Breaking, Warning};
+use super::judge::Gate;
+use crate::discover::Declaration;
+use crate::error::Result;
+use crate::generate::{Build, Twin};
+
+pub fn findings(build: &Build, released: &Contracts) -> Result<Vec<Finding>> {
+    let unbuilt = build
+        .unbuilt
+        .iter()
+        .map(|found| not_built(build, found, released));
+    Ok([disagreements(build)?, sets_behind(build), unbuilt.collect()].concat())
+}
+
+/// The versions that two crates declare, and not alike.
+pub fn disagreements(build: &Build) -> Result<Vec<Finding>> {
+    let mut findings = Vec::new();
+    for twin in build.twins()? {
+        if let Some((cause, path, example)) = difference(&twin)? {
+            let [first, second] = twin.structs;
+            let finding = Finding::new(
+                &twin.contracts[0].id(),
+                Breaking,
+                "declarations-differ",
+                format!("{first} and {second} both declare this version, and they differ. {cause}"),
+                "Make them alike, or move the struct to a crate that both use.",
+            );
+            findings.push(Finding {
+                example,
+                location: Some(second.location.clone()),
+                ..finding.at(path)
+            });
+        }
+    }
+    Ok(findings)
+}
+
+/// Two structs agree when each could replace the other. Gives a sentence, a path and an example.
+fn difference(twin: &Twin) -> Result<Option<(String, String, Option<Value>)>> {
+    // Each crate is at its own step of a version's life.
+    let alone = |contract: &Contract| {
+        let mut contract = contract.clone();
+        let facts = &mut contract.metadata;
+        (facts.decode_only, facts.unstable, facts.compatibility) = (false, false, None);
+        Contracts::from([(contract.id(), contract)])
+    };
+    let ordinals = ["first", "second"];
+    for (from, to) in [(0, 1), (1, 0)] {
+        let gate = Gate {
+            old: &alone(&twin.contracts[from]),
+            new: &alone(&twin.contracts[to]),
+            mode: Compatibility::Full,
+            history: &|_| Ok(Vec::new()),
+            ident: &|_| None,
+        };
+        if let Some(found) = gate
+            .findings()?
+            .into_iter()
+            .find(|found| found.severity == Breaking)
+        {
+            let cause = format!(
+                "Taking the {} as old and the {} as new: {}",
+                ordinals[from], ordinals[to], found.message
+            );
+            return Ok(Some((cause, found.path, found.example)));
+        }
+    }
+    Ok(ordinals
+        .iter()
+        .zip(&twin.misread)
+        .find_map(|(reader, sample)| {
+            let cause = format!("The {reader} refuses or changes a payload that the other writes.");
+            Some((cause, String::new(), Some(sample.clone()?)))
+        }))
+}
+
+fn sets_behind(build: &Build) -> Vec<Finding> {
+    let members = build
+        .sets
+        .iter()
+        .flat_map(|set| set.members.iter().map(move |member| (set, member)));
+    let findings = members.filter_map(|(set, member)| {
+        let (newest, (found, _)) = build
+            .events
+            .iter()
+            .rfind(|(id, _)| id.name == member.name && id.version > member.version)?;
+        let message = format!(
+            "The set `{}` holds v{}, so code that decodes with it cannot read v{}.",
+            set.ident, member.version, newest.version
+        );
+        let fix = format!(
+            "Put `{}` in its variant, and deploy that before anything enqueues v{}.",
+            found.ident, newest.version
+        );
+        Some(Finding {
+            location: Some(set.location.clone()),
+            ..Finding::new(newest, Warning, "set-behind", message, fix)
+        })
+    });
+    findings.collect()
+}
+
+/// A released version must be built, or a feature that is off would hide any edit of it.
+fn not_built(build: &Build, found: &Declaration, released: &Contracts) -> Finding {
+    let fix = "Choose its features with `--features`, or under `[workspace.metadata.outbox]`.";
+    let is_live = released
+        .get(&found.id)
+        .is_some_and(|old| !old.metadata.retired);
+    let finding = if is_live && build.left_out(&found.id).is_some() {
+        let message = format!(
+            "This version is released, and `{}` was not built, so a break of it would pass unseen.",
+            found.ident
+        );
+        Finding::new(&found.id, Breaking, "not-built", message, fix)
+    } else {
+        let id = EventVersion {
+            name: found.ident.clone(),
+            version: 0,
+        };
+        Finding::new(
+            &id,
+            Warning,
+            "not-built",
+            "This event was not built, so it is not checked.",
+            fix,
+        )
+    };
+    Finding {
+        location: Some(found.location.clone()),
+        ..finding
+    }
+}
