@@ -48,7 +48,11 @@ fn the_baseline_and_its_history_follow_a_workspace_that_moves() {
     // The files stay behind, an event is dropped, and only a release from before both moves lacks `tax`.
     relocate(&project, "back end", "apps/shop", CODE);
     propose(&project, "apps/shop", &event("Paid", "total: u16, tax: u8"))
-        .finds(&["breaking required-field-added", "breaking version-removed"])
+        .finds(&[
+            "breaking required-field-added",
+            "breaking version-removed",
+            "warning sample-removed",
+        ])
         .says("An earlier release");
 
     // With no event left in common, the package's name tells.

@@ -29,7 +29,7 @@ fn an_event_whose_feature_is_off_is_not_retired() {
         .says("left as it is")
         .says("Files written: 0");
     project
-        .check(&[])
+        .check(&["--against=HEAD"])
         .finds(&["breaking not-built"; 2])
         .says("`Made` was not built");
 
@@ -66,7 +66,7 @@ fn two_crates_may_declare_one_event_if_they_agree() {
     );
     declare(
         "consumer",
-        "DATA struct Cents(u32); EVENT #[outbox(name = \"Paid\", decode_only)] struct Seen { total: Cents, #[outbox(key)] id: u32 }",
+        "DATA struct Cents(u32);\nEVENT #[outbox(name = \"Paid\", decode_only)] struct Seen { total: Cents, #[outbox(key)] id: u32 }",
     );
     let file = project.generate().commit().read("schemas/Paid/v1.json");
     assert!(
