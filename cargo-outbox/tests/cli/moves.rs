@@ -61,6 +61,7 @@ fn the_baseline_and_its_history_follow_a_workspace_that_moves() {
 
     // A workspace that stays keeps its events, even if a new one has an event of the same name.
     project.git(&["reset", "--hard"]);
+    fs::remove_dir_all(project.root.join("apps/shop/schemas")).unwrap();
     project.write(
         "apps/shop/Cargo.toml",
         &format!("[workspace]\n{}", manifest("moves-apart")),
