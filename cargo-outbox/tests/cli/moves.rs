@@ -71,8 +71,11 @@ fn the_baseline_and_its_history_follow_a_workspace_that_moves() {
         .says("no baseline yet");
     // It hands over the ones whose files leave it.
     fs::remove_dir_all(project.root.join("back end/schemas/Paid")).unwrap();
-    outbox(&project.root.join("apps/shop"), &["check", "--format=json"])
-        .finds(&["breaking field-removed", "breaking integer-narrowed"]);
+    outbox(&project.root.join("apps/shop"), &["check", "--format=json"]).finds(&[
+        "breaking field-removed",
+        "breaking integer-narrowed",
+        "warning sample-removed",
+    ]);
 }
 
 #[test]
