@@ -115,6 +115,23 @@ impl Repository {
             .collect())
     }
 
+    /// A file of the schemas' folder as a commit has it. A missing one is empty.
+    pub fn file_at(&self, commit: &str, name: &str) -> Result<Vec<u8>> {
+        let path = format!("{SCHEMAS}/{name}");
+        if self.text(&["ls-tree", commit, "--", &path])?.is_empty() {
+            return Ok(Vec::new());
+        }
+        let object = format!("{commit}:./{path}");
+        self.run(&["cat-file", "blob", &object], Vec::new())
+    }
+
+    /// The last commit on the way to `commit` that edited a version's file.
+    pub fn last_edit(&self, commit: &str, id: &EventVersion) -> Result<Option<String>> {
+        let path = format!("{SCHEMAS}/{}", id.file());
+        let found = self.text(&["rev-list", "--first-parent", "-1", commit, "--", &path])?;
+        Ok(Some(found).filter(|commit| !commit.is_empty()))
+    }
+
     fn read(&self, wanted: &[(&str, String)]) -> Result<Vec<Result<Option<Contract>>>> {
         let requests: Vec<_> = wanted
             .iter()

@@ -6,7 +6,11 @@ use outbox_contract::compatibility::Direction;
 use outbox_contract::json::{compact, pretty};
 use serde_json::json;
 
+use crate::gate::safe::SafeChange;
 use crate::gate::{Finding, Severity, waiver};
+
+/// The human report lists this many safe changes. The Markdown one has them all.
+const MAX_SAFE_CHANGES: usize = 10;
 
 #[derive(Clone, Copy, clap::ValueEnum)]
 pub enum Format {
@@ -14,7 +18,7 @@ pub enum Format {
     Human,
     /// For a program
     Json,
-    /// Annotations for GitHub Actions
+    /// Annotations for GitHub Actions, and then the human report
     Github,
     /// For a pull request
     Markdown,
@@ -22,6 +26,7 @@ pub enum Format {
 
 pub struct Report {
     pub findings: Vec<Finding>,
+    pub safe: Vec<SafeChange>,
     /// What was compared with what, as a sentence.
     pub scope: String,
     /// The workspace's path within the repository.
@@ -30,7 +35,9 @@ pub struct Report {
 
 impl Report {
     pub fn passes(&self) -> bool {
-        self.count(Severity::Breaking) == 0
+        self.findings
+            .iter()
+            .all(|finding| finding.severity != Severity::Breaking)
     }
 
     pub fn render(&mut self, format: Format) -> String {
@@ -47,15 +54,48 @@ impl Report {
         out
     }
 
-    fn count(&self, severity: Severity) -> usize {
-        self.findings
-            .iter()
-            .filter(|finding| finding.severity == severity)
-            .count()
+    /// The findings of each change. All but the JSON report show only the first, and where else it applies.
+    fn groups(&self) -> Vec<Vec<&Finding>> {
+        let mut groups: Vec<Vec<&Finding>> = Vec::new();
+        for finding in &self.findings {
+            let own = groups
+                .iter_mut()
+                .find(|group| finding.has_cause_of(group[0]));
+            match own {
+                Some(group) => group.push(finding),
+                None => groups.push(vec![finding]),
+            }
+        }
+        groups
     }
 
-    fn verdict(&self) -> String {
-        let counted = |severity, word| match self.count(severity) {
+    fn grouped_verdict(&self) -> String {
+        let firsts: Vec<_> = self.groups().iter().map(|group| group[0]).collect();
+        self.verdict(&firsts)
+    }
+
+    /// The entries that would let every breaking finding pass.
+    fn waivers(&self) -> Vec<String> {
+        let mut entries = Vec::new();
+        for group in self.groups() {
+            if group[0].severity == Severity::Breaking && group[0].rule != "stale" {
+                let entry = waiver::template(&group);
+                if !entries.contains(&entry) {
+                    entries.push(entry);
+                }
+            }
+        }
+        entries
+    }
+
+    fn verdict(&self, findings: &[&Finding]) -> String {
+        let count = |severity| {
+            findings
+                .iter()
+                .filter(|one| one.severity == severity)
+                .count()
+        };
+        let counted = |severity, word| match count(severity) {
             0 => String::new(),
             1 => format!(", 1 {word}"),
             count => format!(", {count} {word}s"),
@@ -71,7 +111,8 @@ impl Report {
     }
 
     fn human(&self, out: &mut String) -> fmt::Result {
-        for finding in &self.findings {
+        for group in self.groups() {
+            let finding = group[0];
             writeln!(
                 out,
                 "{}[{}]: {}",
@@ -82,27 +123,32 @@ impl Report {
             if let Some(location) = &finding.location {
                 writeln!(out, "  --> {}", printable(&location.to_string()))?;
             }
-            for line in details(finding) {
+            for line in details(&group) {
                 writeln!(out, "  {}", printable(&line))?;
             }
             writeln!(out)?;
         }
-        if let Some(first) = self
-            .findings
-            .iter()
-            .find(|finding| finding.severity == Severity::Breaking && finding.rule != "stale")
-        {
-            writeln!(
-                out,
-                "To break a contract on purpose, add this to {} beside the schemas, with your reason:\n",
-                waiver::FILE
-            )?;
-            waiver::template(first)
-                .lines()
-                .try_for_each(|line| writeln!(out, "  {}", printable(line)))?;
+        for change in self.safe.iter().take(MAX_SAFE_CHANGES) {
+            let line = format!("safe: {}: {}", change.id, change.sentence);
+            writeln!(out, "{}", printable(&line))?;
+        }
+        if let more @ 1.. = self.safe.len().saturating_sub(MAX_SAFE_CHANGES) {
+            writeln!(out, "safe: {more} more, which `--format markdown` lists.")?;
+        }
+        if !self.safe.is_empty() {
             writeln!(out)?;
         }
-        writeln!(out, "{}", printable(&self.verdict()))
+        let waivers = self.waivers();
+        if !waivers.is_empty() {
+            writeln!(out, "{}\n", invitation())?;
+        }
+        for entry in waivers {
+            for line in entry.lines() {
+                writeln!(out, "  {}", printable(line))?;
+            }
+            writeln!(out)?;
+        }
+        writeln!(out, "{}", printable(&self.grouped_verdict()))
     }
 
     fn json(&self) -> String {
@@ -112,14 +158,16 @@ impl Report {
             object["line"] = json!(finding.location.as_ref().map(|location| location.line));
             object
         });
-        let report = json!({"passed": self.passes(), "summary": self.verdict(), "findings": findings.collect::<Vec<_>>()});
+        let all: Vec<_> = self.findings.iter().collect();
+        let report = json!({"passed": self.passes(), "summary": self.verdict(&all), "findings": findings.collect::<Vec<_>>()});
         pretty(&report, &|at| at == "/findings/*/example")
     }
 
     fn github(&self, out: &mut String) -> fmt::Result {
         let data = |text: &str| printable(text).replace('%', "%25");
         let property = |text: &str| data(text).replace(':', "%3A").replace(',', "%2C");
-        for finding in &self.findings {
+        for group in self.groups() {
+            let finding = group[0];
             let level = match finding.severity {
                 Severity::Breaking => "error",
                 Severity::Warning => "warning",
@@ -133,7 +181,7 @@ impl Report {
                 )
             });
             let title = property(&format!("{} ({})", subject(finding), finding.rule));
-            let lines: Vec<_> = details(finding).iter().map(|line| data(line)).collect();
+            let lines: Vec<_> = details(&group).iter().map(|line| data(line)).collect();
             writeln!(
                 out,
                 "::{level} {}title={title}::{}",
@@ -141,12 +189,21 @@ impl Report {
                 lines.join("%0A")
             )?;
         }
-        writeln!(out, "{}", printable(&self.verdict()))
+        let mut human = String::new();
+        self.human(&mut human)?;
+        human
+            .lines()
+            .try_for_each(|line| writeln!(out, "{}", inert(line)))
     }
 
     fn markdown(&self, out: &mut String) -> fmt::Result {
-        writeln!(out, "### Event contracts\n\n{}", prose(&self.verdict()))?;
-        for finding in &self.findings {
+        writeln!(
+            out,
+            "### Event contracts\n\n{}",
+            prose(&self.grouped_verdict())
+        )?;
+        for group in self.groups() {
+            let finding = group[0];
             let place = finding
                 .location
                 .as_ref()
@@ -160,11 +217,36 @@ impl Report {
                 prose(&subject(finding))
             )?;
             writeln!(out, "{}\n", prose(&finding.message))?;
+            if let Some(others) = elsewhere(&group) {
+                writeln!(out, "{}\n", prose(&others))?;
+            }
             if let Some(example) = &finding.example {
                 // JSON on one line cannot begin with a fence.
                 writeln!(out, "```json\n{}\n```\n", printable(&compact(example)))?;
             }
             writeln!(out, "{}", prose(&next_step(finding)))?;
+        }
+        if !self.safe.is_empty() {
+            writeln!(out, "\n#### Safe changes\n")?;
+        }
+        for change in &self.safe {
+            let remark = change.remark.map(|remark| format!(" {remark}"));
+            let line = format!(
+                "{}: {}{}",
+                change.id,
+                change.sentence,
+                remark.unwrap_or_default()
+            );
+            writeln!(out, "- {}", prose(&line))?;
+        }
+        let waivers = self.waivers();
+        if !waivers.is_empty() {
+            // No line of an entry begins with users' text, so none ends the fence.
+            writeln!(out, "\n#### Waivers\n\n{}\n\n```toml", invitation())?;
+            for line in waivers.join("\n\n").lines() {
+                writeln!(out, "{}", printable(line))?;
+            }
+            writeln!(out, "```")?;
         }
         Ok(())
     }
@@ -184,6 +266,24 @@ pub fn printable(text: &str) -> String {
             }
         })
         .collect()
+}
+
+/// A line that GitHub's runner takes for no command. It looks for `::` after leading space and for `##[` anywhere,
+/// and may pass over characters that do not show.
+fn inert(line: &str) -> String {
+    let mut out = String::new();
+    let mut last = None;
+    for letter in line.chars() {
+        match (last, letter) {
+            (None, ':') => out.push_str("\\u003a"),
+            (Some('#'), '#') => out.push_str("\\u0023"),
+            _ => out.push(letter),
+        }
+        if letter.is_ascii_graphic() || (letter == ' ' && last.is_some()) {
+            last = Some(letter);
+        }
+    }
+    out
 }
 
 /// Markdown in which spans between backticks are code, and nothing else is markup.
@@ -244,13 +344,37 @@ fn subject(finding: &Finding) -> String {
     )
 }
 
-fn details(finding: &Finding) -> Vec<String> {
+fn invitation() -> String {
+    format!(
+        "To break a contract on purpose, add this to {} beside the schemas, with your reason:",
+        waiver::FILE
+    )
+}
+
+fn elsewhere(group: &[&Finding]) -> Option<String> {
+    let (first, others) = group
+        .split_first()
+        .filter(|(_, others)| !others.is_empty())?;
+    let places: Vec<_> = others
+        .iter()
+        .map(|other| format!("{} at `{}`", other.id(), other.path))
+        .collect();
+    Some(format!(
+        "The change is in `{}`, so it is also in {}.",
+        first.shared.as_ref()?.name,
+        places.join(", ")
+    ))
+}
+
+fn details(group: &[&Finding]) -> Vec<String> {
+    let finding = group[0];
     let example = finding
         .example
         .as_ref()
         .map(|example| format!("Example: {}", compact(example)));
     [finding.message.clone()]
         .into_iter()
+        .chain(elsewhere(group))
         .chain(example)
         .chain([next_step(finding)])
         .collect()
@@ -261,4 +385,18 @@ fn next_step(finding: &Finding) -> String {
         || format!("Fix: {}", finding.fix),
         |reason| format!("Waived: {reason}"),
     )
+}
+
+#[cfg(test)]
+mod tests {
+    use super::inert;
+
+    #[test]
+    fn no_line_is_a_workflow_command() {
+        assert_eq!(inert("  ::error::a"), "  \\u003a:error::a");
+        assert_eq!(inert("\u{a0}::error::a"), "\u{a0}\\u003a:error::a");
+        assert_eq!(inert("a ###[error]"), "a #\\u0023\\u0023[error]");
+        assert_eq!(inert("#\u{200b}#[error]"), "#\u{200b}\\u0023[error]");
+        assert_eq!(inert("a::b # #[serde]"), "a::b # #[serde]");
+    }
 }

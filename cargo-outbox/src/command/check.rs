@@ -6,7 +6,7 @@ use outbox_contract::contract::{Contracts, EventVersion};
 use crate::discover::{Location, Workspace};
 use crate::error::Result;
 use crate::files::{self, SCHEMAS};
-use crate::gate::{Finding, Gate, Severity, live, waiver};
+use crate::gate::{Finding, Gate, Severity, SharedType, live, safe, waiver};
 use crate::generate::Build;
 use crate::git::{Base, Repository};
 use crate::report::Report;
@@ -56,7 +56,14 @@ pub fn run(workspace: &Workspace, against: Option<&str>, mode: Compatibility) ->
     let mut findings = gate.findings()?;
     live::add_findings(&gate, &build, &mut findings)?;
     gate.excuse_unstable(&mut findings);
-    waiver::apply(waivers, &mut findings);
+    apply_waivers(
+        &gate,
+        waivers,
+        &repository,
+        baseline.as_deref(),
+        &mut findings,
+    )?;
+    share_flattened(&build, &mut findings);
     findings.extend(stale(&on_disk, &new));
     for finding in &mut findings {
         let id = finding.id();
@@ -90,10 +97,50 @@ pub fn run(workspace: &Workspace, against: Option<&str>, mode: Compatibility) ->
         _ => "There is no baseline yet: no earlier commit has schemas to compare with.".to_owned(),
     };
     Ok(Report {
+        safe: safe::changes(&gate, &findings)?,
         findings,
         scope,
-        prefix: repository.prefix,
+        prefix: repository.prefix.clone(),
     })
+}
+
+fn apply_waivers(
+    gate: &Gate,
+    waivers: Vec<waiver::Waiver>,
+    repository: &Repository,
+    baseline: Option<&str>,
+    findings: &mut Vec<Finding>,
+) -> Result<()> {
+    let waivers_at = |commit: Option<&str>| {
+        let file = commit.map(|commit| repository.file_at(commit, waiver::FILE));
+        Ok(file.transpose()?.map(|bytes| waiver::released(&bytes)))
+    };
+    let earlier = waiver::Earlier {
+        at_baseline: waivers_at(baseline)?.unwrap_or_default(),
+        at_last_edit: &|id| {
+            let edit = baseline.map(|commit| repository.last_edit(commit, id));
+            waivers_at(edit.transpose()?.flatten().as_deref())
+        },
+    };
+    waiver::apply(gate, waivers, earlier, findings)
+}
+
+/// Events also share a type by flattening it.
+fn share_flattened(build: &Build, findings: &mut [Finding]) {
+    for finding in findings {
+        if finding.shared.is_none()
+            && finding.from_shapes
+            && let Some((found, _)) = build.events.get(&finding.id())
+            && let Some(field) = finding.path.split('/').nth(1)
+            && let Some(name) = build.sources.flattened_owner(&found.location, field)
+        {
+            finding.shared = Some(SharedType {
+                name,
+                part: finding.path.clone(),
+                gist: finding.change.clone(),
+            });
+        }
+    }
 }
 
 /// A finding from the real code has only a path, whose first name is a field of the event.

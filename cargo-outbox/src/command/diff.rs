@@ -11,7 +11,7 @@ use serde_json::Value;
 use crate::discover::Location;
 use crate::error::{Error, Result};
 use crate::files;
-use crate::gate::{Gate, plain, waiver};
+use crate::gate::{Gate, change, plain, safe, waiver};
 use crate::report::Report;
 
 /// The schemas of one side, by their paths within it.
@@ -47,7 +47,8 @@ pub fn run(old_path: &Path, new_path: &Path, mode: Compatibility) -> Result<Repo
     let ours = Contract::is_declared_by;
     old_documents.retain(|name, (_, old)| match new_documents.get(name) {
         Some((_, new)) if !ours(old) || !ours(new) => {
-            findings.extend(plain::findings(name, old, new, mode));
+            let found = plain::findings(name, old, new, mode).into_iter();
+            findings.extend(found.map(|finding| change::between_documents(finding, old, new)));
             new_documents.remove(name);
             false
         }
@@ -79,12 +80,18 @@ pub fn run(old_path: &Path, new_path: &Path, mode: Compatibility) -> Result<Repo
     gate.excuse_unstable(&mut findings);
     if folders {
         let mut waived = findings;
-        waiver::apply(waiver::read(new_path)?, &mut waived);
+        let earlier = waiver::Earlier {
+            at_baseline: waiver::read(old_path).unwrap_or_default(),
+            at_last_edit: &|_| Ok(None),
+        };
+        waiver::apply(&gate, waiver::read(new_path)?, earlier, &mut waived)?;
         // Most waivers are for findings that need the code, or for another baseline.
         findings = waived
             .into_iter()
             .filter(|finding| finding.rule != "waiver-unused")
             .collect();
+    } else {
+        change::name_all(&gate, &mut findings)?;
     }
     for finding in &mut findings {
         finding.location = paths.get(&finding.id()).map(|path| Location {
@@ -93,6 +100,7 @@ pub fn run(old_path: &Path, new_path: &Path, mode: Compatibility) -> Result<Repo
         });
     }
     Ok(Report {
+        safe: safe::changes(&gate, &findings)?,
         findings,
         scope: format!(
             "Compared {count} schema{}.",

@@ -1,7 +1,9 @@
 //! An event's real serde impls and upcasters, running in its crate's test binary.
 
-use std::io::{BufRead, BufReader, Write};
+use std::io::{BufRead, BufReader, Read, Write};
 use std::process::{Child, ChildStdout, Command, Stdio};
+use std::sync::mpsc::{self, Receiver, RecvTimeoutError};
+use std::time::Duration;
 
 use outbox_contract::compatibility::Compatibility;
 use outbox_contract::json;
@@ -13,11 +15,20 @@ use crate::error::{Error, Result};
 
 const PROTOCOL: u64 = 1;
 
+/// The seconds that one payload may take, and the variable that changes them.
+const TIMEOUT: u64 = 10;
+const TIMEOUT_VARIABLE: &str = "CARGO_OUTBOX_TIMEOUT";
+/// The least time for a start, since a new binary may first be scanned for viruses.
+const START_TIMEOUT: Duration = Duration::from_secs(60);
+/// Code that prints without end must not fill the memory.
+const MAX_LINE_BYTES: u64 = 64 << 20;
+
 pub struct Code {
     event: String,
     version: u32,
     child: Child,
-    answers: BufReader<ChildStdout>,
+    answers: Receiver<String>,
+    timeout: Duration,
 }
 
 #[derive(Deserialize)]
@@ -72,6 +83,7 @@ impl Answer {
 
 impl Code {
     pub fn start(found: &EventStruct) -> Result<(Self, Description)> {
+        let timeout = timeout()?;
         let mut command = Command::new(&found.executable);
         command.args([
             "--ignored",
@@ -92,27 +104,36 @@ impl Code {
             event: found.to_string(),
             cause,
         };
-        let answers = BufReader::new(
-            child
-                .stdout
-                .take()
-                .ok_or_else(|| unreachable("its test binary has no output"))?,
-        );
+        let output = child.stdout.take();
+        let (sender, answers) = mpsc::channel();
         let mut code = Self {
             event: found.to_string(),
             version: 0,
             child,
             answers,
+            timeout,
         };
+        let output = output.ok_or_else(|| unreachable("its test binary has no output"))?;
+        std::thread::Builder::new()
+            .spawn(move || answers_in(output).try_for_each(|answer| sender.send(answer)))
+            .map_err(Error::io("listen to", &found.executable))?;
 
         let inside_function = "it is defined inside a function; move it to the level of a module";
-        let Some(description) = code.next_answer() else {
-            let ran_nothing = code.child.wait().is_ok_and(|status| status.success());
-            return Err(unreachable(if ran_nothing {
-                inside_function
-            } else {
-                "making its schema failed; correct the panic above"
-            }));
+        let description = match code.answers.recv_timeout(timeout.max(START_TIMEOUT)) {
+            Ok(description) => description,
+            Err(RecvTimeoutError::Timeout) => {
+                return Err(unreachable(
+                    "making its schema did not end; look for a loop in its examples, defaults and `JsonSchema` impls",
+                ));
+            }
+            Err(RecvTimeoutError::Disconnected) => {
+                let ran_nothing = code.child.wait().is_ok_and(|status| status.success());
+                return Err(unreachable(if ran_nothing {
+                    inside_function
+                } else {
+                    "making its schema failed; correct the panic above"
+                }));
+            }
         };
         let description: Value = code.parse(&description)?;
         if description["protocol"] != PROTOCOL {
@@ -125,6 +146,7 @@ impl Code {
             return Err(unreachable(inside_function));
         }
         code.version = description.version;
+        code.event = format!("{} v{} ({found})", description.name, description.version);
         Ok((code, description))
     }
 
@@ -141,22 +163,37 @@ impl Code {
             .as_mut()
             .and_then(|stdin| stdin.write_all(request.as_bytes()).ok());
         let answer = sent
-            .and_then(|()| self.next_answer())
-            .ok_or_else(|| Error::Unfit {
-                event: self.event.clone(),
-                cause: format!(
-                    "its code ended the process on `{}`; make it return an error",
-                    request.trim_end()
-                ),
-            })?;
+            .ok_or(RecvTimeoutError::Disconnected)
+            .and_then(|()| self.answers.recv_timeout(self.timeout))
+            .map_err(|silence| self.failure(silence, version, payload))?;
         self.parse(&answer)
     }
 
-    fn next_answer(&mut self) -> Option<String> {
-        let mut lines = (&mut self.answers)
-            .split(b'\n')
-            .map_while(std::io::Result::ok);
-        lines.find_map(|line| String::from_utf8(line.strip_prefix(b"@outbox ")?.to_vec()).ok())
+    fn failure(&mut self, silence: RecvTimeoutError, version: u32, payload: &Value) -> Error {
+        // A late answer must not be taken for that of the next payload.
+        self.child.stdin = None;
+        let _ = self.child.kill();
+        let status = self.child.wait().map(|status| format!(" ({status})"));
+        let culprit = if version == self.version {
+            "its `Deserialize` or `Serialize`".to_owned()
+        } else {
+            format!("its upcast from v{version}")
+        };
+        let payload = json::compact(payload);
+        let cause = match silence {
+            RecvTimeoutError::Timeout => format!(
+                "{culprit} did not return within {} s on `{payload}`; make it return an error, or allow more seconds with {TIMEOUT_VARIABLE}",
+                self.timeout.as_secs()
+            ),
+            RecvTimeoutError::Disconnected => format!(
+                "{culprit} ended the process{} on `{payload}`; make it return an error",
+                status.unwrap_or_default()
+            ),
+        };
+        Error::Unfit {
+            event: self.event.clone(),
+            cause,
+        }
     }
 
     fn parse<T: serde::de::DeserializeOwned>(&self, answer: &str) -> Result<T> {
@@ -172,6 +209,33 @@ impl Drop for Code {
         let _ = self.child.kill();
         let _ = self.child.wait();
     }
+}
+
+fn timeout() -> Result<Duration> {
+    let Some(text) = std::env::var_os(TIMEOUT_VARIABLE).filter(|text| !text.is_empty()) else {
+        return Ok(Duration::from_secs(TIMEOUT));
+    };
+    let seconds = text.to_str().and_then(|text| text.parse().ok());
+    seconds
+        .filter(|seconds| *seconds > 0)
+        .map(Duration::from_secs)
+        .ok_or_else(|| Error::Unexpected {
+            what: TIMEOUT_VARIABLE.to_owned(),
+            cause: "give a whole number of seconds, from 1".to_owned(),
+        })
+}
+
+/// The answers, among whatever else the test binary prints.
+fn answers_in(output: ChildStdout) -> impl Iterator<Item = String> {
+    let mut output = BufReader::new(output);
+    let lines = std::iter::from_fn(move || {
+        let mut line = Vec::new();
+        let read = (&mut output)
+            .take(MAX_LINE_BYTES)
+            .read_until(b'\n', &mut line);
+        read.is_ok_and(|count| count > 0).then_some(line)
+    });
+    lines.filter_map(|line| String::from_utf8(line.strip_prefix(b"@outbox ")?.to_vec()).ok())
 }
 
 fn embedded<'de, D: serde::Deserializer<'de>>(deserializer: D) -> Result<Option<Value>, D::Error> {

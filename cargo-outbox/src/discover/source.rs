@@ -88,6 +88,40 @@ impl Sources {
         }
     }
 
+    /// The type that an event flattens, if the field seems to come from there. A schema does not show it.
+    pub fn flattened_owner(&self, event: &Location, field: &str) -> Option<String> {
+        let declares = |body: &str| {
+            let mut names = body.split(':').filter_map(|before| words(before).last());
+            names.any(|name| fold_case(name) == fold_case(field))
+        };
+        let body = self.body(event).filter(|body| !declares(body))?;
+        let flattened = body.split("flatten").skip(1).filter_map(|rest| {
+            let (_, declaration) = rest.split_once(']')?;
+            words(declaration.split_once(':')?.1.split(',').next()?).last()
+        });
+        let has_field = |name: &&str| {
+            let body = self.definition(name, event).and_then(|at| self.body(&at));
+            body.is_some_and(|body| declares(&body))
+        };
+        flattened
+            .min_by_key(|name| !has_field(name))
+            .map(str::to_owned)
+    }
+
+    /// The fields of the struct that begins at a line, without comments.
+    fn body(&self, start: &Location) -> Option<String> {
+        let lines = self.0.get(&start.file)?.lines().skip(start.line - 1);
+        let code: Vec<_> = lines.filter_map(|line| line.split("//").next()).collect();
+        Some(
+            code.join("\n")
+                .split_once('{')?
+                .1
+                .split_once('}')?
+                .0
+                .to_owned(),
+        )
+    }
+
     fn definition(&self, name: &str, near: &Location) -> Option<Location> {
         let local = self
             .0

@@ -1,5 +1,7 @@
 //! One thing that the gate has to say.
 
+use std::collections::BTreeSet;
+
 use outbox_contract::compatibility::Direction;
 use outbox_contract::contract::EventVersion;
 use outbox_contract::json::child;
@@ -29,6 +31,14 @@ pub struct Finding {
     pub example: Option<Value>,
     /// The reason of the waiver that lets it pass.
     pub waived: Option<String>,
+    /// What a waiver must name to let it pass.
+    pub change: BTreeSet<String>,
+    /// The edited type, if other events may have it too.
+    #[serde(skip)]
+    pub shared: Option<SharedType>,
+    /// Comparing the shapes raised it.
+    #[serde(skip)]
+    pub from_shapes: bool,
     /// The path under its new name.
     #[serde(skip)]
     pub moved_to: Option<String>,
@@ -37,6 +47,15 @@ pub struct Finding {
     pub pointer: String,
     #[serde(skip)]
     pub location: Option<Location>,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct SharedType {
+    pub name: String,
+    /// Which of its fields, or nothing for the type itself.
+    pub part: String,
+    /// Tells apart the edits of two types that have one name.
+    pub gist: BTreeSet<String>,
 }
 
 impl Finding {
@@ -58,6 +77,9 @@ impl Finding {
             fix: fix.into(),
             example: None,
             waived: None,
+            change: BTreeSet::new(),
+            shared: None,
+            from_shapes: false,
             moved_to: None,
             pointer: String::new(),
             location: None,
@@ -84,6 +106,14 @@ impl Finding {
             name: self.event.clone(),
             version: self.version.unwrap_or(0),
         }
+    }
+
+    /// Whether both come from one edit of a type that their events share.
+    pub fn has_cause_of(&self, other: &Self) -> bool {
+        self.shared.is_some()
+            && (&self.shared, self.rule, self.direction)
+                == (&other.shared, other.rule, other.direction)
+            && (self.severity, &self.waived) == (other.severity, &other.waived)
     }
 
     /// Whether one path leads to the other, with `*` for any name.

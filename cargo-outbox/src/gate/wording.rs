@@ -51,6 +51,7 @@ pub fn finding(id: &EventVersion, cause: &Cause, versioning_advice: &str) -> Fin
         Finding::new(id, Severity::Breaking, rule, sentence + ".", fix).at(&mismatch.path);
     let finding = Finding {
         pointer: pointer.clone(),
+        from_shapes: true,
         moved_to: cause.renamed.map(|new| new.path.clone()),
         ..finding
     };

@@ -129,7 +129,7 @@ fn reports_point_at_the_source_and_keep_text_as_text() {
     };
     project.release(&source(
         "u64",
-        r#"#[serde(rename = "a\n::error::%<b>`\u{1b}")] odd: Option<bool>,"#,
+        r#"#[serde(rename = "a\n::error::%<b>`\u{1b}##[error]")] odd: Option<bool>,"#,
     ));
     project.source(&source("u32", "")).generate();
     let commit = project.git(&["rev-parse", "--short=10", "HEAD"]);

@@ -8,5 +8,7 @@ mod lifecycle;
 mod oracle;
 mod project;
 mod random_edits;
+mod review;
 mod rolling;
 mod samples;
+mod waivers;
