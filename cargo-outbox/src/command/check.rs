@@ -6,7 +6,7 @@ use outbox_contract::contract::{Contracts, EventVersion};
 use crate::discover::{Location, Workspace};
 use crate::error::Result;
 use crate::files::{self, SCHEMAS};
-use crate::gate::{Finding, Gate, Severity, live, waiver, workspace};
+use crate::gate::{Finding, Gate, Severity, SharedType, live, safe, waiver, workspace};
 use crate::generate::Build;
 use crate::git::{Base, Repository};
 use crate::released::Released;
@@ -55,7 +55,8 @@ pub fn run(workspace: &Workspace, against: Option<&str>, mode: Compatibility) ->
     live::add_findings(&gate, &build, &mut findings)?;
     findings.extend(workspace::findings(&build, old)?);
     gate.excuse_unstable(&mut findings);
-    waiver::apply(waivers, &mut findings);
+    apply_waivers(&gate, waivers, baseline.as_ref(), &mut findings)?;
+    share_flattened(&build, &mut findings);
     findings.extend(stale(&on_disk, &new));
     for finding in findings
         .iter_mut()
@@ -77,6 +78,7 @@ pub fn run(workspace: &Workspace, against: Option<&str>, mode: Compatibility) ->
 
     let scope = scope(&repository, baseline.as_ref(), build.events.len());
     Ok(Report {
+        safe: safe::changes(&gate, &findings)?,
         findings,
         scope,
         prefix: repository.prefix.clone(),
@@ -107,6 +109,50 @@ fn scope(repository: &Repository, baseline: Option<&Released>, count: usize) -> 
         if count == 1 { "" } else { "s" },
         baseline.commit
     )
+}
+
+fn apply_waivers(
+    gate: &Gate,
+    waivers: Vec<waiver::Waiver>,
+    baseline: Option<&Released>,
+    findings: &mut Vec<Finding>,
+) -> Result<()> {
+    let files = baseline
+        .map(|baseline| baseline.files_named(waiver::FILE))
+        .transpose()?
+        .unwrap_or_default();
+    let earlier = waiver::Earlier {
+        at_baseline: files
+            .iter()
+            .flat_map(|bytes| waiver::released(bytes))
+            .collect(),
+        at_last_edit: &|id| {
+            let file = baseline.map(|baseline| baseline.file_at_last_edit(id, waiver::FILE));
+            Ok(file
+                .transpose()?
+                .flatten()
+                .map(|bytes| waiver::released(&bytes)))
+        },
+    };
+    waiver::apply(gate, waivers, earlier, findings)
+}
+
+/// Events also share a type by flattening it.
+fn share_flattened(build: &Build, findings: &mut [Finding]) {
+    for finding in findings {
+        if finding.shared.is_none()
+            && finding.from_shapes
+            && let Some((found, _)) = build.events.get(&finding.id())
+            && let Some(field) = finding.path.split('/').nth(1)
+            && let Some(name) = build.sources.flattened_owner(&found.location, field)
+        {
+            finding.shared = Some(SharedType {
+                name,
+                part: finding.path.clone(),
+                gist: finding.change.clone(),
+            });
+        }
+    }
 }
 
 /// A finding from the real code has only a path, whose first name is a field of the event.

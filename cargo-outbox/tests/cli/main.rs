@@ -10,6 +10,8 @@ mod moves;
 mod oracle;
 mod project;
 mod random_edits;
+mod review;
 mod rolling;
 mod samples;
+mod waivers;
 mod workspace;
