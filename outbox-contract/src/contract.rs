@@ -6,6 +6,7 @@ use std::fmt;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
+use crate::behaviour::Behaviour;
 use crate::compatibility::Compatibility;
 use crate::error::{Error, Result};
 use crate::json;
@@ -64,6 +65,9 @@ pub struct Metadata {
     pub retired: bool,
     #[serde(default, skip_serializing_if = "Overlay::is_empty")]
     pub reads: Overlay,
+    /// `None` in a file from before the code was asked, which is not the same as nothing to record.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub behaviour: Option<Behaviour>,
     #[serde(default)]
     pub samples: Vec<Value>,
     /// Former samples that this version no longer reads whole.
@@ -126,7 +130,14 @@ impl Contract {
     }
 
     pub fn same_shape(&self, other: &Self) -> bool {
-        self.writes == other.writes && self.metadata.reads == other.metadata.reads
+        let records = self
+            .metadata
+            .behaviour
+            .as_ref()
+            .zip(other.metadata.behaviour.as_ref());
+        self.writes == other.writes
+            && self.metadata.reads == other.metadata.reads
+            && records.is_none_or(|(own, other)| own == other)
     }
 
     pub fn sides(&self) -> Result<Sides> {
@@ -146,6 +157,7 @@ impl Contract {
         Ok(Sides {
             writer,
             reader: model(reads)?,
+            behaviour: self.metadata.behaviour.clone(),
         })
     }
 }
@@ -154,6 +166,7 @@ impl Contract {
 pub struct Sides {
     pub writer: Model,
     pub reader: Model,
+    pub behaviour: Option<Behaviour>,
 }
 
 impl Metadata {

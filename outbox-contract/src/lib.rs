@@ -5,6 +5,8 @@
 //! any release may change any of it. The format of the files is stable.
 
 #[doc(hidden)]
+pub mod behaviour;
+#[doc(hidden)]
 pub mod compare;
 #[doc(hidden)]
 pub mod compatibility;

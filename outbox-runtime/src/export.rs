@@ -2,12 +2,14 @@
 //! then reads the payloads that it is sent. Each request and each answer is one line of JSON.
 
 use std::io::{BufRead, Write};
+use std::panic::AssertUnwindSafe;
 
 use schemars::generate::SchemaSettings;
 use serde_json::{Value, json};
 
 use crate::contract::OutboxEvent;
 use crate::decode_error::DecodeError;
+use crate::enqueue_error::EnqueueError;
 
 /// Raised when `cargo outbox` could no longer understand the answers.
 const PROTOCOL: u32 = 1;
@@ -27,7 +29,21 @@ macro_rules! __export {
         #[allow(non_snake_case, unnameable_test_items)]
         fn $test() {
             let _ = ::core::option_env!("OUTBOX_HARNESS");
-            $crate::__private::serve::<$event>(&$crate::__private::Facts { line: $line, $($facts)* });
+            // The inherent constant is chosen where the event has `Debug`, and the trait's elsewhere.
+            struct __Shown<E>(::core::marker::PhantomData<E>);
+            #[allow(dead_code)]
+            impl<E: ::core::fmt::Debug> __Shown<E> {
+                const SHOW: fn(&E) -> ::std::string::String = |event| ::std::format!("{event:?}");
+            }
+            #[allow(dead_code)]
+            trait __Opaque<E> {
+                const SHOW: fn(&E) -> ::std::string::String = |_| ::std::string::String::new();
+            }
+            impl<E> __Opaque<E> for __Shown<E> {}
+            $crate::__private::serve::<$event>(
+                &$crate::__private::Facts { line: $line, $($facts)* },
+                <__Shown<$event>>::SHOW,
+            );
         }
     };
 }
@@ -43,7 +59,7 @@ pub struct Facts {
     pub compatibility: &'static str,
 }
 
-pub fn serve<E: OutboxEvent>(facts: &Facts) {
+pub fn serve<E: OutboxEvent>(facts: &Facts, show: fn(&E) -> String) {
     if std::env::var_os("OUTBOX_SERVE").is_none() {
         return;
     }
@@ -66,7 +82,7 @@ pub fn serve<E: OutboxEvent>(facts: &Facts) {
     // A panic on a made-up payload is an answer, not something to print.
     std::panic::set_hook(Box::new(|_| {}));
     let requests = std::io::stdin().lock().lines().map_while(Result::ok);
-    for answer in std::iter::once(description).chain(requests.map(|request| answer::<E>(&request)))
+    for answer in std::iter::once(description).chain(requests.map(|request| answer(&request, show)))
     {
         // The prefix sets answers apart from what the harness and the user's code print.
         if std::io::stdout()
@@ -78,18 +94,25 @@ pub fn serve<E: OutboxEvent>(facts: &Facts) {
     }
 }
 
-fn answer<E: OutboxEvent>(request: &str) -> Value {
+fn answer<E: OutboxEvent>(request: &str, show: fn(&E) -> String) -> Value {
     let (version, payload) = request.split_once(' ').unwrap_or_default();
     std::panic::catch_unwind(|| {
         let event = match E::__decode(version.parse().unwrap_or(0), payload.as_bytes()) {
             Ok(event) => event,
             Err(error) => return refusal(&error),
         };
-        let unfit = crate::contract::checked_row(&event)
-            .err()
-            .filter(|error| matches!(error, crate::enqueue_error::EnqueueError::InvalidKey { .. }));
+        let written = event.__write();
+        let error = crate::contract::checked_row(&event).err();
+        let fault = match (&written, &error) {
+            (Err(error), _) => Some(error.to_string()),
+            (_, Some(EnqueueError::Unreadable { source })) => source.detail().map(str::to_owned),
+            _ => None,
+        };
+        let unfit = error.filter(|error| matches!(error, EnqueueError::InvalidKey { .. }));
         json!({"read": {
-            "written": event.__write().ok(),
+            "written": written.ok(),
+            "fault": fault,
+            "shown": std::panic::catch_unwind(AssertUnwindSafe(|| show(&event))).ok(),
             "key": event.partition_key().as_str(),
             "unfit": unfit.map(|error| error.to_string()),
         }})

@@ -6,7 +6,7 @@ use outbox_contract::contract::{Contracts, EventVersion};
 use crate::discover::{Location, Workspace};
 use crate::error::Result;
 use crate::files::{self, SCHEMAS};
-use crate::gate::{Finding, Gate, Severity, live, waiver};
+use crate::gate::{Finding, Gate, Severity, live, unrecorded, waiver};
 use crate::generate::Build;
 use crate::git::{Base, Repository};
 use crate::report::Report;
@@ -24,7 +24,8 @@ pub fn run(workspace: &Workspace, against: Option<&str>, mode: Compatibility) ->
     let on_disk = files::read_contracts(&folder)?;
     let waivers = waiver::read(&folder)?;
     let build = Build::new(workspace)?;
-    let new = build.contracts(&on_disk)?;
+    let mut new = build.contracts(&on_disk)?;
+    let recorded = build.set_records_aside(&on_disk, &mut new)?;
 
     let baseline = match base {
         Base::Unborn => None,
@@ -42,6 +43,7 @@ pub fn run(workspace: &Workspace, against: Option<&str>, mode: Compatibility) ->
         .map(|commit| repository.contracts_at(commit))
         .transpose()?
         .unwrap_or_default();
+    let unrecorded = unrecorded::settle(recorded, &old, &mut new);
     let gate = Gate {
         old: &old,
         new: &new,
@@ -58,6 +60,7 @@ pub fn run(workspace: &Workspace, against: Option<&str>, mode: Compatibility) ->
     gate.excuse_unstable(&mut findings);
     waiver::apply(waivers, &mut findings);
     findings.extend(stale(&on_disk, &new));
+    findings.extend(unrecorded);
     for finding in &mut findings {
         let id = finding.id();
         finding.location = match build.events.get(&id) {

@@ -9,6 +9,7 @@ use serde::Deserialize;
 use serde_json::Value;
 
 use super::event::EventStruct;
+use super::key_order::KeyOrder;
 use crate::error::{Error, Result};
 
 const PROTOCOL: u64 = 1;
@@ -16,6 +17,7 @@ const PROTOCOL: u64 = 1;
 pub struct Code {
     event: String,
     version: u32,
+    pub key_order: KeyOrder,
     child: Child,
     answers: BufReader<ChildStdout>,
 }
@@ -48,6 +50,10 @@ pub enum Answer {
         key: String,
         /// Why `enqueue` would refuse any event of this type.
         unfit: Option<String>,
+        /// Why the event cannot be written, or its very bytes cannot be read.
+        fault: Option<String>,
+        /// Its `Debug` form, which is empty if it has none.
+        shown: Option<String>,
     },
     Refused {
         path: String,
@@ -101,6 +107,7 @@ impl Code {
         let mut code = Self {
             event: found.to_string(),
             version: 0,
+            key_order: KeyOrder::default(),
             child,
             answers,
         };
@@ -125,6 +132,7 @@ impl Code {
             return Err(unreachable(inside_function));
         }
         code.version = description.version;
+        code.key_order = KeyOrder::tags_first(&description.writes);
         Ok((code, description))
     }
 
@@ -134,7 +142,7 @@ impl Code {
     }
 
     pub fn read_version(&mut self, version: u32, payload: &Value) -> Result<Answer> {
-        let request = format!("{version} {}\n", json::compact(payload));
+        let request = format!("{version} {}\n", self.key_order.write(payload));
         let sent = self
             .child
             .stdin

@@ -6,6 +6,7 @@
 mod cargo;
 mod code;
 mod event;
+mod key_order;
 mod location;
 mod source;
 
@@ -14,6 +15,7 @@ use std::collections::{BTreeMap, BTreeSet};
 pub use cargo::{BuildOptions, Workspace};
 pub use code::{Answer, Code, Description};
 pub use event::EventStruct;
+pub use key_order::KeyOrder;
 pub use location::Location;
 pub use source::{Sources, fold_case};
 

@@ -40,6 +40,20 @@ impl Sources {
         quoted.map(|(value, _)| value.to_owned()).collect()
     }
 
+    /// The string literals of the workspace that could be names.
+    pub fn names(&self) -> BTreeSet<String> {
+        let local = self
+            .0
+            .iter()
+            .filter(|(file, _)| Path::new(file).is_relative());
+        let in_name = |letter: char| letter.is_alphanumeric() || "_-.:/".contains(letter);
+        local
+            .flat_map(|(_, text)| text.split('"'))
+            .filter(|text| (1..=40).contains(&text.len()) && text.chars().all(in_name))
+            .map(str::to_owned)
+            .collect()
+    }
+
     /// The line of what a pointer into an event's schema describes, or failing that of the event.
     pub fn locate(&self, event: &Location, pointer: &str) -> Location {
         let names: Vec<_> = pointer.split('/').collect();

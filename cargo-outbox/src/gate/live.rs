@@ -9,8 +9,8 @@ use serde_json::Value;
 use super::finding::Severity::{Breaking, Warning};
 use super::finding::{Finding, add_unexplained, place, refused_path};
 use super::judge::Gate;
-use super::own_output;
 use super::wording::sample_refused;
+use super::{own_output, unwritable};
 use crate::discover::{Answer, Code};
 use crate::error::Result;
 use crate::generate::{Build, altered};
@@ -21,6 +21,7 @@ pub fn add_findings(gate: &Gate, build: &Build, findings: &mut Vec<Finding>) -> 
             continue;
         };
         let (mut code, sides) = (Code::start(found)?.0, new.sides()?);
+        unwritable::add_findings(&mut code, gate.old.get(id), new, &sides.writer, findings)?;
         let old = gate
             .old
             .get(id)
@@ -76,7 +77,7 @@ fn released_samples(
     new: &Sides,
     versioning_advice: &str,
 ) -> Result<Vec<Finding>> {
-    let (was, Sides { writer, reader }) = (old.sides()?.reader, new);
+    let (was, Sides { writer, reader, .. }) = (old.sides()?.reader, new);
     let schemas_show = |sample| {
         reader.invalid_at(reader.root, sample).is_some()
             && was.invalid_at(was.root, sample).is_none()

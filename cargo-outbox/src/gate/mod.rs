@@ -1,5 +1,6 @@
 //! Judges new contracts against released ones.
 
+mod adapters;
 mod finding;
 mod judge;
 mod lifecycle;
@@ -7,6 +8,8 @@ pub mod live;
 mod own_output;
 pub mod plain;
 mod shapes;
+pub mod unrecorded;
+mod unwritable;
 pub mod waiver;
 mod wording;
 

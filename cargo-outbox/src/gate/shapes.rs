@@ -5,6 +5,7 @@ use outbox_contract::compatibility::{Compatibility, Direction};
 use outbox_contract::contract::{EventVersion, Sides};
 use outbox_contract::json::split_last;
 
+use super::adapters::Records;
 use super::finding::Finding;
 use super::wording::{self, Cause};
 use crate::discover::fold_case;
@@ -29,6 +30,11 @@ pub fn breaks(
     });
     backward.retain(|found| !(found.kind == Kind::DefaultedField && among(found, &new_own)));
     forward.retain(|found| !among(found, &old_own));
+    let records = Records::of(old, new);
+    if let Some(records) = &records {
+        backward.retain(|found| !records.disprove(found, Direction::Backward));
+        forward.retain(|found| !records.disprove(found, Direction::Forward));
+    }
 
     let backward = causes(&backward, &forward, Direction::Backward)
         .into_iter()
@@ -45,7 +51,11 @@ pub fn breaks(
     forward.retain(|cause| {
         mode.covers(Direction::Forward) && !backward.iter().any(|earlier| earlier.explains(cause))
     });
-    findings(id, backward.iter().chain(&forward), versioning_advice)
+    let mut findings = findings(id, backward.iter().chain(&forward), versioning_advice);
+    if let Some(records) = &records {
+        records.add_breaks(id, mode, versioning_advice, &mut findings);
+    }
+    findings
 }
 
 /// What `new` breaks of a form that was released before `old`, and that `old` still read.
@@ -58,7 +68,13 @@ pub fn breaks_of_earlier(
 ) -> Vec<Finding> {
     let known = mismatches(&earlier.writer, &old.reader);
     let mut found = mismatches(&earlier.writer, &new.reader);
-    found.retain(|found| !among(found, &known));
+    let records = Records::of(earlier, new);
+    found.retain(|found| {
+        !among(found, &known)
+            && !records
+                .as_ref()
+                .is_some_and(|records| records.disprove(found, Direction::Backward))
+    });
     let mut findings = findings(
         id,
         causes(&found, &[], Direction::Backward).iter(),

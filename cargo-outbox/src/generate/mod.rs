@@ -2,10 +2,14 @@
 
 mod correction;
 mod key;
+mod observe;
 mod probe;
 mod repair;
 mod samples;
+mod seed;
 mod tidy;
+mod unit;
+mod unrecorded;
 
 use std::collections::BTreeMap;
 
@@ -62,10 +66,7 @@ impl Build {
         contracts
             .values_mut()
             .for_each(|contract| contract.metadata.retired = true);
-        let names = probe::Names {
-            aliases: self.sources.values_of("alias"),
-            contents: self.sources.values_of("content"),
-        };
+        let names = probe::Names::of(&self.sources);
         for (id, (found, description)) in &self.events {
             let unfit = |error| match error {
                 Error::File(FileError::Malformed { cause, .. }) => Error::Unfit {
@@ -106,8 +107,23 @@ impl Build {
         names: &probe::Names,
     ) -> Result<Contract> {
         let (mut code, _) = Code::start(found)?;
+        let mut contract = self.unrecorded(&mut code, id, (found, description), before, names)?;
+        let record = observe::record(&mut code, &contract, description, before, &names.literals)?;
+        contract.metadata.behaviour = Some(record);
+        Ok(contract)
+    }
+
+    /// All of a contract but its `behaviour`.
+    fn unrecorded(
+        &self,
+        code: &mut Code,
+        id: &EventVersion,
+        (found, description): (&EventStruct, &Description),
+        before: Option<&Contract>,
+        names: &probe::Names,
+    ) -> Result<Contract> {
         let (mut schemas, examples) = tidy::schemas(description);
-        probe::learn(&mut code, &mut schemas, &examples, names)?;
+        probe::learn(code, &mut schemas, &examples, names)?;
         let before = before
             .map(|contract| contract.metadata.clone())
             .unwrap_or_default();
@@ -135,12 +151,12 @@ impl Build {
         examples
             .iter()
             .for_each(|example| writer.learn(&example.payload));
-        contract.metadata.key = key::pointers(&mut code, &mut writer, &description.key, found)?;
-        samples::carry_over(&mut code, &writer, before, &mut contract.metadata)?;
-        samples::add(&mut code, &mut writer, &examples, &mut contract.metadata)?;
+        contract.metadata.key = key::pointers(code, &mut writer, &description.key, found)?;
+        samples::carry_over(code, &writer, before, &mut contract.metadata)?;
+        samples::add(code, &mut writer, &examples, &mut contract.metadata)?;
         if let Some((_, newest)) = self.newest_reader(id) {
             samples::upcast(
-                &mut code,
+                code,
                 &mut Code::start(newest)?.0,
                 &writer,
                 &mut contract.metadata,

@@ -11,7 +11,7 @@ use serde_json::{Value, json};
 use super::correction::Correction;
 use super::repair::repair;
 use super::tidy::{Example, Schemas};
-use crate::discover::{Answer, Code};
+use crate::discover::{Answer, Code, Sources};
 use crate::error::{Error, Result};
 
 /// A name that no type knows.
@@ -23,6 +23,18 @@ const MAX_NESTED_MAPS: usize = 4;
 pub struct Names {
     pub aliases: BTreeSet<String>,
     pub contents: BTreeSet<String>,
+    /// What a hand-written parser may compare a string with.
+    pub literals: BTreeSet<String>,
+}
+
+impl Names {
+    pub fn of(sources: &Sources) -> Self {
+        Self {
+            aliases: sources.values_of("alias"),
+            contents: sources.values_of("content"),
+            literals: sources.names(),
+        }
+    }
 }
 
 pub fn learn(

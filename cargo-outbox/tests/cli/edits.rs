@@ -5,7 +5,14 @@ use serde_json::Value;
 use crate::oracle::{Edit, Oracle, edited_project};
 
 /// Their examples are not about one side reading the other.
-const UNCONFIRMABLE: [&str; 3] = ["schema-untrue", "undecidable", "unreadable-output"];
+const UNCONFIRMABLE: [&str; 6] = [
+    "no-samples",
+    "schema-untrue",
+    "undecidable",
+    "unit-changed",
+    "unreadable-output",
+    "unwritable",
+];
 
 #[test]
 fn each_edit_raises_its_rules() {

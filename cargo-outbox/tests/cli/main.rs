@@ -1,6 +1,7 @@
 //! `cargo outbox`, run on temporary Cargo projects.
 
 mod baseline;
+mod behaviour;
 mod diff;
 mod discovery;
 mod edits;

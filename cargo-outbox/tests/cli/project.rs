@@ -41,7 +41,7 @@ jiff = {{ version = "0.2", default-features = false, features = ["serde", "std"]
 rust_decimal = {{ version = "1", default-features = false, features = ["serde", "std"] }}
 schemars = {{ version = "1", features = ["chrono04", "jiff02", "rust_decimal1", "uuid1"] }}
 serde = {{ version = "1", features = ["derive"] }}
-serde_json = "1"
+serde_json = {{ version = "1", features = ["raw_value"] }}
 time = {{ version = "0.3", features = ["serde-well-known"] }}
 uuid = {{ version = "1", features = ["serde", "v7"] }}
 "#,

@@ -45,7 +45,7 @@ impl Slot {
 /// A place, with the shortest way to it from the root.
 pub struct Site {
     pub node: Id,
-    trail: Vec<(Id, usize, Slot)>,
+    pub(super) trail: Vec<(Id, usize, Slot)>,
 }
 
 impl Site {
@@ -133,7 +133,7 @@ impl Model {
     }
 }
 
-fn slots(alt: &Alt) -> Vec<(Slot, Id)> {
+pub(super) fn slots(alt: &Alt) -> Vec<(Slot, Id)> {
     match alt {
         Alt::List(list) => {
             let indexes = (0..=list.prefix.len()).filter(|index| (*index as u64) < list.max);

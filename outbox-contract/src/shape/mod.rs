@@ -7,10 +7,12 @@ mod instance;
 mod model;
 mod node;
 mod parse;
+mod place;
 mod read;
 mod scalar;
 
 pub use instance::{Site, Slot, Style};
 pub use model::Model;
 pub use node::{ANY, Alt, EVERY_KIND, Field, Id, Label, List, Node, Object};
+pub use place::Place;
 pub use scalar::{FORMATS, Floats, INTEGER_FORMATS, Integers, Keys, Text};

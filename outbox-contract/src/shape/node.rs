@@ -22,6 +22,8 @@ pub struct Node {
     pub constraints: Vec<Value>,
     /// The user's own, from the type and from the fields of that type.
     pub examples: Vec<Value>,
+    /// The internally tagged variants whose data is no object, and so has no room for the tag.
+    pub untaggable: Vec<String>,
 }
 
 #[derive(Clone)]
@@ -57,6 +59,8 @@ pub struct Object {
     pub entries: Vec<(Keys, Id)>,
     /// The pointer of the keyword that refuses unknown fields.
     pub closed: Option<String>,
+    /// A tag that is also the name of a field beside it.
+    pub repeated: Option<String>,
 }
 
 #[derive(Clone)]

@@ -71,6 +71,7 @@ pub fn nodes(schema: &Value) -> Result<(Vec<Node>, Id), String> {
         nodes: nodes.into(),
         ids: HashMap::new(),
         constraints: Vec::new(),
+        untaggable: Vec::new(),
         spent: 0,
     };
     let root = parser.place(String::new());
@@ -79,6 +80,7 @@ pub fn nodes(schema: &Value) -> Result<(Vec<Node>, Id), String> {
         let alts = parser.alts(&node.pointer.clone(), 0)?;
         parser.nodes[next].alts = alts;
         parser.nodes[next].constraints = std::mem::take(&mut parser.constraints);
+        parser.nodes[next].untaggable = std::mem::take(&mut parser.untaggable);
         next += 1;
     }
     Ok((parser.nodes, root))
@@ -90,6 +92,7 @@ struct Parser<'s> {
     ids: HashMap<String, Id>,
     /// Of the place being parsed.
     constraints: Vec<Value>,
+    untaggable: Vec<String>,
     spent: usize,
 }
 
@@ -161,10 +164,12 @@ impl Parser<'_> {
             }
         };
         let mut alts = self.own_alts(keywords, at);
+        self.note_untaggable(keywords, &alts);
         if let Some(reference) = keywords.get("$ref").and_then(Value::as_str) {
             let target = fragment_pointer(reference)
                 .ok_or_else(|| format!("the `$ref` at `#{at}` is not a local pointer"))?;
             let referred = self.alts(&target, depth + 1)?;
+            self.note_untaggable(keywords, &referred);
             alts = self.intersect(alts, referred, at)?;
         }
         for keyword in ["allOf", "oneOf", "anyOf"] {
@@ -189,6 +194,21 @@ impl Parser<'_> {
             return Err(too_many(at));
         }
         Ok(alts)
+    }
+
+    fn note_untaggable(&mut self, keywords: &Keywords, data: &[Alt]) {
+        let no_object = |alt: &Alt| {
+            matches!(
+                alt,
+                Alt::Bool | Alt::Integer(_) | Alt::Float(_) | Alt::Text(_) | Alt::List(_)
+            )
+        };
+        if data.iter().any(no_object) {
+            let fields = keywords.get("properties").and_then(Value::as_object);
+            let tag =
+                fields.and_then(|fields| fields.values().find_map(|field| field["const"].as_str()));
+            self.untaggable.extend(tag.map(str::to_owned));
+        }
     }
 
     fn own_alts(&mut self, keywords: &Keywords, at: &str) -> Vec<Alt> {
@@ -440,6 +460,21 @@ impl Parser<'_> {
 
     fn merge(&mut self, left: &Object, right: &Object, at: &str) -> Object {
         let mut merged = left.clone();
+        let is_tag = |field: &Field| {
+            self.schema
+                .pointer(&field.pointer)
+                .is_some_and(|schema| schema["const"].is_string())
+        };
+        let repeated = right.fields.iter().find(|(name, field)| {
+            left.fields.get(*name).is_some_and(|known| {
+                known.node != ANY && field.node != ANY && (is_tag(known) || is_tag(field))
+            })
+        });
+        merged.repeated = repeated
+            .map(|(name, _)| name)
+            .or(left.repeated.as_ref())
+            .or(right.repeated.as_ref())
+            .cloned();
         for (name, field) in &right.fields {
             let known = merged
                 .fields

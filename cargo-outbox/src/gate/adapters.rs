@@ -1,0 +1,352 @@
+//! Holds two records of what the real code does against each other, and against the schemas' mismatches.
+
+use std::mem::discriminant;
+use std::sync::LazyLock;
+
+use outbox_contract::behaviour::{Outcome, Range, Record, Rest, View};
+use outbox_contract::compare::{Kind, Mismatch};
+use outbox_contract::compatibility::Compatibility;
+use outbox_contract::compatibility::Direction::{self, Backward, Forward};
+use outbox_contract::contract::{EventVersion, Sides};
+use outbox_contract::json::{child, split_last};
+use outbox_contract::shape::{Alt, Place, Style};
+use serde_json::Value;
+
+use super::finding::{Finding, Severity};
+
+static AS_SCHEMA: LazyLock<Record> = LazyLock::new(Record::default);
+
+/// The places of an old and a new form of one version.
+pub struct Records<'a> {
+    old: Vec<Known<'a>>,
+    new: Vec<Known<'a>>,
+}
+
+struct Known<'a> {
+    place: Place,
+    view: View<'a>,
+}
+
+struct Break {
+    rule: &'static str,
+    path: String,
+    message: String,
+    remedy: &'static str,
+    example: Option<Value>,
+}
+
+impl<'a> Records<'a> {
+    /// `None` unless both files have a record, and one of them says something.
+    pub fn of(old: &'a Sides, new: &'a Sides) -> Option<Self> {
+        let silent = old.behaviour.as_ref()?.is_empty() & new.behaviour.as_ref()?.is_empty();
+        (!silent).then(|| Self {
+            old: known(old),
+            new: known(new),
+        })
+    }
+
+    /// Whether the reader is known to take all that the writer really writes, wherever the mismatch applies.
+    pub fn disprove(&self, mismatch: &Mismatch, direction: Direction) -> bool {
+        let about_values = matches!(
+            mismatch.kind,
+            Kind::Type | Kind::Null | Kind::Integer | Kind::Text | Kind::Variant
+        );
+        let mut pairs = self
+            .pairs(direction)
+            .filter(|(from, to)| {
+                from.view.writer.nodes[from.view.written].pointer == mismatch.pointers.0
+                    && to.view.reader.nodes[to.view.read].pointer == mismatch.pointers.1
+            })
+            .peekable();
+        about_values
+            && pairs.peek().is_some()
+            && pairs.all(|(from, to)| takes_all(from.view, to.view, mismatch.kind, direction))
+    }
+
+    /// Adds the breaks at places where the schemas have shown none.
+    pub fn add_breaks(
+        &self,
+        id: &EventVersion,
+        mode: Compatibility,
+        versioning_advice: &str,
+        findings: &mut Vec<Finding>,
+    ) {
+        for direction in [Backward, Forward]
+            .into_iter()
+            .filter(|direction| mode.covers(*direction))
+        {
+            let of_values = self.pairs(direction).filter_map(|(from, to)| {
+                unit_changed(from, to, direction).or_else(|| value_lost(from, to, direction))
+            });
+            for found in of_values.chain(self.groups_lost(direction)) {
+                if !findings.iter().any(|finding| finding.overlaps(&found.path)) {
+                    let fix = format!("{}, or {versioning_advice}.", found.remedy);
+                    let finding =
+                        Finding::new(id, Severity::Breaking, found.rule, found.message, fix);
+                    findings.push(finding.at(found.path).shown_by(direction, found.example));
+                }
+            }
+        }
+    }
+
+    /// The side that writes, and the side that reads.
+    fn sides(&self, direction: Direction) -> (&[Known<'a>], &[Known<'a>]) {
+        match direction {
+            Backward => (&self.old, &self.new),
+            Forward => (&self.new, &self.old),
+        }
+    }
+
+    fn pairs(&self, direction: Direction) -> impl Iterator<Item = (&Known<'a>, &Known<'a>)> {
+        let (writers, readers) = self.sides(direction);
+        writers.iter().flat_map(move |from| {
+            let same = move |to: &&Known| {
+                to.place.path == from.place.path && to.place.coexists_with(&from.place)
+            };
+            readers.iter().filter(same).map(move |to| (from, to))
+        })
+    }
+
+    /// The fields without which the reader drops others, and that the writer may leave out.
+    fn groups_lost(&self, direction: Direction) -> impl Iterator<Item = Break> {
+        let (writers, readers) = self.sides(direction);
+        readers.iter().filter_map(move |needed| {
+            let (parent, name) = split_last(&needed.place.path);
+            let written = |name: &str| {
+                let path = child(parent, name);
+                writers.iter().find(|from| from.place.path == path && from.place.coexists_with(&needed.place))
+            };
+            let (lost, beside) = needed.view.record.needed_by.iter().find_map(|other| {
+                let may_lack = written(&name).is_none_or(|own| {
+                    let record = own.view.record;
+                    own.place.optional && !record.untried && !record.always_written && !record.needed_by.contains(other)
+                });
+                Some((other, written(other).filter(|_| may_lack)?))
+            })?;
+            let (writer, site) = (beside.view.writer, &beside.place.site);
+            let mut example = writer.non_null_instance(site.node).and_then(|value| writer.embed_among_all(site, value));
+            if let Some(Value::Object(members)) = example.as_mut().and_then(|example| example.pointer_mut(split_last(&site.path()).0)) {
+                members.remove(&name);
+            }
+            let (events, readers) = parties(direction);
+            Some(Break {
+                rule: "flattened-option-lost",
+                path: needed.place.path.clone(),
+                message: format!(
+                    "`{}` may be absent from {events}. Without it {readers} silently take its flattened `Option` for `None`, and lose `{lost}`.",
+                    needed.place.name()
+                ),
+                remedy: if direction == Backward { "Give the field `#[serde(default)]`" } else { "Keep writing the field" },
+                example,
+            })
+        })
+    }
+}
+
+fn known(sides: &Sides) -> Vec<Known<'_>> {
+    let Sides {
+        writer,
+        reader,
+        behaviour,
+    } = sides;
+    let known = writer.places().into_iter().filter_map(|place| {
+        let record = behaviour.as_ref()?.get(&place.name()).unwrap_or(&AS_SCHEMA);
+        let payload = writer.embed(&place.site, writer.instance(place.site.node, Style::Plain)?)?;
+        let read = reader.node_at(&payload, &place.site.path())?;
+        let view = View {
+            writer,
+            written: place.site.node,
+            reader,
+            read,
+            record,
+        };
+        Some(Known { place, view })
+    });
+    known.collect()
+}
+
+/// Whether either side has been seen to differ from its schema, and both have been asked.
+fn informative(from: View, to: View) -> bool {
+    (from.record.has_values() || to.record.has_values())
+        && !from.record.untried
+        && !to.record.untried
+}
+
+fn takes_all(from: View, to: View, kind: Kind, direction: Direction) -> bool {
+    if !informative(from, to) {
+        return false;
+    }
+    // A reader that has a fallback for whatever it does not know has a catch-all.
+    if (kind, direction) == (Kind::Variant, Forward) && to.record.strings == Some(Rest::Replaced) {
+        let has_data = |view: View| {
+            view.writer
+                .alts(view.written)
+                .iter()
+                .filter(|alt| matches!(alt, Alt::Object(_)))
+                .count()
+        };
+        return to.record.numbers == Some(Rest::Replaced) || has_data(from) == 0;
+    }
+    let written = from.writes();
+    let has = |of_kind: fn(&Value) -> bool, rest| {
+        written.iter().any(of_kind) || rest == Some(Rest::Replaced)
+    };
+    let all_tried = from.writer.alts(from.written).iter().all(|alt| match alt {
+        Alt::Any => false,
+        Alt::List(_) | Alt::Object(_) => {
+            kind != Kind::Variant
+                && to
+                    .reader
+                    .alts(to.read)
+                    .iter()
+                    .any(|read| discriminant(read) == discriminant(alt))
+        }
+        Alt::Integer(integers) => {
+            integers.max <= u64::MAX.into() && has(Value::is_number, from.record.numbers)
+        }
+        Alt::Float(_) => has(Value::is_number, from.record.numbers),
+        Alt::Text(_) => has(Value::is_string, from.record.strings),
+        _ => true,
+    });
+    all_tried
+        && written.iter().all(|value| match to.outcome(value) {
+            Some(Outcome::Kept) => true,
+            Some(Outcome::Changed(again)) => value.is_null() || text(value) == text(&again),
+            Some(Outcome::Replaced) => value.is_null(),
+            Some(Outcome::Refused) | None => false,
+        })
+}
+
+fn unit_changed(from: &Known, to: &Known, direction: Direction) -> Option<Break> {
+    let (old, new) = match direction {
+        Backward => (from.view.record, to.view.record),
+        Forward => (to.view.record, from.view.record),
+    };
+    let change = match (old.unit, new.unit) {
+        (Some(old), Some(new)) if old == new => return None,
+        (Some(old), Some(new)) => format!("went from {old:?} to {new:?}").to_lowercase(),
+        _ => {
+            let (old, new) = (old.range?, new.range?);
+            let factor = factor(old, new).or_else(|| factor(new, old))?;
+            format!(
+                "seems to count in another unit, as from seconds to milliseconds: its range changed by a factor of {factor}"
+            )
+        }
+    };
+    let (events, readers) = parties(direction);
+    Some(Break {
+        rule: "unit-changed",
+        path: from.place.path.clone(),
+        message: format!(
+            "`{}` {change}, so {readers} misread {events}.",
+            from.place.name()
+        ),
+        remedy: "Keep the unit",
+        example: None,
+    })
+}
+
+/// The power of 1,000 between the ranges of a calendar in two units. Any calendar has more seconds than a `u32`.
+fn factor(coarse: Range, fine: Range) -> Option<i128> {
+    let calendar = coarse.max > u32::MAX.into();
+    [1000, 1_000_000, 1_000_000_000]
+        .into_iter()
+        .find(|factor| calendar && fine.max / factor == coarse.max)
+}
+
+fn value_lost(from: &Known, to: &Known, direction: Direction) -> Option<Break> {
+    if !informative(from.view, to.view) {
+        return None;
+    }
+    let harmful = |value: &Value, outcome: &Outcome| match (outcome, direction) {
+        (Outcome::Kept, _) => false,
+        (Outcome::Refused, _) => true,
+        _ if value.is_null() => false,
+        (Outcome::Changed(again), _) if text(value) == text(again) => false,
+        (_, Backward) => true,
+        // Old code may spell a value in its own way, and may have a fallback for a new name.
+        (Outcome::Changed(again), Forward) => {
+            number(value).is_some() && number(value) != number(again)
+        }
+        (Outcome::Replaced, Forward) => {
+            number(value).is_some() && !from.view.constants().any(|own| own == value)
+        }
+    };
+    let (value, outcome) = from
+        .view
+        .writes()
+        .into_iter()
+        // The schemas judge variants, and know their aliases.
+        .filter(|value| {
+            !from.view.constants().any(|own| own == value)
+                || to.view.reader.invalid_at(to.view.read, value).is_some()
+                || to.view.constants().next().is_none()
+        })
+        .filter_map(|value| to.view.outcome(&value).map(|outcome| (value, outcome)))
+        .filter(|(value, outcome)| harmful(value, outcome))
+        .min_by_key(|(_, outcome)| *outcome != Outcome::Refused)?;
+    let by_direction = |backward, forward| {
+        if direction == Backward {
+            backward
+        } else {
+            forward
+        }
+    };
+    let (rule, verb) = match (&outcome, &value) {
+        (Outcome::Changed(again), _) => ("value-changed", format!("turn into {}", quote(again))),
+        (Outcome::Replaced, _) => ("value-changed", "silently drop or replace".to_owned()),
+        (_, value) => {
+            let rule = match value {
+                Value::Null => by_direction("null-refused", "null-written"),
+                Value::String(_) if from.view.record.closed && to.view.record.closed => {
+                    by_direction("variant-removed", "variant-added")
+                }
+                Value::String(_) => by_direction("string-narrowed", "string-widened"),
+                Value::Number(number) if number.is_f64() => {
+                    by_direction("number-narrowed", "number-widened")
+                }
+                Value::Number(_) => by_direction("integer-narrowed", "integer-widened"),
+                _ => "type-changed",
+            };
+            (rule, "refuse".to_owned())
+        }
+    };
+    let (events, readers) = parties(direction);
+    Some(Break {
+        rule,
+        path: from.place.path.clone(),
+        message: format!(
+            "The encoding or validation of `{}` changed: {events} may hold {}, which {readers} {verb}.",
+            from.place.name(),
+            quote(&value)
+        ),
+        remedy: "Undo the change",
+        example: from.view.writer.embed_among_all(&from.place.site, value),
+    })
+}
+
+/// What is written, and who reads it.
+fn parties(direction: Direction) -> (&'static str, &'static str) {
+    match direction {
+        Backward => ("stored events", "new readers"),
+        Forward => ("new events", "deployed readers"),
+    }
+}
+
+/// The same for a number and for that number in a string.
+fn text(value: &Value) -> String {
+    value
+        .as_str()
+        .map_or_else(|| value.to_string(), str::to_owned)
+}
+
+fn number(value: &Value) -> Option<f64> {
+    text(value).parse().ok()
+}
+
+fn quote(value: &Value) -> String {
+    match value.as_str().map(|text| text.chars().count()) {
+        Some(length) if length > 64 => format!("a string of {length} characters"),
+        _ => value.to_string(),
+    }
+}

@@ -1,0 +1,8 @@
+//! `x-outbox.behaviour`: what the real code does with a fixed set of values, where the schema predicts otherwise.
+
+pub mod dictionary;
+mod record;
+mod view;
+
+pub use record::{Behaviour, Outcome, Range, Record, Rest, Unit};
+pub use view::View;
