@@ -49,7 +49,7 @@ impl<'a> Records<'a> {
     pub fn disprove(&self, mismatch: &Mismatch, direction: Direction) -> bool {
         let about_values = matches!(
             mismatch.kind,
-            Kind::Type | Kind::Null | Kind::Integer | Kind::Text | Kind::Variant
+            Kind::Type | Kind::Null | Kind::Integer | Kind::Text | Kind::Variant | Kind::MapKey
         );
         let mut pairs = self
             .pairs(direction)
@@ -76,9 +76,17 @@ impl<'a> Records<'a> {
             .filter(|direction| mode.covers(*direction))
         {
             let of_values = self.pairs(direction).filter_map(|(from, to)| {
-                unit_changed(from, to, direction).or_else(|| value_lost(from, to, direction))
+                unit_changed(from, to, direction)
+                    .or_else(|| value_lost(from, to, direction))
+                    .or_else(|| key_refused(from, to, direction))
             });
             for found in of_values.chain(self.groups_lost(direction)) {
+                // The schema of an `Option` that is skipped allows a null that is never written.
+                findings.retain(|other| {
+                    !(found.rule == "flattened-option-lost"
+                        && other.rule == "null-refused"
+                        && other.path == found.path)
+                });
                 if !findings.iter().any(|finding| finding.overlaps(&found.path)) {
                     let fix = format!("{}, or {versioning_advice}.", found.remedy);
                     let finding =
@@ -173,6 +181,9 @@ fn informative(from: View, to: View) -> bool {
 }
 
 fn takes_all(from: View, to: View, kind: Kind, direction: Direction) -> bool {
+    if kind == Kind::MapKey {
+        return keys_fit(from, to) && from.record.keys.or(to.record.keys).is_some();
+    }
     if !informative(from, to) {
         return false;
     }
@@ -189,7 +200,13 @@ fn takes_all(from: View, to: View, kind: Kind, direction: Direction) -> bool {
     }
     let written = from.writes();
     let has = |of_kind: fn(&Value) -> bool, rest| {
-        written.iter().any(of_kind) || rest == Some(Rest::Replaced)
+        written.iter().any(of_kind)
+            || rest == Some(Rest::Replaced)
+            || from
+                .record
+                .changes
+                .iter()
+                .any(|(read, again)| of_kind(read) && !of_kind(again))
     };
     let all_tried = from.writer.alts(from.written).iter().all(|alt| match alt {
         Alt::Any => false,
@@ -213,8 +230,28 @@ fn takes_all(from: View, to: View, kind: Kind, direction: Direction) -> bool {
             Some(Outcome::Kept) => true,
             Some(Outcome::Changed(again)) => value.is_null() || text(value) == text(&again),
             Some(Outcome::Replaced) => value.is_null(),
-            Some(Outcome::Refused) | None => false,
+            Some(Outcome::Refused) => false,
+            None => {
+                direction == Forward && value.as_str().is_some_and(|text| to.has_format_of(text))
+            }
         })
+}
+
+fn keys_fit(from: View, to: View) -> bool {
+    let keys = from.integer_keys().zip(to.integer_keys());
+    keys.is_some_and(|(written, read)| read.min <= written.min && written.max <= read.max)
+}
+
+fn key_refused(from: &Known, to: &Known, direction: Direction) -> Option<Break> {
+    let Range { min, max } = to.view.record.keys?;
+    let (events, readers) = parties(direction);
+    (from.view.entries().is_some() && !from.view.record.untried && !keys_fit(from.view, to.view)).then(|| Break {
+        rule: "map-key-changed",
+        path: from.place.path.clone(),
+        message: format!("The keys of `{}` changed: {readers} take only integers from {min} to {max}, and {events} may hold others.", from.place.name()),
+        remedy: "Undo the change",
+        example: None,
+    })
 }
 
 fn unit_changed(from: &Known, to: &Known, direction: Direction) -> Option<Break> {
@@ -261,7 +298,10 @@ fn value_lost(from: &Known, to: &Known, direction: Direction) -> Option<Break> {
     let harmful = |value: &Value, outcome: &Outcome| match (outcome, direction) {
         (Outcome::Kept, _) => false,
         (Outcome::Refused, _) => true,
-        _ if value.is_null() => false,
+        // An `Option` whose `None` is spelled as a value can no longer hold that value.
+        _ if value.is_null() => {
+            direction == Backward && matches!(outcome, Outcome::Changed(_)) && to.view.is_nullable()
+        }
         (Outcome::Changed(again), _) if text(value) == text(again) => false,
         (_, Backward) => true,
         // Old code may spell a value in its own way, and may have a fallback for a new name.

@@ -30,7 +30,10 @@ pub fn add_findings(
     findings: &mut Vec<Finding>,
 ) -> Result<()> {
     // What was released as it is must not fail because the tool has learned to see it.
-    let released = new.metadata.behaviour.is_none() || old.is_some_and(|old| old.same_shape(new));
+    let released = new.metadata.behaviour.is_none()
+        || old.is_some_and(|old| {
+            old.same_shape(new) && old.metadata.broken_samples == new.metadata.broken_samples
+        });
     let mut faults = Vec::new();
     for site in writer.sites().iter().rev() {
         faults.extend(in_schema(writer, site));
@@ -40,6 +43,7 @@ pub fn add_findings(
             faults.extend(in_code(code, writer, site)?);
         }
     }
+    faults.extend(null_refused(code, writer)?);
     for Fault {
         rule,
         path,
@@ -58,7 +62,7 @@ pub fn add_findings(
         } else {
             findings.retain(|other| {
                 !(other.id() == new.id()
-                    && ["undecidable", "type-changed"].contains(&other.rule)
+                    && ["undecidable", "type-changed", "null-written"].contains(&other.rule)
                     && path.starts_with(&other.path))
             });
             let finding = Finding::new(&new.id(), Severity::Breaking, rule, message, fix);
@@ -110,6 +114,8 @@ fn in_code(code: &mut Code, writer: &Model, site: &Site) -> Result<Option<Fault>
             continue;
         };
         let reason = reason.split(" at line ").next().unwrap_or_default();
+        // schemars describes a tagged variant that holds a scalar or a list as one that holds nothing.
+        let only_tag = matches!(alt, Alt::Object(object) if object.fields.len() == 1 && writer.tags(object).count() == 1);
         let compound_key = ["a tuple", "struct", "a sequence", "tuple struct"]
             .iter()
             .any(|kind| {
@@ -120,6 +126,12 @@ fn in_code(code: &mut Code, writer: &Model, site: &Site) -> Result<Option<Fault>
         let (rule, cause, fix) = if reason.starts_with("invalid type: newtype struct") {
             let cause = "raw JSON cannot be read inside a flattened struct, or an enum that is not externally tagged";
             (UNREADABLE, cause, "Use `serde_json::Value` there.")
+        } else if only_tag && reason.starts_with("invalid type: map, expected") {
+            (
+                UNWRITABLE,
+                "a variant holds no struct or map, so its tag has nowhere to go",
+                IN_A_STRUCT,
+            )
         } else if reason.starts_with("duplicate field") {
             (UNREADABLE, reason, RENAME)
         } else if reason.starts_with("cannot serialize tagged newtype")
@@ -141,6 +153,33 @@ fn in_code(code: &mut Code, writer: &Model, site: &Site) -> Result<Option<Fault>
             cause: cause.to_owned(),
             fix,
         }));
+    }
+    Ok(None)
+}
+
+/// Of two fields with one name, the schema shows the flattened one and serde reads the other.
+fn null_refused(code: &mut Code, writer: &Model) -> Result<Option<Fault>> {
+    for place in writer.places() {
+        let nullable = writer
+            .alts(place.site.node)
+            .iter()
+            .any(|alt| matches!(alt, Alt::Null));
+        if nullable
+            && !place.optional
+            && let Some(payload) = writer.embed(&place.site, serde_json::Value::Null)
+            && let Answer::Refused { path, reason, .. } = code.read(&payload)?
+            && path == place.site.path()
+            && reason.starts_with("invalid type: null")
+        {
+            let cause = "it has an `Option` there and refuses null, as when a flattened field has the name of another";
+            let fix = "Give each field a name of its own, and make reading the inverse of writing.";
+            return Ok(Some(Fault {
+                rule: UNREADABLE,
+                path,
+                cause: cause.to_owned(),
+                fix,
+            }));
+        }
     }
     Ok(None)
 }

@@ -25,7 +25,8 @@ pub fn pointers(
     let Answer::Read {
         written: Some(written),
         key,
-        unfit, ..
+        unfit,
+        ..
     } = code.read(&full)?
     else {
         return Ok(pointers);

@@ -6,7 +6,7 @@ use outbox_contract::behaviour::dictionary::{ALL, LONG};
 use outbox_contract::behaviour::{Behaviour, Outcome, Range, Record, Rest, Unit, View};
 use outbox_contract::contract::{Contract, Sides};
 use outbox_contract::json::{compact, integer, same_scalar, split_last};
-use outbox_contract::shape::{Alt, Model, Place, Style};
+use outbox_contract::shape::{Alt, Keys, Model, Place, Style, Text};
 use serde_json::Value;
 
 use super::seed::{self, with};
@@ -42,7 +42,13 @@ pub fn record(
     plain.iter().for_each(|plain| writer.learn(plain));
     let before = before.and_then(|before| before.metadata.behaviour.as_ref());
     let mut behaviour = Behaviour::new();
-    for place in writer.places() {
+    // What a `SystemTime` takes differs between operating systems, and the file must not.
+    let portable = |place: &Place| {
+        !["/secs_since_epoch", "/nanos_since_epoch"]
+            .iter()
+            .any(|field| place.path.ends_with(field))
+    };
+    for place in writer.places().into_iter().filter(portable) {
         let base = if plain.is_some() {
             base(code, &writer, &place, names)?
         } else {
@@ -66,20 +72,30 @@ pub fn record(
                 record: &record,
             };
             let mut probe = Probe {
+                nullable: view.is_nullable(),
                 code,
                 payload,
                 output,
                 path,
             };
+            let keys = probe.keys(view)?;
             record = probe.values(
                 view,
                 before.and_then(|before| before.get(&place.name())),
                 names,
             )?;
+            record.keys = keys;
             record.unit = probe.unit()?;
             if place.optional {
                 probe.absence(writer.instance(place.site.node, Style::Empty), &mut record)?;
             }
+        }
+        if record.untried && refuses_everything(code, &writer, &place)? {
+            record = Record {
+                strings: Some(Rest::Refused),
+                numbers: Some(Rest::Refused),
+                ..Record::default()
+            };
         }
         if record != Record::default() {
             behaviour.insert(place.name(), record);
@@ -122,7 +138,26 @@ fn base(
     Ok(base)
 }
 
+/// Whether this very string is why no payload was found.
+fn refuses_everything(code: &mut Code, writer: &Model, place: &Place) -> Result<bool> {
+    let own = place.site.path();
+    let (Some(payload), [Alt::Text(_)]) = (
+        writer.embed(&place.site, Value::Null),
+        writer.alts(place.site.node),
+    ) else {
+        return Ok(false);
+    };
+    for value in ALL.iter() {
+        if !matches!(code.read(&with(&payload, &own, value))?, Answer::Refused { path, .. } if path == own)
+        {
+            return Ok(false);
+        }
+    }
+    Ok(true)
+}
+
 struct Probe<'a> {
+    nullable: bool,
     code: &'a mut Code,
     payload: Value,
     output: Value,
@@ -244,7 +279,7 @@ impl Probe<'_> {
             return Ok(false);
         }
         let nonsense = with(&self.payload, &self.path, &serde_json::json!([[[]]]));
-        Ok(value.is_null() || !self.code.read(&nonsense)?.is_read())
+        Ok((value.is_null() && self.nullable) || !self.code.read(&nonsense)?.is_read())
     }
 
     /// The other fields of the place's object that `output` no longer has.
@@ -321,6 +356,27 @@ impl Probe<'_> {
         }))
     }
 
+    fn keys(&mut self, view: View) -> Result<Option<Range>> {
+        let texts = view
+            .entries()
+            .filter(|(keys, _)| *keys == Keys::Text(Text::ALL));
+        let Some(value) = texts.and_then(|(_, node)| view.writer.instance(*node, Style::Plain))
+        else {
+            return Ok(None);
+        };
+        let mut takes = |key: String| -> Result<bool> {
+            let payload = with(&self.payload, &self.path, &serde_json::json!({key: value}));
+            Ok(self.code.read(&payload)?.is_read())
+        };
+        if takes("a".to_owned())? || !takes("1".to_owned())? {
+            return Ok(None);
+        }
+        Ok(Some(Range {
+            min: last_on_the_way(1, i64::MIN.into(), |key| takes(key.to_string()))?,
+            max: last_on_the_way(1, u64::MAX.into(), |key| takes(key.to_string()))?,
+        }))
+    }
+
     fn longest(&mut self) -> Result<Option<usize>> {
         let word = |length: i128| Value::from("a".repeat(length.try_into().unwrap_or(0)));
         if self.outcome(&word(1))? != Outcome::Kept || self.outcome(&word(3))? != Outcome::Kept {
@@ -333,24 +389,10 @@ impl Probe<'_> {
     }
 
     /// The last number on the way from `inside` to `limit` whose value is kept.
-    fn edge(
-        &mut self,
-        mut inside: i128,
-        mut limit: i128,
-        value: impl Fn(i128) -> Value,
-    ) -> Result<i128> {
-        if self.outcome(&value(limit))? == Outcome::Kept {
-            return Ok(limit);
-        }
-        while inside.abs_diff(limit) > 1 {
-            let middle = inside.midpoint(limit);
-            if self.outcome(&value(middle))? == Outcome::Kept {
-                inside = middle;
-            } else {
-                limit = middle;
-            }
-        }
-        Ok(inside)
+    fn edge(&mut self, inside: i128, limit: i128, value: impl Fn(i128) -> Value) -> Result<i128> {
+        last_on_the_way(inside, limit, |number| {
+            Ok(self.outcome(&value(number))? == Outcome::Kept)
+        })
     }
 
     /// Strings in the type's own spelling, which the dictionary may lack.
@@ -430,4 +472,23 @@ fn shortest(view: View, mut record: Record, table: &Table) -> Record {
         record.list(value, outcome);
     }
     record
+}
+
+fn last_on_the_way(
+    mut inside: i128,
+    mut limit: i128,
+    mut holds: impl FnMut(i128) -> Result<bool>,
+) -> Result<i128> {
+    if holds(limit)? {
+        return Ok(limit);
+    }
+    while inside.abs_diff(limit) > 1 {
+        let middle = inside.midpoint(limit);
+        if holds(middle)? {
+            inside = middle;
+        } else {
+            limit = middle;
+        }
+    }
+    Ok(inside)
 }

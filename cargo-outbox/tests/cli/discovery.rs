@@ -136,10 +136,9 @@ fn files_are_byte_stable_and_an_edit_is_a_small_diff() {
     std::fs::remove_file(project.root.join(file)).unwrap();
     project.write(
         "Cargo.toml",
-        &project.read("Cargo.toml").replace(
-            "serde_json = \"1\"",
-            "serde_json = { version = \"1\", features = [\"preserve_order\"] }",
-        ),
+        &project
+            .read("Cargo.toml")
+            .replace("\"raw_value\"", "\"raw_value\", \"preserve_order\""),
     );
     assert_eq!(project.generate().read(file), first);
 

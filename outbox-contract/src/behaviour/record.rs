@@ -33,6 +33,9 @@ pub struct Record {
     /// The integers that are kept.
     #[serde(skip_serializing_if = "is_default")]
     pub range: Option<Range>,
+    /// The integers that a map takes as keys, where its schema says any string.
+    #[serde(skip_serializing_if = "is_default")]
+    pub keys: Option<Range>,
     /// The length of the longest string that is kept.
     #[serde(skip_serializing_if = "is_default")]
     pub longest: Option<usize>,

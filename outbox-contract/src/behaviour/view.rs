@@ -5,7 +5,7 @@ use serde_json::Value;
 use super::dictionary::{ALL, DECIMALS, LONG, SCREEN};
 use super::record::{Outcome, Range, Record, Rest};
 use crate::json::{integer, same_scalar};
-use crate::shape::{Alt, FORMATS, Id, Model};
+use crate::shape::{Alt, FORMATS, Id, Keys, Model};
 
 #[derive(Clone, Copy)]
 pub struct View<'a> {
@@ -114,6 +114,46 @@ impl View<'_> {
                 }),
                 _ => None,
             })
+    }
+
+    /// The keys and the values' place, if the place holds a map.
+    pub fn entries(&self) -> Option<&(Keys, Id)> {
+        self.writer
+            .alts(self.written)
+            .iter()
+            .find_map(|alt| match alt {
+                Alt::Object(object) if object.fields.is_empty() => object.entries.first(),
+                _ => None,
+            })
+    }
+
+    pub fn integer_keys(self) -> Option<Range> {
+        self.record.keys.or(match self.entries() {
+            Some((Keys::Integer(keys), _)) => Some(Range {
+                min: keys.min,
+                max: keys.max,
+            }),
+            _ => None,
+        })
+    }
+
+    pub fn is_nullable(self) -> bool {
+        self.writer.invalid_at(self.written, &Value::Null).is_none()
+    }
+
+    /// Whether a string of the dictionary is in the place's format, so that any type of that format reads it.
+    pub fn has_format_of(self, text: &str) -> bool {
+        self.writer.alts(self.written).iter().any(|alt| match alt {
+            Alt::Text(own) => match own.format.as_deref() {
+                Some("decimal") => text.len() < 28 && text.parse::<f64>().is_ok(),
+                Some("date-time") => {
+                    text.get(10..11) == Some("T")
+                        && (text.ends_with('Z') || text.ends_with("+02:00"))
+                }
+                _ => false,
+            },
+            _ => false,
+        })
     }
 
     pub fn constants(&self) -> impl Iterator<Item = &Value> {

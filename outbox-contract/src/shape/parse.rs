@@ -164,7 +164,7 @@ impl Parser<'_> {
             }
         };
         let mut alts = self.own_alts(keywords, at);
-        self.note_untaggable(keywords, &alts);
+
         if let Some(reference) = keywords.get("$ref").and_then(Value::as_str) {
             let target = fragment_pointer(reference)
                 .ok_or_else(|| format!("the `$ref` at `#{at}` is not a local pointer"))?;

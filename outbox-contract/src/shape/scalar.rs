@@ -161,6 +161,7 @@ pub struct Text {
 }
 
 /// A usual value and an extreme one for each format of schemars, and for two kinds of map key.
+/// They belong to the dictionary of `behaviour`, and so to the file format.
 pub const FORMATS: [(&str, &str, &str); 16] = [
     (
         "uuid",
