@@ -6,7 +6,7 @@ use outbox_contract::contract::{Contracts, EventVersion};
 use crate::discover::{Location, Workspace};
 use crate::error::Result;
 use crate::files::{self, SCHEMAS};
-use crate::gate::{Finding, Gate, Severity, SharedType, live, safe, waiver, workspace};
+use crate::gate::{Finding, Gate, Severity, SharedType, live, safe, unrecorded, waiver, workspace};
 use crate::generate::Build;
 use crate::git::{Base, Repository};
 use crate::released::Released;
@@ -25,7 +25,8 @@ pub fn run(workspace: &Workspace, against: Option<&str>, mode: Compatibility) ->
     let on_disk = files::read_contracts(&folder)?;
     let waivers = waiver::read(&folder)?;
     let build = Build::new(workspace, &on_disk)?;
-    let new = build.contracts(&on_disk)?;
+    let mut new = build.contracts(&on_disk)?;
+    let recorded = build.set_records_aside(&on_disk, &mut new)?;
 
     let released = |commit| Released::at(&repository, commit, workspace, &new);
     let baseline = match base {
@@ -40,6 +41,7 @@ pub fn run(workspace: &Workspace, against: Option<&str>, mode: Compatibility) ->
     let old = baseline
         .as_ref()
         .map_or(&none, |baseline| &baseline.contracts);
+    let unrecorded = unrecorded::settle(recorded, old, &mut new);
     let gate = Gate {
         old,
         new: &new,
@@ -58,6 +60,7 @@ pub fn run(workspace: &Workspace, against: Option<&str>, mode: Compatibility) ->
     apply_waivers(&gate, waivers, baseline.as_ref(), &mut findings)?;
     share_flattened(&build, &mut findings);
     findings.extend(stale(&on_disk, &new));
+    findings.extend(unrecorded);
     for finding in findings
         .iter_mut()
         .filter(|finding| finding.location.is_none())

@@ -6,6 +6,7 @@
 mod cargo;
 mod code;
 mod event;
+mod key_order;
 mod location;
 mod set;
 mod source;
@@ -15,6 +16,7 @@ use std::collections::{BTreeMap, BTreeSet};
 pub use cargo::{BuildOptions, Workspace};
 pub use code::{Answer, Code, Description};
 pub use event::{Declaration, EventStruct};
+pub use key_order::KeyOrder;
 pub use location::Location;
 pub use set::Set;
 pub use source::{Sources, fold_case};

@@ -1,5 +1,6 @@
 //! Judges new contracts against released ones.
 
+mod adapters;
 pub mod change;
 mod facts;
 mod finding;
@@ -10,6 +11,8 @@ mod own_output;
 pub mod plain;
 pub mod safe;
 mod shapes;
+pub mod unrecorded;
+mod unwritable;
 pub mod waiver;
 mod wording;
 pub mod workspace;

@@ -26,6 +26,7 @@ pub fn pointers(
         written: Some(written),
         key,
         unfit,
+        ..
     } = code.read(&full)?
     else {
         return Ok(pointers);
