@@ -30,6 +30,8 @@ struct Known<'a> {
 struct Break {
     rule: &'static str,
     path: String,
+    /// Another path at which the same cause shows.
+    also_at: Option<String>,
     message: String,
     remedy: &'static str,
     example: Option<Value>,
@@ -91,6 +93,10 @@ impl<'a> Records<'a> {
                     let fix = format!("{}, or {versioning_advice}.", found.remedy);
                     let finding =
                         Finding::new(id, Severity::Breaking, found.rule, found.message, fix);
+                    let finding = Finding {
+                        moved_to: found.also_at,
+                        ..finding
+                    };
                     findings.push(finding.at(found.path).shown_by(direction, found.example));
                 }
             }
@@ -139,7 +145,7 @@ impl<'a> Records<'a> {
             let (events, readers) = parties(direction);
             Some(Break {
                 rule: "flattened-option-lost",
-                path: needed.place.path.clone(),
+                path: needed.place.path.clone(), also_at: Some(beside.place.path.clone()),
                 message: format!(
                     "`{}` may be absent from {events}. Without it {readers} silently take its flattened `Option` for `None`, and lose `{lost}`.",
                     needed.place.name()
@@ -247,7 +253,7 @@ fn key_refused(from: &Known, to: &Known, direction: Direction) -> Option<Break> 
     let (events, readers) = parties(direction);
     (from.view.entries().is_some() && !from.view.record.untried && !keys_fit(from.view, to.view)).then(|| Break {
         rule: "map-key-changed",
-        path: from.place.path.clone(),
+        path: from.place.path.clone(), also_at: None,
         message: format!("The keys of `{}` changed: {readers} take only integers from {min} to {max}, and {events} may hold others.", from.place.name()),
         remedy: "Undo the change",
         example: None,
@@ -274,6 +280,7 @@ fn unit_changed(from: &Known, to: &Known, direction: Direction) -> Option<Break>
     Some(Break {
         rule: "unit-changed",
         path: from.place.path.clone(),
+        also_at: None,
         message: format!(
             "`{}` {change}, so {readers} misread {events}.",
             from.place.name()
@@ -355,6 +362,7 @@ fn value_lost(from: &Known, to: &Known, direction: Direction) -> Option<Break> {
     Some(Break {
         rule,
         path: from.place.path.clone(),
+        also_at: None,
         message: format!(
             "The encoding or validation of `{}` changed: {events} may hold {}, which {readers} {verb}.",
             from.place.name(),
