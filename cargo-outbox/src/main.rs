@@ -8,6 +8,7 @@ mod gate;
 mod generate;
 mod git;
 mod report;
+mod side;
 
 use std::io::Write;
 use std::path::PathBuf;

@@ -115,6 +115,8 @@ fn cause(error: FileError) -> String {
     match error {
         FileError::Malformed { cause, .. } | FileError::TooLarge { cause, .. } => cause,
         FileError::NewerFormat { .. } => "its format is newer than this build".to_owned(),
-        FileError::Remote { .. } => error.to_string(),
+        FileError::Remote { .. } | FileError::Outside { .. } | FileError::Unsupported { .. } => {
+            error.to_string()
+        }
     }
 }

@@ -12,6 +12,16 @@ pub enum Error {
         "{file} refers to `{reference}`, and references outside the file are never followed: move that schema under `$defs`"
     )]
     Remote { file: String, reference: String },
+    #[error(
+        "{file} refers to `{reference}`, which is no file inside the compared folder and so is never followed: put that schema in the folder, or under `$defs`"
+    )]
+    Outside { file: String, reference: String },
+    #[error("{file} uses {cause}, which cannot be compared: {fix}")]
+    Unsupported {
+        file: String,
+        cause: &'static str,
+        fix: &'static str,
+    },
     #[error("{file} has format {format}, from a newer cargo-outbox: upgrade cargo-outbox")]
     NewerFormat { file: String, format: u64 },
 }

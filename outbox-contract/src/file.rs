@@ -29,17 +29,20 @@ pub fn parse_json(bytes: &[u8], file: &str) -> Result<Value> {
     Ok(document)
 }
 
+/// The same, within the limit of a schema file's size.
+pub fn parse_document(bytes: &[u8], file: &str) -> Result<Value> {
+    if bytes.len() as u64 > MAX_BYTES {
+        return Err(too_large(file, "it is larger than 4 MiB"));
+    }
+    parse_json(bytes, file)
+}
+
 /// A valid JSON Schema that refers to nothing outside itself.
-pub fn parse_schema(bytes: &[u8], file: &str) -> Result<Value> {
+pub fn self_contained(mut schema: Value, file: &str) -> Result<Value> {
     let malformed = |cause| Error::Malformed {
         file: file.to_owned(),
         cause,
     };
-    if bytes.len() as u64 > MAX_BYTES {
-        return Err(too_large(file, "it is larger than 4 MiB"));
-    }
-    let mut schema = parse_json(bytes, file)?;
-
     let (mut references, mut has_ids) = (Vec::new(), false);
     json::each_schema(&mut schema, "", &mut |_, keywords| {
         has_ids |= keywords.contains_key("$id");
@@ -89,7 +92,12 @@ pub fn is_contract(relative: &str) -> bool {
 
 /// `relative` is the path within the schemas' folder, and `file` is the name for messages.
 pub fn parse_contract(bytes: &[u8], relative: &str, file: &str) -> Result<Option<Contract>> {
-    let schema = parse_schema(bytes, file)?;
+    let document = parse_document(bytes, file)?;
+    // A plain schema is the user's own, and may be in any dialect.
+    if document.is_object() && !Contract::is_declared_by(&document) {
+        return Ok(None);
+    }
+    let schema = self_contained(document, file)?;
     if !Contract::is_declared_by(&schema) {
         return Ok(None);
     }

@@ -19,6 +19,8 @@ pub mod json;
 #[doc(hidden)]
 pub mod overlay;
 #[doc(hidden)]
+pub mod plain;
+#[doc(hidden)]
 pub mod prover;
 #[doc(hidden)]
 pub mod shape;

@@ -11,23 +11,34 @@ pub fn covers(outer: &Value, inner: &Value) -> bool {
 
 /// The same, for a schema at a pointer in each document.
 pub fn covers_at(outer: (&Value, &str), inner: (&Value, &str)) -> bool {
-    let (Some(outer), Some(inner)) = (canonical(outer), canonical(inner)) else {
-        return false;
-    };
-    matches!(outer.covers(&inner), Ok(Containment::Yes))
-        || inner
-            .subtract(&outer)
-            .is_ok_and(|rest| matches!(rest.satisfiability(), Satisfiability::No))
+    proves(canonical(outer), canonical(inner))
 }
 
-/// A schema of what `inner` accepts and `outer` does not.
-pub fn difference(outer: &Value, inner: &Value) -> Option<Value> {
-    Some(
-        canonical((inner, ""))?
-            .subtract(&canonical((outer, ""))?)
-            .ok()?
-            .to_json_schema(),
-    )
+/// The same, for two schemas of 2020-12 in which `format` constrains.
+pub fn covers_with_formats(outer: &Value, inner: &Value) -> bool {
+    let canonical = |schema| {
+        let options = canonical::options()
+            .offline()
+            .with_draft(Draft::Draft202012);
+        options
+            .should_validate_formats(true)
+            .canonicalize(schema)
+            .ok()
+    };
+    proves(canonical(outer), canonical(inner))
+}
+
+fn proves(outer: Option<CanonicalSchema>, inner: Option<CanonicalSchema>) -> bool {
+    let (Some(outer), Some(inner)) = (outer, inner) else {
+        return false;
+    };
+    match outer.covers(&inner) {
+        Ok(Containment::Yes) => true,
+        Ok(Containment::No) => false,
+        _ => inner
+            .subtract(&outer)
+            .is_ok_and(|rest| matches!(rest.satisfiability(), Satisfiability::No)),
+    }
 }
 
 fn canonical((document, pointer): (&Value, &str)) -> Option<CanonicalSchema> {

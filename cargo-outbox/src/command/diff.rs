@@ -1,21 +1,16 @@
 //! `cargo outbox diff`
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 
 use outbox_contract::compatibility::Compatibility;
 use outbox_contract::contract::{Contract, Contracts, EventVersion};
-use outbox_contract::file;
-use serde_json::Value;
 
 use crate::discover::Location;
 use crate::error::{Error, Result};
-use crate::files;
 use crate::gate::{Gate, plain, waiver};
 use crate::report::Report;
-
-/// The schemas of one side, by their paths within it.
-type Documents = BTreeMap<String, (PathBuf, Value)>;
+use crate::side::{Documents, Side};
 
 pub fn run(old_path: &Path, new_path: &Path, mode: Compatibility) -> Result<Report> {
     let is_folder =
@@ -27,37 +22,43 @@ pub fn run(old_path: &Path, new_path: &Path, mode: Compatibility) -> Result<Repo
             new_path.display().to_string(),
         ));
     }
-    let single = (!folders).then(|| {
-        new_path
-            .file_name()
-            .unwrap_or_default()
-            .to_string_lossy()
-            .into_owned()
-    });
-    let (mut old_documents, mut new_documents) = (
-        read(old_path, single.as_deref())?,
-        read(new_path, single.as_deref())?,
-    );
-    if old_documents.is_empty() && new_documents.is_empty() {
+    let (old_side, new_side) = if folders {
+        (Side::folder(old_path)?, Side::folder(new_path)?)
+    } else {
+        (Side::file(old_path)?, Side::file(new_path)?)
+    };
+    if old_side.names().is_empty() && new_side.names().is_empty() {
         return Err(Error::NoSchemas(new_path.display().to_string()));
     }
-    let count = new_documents.len();
+    let count = new_side.names().len();
 
     let mut findings = Vec::new();
-    let ours = Contract::is_declared_by;
-    old_documents.retain(|name, (_, old)| match new_documents.get(name) {
-        Some((_, new)) if !ours(old) || !ours(new) => {
-            findings.extend(plain::findings(name, old, new, mode));
-            new_documents.remove(name);
-            false
+    let (mut old_documents, mut new_documents) = (old_side.contracts()?, new_side.contracts()?);
+    let mut added: BTreeSet<_> = new_side.names().iter().collect();
+    for name in old_side.names() {
+        let successor = if folders {
+            added.take(name)
+        } else {
+            added.pop_first()
+        };
+        let was_ours = old_documents.contains_key(name);
+        match successor {
+            Some(new_name) if !was_ours || !new_documents.contains_key(new_name) => {
+                let (old, new) = (old_side.bundle(name)?, new_side.bundle(new_name)?);
+                findings.extend(plain::findings(new_name, &old, &new, mode));
+                old_documents.remove(name);
+                new_documents.remove(new_name);
+            }
+            None if !was_ours => findings.push(plain::removed(name)),
+            _ => {}
         }
-        None if !ours(old) => {
-            findings.push(plain::removed(name));
-            false
+    }
+    // A mistake in a new file would otherwise show only once it is released.
+    for name in added {
+        if !new_documents.contains_key(name) {
+            new_side.bundle(name)?;
         }
-        _ => true,
-    });
-    new_documents.retain(|_, (_, new)| ours(new));
+    }
     let ((mut old, _), (new, paths)) = (contracts(old_documents)?, contracts(new_documents)?);
     // Two files of one event are compared whatever their versions.
     if let (false, Some(id), Some((_, mut contract))) =
@@ -100,21 +101,6 @@ pub fn run(old_path: &Path, new_path: &Path, mode: Compatibility) -> Result<Repo
         ),
         prefix: String::new(),
     })
-}
-
-fn read(path: &Path, single: Option<&str>) -> Result<Documents> {
-    let paths = match single {
-        Some(name) => vec![(name.to_owned(), path.to_owned())],
-        None => files::list(path, "json")?
-            .into_iter()
-            .map(|name| (name.clone(), path.join(name)))
-            .collect(),
-    };
-    let read = |(name, path): (String, PathBuf)| {
-        let schema = file::parse_schema(&files::read(&path)?, &path.display().to_string())?;
-        Ok((name, (path, schema)))
-    };
-    paths.into_iter().map(read).collect()
 }
 
 fn contracts(documents: Documents) -> Result<(Contracts, BTreeMap<EventVersion, PathBuf>)> {

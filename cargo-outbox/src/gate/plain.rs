@@ -1,17 +1,15 @@
 //! Schemas without `x-outbox`, judged by JSON Schema inclusion alone.
 
-use outbox_contract::compare::mismatches;
 use outbox_contract::compatibility::{Compatibility, Direction};
 use outbox_contract::contract::EventVersion;
-use outbox_contract::prover;
-use outbox_contract::shape::{Model, Style};
-use serde_json::{Value, json};
+use outbox_contract::plain::{Bundle, Refusal, Verdict, verdict};
 
 use super::finding::{Finding, Severity, place};
 
-const MAX_CANDIDATES: usize = 500;
+/// A longer example, as for a changed `maxLength`, would bury the report.
+const MAX_EXAMPLE_BYTES: usize = 16 << 10;
 
-pub fn findings(name: &str, old: &Value, new: &Value, mode: Compatibility) -> Vec<Finding> {
+pub fn findings(name: &str, old: &Bundle, new: &Bundle, mode: Compatibility) -> Vec<Finding> {
     let id = EventVersion {
         name: name.to_owned(),
         version: 0,
@@ -21,7 +19,7 @@ pub fn findings(name: &str, old: &Value, new: &Value, mode: Compatibility) -> Ve
         (Direction::Backward, old, new),
         (Direction::Forward, new, old),
     ] {
-        if old == new || !mode.covers(direction) || prover::covers(reader, writer) {
+        if !mode.covers(direction) {
             continue;
         }
         let (rule, refuser, other) = if direction == Direction::Backward {
@@ -30,17 +28,24 @@ pub fn findings(name: &str, old: &Value, new: &Value, mode: Compatibility) -> Ve
             ("schema-widened", "old", "new")
         };
         let fix = "Undo the change, or publish it as a new schema.";
-        let finding = match counterexample(writer, reader) {
-            Some((example, path, reason)) => {
+        let finding = match verdict(writer, reader) {
+            Verdict::Included => continue,
+            Verdict::Refused(Refusal {
+                example,
+                path,
+                reason,
+            }) => {
+                let example =
+                    example.filter(|example| example.to_string().len() <= MAX_EXAMPLE_BYTES);
                 let message = format!(
                     "The {refuser} schema refuses what the {other} one allows at {}: {reason}.",
                     place(&path)
                 );
                 Finding::new(&id, Severity::Breaking, rule, message, fix)
                     .at(path)
-                    .shown_by(direction, Some(example))
+                    .shown_by(direction, example)
             }
-            None => {
+            Verdict::Undecided => {
                 let message = format!(
                     "The gate cannot prove that the {refuser} schema accepts all that the {other} one allows."
                 );
@@ -72,72 +77,4 @@ pub fn removed(name: &str) -> Finding {
         "A released schema is gone.",
         "Restore the file.",
     )
-}
-
-/// A value, checked against both schemas, with the place and the reason of its refusal.
-fn counterexample(writer: &Value, reader: &Value) -> Option<(Value, String, String)> {
-    let (writes, reads) = (
-        jsonschema::validator_for(writer).ok()?,
-        jsonschema::validator_for(reader).ok()?,
-    );
-    let odd = [
-        json!(null),
-        json!(true),
-        json!(0),
-        json!(-1),
-        json!(0.5),
-        json!(""),
-        json!("a"),
-        json!([]),
-        json!([null]),
-        json!([1, 1]),
-        json!({}),
-        json!({"a": null}),
-    ];
-    let models: Vec<_> = prover::difference(reader, writer)
-        .into_iter()
-        .chain([writer.clone()])
-        .filter_map(|schema| Model::new(schema).ok())
-        .collect();
-    let mut candidates = Vec::new();
-    if let (Some(writer), Ok(reader)) = (models.last(), Model::new(reader.clone())) {
-        candidates.extend(
-            mismatches(writer, &reader)
-                .into_iter()
-                .filter_map(|mismatch| mismatch.example),
-        );
-    }
-    for model in &models {
-        for site in model.sites().into_iter().take(MAX_CANDIDATES) {
-            let styles = [Style::Empty, Style::Plain, Style::Full, Style::Extreme];
-            let alts = 0..model.alts(site.node).len().min(MAX_CANDIDATES);
-            let values = alts
-                .flat_map(|alt| styles.map(|style| model.instance_of(site.node, alt, style)))
-                .flatten();
-            let rule = model
-                .schema
-                .pointer(&format!("{}/multipleOf", model.nodes[site.node].pointer))
-                .and_then(Value::as_f64);
-            let multiples = rule
-                .into_iter()
-                .flat_map(|step| (-3..=12).map(move |times| json!(step * f64::from(times))));
-            candidates.extend(
-                values
-                    .chain(multiples)
-                    .chain(odd.clone())
-                    .filter_map(|value| model.embed(&site, value)),
-            );
-        }
-    }
-    candidates.into_iter().chain(odd).find_map(|candidate| {
-        let refusal = reads
-            .validate(&candidate)
-            .err()
-            .filter(|_| writes.is_valid(&candidate))?;
-        let (path, reason) = (
-            refusal.instance_path().to_string(),
-            refusal.masked().to_string(),
-        );
-        Some((candidate.clone(), path, reason))
-    })
 }

@@ -6,6 +6,7 @@ mod discovery;
 mod edits;
 mod lifecycle;
 mod oracle;
+mod plain;
 mod project;
 mod random_edits;
 mod rolling;

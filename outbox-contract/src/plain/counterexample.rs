@@ -1,0 +1,178 @@
+//! Looks for a value that the writer allows and the reader refuses, only where inclusion has no proof.
+
+use std::cell::{Cell, RefCell};
+use std::collections::HashMap;
+use std::ptr;
+
+use serde_json::Value;
+
+use super::inclusion::{Inclusion, deeper, spend};
+use super::instance::{Gaps, Instances, cases, has_gap, variations};
+use super::pair::{Address, Pair};
+use super::parts::{NOTHING, Parts, item, member};
+
+const MAX_DEPTH: usize = 100;
+const MAX_STEPS: usize = 20_000;
+/// Of the values that one branch refuses, another branch may take the first few.
+const ALTERNATIVES: usize = 6;
+
+pub struct Refusal {
+    /// Checked against both schemas. `None` if a part of it could not be made.
+    pub example: Option<Value>,
+    pub path: String,
+    pub reason: String,
+}
+
+type Question = (Vec<Address>, Address, usize);
+
+pub struct Search<'p, 'i> {
+    pair: &'p Pair,
+    inclusion: &'i Inclusion<'p>,
+    instances: Instances<'p, 'i>,
+    found: RefCell<HashMap<Question, Vec<Value>>>,
+    depth: Cell<usize>,
+    steps: Cell<usize>,
+}
+
+impl<'p, 'i> Search<'p, 'i> {
+    pub fn new(pair: &'p Pair, inclusion: &'i Inclusion<'p>, gaps: Gaps) -> Self {
+        Self {
+            pair,
+            inclusion,
+            instances: Instances::new(pair, inclusion, gaps),
+            found: RefCell::default(),
+            depth: Cell::new(0),
+            steps: Cell::new(0),
+        }
+    }
+
+    pub fn refusal(&self, writer: &'p Value, reader: &'p Value) -> Option<Refusal> {
+        let example = self.refused(&[writer], reader, 1).pop()?;
+        let (path, reason) = self.reason(reader, &example)?;
+        Some(Refusal {
+            example: Some(example).filter(|example| !has_gap(example)),
+            path,
+            reason,
+        })
+    }
+
+    /// Where and why the reader refuses a value, whatever would fill its gaps.
+    fn reason(&self, reader: &Value, value: &Value) -> Option<(String, String)> {
+        let check = self.pair.check(reader)?;
+        let error = check.validator.iter_errors(value).find(|error| {
+            let by_names = ["required", "additionalProperties"].contains(&error.kind().keyword());
+            by_names || !has_gap(error.instance())
+        })?;
+        Some((
+            error.instance_path().to_string(),
+            error.masked().to_string(),
+        ))
+    }
+
+    /// Up to `wanted` values.
+    fn refused(&self, writer: &[&'p Value], reader: &'p Value, wanted: usize) -> Vec<Value> {
+        let writer = Parts::new(self.pair, writer);
+        let reader = self.pair.resolve(reader);
+        let question = (writer.addresses(), ptr::from_ref(reader), wanted);
+        if let Some(known) = self.found.borrow().get(&question) {
+            return known.clone();
+        }
+        if self.depth.get() > MAX_DEPTH
+            || !spend(&self.steps, MAX_STEPS)
+            || self.inclusion.includes(&writer, reader)
+        {
+            return Vec::new();
+        }
+        self.found.borrow_mut().insert(question.clone(), Vec::new());
+        let mut found = Vec::new();
+        let mut is_enough = |value: Value| {
+            if !found.contains(&value)
+                && self.instances.allows(&writer, &value)
+                && self.reason(reader, &value).is_some()
+            {
+                found.push(value);
+            }
+            found.len() >= wanted
+        };
+        deeper(&self.depth, || {
+            cases(&writer).iter().any(|case| {
+                !self.inclusion.includes(case, reader)
+                    && self.offer(case, reader, wanted, &mut is_enough)
+            })
+        });
+        self.found.borrow_mut().insert(question, found.clone());
+        found
+    }
+
+    /// Offers candidates until there are enough.
+    fn offer(
+        &self,
+        writer: &Parts<'p>,
+        reader: &'p Value,
+        wanted: usize,
+        is_enough: &mut dyn FnMut(Value) -> bool,
+    ) -> bool {
+        let certain = Parts::new(self.pair, &[reader]);
+        let readers = variations(&certain);
+        let has_choices = readers.len() > certain.all.len();
+        let wanted = if has_choices { ALTERNATIVES } else { wanted };
+        let mut candidates = self.instances.candidates(writer, &readers);
+        if candidates.any(&mut *is_enough) {
+            return true;
+        }
+        let near = [variations(writer), readers.clone()].concat();
+        if writer.may_be("object") {
+            for name in self.instances.names(&near) {
+                let demands = readers.iter().flat_map(|reader| {
+                    let own = member(self.pair, reader, &name).unwrap_or_default();
+                    let rest = reader.get("unevaluatedProperties");
+                    let rest = rest.filter(|_| own.is_empty());
+                    own.into_iter().chain(rest)
+                });
+                let own = writer.member(&name);
+                let any = has_choices.then_some(&NOTHING);
+                for value in (demands.chain(any)).flat_map(|it| self.refused(&own, it, wanted)) {
+                    let object = self.instances.object(writer, &[&name]);
+                    if object.is_some_and(|mut object| {
+                        object.insert(name.clone(), value);
+                        is_enough(object.into())
+                    }) {
+                        return true;
+                    }
+                }
+            }
+        }
+        if writer.may_be("array") {
+            let distinct = writer.each("uniqueItems").next().is_some();
+            for index in 0..=Parts::new(self.pair, &near).prefix() {
+                let demands = readers.iter().flat_map(|reader| {
+                    let own = item(reader, index).or(reader.get("unevaluatedItems"));
+                    own.into_iter().chain(reader.get("contains"))
+                });
+                let own = writer.item(index);
+                let least = writer.least("minItems").max(index as u64 + 1);
+                for value in demands.flat_map(|it| self.refused(&own, it, wanted)) {
+                    for length in [least, least.saturating_add(1)] {
+                        let items = self.instances.array(writer, length, distinct);
+                        if items.is_some_and(|mut items| {
+                            items[index] = value.clone();
+                            is_enough(items.into())
+                        }) {
+                            return true;
+                        }
+                    }
+                }
+            }
+        }
+        // A value that fits two branches of a `oneOf`, or what `not` bars, or a condition.
+        let mut optional = readers.iter().filter(|reader| !certain.has(reader));
+        optional.any(|other| {
+            let both = writer.and(&[other]);
+            !self.inclusion.is_empty(&both)
+                && self
+                    .instances
+                    .candidates(&both, &readers)
+                    .any(&mut *is_enough)
+        })
+    }
+}
