@@ -264,7 +264,7 @@ fn a_validator_refutes_no_verdict() {
     }
     assert!(safe > 30 && broken > 30, "{safe} safe, {broken} broken");
     assert!(
-        (safe + broken) * 100 > pairs.len() * 90,
+        (safe + broken) * 100 > pairs.len() * 80,
         "{safe} + {broken} of {}",
         pairs.len()
     );

@@ -9,7 +9,7 @@ use serde_json::Value;
 use super::inclusion::{Inclusion, deeper, spend};
 use super::instance::{Gaps, Instances, cases, has_gap, variations};
 use super::pair::{Address, Pair};
-use super::parts::{NOTHING, Parts, item, member};
+use super::parts::{NOTHING, Parts, item, member, named};
 
 const MAX_DEPTH: usize = 100;
 const MAX_STEPS: usize = 20_000;
@@ -113,15 +113,19 @@ impl<'p, 'i> Search<'p, 'i> {
         is_enough: &mut dyn FnMut(Value) -> bool,
     ) -> bool {
         let certain = Parts::new(self.pair, &[reader]);
-        let readers = variations(&certain);
+        let mut readers = variations(&certain);
+        // The value may also have to fail what the writer bars.
+        readers.extend(variations(writer).into_iter().filter(|it| !writer.has(it)));
         let has_choices = readers.len() > certain.all.len();
         let wanted = if has_choices { ALTERNATIVES } else { wanted };
         let mut candidates = self.instances.candidates(writer, &readers);
         if candidates.any(&mut *is_enough) {
             return true;
         }
-        let near = [variations(writer), readers.clone()].concat();
+        let near = [writer.all.as_slice(), &readers].concat();
         if writer.may_be("object") {
+            let triggers = readers.iter().flat_map(|it| named(it, "dependentSchemas"));
+            let triggers: Vec<_> = triggers.map(|(name, _)| name).collect();
             for name in self.instances.names(&near) {
                 let demands = readers.iter().flat_map(|reader| {
                     let own = member(self.pair, reader, &name).unwrap_or_default();
@@ -132,9 +136,12 @@ impl<'p, 'i> Search<'p, 'i> {
                 let own = writer.member(&name);
                 let any = has_choices.then_some(&NOTHING);
                 for value in (demands.chain(any)).flat_map(|it| self.refused(&own, it, wanted)) {
-                    let object = self.instances.object(writer, &[&name]);
-                    if object.is_some_and(|mut object| {
-                        object.insert(name.clone(), value);
+                    let mut objects = [name.as_str()]
+                        .into_iter()
+                        .chain(triggers.iter().copied())
+                        .filter_map(|other| self.instances.object(writer, &[&name, other]));
+                    if objects.any(|mut object| {
+                        object.insert(name.clone(), value.clone());
                         is_enough(object.into())
                     }) {
                         return true;
