@@ -11,6 +11,7 @@ mod git;
 mod markers;
 mod released;
 mod report;
+mod side;
 
 use std::io::Write;
 use std::path::PathBuf;

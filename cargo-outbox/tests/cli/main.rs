@@ -9,6 +9,7 @@ mod edits;
 mod lifecycle;
 mod moves;
 mod oracle;
+mod plain;
 mod project;
 mod random_edits;
 mod review;
