@@ -21,9 +21,16 @@ pub fn derive(input: &DeriveInput, runtime: &Path) -> TokenStream {
     let names = members
         .iter()
         .map(|(_, event)| quote!(<#event as #rt::OutboxEvent>::EVENT_TYPE));
-    let described = members
-        .iter()
-        .map(|(_, event)| quote!(#rt::__private::Member::of::<#event>()));
+    // Through the trait, as everywhere else, so that a type that is no event gets one error.
+    let described = members.iter().map(|(_, event)| {
+        quote! {
+            #rt::__private::Member {
+                event_type: <#event as #rt::OutboxEvent>::EVENT_TYPE,
+                version: <#event as #rt::OutboxEvent>::VERSION,
+                aggregate: <#event as #rt::OutboxEvent>::AGGREGATE,
+            }
+        }
+    });
     let arms = members.iter().map(|(variant, event)| {
         quote! {
             if event_type == <#event as #rt::OutboxEvent>::EVENT_TYPE {
