@@ -37,6 +37,19 @@ struct Break {
     example: Option<Value>,
 }
 
+impl Break {
+    /// A finding may be waived, or dropped for its direction, and must not take another cause with it.
+    fn is_explained_by(&self, other: &Finding, direction: Direction) -> bool {
+        let is_about_a_parent = other.path.split('/').count() < self.path.split('/').count();
+        let is_apart = (direction, other.direction) == (Backward, Some(Forward))
+            || self.rule == "unit-changed"
+                && !["unit-changed", "type-changed"].contains(&other.rule)
+            || is_about_a_parent
+                && (other.rule.starts_with("variant-") || other.rule.starts_with("null-"));
+        other.overlaps(&self.path) && !is_apart
+    }
+}
+
 impl<'a> Records<'a> {
     /// `None` unless both files have a record, and one of them says something.
     pub fn of(old: &'a Sides, new: &'a Sides) -> Option<Self> {
@@ -89,7 +102,10 @@ impl<'a> Records<'a> {
                         && other.rule == "null-refused"
                         && other.path == found.path)
                 });
-                if !findings.iter().any(|finding| finding.overlaps(&found.path)) {
+                if !findings
+                    .iter()
+                    .any(|other| found.is_explained_by(other, direction))
+                {
                     let fix = format!("{}, or {versioning_advice}.", found.remedy);
                     let finding =
                         Finding::new(id, Severity::Breaking, found.rule, found.message, fix);
@@ -272,7 +288,8 @@ fn unit_changed(from: &Known, to: &Known, direction: Direction) -> Option<Break>
             let (old, new) = (old.range?, new.range?);
             let factor = factor(old, new).or_else(|| factor(new, old))?;
             format!(
-                "seems to count in another unit, as from seconds to milliseconds: its range changed by a factor of {factor}"
+                "seems to count in another unit, as from seconds to milliseconds: its range changed by a factor of {factor}, to end at {}",
+                new.max
             )
         }
     };

@@ -63,7 +63,9 @@ pub fn add_findings(
             findings.retain(|other| {
                 !(other.id() == new.id()
                     && ["undecidable", "type-changed", "null-written"].contains(&other.rule)
-                    && path.starts_with(&other.path))
+                    && (path == other.path
+                        || other.rule != "null-written"
+                            && path.starts_with(&format!("{}/", other.path))))
             });
             let finding = Finding::new(&new.id(), Severity::Breaking, rule, message, fix);
             findings.push(finding.at(path).shown_by(Direction::Backward, None));

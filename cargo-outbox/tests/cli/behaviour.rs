@@ -28,6 +28,7 @@ fn a_file_without_the_record_is_fresh_until_one_was_released() {
     project.write(FILE, &bare.to_string());
     project.commit().check(&[]).finds(&["info not-recorded"]);
     assert_eq!(project.generate().read(FILE), recorded);
+    project.check(&[]).says("may pass this once");
 
     project.commit().source(&SOURCE.replace("<= 100", "<= 120"));
     project.write(FILE, &bare.to_string());
