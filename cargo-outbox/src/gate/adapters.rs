@@ -14,6 +14,15 @@ use serde_json::Value;
 
 use super::finding::{Finding, Severity};
 
+/// These say nothing about what is inside the place.
+const BESIDE_ITS_FIELDS: [&str; 5] = [
+    "null-refused",
+    "null-written",
+    "variant-added",
+    "variant-removed",
+    "variant-renamed",
+];
+
 static AS_SCHEMA: LazyLock<Record> = LazyLock::new(Record::default);
 
 /// The places of an old and a new form of one version.
@@ -44,8 +53,7 @@ impl Break {
         let is_apart = (direction, other.direction) == (Backward, Some(Forward))
             || self.rule == "unit-changed"
                 && !["unit-changed", "type-changed"].contains(&other.rule)
-            || is_about_a_parent
-                && (other.rule.starts_with("variant-") || other.rule.starts_with("null-"));
+            || is_about_a_parent && BESIDE_ITS_FIELDS.contains(&other.rule);
         other.overlaps(&self.path) && !is_apart
     }
 }
