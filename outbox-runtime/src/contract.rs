@@ -147,7 +147,11 @@ pub trait Events: Decode {
 
 #[diagnostic::do_not_recommend]
 impl<E: OutboxEvent> Events for E {
-    const __MEMBERS: &[Member] = &[Member::of::<E>()];
+    const __MEMBERS: &[Member] = &[Member {
+        event_type: E::EVENT_TYPE,
+        version: E::VERSION,
+        aggregate: E::AGGREGATE,
+    }];
 
     fn __to_row(&self) -> Result<Row, EnqueueError> {
         self.__row()
@@ -161,16 +165,6 @@ pub struct Member {
     pub event_type: &'static str,
     pub version: u32,
     pub aggregate: &'static str,
-}
-
-impl Member {
-    pub const fn of<E: OutboxEvent>() -> Self {
-        Self {
-            event_type: E::EVENT_TYPE,
-            version: E::VERSION,
-            aggregate: E::AGGREGATE,
-        }
-    }
 }
 
 /// A version that may still be enqueued: any that is not marked `decode_only`.

@@ -7,33 +7,83 @@ use outbox_runtime::__private::Member;
 use outbox_runtime::EventId;
 use serde_json::{Value, json};
 
-use super::statement::{damaged, parse, seconds};
+use super::statement::{Connected, array, damaged, parse, seconds};
 use crate::error::Error;
 use crate::message::{KeyHash, Message};
 
 /// How long an event that an instance has started is left to it, before its transaction holds the row.
 const HEAD_START: Duration = Duration::from_secs(2);
 
+/// Each takes the same parameters and gives the same columns on every database.
+pub(crate) struct ParkedSql {
+    pub park: &'static str,
+    pub first_of: &'static str,
+    pub start: &'static str,
+    pub cancel: &'static str,
+    pub update: &'static str,
+    pub survey: &'static str,
+    pub due_keys: &'static str,
+}
+
 #[async_trait]
-pub(crate) trait Parked {
+pub(crate) trait Parked: Connected {
+    fn parked_sql(&self) -> ParkedSql;
+
     /// Each goes to the end of its key, unless it is stored already.
-    async fn park(&mut self, events: &[(&Message, Standing)]) -> Result<(), Error>;
+    async fn park(&mut self, events: &[(&Message, Standing)]) -> Result<(), Error> {
+        let sql = self.parked_sql().park;
+        self.session().execute(sql, [rows(events)]).await.map(drop)
+    }
 
     /// The first events of a key, up to `limit` and to about 4 MB.
-    async fn first_of(&mut self, key: &KeyHash, limit: usize) -> Result<Vec<ParkedEvent>, Error>;
+    async fn first_of(&mut self, key: &KeyHash, limit: usize) -> Result<Vec<ParkedEvent>, Error> {
+        let sql = self.parked_sql().first_of;
+        let rows = self
+            .session()
+            .rows(sql, [key.0.to_string(), limit.to_string()])
+            .await?;
+        rows.into_iter()
+            .map(|row| ParkedEvent::read(key, row))
+            .collect()
+    }
 
     /// Counts a crash for each, in case there is one. False if `first` has changed, or another instance has it.
-    async fn start(&mut self, first: &ParkedEvent, ids: &[EventId]) -> Result<bool, Error>;
+    async fn start(&mut self, first: &ParkedEvent, ids: &[EventId]) -> Result<bool, Error> {
+        let sql = self.parked_sql().start;
+        Ok(self
+            .session()
+            .execute(sql, first.start_parameters(array(ids)))
+            .await?
+            > 0)
+    }
 
     /// Takes that count back, and makes them due.
-    async fn cancel(&mut self, ids: &[EventId]) -> Result<(), Error>;
+    async fn cancel(&mut self, ids: &[EventId]) -> Result<(), Error> {
+        let sql = self.parked_sql().cancel;
+        self.session().execute(sql, [array(ids)]).await.map(drop)
+    }
 
-    async fn update(&mut self, id: EventId, standing: &Standing) -> Result<(), Error>;
+    async fn update(&mut self, id: EventId, standing: &Standing) -> Result<(), Error> {
+        let sql = self.parked_sql().update;
+        self.session()
+            .execute(sql, [id.to_string(), standing.to_json().to_string()])
+            .await
+            .map(drop)
+    }
 
-    async fn survey(&mut self) -> Result<Survey, Error>;
+    async fn survey(&mut self) -> Result<Survey, Error> {
+        let sql = self.parked_sql().survey;
+        Survey::read(self.session().row(sql, []).await?)
+    }
 
     /// Keys whose first event is due, or waits for a build that reads one of `members`. The oldest come first.
-    async fn due_keys(&mut self, members: &[Member], limit: usize) -> Result<Vec<KeyHash>, Error>;
+    async fn due_keys(&mut self, members: &[Member], limit: usize) -> Result<Vec<KeyHash>, Error> {
+        let sql = self.parked_sql().due_keys;
+        self.session()
+            .column(sql, [versions(members), limit.to_string()])
+            .await
+            .map(key_hashes)
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -104,7 +154,7 @@ impl Standing {
         due_in: Some(HEAD_START),
     };
 
-    pub(super) fn to_json(&self) -> Value {
+    fn to_json(&self) -> Value {
         json!({
             "state": self.state.name(),
             "error": hex::encode(&self.error),
@@ -116,7 +166,7 @@ impl Standing {
 }
 
 impl ParkedEvent {
-    pub(super) fn read(key: &KeyHash, row: [String; 7]) -> Result<Self, Error> {
+    fn read(key: &KeyHash, row: [String; 7]) -> Result<Self, Error> {
         let [id, state, attempts, crashes, is_due, headers, payload] = row;
         let bytes = |text: String| hex::decode(text).map_err(|_| damaged());
         let headers: Vec<(String, String)> =
@@ -137,7 +187,7 @@ impl ParkedEvent {
     }
 
     /// The parameters of `start`.
-    pub(super) fn start_parameters(&self, ids: String) -> [String; 5] {
+    fn start_parameters(&self, ids: String) -> [String; 5] {
         [
             self.message.id.to_string(),
             self.attempts.to_string(),
@@ -149,7 +199,7 @@ impl ParkedEvent {
 }
 
 impl Survey {
-    pub(super) fn read([all, parked, oldest_age, next_due_in]: [String; 4]) -> Result<Self, Error> {
+    fn read([all, parked, oldest_age, next_due_in]: [String; 4]) -> Result<Self, Error> {
         let time = |text: &str| Duration::try_from_secs_f64(text.parse().ok()?).ok();
         let (all, parked): (u64, u64) = (parse(&all)?, parse(&parked)?);
         let oldest_age = time(&oldest_age).unwrap_or_default();
@@ -163,7 +213,7 @@ impl Survey {
 }
 
 /// A JSON array of rows. It is all ASCII, and bytes are in hex.
-pub(super) fn rows(events: &[(&Message, Standing)]) -> String {
+fn rows(events: &[(&Message, Standing)]) -> String {
     let name = |text: &str| text.escape_default().take(1000).collect::<String>();
     let rows = events.iter().map(|(message, standing)| {
         let (mut row, envelope) = (standing.to_json(), message.envelope().ok());
@@ -193,7 +243,7 @@ pub(super) fn rows(events: &[(&Message, Standing)]) -> String {
 }
 
 /// A JSON object with the newest version of each type.
-pub(super) fn versions(members: &[Member]) -> String {
+fn versions(members: &[Member]) -> String {
     members
         .iter()
         .map(|member| (member.event_type, member.version))

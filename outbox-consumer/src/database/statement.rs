@@ -16,12 +16,23 @@ macro_rules! sql {
 }
 pub(super) use sql;
 
-pub(super) struct Session<'a> {
+pub(crate) trait Connected: Send {
+    fn session(&mut self) -> Session<'_>;
+}
+
+pub(crate) struct Session<'a> {
     pub driver: &'a mut dyn Driver,
     pub consumer: &'static str,
 }
 
 impl Session<'_> {
+    pub fn reborrow(&mut self) -> Session<'_> {
+        Session {
+            driver: self.driver,
+            consumer: self.consumer,
+        }
+    }
+
     /// Gives the number of rows changed.
     pub async fn execute<const P: usize>(
         &mut self,

@@ -6,6 +6,12 @@ mod parked;
 #[cfg(feature = "sqlx09-postgres")]
 mod pool;
 
-use super::statement::Session;
+use super::statement::{Connected, Session};
 
 pub(super) struct Postgres<'a>(pub Session<'a>);
+
+impl Connected for Postgres<'_> {
+    fn session(&mut self) -> Session<'_> {
+        self.0.reborrow()
+    }
+}

@@ -6,6 +6,12 @@ mod parked;
 #[cfg(feature = "sqlx09-sqlite")]
 mod pool;
 
-use super::statement::Session;
+use super::statement::{Connected, Session};
 
 pub(super) struct Sqlite<'a>(pub Session<'a>);
+
+impl Connected for Sqlite<'_> {
+    fn session(&mut self) -> Session<'_> {
+        self.0.reborrow()
+    }
+}
