@@ -1,10 +1,12 @@
 //! Schema files that a merge or a rebase left in conflict.
 //!
-//! All of a file but its samples comes from the code, so to resolve one is to keep the samples of both sides.
+//! All of a file comes from the code, but for its samples and the values that its record lists. To resolve one is to
+//! keep those of both sides.
 
 use std::collections::BTreeSet;
 use std::path::Path;
 
+use outbox_contract::behaviour::Behaviour;
 use outbox_contract::contract::{Contract, Contracts, EventVersion};
 use outbox_contract::file;
 
@@ -74,6 +76,22 @@ fn unite(mut sides: Vec<Contract>) -> Option<Contract> {
             .broken_samples
             .extend(side.metadata.broken_samples);
         united.metadata.sort_samples();
+        if let Some(other) = side.metadata.behaviour.filter(|_| !united.metadata.retired) {
+            add_listed(united.metadata.behaviour.get_or_insert_default(), other);
+        }
         united
     })
+}
+
+/// The merged code is asked about each listed value. Without its answer, `check` cannot tell that it refuses a value
+/// that one side wrote.
+fn add_listed(behaviour: &mut Behaviour, other: Behaviour) {
+    for (place, record) in other {
+        let united = behaviour.entry(place).or_default();
+        for (value, outcome) in record.listed() {
+            if united.listed().all(|(known, _)| known != value) {
+                united.list(value.clone(), outcome);
+            }
+        }
+    }
 }

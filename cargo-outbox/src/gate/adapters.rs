@@ -374,6 +374,12 @@ fn value_lost(from: &Known, to: &Known, direction: Direction) -> Option<Break> {
                     by_direction("variant-removed", "variant-added")
                 }
                 Value::String(_) => by_direction("string-narrowed", "string-widened"),
+                Value::Number(_)
+                    if to.view.writes().iter().all(Value::is_string)
+                        && to.view.constants().next().is_some() =>
+                {
+                    "type-changed"
+                }
                 Value::Number(number) if number.is_f64() => {
                     by_direction("number-narrowed", "number-widened")
                 }

@@ -165,7 +165,7 @@ fn shortened(phrase: String) -> String {
 }
 
 /// FNV-1a, since the standard library's hash may differ between releases of Rust.
-fn digest(parts: &[String]) -> String {
+pub(super) fn digest(parts: &[String]) -> String {
     let bytes = parts.iter().flat_map(|part| part.bytes().chain([0xff]));
     let hash = bytes.fold(0xcbf2_9ce4_8422_2325_u64, |hash, byte| {
         (hash ^ u64::from(byte)).wrapping_mul(0x0100_0000_01b3)

@@ -42,6 +42,9 @@ pub struct Finding {
     /// The path under its new name.
     #[serde(skip)]
     pub moved_to: Option<String>,
+    /// In a plain schema, the path with `*` for each index and made-up name.
+    #[serde(skip)]
+    pub pattern: Option<String>,
     /// Into the new schema, to find the Rust source by.
     #[serde(skip)]
     pub pointer: String,
@@ -81,6 +84,7 @@ impl Finding {
             shared: None,
             from_shapes: false,
             moved_to: None,
+            pattern: None,
             pointer: String::new(),
             location: None,
         }
@@ -123,7 +127,7 @@ impl Finding {
                 .zip(path.split('/'))
                 .all(|(own, other)| own == other || own == "*" || other == "*")
         };
-        leads(&self.path) || self.moved_to.as_ref().is_some_and(leads)
+        leads(&self.path) || self.moved_to.iter().chain(&self.pattern).any(leads)
     }
 }
 

@@ -2,7 +2,7 @@
 
 use outbox_contract::compatibility::{Compatibility, Direction};
 use outbox_contract::contract::EventVersion;
-use outbox_contract::plain::{Bundle, Refusal, Verdict, verdict};
+use outbox_contract::plain::{Bundle, Refusal, verdict};
 
 use super::finding::{Finding, Severity, place};
 
@@ -28,38 +28,50 @@ pub fn findings(name: &str, old: &Bundle, new: &Bundle, mode: Compatibility) -> 
             ("schema-widened", "old", "new")
         };
         let fix = "Undo the change, or publish it as a new schema.";
-        let finding = match verdict(writer, reader) {
-            Verdict::Included => continue,
-            Verdict::Refused(Refusal {
-                example,
-                path,
-                reason,
-            }) => {
-                let example =
-                    example.filter(|example| example.to_string().len() <= MAX_EXAMPLE_BYTES);
-                let message = format!(
-                    "The {refuser} schema refuses what the {other} one allows at {}: {reason}.",
-                    place(&path)
-                );
-                Finding::new(&id, Severity::Breaking, rule, message, fix)
-                    .at(path)
-                    .shown_by(direction, example)
+        let verdict = verdict(writer, reader);
+        let mut last = None;
+        for Refusal {
+            example,
+            path,
+            pattern,
+            reason,
+        } in verdict.refusals
+        {
+            let example = example.filter(|example| example.to_string().len() <= MAX_EXAMPLE_BYTES);
+            let message = format!(
+                "The {refuser} schema refuses what the {other} one allows at {}: {reason}.",
+                place(&path)
+            );
+            let finding = Finding::new(&id, Severity::Breaking, rule, message, fix);
+            let finding = Finding {
+                pattern: Some(pattern),
+                ..finding
+            };
+            last = Some(add(
+                &mut findings,
+                finding.at(path).shown_by(direction, example),
+            ));
+        }
+        match last {
+            _ if verdict.is_complete => {}
+            Some(last) => {
+                findings[last].message +=
+                    &format!(" The {refuser} schema may refuse more than is reported.")
             }
-            Verdict::Undecided => {
+            None => {
                 let message = format!(
                     "The gate cannot prove that the {refuser} schema accepts all that the {other} one allows."
                 );
-                Finding::new(
-                    &id,
-                    Severity::Breaking,
-                    "undecidable",
-                    message,
-                    "Simplify the change, or waive this finding if you have checked it.",
-                )
+                let fix = "Simplify the change, or waive this finding if you have checked it.";
+                let finding = Finding::new(&id, Severity::Breaking, "undecidable", message, fix);
+                add(
+                    &mut findings,
+                    Finding {
+                        pattern: Some(String::new()),
+                        ..finding
+                    },
+                );
             }
-        };
-        if !findings.iter().any(|earlier| earlier.path == finding.path) {
-            findings.push(finding);
         }
     }
     findings
@@ -77,4 +89,20 @@ pub fn removed(name: &str) -> Finding {
         "A released schema is gone.",
         "Restore the file.",
     )
+}
+
+/// A path has one finding, which gives every reason. Gives its index.
+fn add(findings: &mut Vec<Finding>, finding: Finding) -> usize {
+    let Some(index) = findings
+        .iter()
+        .position(|earlier| earlier.path == finding.path)
+    else {
+        findings.push(finding);
+        return findings.len() - 1;
+    };
+    let message = &mut findings[index].message;
+    if !message.contains(&finding.message) {
+        *message += &format!(" {}", finding.message);
+    }
+    index
 }

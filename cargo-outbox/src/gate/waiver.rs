@@ -5,6 +5,7 @@ use std::fmt;
 use std::path::Path;
 
 use outbox_contract::contract::EventVersion;
+use outbox_contract::json::split_last;
 use serde::Deserialize;
 
 use super::change;
@@ -13,6 +14,18 @@ use super::judge::Gate;
 use crate::error::{Error, Result};
 
 pub const FILE: &str = "waivers.toml";
+
+/// Rules under which an earlier release of the tool reported a cause, each with a rule that the cause may have now.
+const FORMER_RULES: [(&str, &str); 8] = [
+    ("type-changed", "variant-added"),
+    ("type-changed", "variant-removed"),
+    ("type-changed", "variant-renamed"),
+    ("field-renamed", "variant-added"),
+    ("field-renamed", "variant-removed"),
+    ("field-renamed", "variant-renamed"),
+    ("field-removed", "field-now-omitted"),
+    ("field-removed", "map-key-changed"),
+];
 
 pub struct Waiver {
     places: Vec<Place>,
@@ -54,19 +67,23 @@ pub fn apply(
         .into_iter()
         .partition(|waiver| waiver.change.is_some());
     let mut unused = apply_named(named, findings);
-    for (waiver, inherited) in with_ages(unnamed, earlier.at_baseline) {
-        let mut covered = None;
-        for finding in findings.iter_mut().filter(|finding| waiver.is_at(finding)) {
-            if !inherited || still_covers(gate, &waiver, earlier.at_last_edit, finding)? {
-                covered = Some(finding);
-                break;
+    let mut left = with_ages(unnamed, earlier.at_baseline);
+    for fits in [Waiver::is_at, Waiver::was_at] {
+        for (waiver, inherited) in std::mem::take(&mut left) {
+            let mut covered = None;
+            for finding in findings.iter_mut().filter(|finding| fits(&waiver, finding)) {
+                if !inherited || still_covers(gate, &waiver, earlier.at_last_edit, finding)? {
+                    covered = Some(finding);
+                    break;
+                }
+            }
+            match covered {
+                Some(finding) => waive(finding, waiver.reason),
+                None => left.push((waiver, inherited)),
             }
         }
-        match covered {
-            Some(finding) => waive(finding, waiver.reason),
-            None => unused.push(waiver),
-        }
     }
+    unused.extend(left.into_iter().map(|(waiver, _)| waiver));
     let warnings: Vec<_> = unused
         .iter()
         .filter_map(|waiver| waiver.unused(findings))
@@ -210,6 +227,29 @@ impl Waiver {
             && finding.rule != "stale"
             && finding.rule == self.rule
             && self.places.contains(&Place::of(finding))
+    }
+
+    /// Whether an earlier release of the tool may have given the finding this waiver's rule and path.
+    fn was_at(&self, finding: &Finding) -> bool {
+        let rules = [self.rule.as_str(), finding.rule];
+        let fits = |place: &Place| match finding.pattern {
+            // It may have found another example, or none.
+            Some(_) if rules.contains(&"undecidable") => rules
+                .iter()
+                .any(|rule| ["schema-narrowed", "schema-widened"].contains(rule)),
+            Some(_) => self.rule == finding.rule && finding.overlaps(&place.path),
+            None => {
+                FORMER_RULES.contains(&rules.into())
+                    && (finding.path == place.path
+                        || (self.rule == "field-renamed"
+                            && finding.path == split_last(&place.path).0))
+            }
+        };
+        finding.severity != Severity::Info
+            && self
+                .places
+                .iter()
+                .any(|place| place.id == finding.id() && fits(place))
     }
 
     fn names(&self, phrase: &str) -> bool {

@@ -186,6 +186,12 @@ fn by_kind(cause: &Cause) -> Words {
             format!("{at} is new, and deployed readers refuse names that they do not know"),
             "First release readers that accept it, as by removing `deny_unknown_fields`".to_owned(),
         ),
+        (Kind::OmittedVariant, Backward) => ("field-now-required", format!("the flattened enum that has {at} is now required, but some stored events hold none of its variants"), "Keep the `Option`".to_owned()),
+        (Kind::OmittedVariant, Forward) => bare("field-now-omitted", format!("the flattened enum that has {at} is now left out at times, but deployed readers require one of its variants")),
+        (Kind::UnreadableKeys, _) => bare(
+            "map-key-changed",
+            format!("the integer keys at {at} are not read, so {harm}. serde cannot read such keys inside a flattened struct, or an enum that is not externally tagged"),
+        ),
         (Kind::DuplicateField, _) => ("alias-collides", format!("{at} is written beside a field that it is an alias of, so {harm}"), "Remove the alias".to_owned()),
         (Kind::Undecided, _) => (
             "undecidable",

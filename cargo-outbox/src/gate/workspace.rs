@@ -2,8 +2,9 @@
 
 use outbox_contract::compatibility::Compatibility;
 use outbox_contract::contract::{Contract, Contracts, EventVersion};
-use serde_json::Value;
+use outbox_contract::json::compact;
 
+use super::change;
 use super::finding::Finding;
 use super::finding::Severity::{Breaking, Warning};
 use super::judge::Gate;
@@ -23,27 +24,31 @@ pub fn findings(build: &Build, released: &Contracts) -> Result<Vec<Finding>> {
 pub fn disagreements(build: &Build) -> Result<Vec<Finding>> {
     let mut findings = Vec::new();
     for twin in build.twins()? {
-        if let Some((cause, path, example)) = difference(&twin)? {
-            let [first, second] = twin.structs;
-            let finding = Finding::new(
-                &twin.contracts[0].id(),
-                Breaking,
-                "declarations-differ",
-                format!("{first} and {second} both declare this version, and they differ. {cause}"),
-                "Make them alike, or move the struct to a crate that both use.",
-            );
-            findings.push(Finding {
-                example,
-                location: Some(second.location.clone()),
-                ..finding.at(path)
-            });
-        }
+        let [first, second] = twin.structs;
+        findings.extend(differences(&twin)?.into_iter().map(|found| Finding {
+            message: format!(
+                "{first} and {second} both declare this version, and they differ. {}",
+                found.message
+            ),
+            location: Some(second.location.clone()),
+            ..found
+        }));
     }
     Ok(findings)
 }
 
-/// Two structs agree when each could replace the other. Gives a sentence, a path and an example.
-fn difference(twin: &Twin) -> Result<Option<(String, String, Option<Value>)>> {
+/// Two structs agree when each could replace the other. No `change` depends on where they are in the source.
+fn differences(twin: &Twin) -> Result<Vec<Finding>> {
+    let differ = |cause: String| {
+        let fix = "Make them alike, or move the struct to a crate that both use.";
+        Finding::new(
+            &twin.contracts[0].id(),
+            Breaking,
+            "declarations-differ",
+            cause,
+            fix,
+        )
+    };
     // Each crate is at its own step of a version's life.
     let alone = |contract: &Contract| {
         let mut contract = contract.clone();
@@ -52,6 +57,7 @@ fn difference(twin: &Twin) -> Result<Option<(String, String, Option<Value>)>> {
         Contracts::from([(contract.id(), contract)])
     };
     let ordinals = ["first", "second"];
+    let (mut differences, mut seen) = (Vec::new(), Vec::<Finding>::new());
     for (from, to) in [(0, 1), (1, 0)] {
         let gate = Gate {
             old: &alone(&twin.contracts[from]),
@@ -60,25 +66,54 @@ fn difference(twin: &Twin) -> Result<Option<(String, String, Option<Value>)>> {
             history: &|_| Ok(Vec::new()),
             ident: &|_| None,
         };
-        if let Some(found) = gate
-            .findings()?
-            .into_iter()
-            .find(|found| found.severity == Breaking)
-        {
+        let mut breaks = gate.findings()?;
+        breaks.retain(|found| {
+            found.severity == Breaking && !seen.iter().any(|other| mirrors(found, other))
+        });
+        change::name_all(&gate, &mut breaks)?;
+        differences.extend(breaks.iter().map(|found| {
             let cause = format!(
                 "Taking the {} as old and the {} as new: {}",
                 ordinals[from], ordinals[to], found.message
             );
-            return Ok(Some((cause, found.path, found.example)));
-        }
+            Finding {
+                example: found.example.clone(),
+                change: found
+                    .change
+                    .iter()
+                    .cloned()
+                    .chain([found.rule.to_owned()])
+                    .collect(),
+                ..differ(cause).at(&found.path)
+            }
+        }));
+        seen = breaks;
     }
-    Ok(ordinals
-        .iter()
-        .zip(&twin.misread)
-        .find_map(|(reader, sample)| {
-            let cause = format!("The {reader} refuses or changes a payload that the other writes.");
-            Some((cause, String::new(), Some(sample.clone()?)))
-        }))
+    if differences.is_empty() {
+        differences.extend(
+            ordinals
+                .iter()
+                .zip(&twin.misread)
+                .filter_map(|(reader, sample)| {
+                    let cause =
+                        format!("The {reader} refuses or changes a payload that the other writes.");
+                    Some(Finding {
+                        change: [change::digest(&[cause.clone(), compact(sample.as_ref()?)])]
+                            .into(),
+                        example: sample.clone(),
+                        ..differ(cause)
+                    })
+                }),
+        );
+    }
+    Ok(differences)
+}
+
+/// Whether a finding is another one, with old and new swapped.
+fn mirrors(found: &Finding, other: &Finding) -> bool {
+    let is_alike =
+        found.rule == other.rule || (found.direction.is_some() && other.direction.is_some());
+    is_alike && (found.path == other.path || other.moved_to.as_ref() == Some(&found.path))
 }
 
 fn sets_behind(build: &Build) -> Vec<Finding> {

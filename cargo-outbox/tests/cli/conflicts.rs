@@ -82,3 +82,36 @@ fn generate_resolves_a_conflict_and_keeps_the_samples_of_both_sides() {
         project.git(&[operation, "--abort"]);
     }
 }
+
+#[test]
+fn a_value_that_only_the_other_side_wrote_is_tried_on_the_merged_code() {
+    let project = Project::new("conflicting-records");
+    let source = |more: &str| {
+        format!(
+            r#"fn tier<'d, D: serde::Deserializer<'d>>(d: D) -> Result<String, D::Error> {{
+                Some(String::deserialize(d)?).filter(|name| ["amber", "bronze", {more}].contains(&name.as_str())).ok_or(serde::de::Error::custom("no such tier"))
+            }}
+            EVENT struct Paid {{ #[outbox(key)] id: u32, #[serde(deserialize_with = "tier")] tier: String }}"#
+        )
+    };
+    project.release(&source("")).git(&["branch", "topic"]);
+    project
+        .release(&source(r#""silver""#))
+        .git(&["switch", "topic"]);
+    project.release(&source(r#""copper""#));
+    project.git(&["config", "user.name", "test"]);
+    project.git(&["config", "user.email", "test@example.com"]);
+    Outcome::of(
+        Command::new("git")
+            .current_dir(&project.root)
+            .args(["merge", "main"]),
+    )
+    .exits(1)
+    .says(FILE);
+
+    project.source(&source(r#""copper""#)).generate().commit();
+    project
+        .check(&["--against=main", "--compatibility=backward"])
+        .finds(&["breaking variant-removed"])
+        .says("silver");
+}

@@ -8,6 +8,7 @@ use fastrand::Rng;
 use serde_json::{Value, json};
 
 use crate::project::outbox;
+use crate::waivers::offered;
 
 const DRAFT_4: &str = "http://json-schema.org/draft-04/schema#";
 const DRAFT_7: &str = "http://json-schema.org/draft-07/schema#";
@@ -19,7 +20,7 @@ fn write(folder: &Path, path: &str, schema: &Value) {
     fs::write(folder.join(path), schema.to_string()).unwrap();
 }
 
-/// The backward finding of each pair, from one run.
+/// The first backward finding of each pair, from one run.
 fn judge(pairs: &[(Value, Value)]) -> Vec<Option<Value>> {
     let folder = tempfile::tempdir().unwrap();
     for (index, (old, new)) in pairs.iter().enumerate() {
@@ -34,7 +35,7 @@ fn judge(pairs: &[(Value, Value)]) -> Vec<Option<Value>> {
         "--compatibility=backward",
     ];
     let findings = outbox(folder.path(), &arguments).findings().into_iter();
-    let mut findings: HashMap<_, _> = findings.map(|it| (it["event"].clone(), it)).collect();
+    let mut findings: HashMap<_, _> = findings.rev().map(|it| (it["event"].clone(), it)).collect();
     (0..pairs.len())
         .map(|index| findings.remove(&json!(format!("{index}.json"))))
         .collect()
@@ -228,6 +229,63 @@ fn a_reference_leads_only_to_files_inside_the_folder() {
     outbox(root, &["diff", "old/a.json", "new/b.json"])
         .exits(2)
         .says("a draft before 4");
+}
+
+#[test]
+fn a_waived_break_hides_no_other() {
+    let folder = tempfile::tempdir().unwrap();
+    let root = folder.path();
+    let schema = |most: u8, required: &[&str]| {
+        json!({
+            "properties": {"a": {"maxLength": most}, "b": {"$ref": "#/$defs/b"}},
+            "required": required,
+            "$defs": {"b": {"maxItems": most}},
+        })
+    };
+    write(root, "old/s.json", &schema(5, &["x"]));
+    write(root, "new/s.json", &schema(3, &["y", "z"]));
+    let run = |format| outbox(root, &["diff", "old", "new", "--format", format]);
+    let findings = run("json")
+        .finds(&["breaking schema-narrowed"; 3])
+        .findings();
+    let at = |path: &str| findings.iter().find(|it| it["path"] == path).unwrap();
+    let message = at("")["message"].as_str().unwrap();
+    for name in ["x", "y", "z"] {
+        assert!(
+            message.contains(&format!("{name:?} is a required")),
+            "{message}"
+        );
+    }
+    assert!(!at("/b")["message"].to_string().contains("may refuse more"));
+
+    let offer = offered(&run("human"));
+    let (_, last) = offer.rsplit_once("[[waiver]]").unwrap();
+    fs::write(root.join("new/waivers.toml"), format!("[[waiver]]{last}")).unwrap();
+    run("human").exits(1).says("2 breaking findings");
+    fs::write(root.join("new/waivers.toml"), offer).unwrap();
+    run("human").exits(0);
+}
+
+#[test]
+fn a_waiver_without_a_change_outlives_its_example() {
+    let folder = tempfile::tempdir().unwrap();
+    let root = folder.path();
+    let schema = |most: u8| json!({"properties": {"map": {"additionalProperties": {"maxLength": most}}, "other": true}});
+    write(root, "old/s.json", &schema(5));
+    write(root, "new/s.json", &schema(3));
+    for (rule, path, code) in [
+        ("schema-narrowed", "/map/some-key", 0),
+        ("schema-narrowed", "/map", 0),
+        ("undecidable", "", 0),
+        ("schema-narrowed", "/other", 1),
+        ("schema-widened", "/map", 1),
+    ] {
+        let entry = format!(
+            "[[waiver]]\nevent = 's.json'\nrule = '{rule}'\npath = '{path}'\nreason = 'Agreed.'"
+        );
+        fs::write(root.join("new/waivers.toml"), entry).unwrap();
+        outbox(root, &["diff", "old", "new"]).exits(code);
+    }
 }
 
 #[test]

@@ -9,7 +9,7 @@ use crate::project::{Outcome, Project, outbox};
 const FILE: &str = "schemas/waivers.toml";
 
 /// The entries that a human report offers, with a reason.
-fn offered(report: &Outcome) -> String {
+pub fn offered(report: &Outcome) -> String {
     let (_, rest) = report.stdout.split_once("with your reason:").unwrap();
     let lines = rest.lines().filter(|line| line.starts_with("  "));
     (lines.collect::<Vec<_>>().join("\n") + "\n").replace("reason = \"\"", "reason = \"Agreed.\"")

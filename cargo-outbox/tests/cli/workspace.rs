@@ -1,6 +1,7 @@
 //! Features, sets, and events that several crates declare.
 
 use crate::project::{DATA, EVENT, PRELUDE, Project, manifest};
+use crate::waivers::offered;
 
 #[test]
 fn an_event_whose_feature_is_off_is_not_retired() {
@@ -97,6 +98,22 @@ fn two_crates_may_declare_one_event_if_they_agree() {
         .exits(0)
         .says("they differ")
         .says("Files written: 0");
+
+    // A waiver follows its struct down the file, and covers no other difference.
+    declare(
+        "consumer",
+        "EVENT struct Paid { #[outbox(key)] id: u16, total: u32 }",
+    );
+    project.write("schemas/waivers.toml", &offered(&project.run(&["check"])));
+    declare(
+        "consumer",
+        "\n\nEVENT struct Paid { #[outbox(key)] id: u16, total: u16 }",
+    );
+    let findings = project
+        .check(&[])
+        .finds(&["breaking declarations-differ", "info declarations-differ"])
+        .findings();
+    assert_eq!(findings[0]["path"], "/total");
 }
 
 #[test]

@@ -4,7 +4,7 @@ use serde_json::Value;
 
 use super::at::{At, Recurse};
 use super::mismatch::{Kind, Mismatch, refuses_all, refuses_some};
-use super::{list, object, scalar};
+use super::{flattened, list, object, scalar};
 use crate::json::{child, split_last};
 use crate::shape::{Alt, Label, Object, Style};
 
@@ -26,6 +26,7 @@ pub fn choose(at: At, recurse: &mut Recurse) -> Vec<Mismatch> {
     found
         .iter_mut()
         .for_each(|mismatch| mismatch.always &= all_refuse);
+    flattened::name_cause(at, &mut found);
     name_variant(at, &mut found);
     merge_catch_all(at, &mut found);
     found
@@ -214,9 +215,14 @@ fn unmatched(at: At) -> Mismatch {
         .iter()
         .filter_map(|alt| at.reader.label(alt))
         .collect();
+    let is_numbered = |alt: &Alt| matches!(alt, Alt::Const(Value::Number(_), _));
     let mismatch = match &label {
         Some(label) if !read_labels.is_empty() => {
             unmatched_variant(at, label, &read_labels, example)
+        }
+        _ if is_numbered(at.written_alt()) && at.read_alts().iter().any(is_numbered) => {
+            let number = example.as_ref().map(Value::to_string).unwrap_or_default();
+            about_variant(at, Kind::Variant, &number, example)
         }
         _ if matches!(at.written_alt(), Alt::Null) => at.mismatch(Kind::Null, example),
         _ => at.mismatch(Kind::Type, example),

@@ -22,6 +22,10 @@ pub enum Kind {
     MissingField,
     /// The reader needs a field that is not always written.
     OmittedField,
+    /// The reader needs a variant of a flattened enum, and at times none is written.
+    OmittedVariant,
+    /// The reader takes no entry of a map with integer keys.
+    UnreadableKeys,
     /// The reader refuses an unknown field.
     UnknownField,
     /// Two written fields are one field and its alias.

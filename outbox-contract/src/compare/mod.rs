@@ -4,6 +4,7 @@
 
 mod at;
 mod choice;
+mod flattened;
 mod list;
 mod mismatch;
 mod object;

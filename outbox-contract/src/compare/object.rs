@@ -112,10 +112,10 @@ fn entries(
         .iter()
         .map(|(other, target)| (scalar::keys(keys, other), other, *target));
     let Some((fault, other, target)) = faults.min_by_key(|(fault, ..)| fault.is_some()) else {
-        let kind = if read.closed.is_some() {
-            Kind::UnknownField
-        } else {
-            Kind::IgnoredField
+        let kind = match (&read.closed, keys) {
+            (Some(_), Keys::Integer(_)) if read.fields.is_empty() => Kind::UnreadableKeys,
+            (Some(_), _) => Kind::UnknownField,
+            (None, _) => Kind::IgnoredField,
         };
         let pointers = (format!("{}/*", written.pointer), read.pointer.clone());
         return vec![Mismatch {

@@ -22,6 +22,7 @@ pub trait Folder {
     fn display(&self, name: &str) -> String;
 }
 
+#[derive(Clone)]
 pub struct Bundle {
     /// The root comes first. A `$ref` holds an index into these.
     pub(super) definitions: Vec<Value>,

@@ -4,12 +4,14 @@ use std::cell::{Cell, RefCell};
 use std::collections::HashMap;
 use std::ptr;
 
+use jsonschema::error::ValidationErrorKind;
 use serde_json::Value;
 
 use super::inclusion::{Inclusion, deeper, spend};
 use super::instance::{Gaps, Instances, cases, has_gap, variations};
 use super::pair::{Address, Pair};
 use super::parts::{NOTHING, Parts, item, member, named};
+use crate::json::split_last;
 
 const MAX_DEPTH: usize = 100;
 const MAX_STEPS: usize = 20_000;
@@ -20,7 +22,31 @@ pub struct Refusal {
     /// Checked against both schemas. `None` if a part of it could not be made.
     pub example: Option<Value>,
     pub path: String,
+    /// The path, with `*` for each index and made-up name.
+    pub pattern: String,
     pub reason: String,
+}
+
+/// A value, and the keyword of the reader that refuses it.
+pub struct Fault {
+    pub value: Value,
+    path: String,
+    reason: String,
+    /// A pointer into the reader's [`Pair::document`].
+    pub keyword: String,
+    /// The members that are missing or not allowed.
+    pub names: Vec<String>,
+}
+
+impl Fault {
+    pub fn into_refusal(self, pair: &Pair) -> Refusal {
+        Refusal {
+            pattern: pattern(pair, &self.path),
+            example: Some(self.value).filter(|example| !has_gap(example)),
+            path: self.path,
+            reason: self.reason,
+        }
+    }
 }
 
 type Question = (Vec<Address>, Address, usize);
@@ -46,27 +72,30 @@ impl<'p, 'i> Search<'p, 'i> {
         }
     }
 
-    pub fn refusal(&self, writer: &'p Value, reader: &'p Value) -> Option<Refusal> {
-        let example = self.refused(&[writer], reader, 1).pop()?;
-        let (path, reason) = self.reason(reader, &example)?;
-        Some(Refusal {
-            example: Some(example).filter(|example| !has_gap(example)),
-            path,
-            reason,
-        })
+    pub fn fault(&self, writer: &'p Value, reader: &'p Value) -> Option<Fault> {
+        self.reason(reader, &self.refused(&[writer], reader, 1).pop()?)
     }
 
     /// Where and why the reader refuses a value, whatever would fill its gaps.
-    fn reason(&self, reader: &Value, value: &Value) -> Option<(String, String)> {
+    fn reason(&self, reader: &Value, value: &Value) -> Option<Fault> {
         let check = self.pair.check(reader)?;
         let error = check.validator.iter_errors(value).find(|error| {
             let by_names = ["required", "additionalProperties"].contains(&error.kind().keyword());
             by_names || !has_gap(error.instance())
         })?;
-        Some((
-            error.instance_path().to_string(),
-            error.masked().to_string(),
-        ))
+        Some(Fault {
+            value: value.clone(),
+            path: error.instance_path().to_string(),
+            reason: error.masked().to_string(),
+            keyword: error.schema_path().to_string(),
+            names: match error.kind() {
+                ValidationErrorKind::Required { property } => {
+                    Vec::from_iter(property.as_str().map(str::to_owned))
+                }
+                ValidationErrorKind::AdditionalProperties { unexpected } => unexpected.clone(),
+                _ => Vec::new(),
+            },
+        })
     }
 
     /// Up to `wanted` values.
@@ -182,4 +211,18 @@ impl<'p, 'i> Search<'p, 'i> {
                     .any(&mut *is_enough)
         })
     }
+}
+
+fn pattern(pair: &Pair, path: &str) -> String {
+    let mut here = vec![pair.writer(), pair.reader()];
+    let steps = path.split('/').skip(1).map(|step| {
+        let name = split_last(&format!("/{step}")).1;
+        let near = variations(&Parts::new(pair, &here));
+        let is_declared = near.iter().any(|it| it["properties"].get(&name).is_some());
+        let members = near.iter().flat_map(|it| member(pair, it, &name)).flatten();
+        let items = near.iter().filter_map(|it| item(it, name.parse().ok()?));
+        here = members.chain(items).collect();
+        if is_declared { step } else { "*" }
+    });
+    steps.flat_map(|step| ["/", step]).collect()
 }

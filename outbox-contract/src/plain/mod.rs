@@ -8,6 +8,7 @@ mod inclusion;
 mod instance;
 mod pair;
 mod parts;
+mod relax;
 mod scalar;
 mod verdict;
 

@@ -1,33 +1,72 @@
-//! Tries the quick ways to a verdict before the slow ones.
+//! Finds one refusal after another, until the rest is proved to be included.
 
 use super::bundle::Bundle;
 use super::counterexample::{Refusal, Search};
 use super::inclusion::{Effort, Inclusion};
 use super::instance::Gaps;
 use super::pair::Pair;
+use super::relax::relaxed;
+use crate::prover;
 
-pub enum Verdict {
-    /// The reader accepts all that the writer allows.
-    Included,
-    Refused(Refusal),
-    Undecided,
+const MAX_ROUNDS: usize = 20;
+
+/// The reader accepts all that the writer allows if it is complete, and has no refusal.
+pub struct Verdict {
+    pub refusals: Vec<Refusal>,
+    /// There is proved to be no other.
+    pub is_complete: bool,
 }
 
 pub fn verdict(writer: &Bundle, reader: &Bundle) -> Verdict {
-    let pair = Pair::new(writer, reader);
+    let mut verdict = Verdict {
+        refusals: Vec::new(),
+        is_complete: false,
+    };
+    let mut rest = Some(reader.clone());
+    for _ in 0..MAX_ROUNDS {
+        let Some(lenient) = rest.take() else { break };
+        let (writer, reader) = (writer.clone(), reader.clone());
+        match prover::in_time(move || round(&writer, &reader, &lenient)) {
+            Some(Round::Refused(refusal, next)) => {
+                verdict.refusals.push(refusal);
+                rest = next;
+            }
+            Some(Round::Included) => verdict.is_complete = true,
+            Some(Round::Undecided) | None => {}
+        }
+    }
+    verdict
+}
+
+enum Round {
+    Included,
+    /// With a reader that no longer refuses for that reason, if one can be made.
+    Refused(Refusal, Option<Bundle>),
+    Undecided,
+}
+
+/// `lenient` is the reader without the demands that earlier rounds found unmet. Tries the quick ways first.
+fn round(writing: &Bundle, reading: &Bundle, lenient: &Bundle) -> Round {
+    let pair = Pair::new(writing, lenient);
     let (writer, reader) = (pair.writer(), pair.reader());
-    let quick = Inclusion::new(&pair, Effort::Quick);
-    if quick.holds(&[writer], reader) {
-        return Verdict::Included;
+    for (effort, gaps) in [
+        (Effort::Quick, Gaps::Refused),
+        (Effort::Thorough, Gaps::Allowed),
+    ] {
+        let inclusion = Inclusion::new(&pair, effort);
+        if inclusion.holds(&[writer], reader) {
+            return Round::Included;
+        }
+        let Some(fault) = Search::new(&pair, &inclusion, gaps).fault(writer, reader) else {
+            continue;
+        };
+        // To drop a demand may also narrow a schema, as when `not` refers to it.
+        let real = Pair::new(writing, reading);
+        if real.accepts(real.reader(), &fault.value) == Some(true) {
+            return Round::Undecided;
+        }
+        let next = relaxed(writing, lenient, &fault);
+        return Round::Refused(fault.into_refusal(&pair), next);
     }
-    if let Some(refusal) = Search::new(&pair, &quick, Gaps::Refused).refusal(writer, reader) {
-        return Verdict::Refused(refusal);
-    }
-    let thorough = Inclusion::new(&pair, Effort::Thorough);
-    if thorough.holds(&[writer], reader) {
-        return Verdict::Included;
-    }
-    Search::new(&pair, &thorough, Gaps::Allowed)
-        .refusal(writer, reader)
-        .map_or(Verdict::Undecided, Verdict::Refused)
+    Round::Undecided
 }
