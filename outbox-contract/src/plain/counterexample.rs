@@ -7,7 +7,8 @@ use std::ptr;
 use jsonschema::error::ValidationErrorKind;
 use serde_json::Value;
 
-use super::inclusion::{Inclusion, deeper, spend};
+use super::budget::{deeper, spend};
+use super::inclusion::Inclusion;
 use super::instance::{Gaps, Instances, cases, has_gap, variations};
 use super::pair::{Address, Pair};
 use super::parts::{NOTHING, Parts, item, member, named};
@@ -219,7 +220,10 @@ fn pattern(pair: &Pair, path: &str) -> String {
         let name = split_last(&format!("/{step}")).1;
         let near = variations(&Parts::new(pair, &here));
         let is_declared = near.iter().any(|it| it["properties"].get(&name).is_some());
-        let members = near.iter().flat_map(|it| member(pair, it, &name)).flatten();
+        let members = near
+            .iter()
+            .filter_map(|it| member(pair, it, &name))
+            .flatten();
         let items = near.iter().filter_map(|it| item(it, name.parse().ok()?));
         here = members.chain(items).collect();
         if is_declared { step } else { "*" }

@@ -6,7 +6,8 @@ use std::collections::HashMap;
 use jsonschema::ValidationError;
 use serde_json::{Map, Value, json};
 
-use super::inclusion::{Inclusion, deeper, spend};
+use super::budget::{deeper, spend};
+use super::inclusion::Inclusion;
 use super::pair::{Address, Pair};
 use super::parts::{ANYTHING, NOTHING, Parts, list, named};
 use super::scalar::{numbers, strings, witnesses};

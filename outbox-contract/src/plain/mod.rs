@@ -1,5 +1,6 @@
 //! Schemas without `x-outbox`, in any draft from 4 on, and whether one accepts all that another does.
 
+mod budget;
 mod bundle;
 mod counterexample;
 mod dialect;
