@@ -112,6 +112,6 @@ fn a_value_that_only_the_other_side_wrote_is_tried_on_the_merged_code() {
     project.source(&source(r#""copper""#)).generate().commit();
     project
         .check(&["--against=main", "--compatibility=backward"])
-        .finds(&["breaking variant-removed"])
+        .finds(&["breaking variant-removed", "warning no-samples"])
         .says("silver");
 }
