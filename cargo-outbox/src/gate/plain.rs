@@ -1,5 +1,7 @@
 //! Schemas without `x-outbox`, judged by JSON Schema inclusion alone.
 
+use std::fmt::Write;
+
 use outbox_contract::compatibility::{Compatibility, Direction};
 use outbox_contract::contract::EventVersion;
 use outbox_contract::plain::{Bundle, Refusal, verdict};
@@ -55,8 +57,10 @@ pub fn findings(name: &str, old: &Bundle, new: &Bundle, mode: Compatibility) -> 
         match last {
             _ if verdict.is_complete => {}
             Some(last) => {
-                findings[last].message +=
-                    &format!(" The {refuser} schema may refuse more than is reported.")
+                let _ = write!(
+                    findings[last].message,
+                    " The {refuser} schema may refuse more than is reported."
+                );
             }
             None => {
                 let message = format!(
@@ -102,7 +106,7 @@ fn add(findings: &mut Vec<Finding>, finding: Finding) -> usize {
     };
     let message = &mut findings[index].message;
     if !message.contains(&finding.message) {
-        *message += &format!(" {}", finding.message);
+        let _ = write!(message, " {}", finding.message);
     }
     index
 }

@@ -109,9 +109,14 @@ fn a_value_that_only_the_other_side_wrote_is_tried_on_the_merged_code() {
     .exits(1)
     .says(FILE);
 
-    project.source(&source(r#""copper""#)).generate().commit();
+    // No closed set of names shows that this refuses "silver", and no literal does.
+    let merged = source("").replace(
+        r#"["amber", "bronze", ].contains(&name.as_str())"#,
+        "!name.is_empty() && !name.starts_with(\"sil\")",
+    );
+    project.source(&merged).generate().commit();
     project
         .check(&["--against=main", "--compatibility=backward"])
-        .finds(&["breaking variant-removed", "warning no-samples"])
+        .finds(&["breaking string-narrowed"])
         .says("silver");
 }
