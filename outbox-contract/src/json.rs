@@ -12,6 +12,19 @@ pub fn child(pointer: &str, name: &str) -> String {
     format!("{pointer}/{}", name.replace('~', "~0").replace('/', "~1"))
 }
 
+/// `value` with the member at `pointer` set, or without it.
+pub fn with_member(value: &Value, pointer: &str, member: Option<&Value>) -> Value {
+    let (parent, name) = split_last(pointer);
+    let mut value = value.clone();
+    if let Some(Value::Object(members)) = value.pointer_mut(parent) {
+        match member {
+            Some(member) => members.insert(name, member.clone()),
+            None => members.remove(&name),
+        };
+    }
+    value
+}
+
 /// A pointer's parent, and its last name.
 pub fn split_last(pointer: &str) -> (&str, String) {
     let (parent, name) = pointer.rsplit_once('/').unwrap_or_default();

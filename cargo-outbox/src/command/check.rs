@@ -25,8 +25,8 @@ pub fn run(workspace: &Workspace, against: Option<&str>, mode: Compatibility) ->
     let on_disk = files::read_contracts(&folder)?;
     let waivers = waiver::read(&folder)?;
     let build = Build::new(workspace, &on_disk)?;
-    let mut new = build.contracts(&on_disk)?;
-    let recorded = build.set_records_aside(&on_disk, &mut new)?;
+    let mut bare = build.fresh_without_record(&on_disk)?;
+    let mut new = build.contracts_except(&on_disk, &bare)?;
 
     let released = |commit| Released::at(&repository, commit, workspace, &new);
     let baseline = match base {
@@ -41,7 +41,12 @@ pub fn run(workspace: &Workspace, against: Option<&str>, mode: Compatibility) ->
     let old = baseline
         .as_ref()
         .map_or(&none, |baseline| &baseline.contracts);
-    let unrecorded = unrecorded::settle(recorded, old, &mut new);
+    // Deleting a released record must hide nothing.
+    if bare.iter().any(|id| unrecorded::was_recorded(old, id)) {
+        bare.retain(|id| !unrecorded::was_recorded(old, id));
+        new = build.contracts_except(&on_disk, &bare)?;
+    }
+    let unrecorded = unrecorded::notes(&bare, old, &new);
     let gate = Gate {
         old,
         new: &new,

@@ -8,6 +8,7 @@ mod code;
 mod event;
 mod key_order;
 mod location;
+mod reach;
 mod set;
 mod source;
 
@@ -19,7 +20,7 @@ pub use event::{Declaration, EventStruct};
 pub use key_order::KeyOrder;
 pub use location::Location;
 pub use set::Set;
-pub use source::{Sources, fold_case};
+pub use source::{Sources, Vocabulary, fold_case};
 
 use crate::error::{Error, Result};
 

@@ -10,11 +10,19 @@ use outbox_contract::contract::EventVersion;
 use super::cargo::{Workspace, can_hold_contracts};
 use super::event::Declaration;
 use super::location::{Location, tidy_path};
+use super::reach;
 use crate::error::Result;
 use crate::files;
 
 /// The source of every crate that could define a part of an event.
 pub struct Sources(BTreeMap<String, String>);
+
+pub struct Vocabulary {
+    /// What a hand-written parser may compare a string with.
+    pub literals: BTreeSet<String>,
+    /// What a field may be called.
+    pub fields: BTreeSet<String>,
+}
 
 impl Sources {
     pub(super) fn read<'a>(root: &Path, files: impl Iterator<Item = &'a String>) -> Self {
@@ -43,18 +51,30 @@ impl Sources {
         quoted.map(|(value, _)| value.to_owned()).collect()
     }
 
-    /// The string literals of the workspace that could be names.
-    pub fn names(&self) -> BTreeSet<String> {
+    /// What could be a name in the workspace's code that reads the struct `event`.
+    pub fn names(&self, event: &str) -> Vocabulary {
         let local = self
             .0
             .iter()
             .filter(|(file, _)| Path::new(file).is_relative());
+        let items: Vec<_> = local.flat_map(|(_, text)| reach::items(text)).collect();
+        let reached = reach::from(event, &items);
         let in_name = |letter: char| letter.is_alphanumeric() || "_-.:/".contains(letter);
-        local
-            .flat_map(|(_, text)| text.split('"'))
+        let literals: BTreeSet<_> = reached
+            .iter()
+            .flat_map(|text| text.split('"'))
             .filter(|text| (1..=40).contains(&text.len()) && text.chars().all(in_name))
             .map(str::to_owned)
-            .collect()
+            .collect();
+        let declared = reached
+            .iter()
+            .flat_map(|text| text.split(':'))
+            .filter_map(|before| words(before).last());
+        let fields = declared
+            .map(str::to_owned)
+            .chain(literals.clone())
+            .collect();
+        Vocabulary { literals, fields }
     }
 
     /// The line of what a pointer into an event's schema describes, or failing that of the event.
@@ -254,7 +274,7 @@ fn declared_id(ident: &str, attributes: &str) -> EventVersion {
     }
 }
 
-fn words(line: &str) -> impl Iterator<Item = &str> {
+pub(super) fn words(line: &str) -> impl Iterator<Item = &str> {
     line.split(|letter: char| !letter.is_alphanumeric() && letter != '_')
         .filter(|word| !word.is_empty())
 }

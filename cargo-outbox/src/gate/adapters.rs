@@ -1,7 +1,7 @@
 //! Holds two records of what the real code does against each other, and against the schemas' mismatches.
 
+use std::collections::BTreeSet;
 use std::mem::discriminant;
-use std::sync::LazyLock;
 
 use outbox_contract::behaviour::{Outcome, Range, Record, Rest, View};
 use outbox_contract::compare::{Kind, Mismatch};
@@ -9,10 +9,12 @@ use outbox_contract::compatibility::Compatibility;
 use outbox_contract::compatibility::Direction::{self, Backward, Forward};
 use outbox_contract::contract::{EventVersion, Sides};
 use outbox_contract::json::{child, split_last};
-use outbox_contract::shape::{Alt, Place, Style};
+use outbox_contract::shape::Alt;
 use serde_json::Value;
 
 use super::finding::{Finding, Severity};
+use super::recorded::{Break, Known, known, parties};
+use super::validation;
 
 /// These say nothing about what is inside the place.
 const BESIDE_ITS_FIELDS: [&str; 5] = [
@@ -23,27 +25,10 @@ const BESIDE_ITS_FIELDS: [&str; 5] = [
     "variant-renamed",
 ];
 
-static AS_SCHEMA: LazyLock<Record> = LazyLock::new(Record::default);
-
 /// The places of an old and a new form of one version.
 pub struct Records<'a> {
     old: Vec<Known<'a>>,
     new: Vec<Known<'a>>,
-}
-
-struct Known<'a> {
-    place: Place,
-    view: View<'a>,
-}
-
-struct Break {
-    rule: &'static str,
-    path: String,
-    /// Another path at which the same cause shows.
-    also_at: Option<String>,
-    message: String,
-    remedy: &'static str,
-    example: Option<Value>,
 }
 
 impl Break {
@@ -100,10 +85,18 @@ impl<'a> Records<'a> {
         {
             let of_values = self.pairs(direction).filter_map(|(from, to)| {
                 unit_changed(from, to, direction)
+                    .or_else(|| validation::embedded_lost(from, to, direction))
                     .or_else(|| value_lost(from, to, direction))
                     .or_else(|| key_refused(from, to, direction))
+                    .or_else(|| key_lost(from, to, direction))
+                    .or_else(|| validation::collection_refused(from, to, direction))
             });
-            for found in of_values.chain(self.groups_lost(direction)) {
+            let (writers, readers) = self.sides(direction);
+            // These come first, since a rule for two fields also shows at each of them.
+            let of_pairs = readers
+                .iter()
+                .flat_map(|to| validation::pairs_refused(writers, to, direction));
+            for found in of_pairs.chain(of_values).chain(self.groups_lost(direction)) {
                 // The schema of an `Option` that is skipped allows a null that is never written.
                 findings.retain(|other| {
                     !(found.rule == "flattened-option-lost"
@@ -119,6 +112,7 @@ impl<'a> Records<'a> {
                         Finding::new(id, Severity::Breaking, found.rule, found.message, fix);
                     let finding = Finding {
                         moved_to: found.also_at,
+                        evidence: found.evidence,
                         ..finding
                     };
                     findings.push(finding.at(found.path).shown_by(direction, found.example));
@@ -138,8 +132,15 @@ impl<'a> Records<'a> {
     fn pairs(&self, direction: Direction) -> impl Iterator<Item = (&Known<'a>, &Known<'a>)> {
         let (writers, readers) = self.sides(direction);
         writers.iter().flat_map(move |from| {
+            let is_renamed = readers.iter().all(|to| to.place.path != from.place.path);
+            let renamed = readers
+                .first()
+                .filter(|_| is_renamed)
+                .and_then(|to| from.path_in(to.view.reader));
             let same = move |to: &&Known| {
-                to.place.path == from.place.path && to.place.coexists_with(&from.place)
+                to.place.path == *renamed.as_ref().unwrap_or(&from.place.path)
+                    && to.place.contested == from.place.contested
+                    && to.place.coexists_with(&from.place)
             };
             readers.iter().filter(same).map(move |to| (from, to))
         })
@@ -176,31 +177,10 @@ impl<'a> Records<'a> {
                 ),
                 remedy: if direction == Backward { "Give the field `#[serde(default)]`" } else { "Keep writing the field" },
                 example,
+                evidence: Vec::new(),
             })
         })
     }
-}
-
-fn known(sides: &Sides) -> Vec<Known<'_>> {
-    let Sides {
-        writer,
-        reader,
-        behaviour,
-    } = sides;
-    let known = writer.places().into_iter().filter_map(|place| {
-        let record = behaviour.as_ref()?.get(&place.name()).unwrap_or(&AS_SCHEMA);
-        let payload = writer.embed(&place.site, writer.instance(place.site.node, Style::Plain)?)?;
-        let read = reader.node_at(&payload, &place.site.path())?;
-        let view = View {
-            writer,
-            written: place.site.node,
-            reader,
-            read,
-            record,
-        };
-        Some(Known { place, view })
-    });
-    known.collect()
 }
 
 /// Whether either side has been seen to differ from its schema, and both have been asked.
@@ -281,6 +261,36 @@ fn key_refused(from: &Known, to: &Known, direction: Direction) -> Option<Break> 
         message: format!("The keys of `{}` changed: {readers} take only integers from {min} to {max}, and {events} may hold others.", from.place.name()),
         remedy: "Undo the change",
         example: None,
+        evidence: Vec::new(),
+    })
+}
+
+fn key_lost(from: &Known, to: &Known, direction: Direction) -> Option<Break> {
+    if from.view.record.untried || to.view.record.untried {
+        return None;
+    }
+    let (written, read) = (from.view.of_keys()?, to.view.of_keys()?);
+    let lost = lost_values(written, read, direction);
+    let (key, outcome) = lost.first()?;
+    let (events, readers) = parties(direction);
+    let entry = from.view.writer.non_null_instance(from.view.entries()?.1);
+    let map = key
+        .as_str()
+        .zip(entry)
+        .map(|(key, entry)| serde_json::json!({key: entry}));
+    Some(Break {
+        rule: "map-key-changed",
+        path: from.place.path.clone(),
+        also_at: None,
+        message: format!(
+            "The keys of `{}` changed: {events} may hold {}, which {readers} {}.",
+            from.place.name(),
+            quote(key),
+            verb(outcome)
+        ),
+        remedy: "Undo the change",
+        example: map.and_then(|map| from.view.writer.embed_among_all(&from.place.site, map)),
+        evidence: evidence(&lost, read),
     })
 }
 
@@ -312,6 +322,7 @@ fn unit_changed(from: &Known, to: &Known, direction: Direction) -> Option<Break>
         ),
         remedy: "Keep the unit",
         example: None,
+        evidence: Vec::new(),
     })
 }
 
@@ -323,16 +334,17 @@ fn factor(coarse: Range, fine: Range) -> Option<i128> {
         .find(|factor| calendar && fine.max / factor == coarse.max)
 }
 
-fn value_lost(from: &Known, to: &Known, direction: Direction) -> Option<Break> {
-    if !informative(from.view, to.view) {
-        return None;
+/// The values that are written and not read as they were, the refused ones first.
+fn lost_values(from: View, to: View, direction: Direction) -> Vec<(Value, Outcome)> {
+    if !informative(from, to) {
+        return Vec::new();
     }
     let harmful = |value: &Value, outcome: &Outcome| match (outcome, direction) {
         (Outcome::Kept, _) => false,
         (Outcome::Refused, _) => true,
         // An `Option` whose `None` is spelled as a value can no longer hold that value.
         _ if value.is_null() => {
-            direction == Backward && matches!(outcome, Outcome::Changed(_)) && to.view.is_nullable()
+            direction == Backward && matches!(outcome, Outcome::Changed(_)) && to.is_nullable()
         }
         (Outcome::Changed(again), _) if text(value) == text(again) => false,
         (_, Backward) => true,
@@ -341,22 +353,55 @@ fn value_lost(from: &Known, to: &Known, direction: Direction) -> Option<Break> {
             number(value).is_some() && number(value) != number(again)
         }
         (Outcome::Replaced, Forward) => {
-            number(value).is_some() && !from.view.constants().any(|own| own == value)
+            number(value).is_some() && !from.constants().any(|own| own == value)
         }
     };
-    let (value, outcome) = from
-        .view
+    let mut lost: Vec<_> = from
         .writes()
         .into_iter()
         // The schemas judge variants, and know their aliases.
         .filter(|value| {
-            !from.view.constants().any(|own| own == value)
-                || to.view.reader.invalid_at(to.view.read, value).is_some()
-                || to.view.constants().next().is_none()
+            !from.constants().any(|own| own == value)
+                || to.reader.invalid_at(to.read, value).is_some()
+                || to.constants().next().is_none()
         })
-        .filter_map(|value| to.view.outcome(&value).map(|outcome| (value, outcome)))
+        .filter_map(|value| to.outcome(&value).map(|outcome| (value, outcome)))
         .filter(|(value, outcome)| harmful(value, outcome))
-        .min_by_key(|(_, outcome)| *outcome != Outcome::Refused)?;
+        .collect();
+    lost.sort_by_key(|(_, outcome)| *outcome != Outcome::Refused);
+    lost
+}
+
+/// The reader's limits tell apart two losses that the same tried values show.
+fn evidence(lost: &[(Value, Outcome)], reader: View) -> Vec<String> {
+    let Record { range, longest, .. } = reader.record;
+    let limits = range
+        .map(String::from)
+        .into_iter()
+        .chain(longest.map(|length| length.to_string()));
+    let lost: BTreeSet<_> = lost
+        .iter()
+        .map(|(value, outcome)| format!("{value} {}", verb(outcome)))
+        .collect();
+    lost.into_iter().chain(limits).collect()
+}
+
+fn verb(outcome: &Outcome) -> String {
+    match outcome {
+        Outcome::Changed(again) => format!("turn into {}", quote(again)),
+        Outcome::Replaced => "silently drop or replace".to_owned(),
+        _ => "refuse".to_owned(),
+    }
+}
+
+fn value_lost(from: &Known, to: &Known, direction: Direction) -> Option<Break> {
+    let mut lost = lost_values(from.view, to.view, direction);
+    // Two documents are compared by their fields, not by their text.
+    if from.view.record.json.is_some() && to.view.record.json.is_some() {
+        lost.retain(|(value, _)| !value.as_str().is_some_and(|text| text.starts_with('{')));
+    }
+    let evidence = evidence(&lost, to.view);
+    let (value, outcome) = lost.into_iter().next()?;
     let by_direction = |backward, forward| {
         if direction == Backward {
             backward
@@ -364,25 +409,20 @@ fn value_lost(from: &Known, to: &Known, direction: Direction) -> Option<Break> {
             forward
         }
     };
-    let (rule, verb) = match (&outcome, &value) {
-        (Outcome::Changed(again), _) => ("value-changed", format!("turn into {}", quote(again))),
-        (Outcome::Replaced, _) => ("value-changed", "silently drop or replace".to_owned()),
-        (_, value) => {
-            let rule = match value {
-                Value::Null => by_direction("null-refused", "null-written"),
-                Value::String(_) if from.view.record.closed && to.view.record.closed => {
-                    by_direction("variant-removed", "variant-added")
-                }
-                Value::String(_) => by_direction("string-narrowed", "string-widened"),
-                Value::Number(number) if number.is_f64() => {
-                    by_direction("number-narrowed", "number-widened")
-                }
-                Value::Number(_) => by_direction("integer-narrowed", "integer-widened"),
-                _ => "type-changed",
-            };
-            (rule, "refuse".to_owned())
+    let rule = match &value {
+        _ if outcome != Outcome::Refused => "value-changed",
+        Value::Null => by_direction("null-refused", "null-written"),
+        Value::String(_) if from.view.record.closed && to.view.record.closed => {
+            by_direction("variant-removed", "variant-added")
         }
+        Value::String(_) => by_direction("string-narrowed", "string-widened"),
+        Value::Number(number) if number.is_f64() => {
+            by_direction("number-narrowed", "number-widened")
+        }
+        Value::Number(_) => by_direction("integer-narrowed", "integer-widened"),
+        _ => "type-changed",
     };
+    let verb = verb(&outcome);
     let (events, readers) = parties(direction);
     Some(Break {
         rule,
@@ -395,15 +435,8 @@ fn value_lost(from: &Known, to: &Known, direction: Direction) -> Option<Break> {
         ),
         remedy: "Undo the change",
         example: from.view.writer.embed_among_all(&from.place.site, value),
+        evidence,
     })
-}
-
-/// What is written, and who reads it.
-fn parties(direction: Direction) -> (&'static str, &'static str) {
-    match direction {
-        Backward => ("stored events", "new readers"),
-        Forward => ("new events", "deployed readers"),
-    }
 }
 
 /// The same for a number and for that number in a string.

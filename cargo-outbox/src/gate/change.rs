@@ -104,7 +104,9 @@ fn name(finding: &mut Finding, old: Option<&Sides>, new: Option<&Sides>) {
         let example = finding.example.as_ref();
         let value = example.map(|example| example.pointer(&finding.path).unwrap_or(example));
         let value = value.map(compact).unwrap_or_default();
-        change.insert(digest(&[finding.message.clone(), value]));
+        change.insert(digest(
+            &[&[finding.message.clone(), value], &finding.evidence[..]].concat(),
+        ));
     }
     finding.change = change;
     finding.shared = old

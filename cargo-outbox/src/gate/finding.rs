@@ -36,6 +36,9 @@ pub struct Finding {
     /// The edited type, if other events may have it too.
     #[serde(skip)]
     pub shared: Option<SharedType>,
+    /// All that is lost, where the message names only the first of it.
+    #[serde(skip)]
+    pub evidence: Vec<String>,
     /// Comparing the shapes raised it.
     #[serde(skip)]
     pub from_shapes: bool,
@@ -79,6 +82,7 @@ impl Finding {
             waived: None,
             change: BTreeSet::new(),
             shared: None,
+            evidence: Vec::new(),
             from_shapes: false,
             moved_to: None,
             pointer: String::new(),

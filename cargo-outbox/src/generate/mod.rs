@@ -1,18 +1,24 @@
 //! From the workspace's code to the contracts that it should have on disk.
 
+mod collection;
 mod correction;
+mod embedded;
 mod key;
+mod ladder;
 mod observe;
 mod probe;
 mod repair;
 mod samples;
+mod search;
 mod seed;
+mod siblings;
 mod tidy;
 mod twin;
 mod unit;
 mod unrecorded;
+mod values;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use outbox_contract::contract::{Contract, Contracts, EventVersion, FORMAT, Metadata};
 use outbox_contract::error::Error as FileError;
@@ -29,6 +35,8 @@ pub struct Build {
     pub events: BTreeMap<EventVersion, (EventStruct, Description)>,
     /// The structs by which further crates declare one of `events`.
     repeated: Vec<(EventVersion, (EventStruct, Description))>,
+    /// The versions whose files have no `behaviour`.
+    without_record: BTreeSet<EventVersion>,
     names: probe::Names,
     pub sets: Vec<Set>,
     pub sources: Sources,
@@ -62,6 +70,11 @@ impl Build {
         let mut build = Self {
             events: BTreeMap::new(),
             repeated: Vec::new(),
+            without_record: on_disk
+                .iter()
+                .filter(|(_, file)| file.metadata.behaviour.is_none())
+                .map(|(id, _)| id.clone())
+                .collect(),
             names: probe::Names::of(&discovery.sources),
             sets: discovery.sets,
             sources: discovery.sources,
@@ -97,22 +110,22 @@ impl Build {
 
     /// What `generate` leaves on disk, given what is there now.
     pub fn contracts(&self, on_disk: &Contracts) -> Result<Contracts> {
+        self.contracts_except(on_disk, &BTreeSet::new())
+    }
+
+    /// As `contracts`, with the files of `settled` left as they are.
+    pub fn contracts_except(
+        &self,
+        on_disk: &Contracts,
+        settled: &BTreeSet<EventVersion>,
+    ) -> Result<Contracts> {
         let mut contracts = on_disk.clone();
         for (id, contract) in &mut contracts {
-            contract.metadata.retired |= self.left_out(id).is_none();
+            contract.metadata.retired |= self.left_out(id).is_none() && !settled.contains(id);
         }
-        for (id, declared) in &self.events {
+        for (id, declared) in self.events.iter().filter(|(id, _)| !settled.contains(id)) {
             let mut contract = self.contract_of(id, declared, on_disk.get(id))?;
-            // What an upcaster refuses cannot be learned anew while it is left out.
-            let upcaster_left_out = on_disk
-                .keys()
-                .any(|later| later.name == id.name && later > id && self.left_out(later).is_some());
-            if let Some(before) = on_disk.get(id).filter(|_| upcaster_left_out) {
-                contract
-                    .metadata
-                    .not_upcast
-                    .clone_from(&before.metadata.not_upcast);
-            }
+            self.keep_not_upcast(id, on_disk, &mut contract);
             contracts.insert(id.clone(), contract);
         }
         Ok(contracts)
@@ -133,21 +146,27 @@ impl Build {
         newest
     }
 
+    fn keep_not_upcast(&self, id: &EventVersion, on_disk: &Contracts, contract: &mut Contract) {
+        // What an upcaster refuses cannot be learned anew while it is left out.
+        let upcaster_left_out = on_disk
+            .keys()
+            .any(|later| later.name == id.name && later > id && self.left_out(later).is_some());
+        if let Some(before) = on_disk.get(id).filter(|_| upcaster_left_out) {
+            contract
+                .metadata
+                .not_upcast
+                .clone_from(&before.metadata.not_upcast);
+        }
+    }
+
     fn contract_of(
         &self,
         id: &EventVersion,
         (found, description): &(EventStruct, Description),
         before: Option<&Contract>,
     ) -> Result<Contract> {
-        let unfit = |error| match error {
-            Error::File(FileError::Malformed { cause, .. }) => Error::Unfit {
-                event: found.to_string(),
-                cause,
-            },
-            error => error,
-        };
         self.contract(id, (found, description), before, &self.names)
-            .map_err(unfit)
+            .map_err(unfit(found))
     }
 
     fn contract(
@@ -159,7 +178,8 @@ impl Build {
     ) -> Result<Contract> {
         let (mut code, _) = Code::start(found)?;
         let mut contract = self.unrecorded(&mut code, id, (found, description), before, names)?;
-        let record = observe::record(&mut code, &contract, description, before, &names.literals)?;
+        let names = self.sources.names(&found.ident);
+        let record = observe::record(&mut code, &contract, description, before, &names)?;
         contract.metadata.behaviour = Some(record);
         Ok(contract)
     }
@@ -215,5 +235,15 @@ impl Build {
         }
         contract.metadata.sort_samples();
         Ok(contract)
+    }
+}
+
+fn unfit(found: &EventStruct) -> impl Fn(Error) -> Error {
+    move |error| match error {
+        Error::File(FileError::Malformed { cause, .. }) => Error::Unfit {
+            event: found.to_string(),
+            cause,
+        },
+        error => error,
     }
 }

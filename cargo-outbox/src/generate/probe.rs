@@ -23,8 +23,6 @@ const MAX_NESTED_MAPS: usize = 4;
 pub struct Names {
     pub aliases: BTreeSet<String>,
     pub contents: BTreeSet<String>,
-    /// What a hand-written parser may compare a string with.
-    pub literals: BTreeSet<String>,
 }
 
 impl Names {
@@ -32,7 +30,6 @@ impl Names {
         Self {
             aliases: sources.values_of("alias"),
             contents: sources.values_of("content"),
-            literals: sources.names(),
         }
     }
 }

@@ -3,15 +3,17 @@
 use std::collections::BTreeSet;
 
 use outbox_contract::behaviour::dictionary::ALL;
-use outbox_contract::json::compact;
-use outbox_contract::shape::Model;
-use serde_json::{Value, json};
+use outbox_contract::json::{child, compact, with_member};
+use outbox_contract::shape::{Alt, Model};
+use serde_json::Value;
 
+use super::embedded::Text;
+use super::ladder;
 use super::repair::repair;
 use crate::discover::{Answer, Code};
 use crate::error::Result;
 
-/// How many strings of one payload, or fields of one embedded document, are looked for.
+/// How many strings of one payload are looked for.
 const MAX_STEPS: usize = 32;
 
 /// `payload`, or one like it that the code takes.
@@ -28,7 +30,17 @@ pub fn accepted(
         let Answer::Refused { path, .. } = code.read(&payload)? else {
             break;
         };
-        let document = document(code, &payload, &path)?.map(|document| compact(&document).into());
+        if let Some(varied) = varied(code, model, &payload, &path)? {
+            payload = varied;
+            continue;
+        }
+        let document = Text {
+            code,
+            payload: &payload,
+            path: &path,
+        }
+        .document()?
+        .map(|document| compact(&document).into());
         let names = names.iter().map(|name| Value::from(name.as_str()));
         let mut found = None;
         for value in document.into_iter().chain(ALL.iter().cloned()).chain(names) {
@@ -43,25 +55,6 @@ pub fn accepted(
     Ok(None)
 }
 
-/// If the string at `path` holds a struct as JSON: one that it takes, and variations of each of its fields.
-pub fn documents(code: &mut Code, payload: &Value, path: &str) -> Result<Vec<Value>> {
-    let Some(Value::Object(fields)) = document(code, payload, path)? else {
-        return Ok(Vec::new());
-    };
-    let mut documents = vec![Value::Object(fields.clone())];
-    for (name, _) in fields.iter().filter(|(_, value)| value.is_number()) {
-        for number in [-1_i64, 1 << 8, 1 << 16, 1 << 32] {
-            let mut fields = fields.clone();
-            fields.insert(name.clone(), number.into());
-            documents.push(fields.into());
-        }
-    }
-    Ok(documents
-        .iter()
-        .map(|document| compact(document).into())
-        .collect())
-}
-
 pub fn with(payload: &Value, path: &str, value: &Value) -> Value {
     let mut payload = payload.clone();
     if let Some(slot) = payload.pointer_mut(path) {
@@ -70,36 +63,29 @@ pub fn with(payload: &Value, path: &str, value: &Value) -> Value {
     payload
 }
 
-/// Builds the embedded struct from serde's complaints about missing fields.
-fn document(code: &mut Code, payload: &Value, path: &str) -> Result<Option<Value>> {
-    let mut ask = |document: &Value| refusal(code, payload, path, &compact(document).into());
-    let missing = |reason: &str| {
-        Some(
-            reason
-                .strip_prefix("missing field `")?
-                .split_once('`')?
-                .0
-                .to_owned(),
-        )
+/// The payload with another value for one field of the struct at `path`, if that satisfies a rule for the whole struct.
+fn varied(code: &mut Code, model: &Model, payload: &Value, path: &str) -> Result<Option<Value>> {
+    let alt = model.node_at(payload, path).and_then(|node| {
+        model
+            .alts(node)
+            .get(model.alt_of(node, payload.pointer(path)?)?)
+    });
+    let Some(Alt::Object(object)) = alt else {
+        return Ok(None);
     };
-    let mut document = json!({});
-    let mut reason = ask(&document)?;
-    for _ in 0..MAX_STEPS {
-        let Some(name) = reason.as_deref().and_then(missing) else {
-            break;
+    for (name, field) in &object.fields {
+        let Some(like) = model.non_null_instance(field.node) else {
+            continue;
         };
-        for value in [json!(1), json!([])].iter().chain(ALL.iter()) {
-            document[&name] = value.clone();
-            reason = ask(&document)?;
-            if reason
-                .as_deref()
-                .is_none_or(|reason| missing(reason).is_some())
-            {
-                break;
+        let ladder = ladder::of(model, field.node, &like, 2);
+        for value in ladder.iter().chain([&like, &Value::Null]) {
+            let varied = with_member(payload, &child(path, name), Some(value));
+            if model.invalid_at(model.root, &varied).is_none() && code.read(&varied)?.is_read() {
+                return Ok(Some(varied));
             }
         }
     }
-    Ok((reason.is_none() && document != json!({})).then_some(document))
+    Ok(None)
 }
 
 /// Why the code refuses this value at `path`. A refusal elsewhere is about another value.

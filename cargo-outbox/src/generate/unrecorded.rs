@@ -1,35 +1,41 @@
 //! Files from before `x-outbox.behaviour`, which stay fresh while their code is unchanged.
 
-use outbox_contract::contract::Contracts;
+use std::collections::BTreeSet;
 
-use super::{Build, probe};
+use outbox_contract::contract::{Contracts, EventVersion};
+
+use super::Build;
 use crate::discover::{Code, KeyOrder};
 use crate::error::Result;
 
 impl Build {
-    /// Where a file lacks only its record, puts the file in `new`. Gives what `new` had there.
-    pub fn set_records_aside(&self, on_disk: &Contracts, new: &mut Contracts) -> Result<Contracts> {
-        let mut aside = Contracts::new();
+    /// The versions whose files lack only their record. The dictionary is not tried on their code, which may abort or
+    /// loop on one of its values.
+    pub fn fresh_without_record(&self, on_disk: &Contracts) -> Result<BTreeSet<EventVersion>> {
+        let mut fresh = BTreeSet::new();
         for (id, (found, description)) in &self.events {
-            let file = on_disk
+            let Some(file) = on_disk
                 .get(id)
-                .filter(|file| file.metadata.behaviour.is_none());
-            let (Some(file), Some(contract)) = (file, new.get_mut(id)) else {
+                .filter(|file| file.metadata.behaviour.is_none())
+            else {
                 continue;
             };
-            let mut bare = contract.clone();
-            bare.metadata.behaviour = None;
-            if bare != *file {
-                // Such a file was made from payloads in alphabetical order.
+            for is_alphabetical in [true, false] {
                 let (mut code, _) = Code::start(found)?;
-                code.key_order = KeyOrder::default();
-                let names = probe::Names::of(&self.sources);
-                bare = self.unrecorded(&mut code, id, (found, description), Some(file), &names)?;
-            }
-            if bare == *file {
-                aside.insert(id.clone(), std::mem::replace(contract, bare));
+                // A file of the first release was made from payloads in alphabetical order.
+                if is_alphabetical {
+                    code.key_order = KeyOrder::default();
+                }
+                let mut bare = self
+                    .unrecorded(&mut code, id, (found, description), Some(file), &self.names)
+                    .map_err(super::unfit(found))?;
+                self.keep_not_upcast(id, on_disk, &mut bare);
+                if bare == *file {
+                    fresh.insert(id.clone());
+                    break;
+                }
             }
         }
-        Ok(aside)
+        Ok(fresh)
     }
 }

@@ -38,3 +38,36 @@ fn a_file_without_the_record_is_fresh_until_one_was_released() {
         .says("may hold 101")
         .says("stale");
 }
+
+#[test]
+fn the_dictionary_is_not_tried_for_a_file_without_the_record() {
+    let project = Project::new("behaviour-abort");
+    let mut bare: Value =
+        serde_json::from_str(&project.source(SOURCE).generate().read(FILE)).unwrap();
+    bare["x-outbox"]
+        .as_object_mut()
+        .unwrap()
+        .remove("behaviour");
+    project.source(&SOURCE.replace(
+        "*n <= 100",
+        "if *n == 64 { std::process::abort() } else { *n <= 100 }",
+    ));
+    project.write(FILE, &bare.to_string());
+    project.commit().check(&[]).finds(&["info not-recorded"]);
+}
+
+#[test]
+fn two_losses_with_one_first_value_are_two_changes() {
+    let project = Project::new("behaviour-digest");
+    project.source(SOURCE).generate().commit();
+    let [first, second] = ["<= 90", "<= 80"].map(|limit| {
+        project.source(&SOURCE.replace("<= 100", limit)).generate();
+        let findings = project.check(&[]).exits(1).findings();
+        findings
+            .into_iter()
+            .find(|finding| finding["rule"] == "integer-narrowed")
+            .unwrap()
+    });
+    assert_eq!(first["message"], second["message"]);
+    assert_ne!(first["change"], second["change"]);
+}

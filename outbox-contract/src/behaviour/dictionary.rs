@@ -12,6 +12,27 @@ use crate::shape::FORMATS;
 /// The length of the longest string that is tried.
 pub const LONG: usize = 4096;
 
+/// The length of the longest list or map that is tried. As the end of a range, it stands for any more.
+pub const MANY: usize = 1025;
+
+/// What is tried on each field of JSON inside a string.
+pub static INSIDE: LazyLock<Vec<Value>> = LazyLock::new(|| {
+    let mut all = vec![Value::Null, true.into()];
+    all.extend([1_i64, 0, -1, 128, 256, 32_768, 65_536, 1 << 31, 1 << 32].map(Value::from));
+    all.extend([
+        json!(1.5),
+        json!("a"),
+        json!(""),
+        json!("1"),
+        json!([1]),
+        json!([-1]),
+        json!([256]),
+        json!(["a"]),
+        json!([]),
+    ]);
+    all
+});
+
 /// Enough to tell a place that does what its schema says from one that must be asked everything.
 pub static SCREEN: LazyLock<Vec<Value>> = LazyLock::new(|| {
     vec![

@@ -4,5 +4,5 @@ pub mod dictionary;
 mod record;
 mod view;
 
-pub use record::{Behaviour, Outcome, Range, Record, Rest, Unit};
+pub use record::{Behaviour, Embedded, Member, Order, Outcome, Range, Record, Rest, Unit};
 pub use view::View;

@@ -58,6 +58,56 @@ pub struct Record {
     /// It is written whenever the fields beside it are, though the schema lets it be absent.
     #[serde(skip_serializing_if = "is_default")]
     pub always_written: bool,
+    /// The lengths of a list or a map that are read.
+    #[serde(skip_serializing_if = "is_default")]
+    pub lengths: Option<Range>,
+    /// The orders of a list's items that are refused, each with two items that show it.
+    #[serde(skip_serializing_if = "is_default")]
+    pub refuses_items: BTreeMap<Order, [Value; 2]>,
+    /// By the name of a later sibling, this field's and that one's values that are refused together. Null also stands
+    /// for absence.
+    #[serde(skip_serializing_if = "is_default")]
+    pub refuses_with: BTreeMap<String, Vec<(Value, Value)>>,
+    /// What becomes of a map's keys, where its schema says any string and they are no integers.
+    #[serde(skip_serializing_if = "is_default")]
+    pub text_keys: Option<Box<Record>>,
+    #[serde(skip_serializing_if = "is_default")]
+    pub json: Option<Embedded>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Order {
+    Repeated,
+    Ascending,
+    Descending,
+}
+
+/// A struct that is written as JSON inside a string.
+#[derive(Clone, PartialEq, Serialize, Deserialize)]
+pub struct Embedded {
+    /// A document with every field.
+    pub example: String,
+    /// By their pointers into the document.
+    pub fields: BTreeMap<String, Member>,
+}
+
+#[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Member {
+    #[serde(skip_serializing_if = "is_default")]
+    pub required: bool,
+    /// It is not always written.
+    #[serde(skip_serializing_if = "is_default")]
+    pub omitted: bool,
+    /// Its struct refuses unknown fields.
+    #[serde(skip_serializing_if = "is_default")]
+    pub denies_unknown: bool,
+    #[serde(skip_serializing_if = "is_default")]
+    pub keeps: Vec<Value>,
+    /// The values that are read, and written in another way.
+    #[serde(skip_serializing_if = "is_default")]
+    pub reads: Vec<Value>,
 }
 
 /// What becomes of the dictionary's values that a record does not list.

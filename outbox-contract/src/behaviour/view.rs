@@ -1,11 +1,17 @@
 //! What is known of one place: its schema's prediction, corrected by its record.
 
+use std::sync::LazyLock;
+
 use serde_json::Value;
 
-use super::dictionary::{ALL, DECIMALS, LONG, SCREEN};
+use super::dictionary::{ALL, DECIMALS, LONG, MANY, SCREEN};
 use super::record::{Outcome, Range, Record, Rest};
 use crate::json::{integer, same_scalar};
-use crate::shape::{Alt, FORMATS, Id, Keys, Model};
+use crate::shape::{Alt, FORMATS, Id, Keys, Model, Text};
+
+static ANY_STRING: LazyLock<Option<Model>> =
+    LazyLock::new(|| Model::new(serde_json::json!({"type": "string"})).ok());
+static AS_SCHEMA: LazyLock<Record> = LazyLock::new(Record::default);
 
 #[derive(Clone, Copy)]
 pub struct View<'a> {
@@ -16,7 +22,43 @@ pub struct View<'a> {
     pub record: &'a Record,
 }
 
-impl View<'_> {
+impl<'a> View<'a> {
+    /// A map's keys as a place of their own, if its schema allows any string and the code takes more than integers.
+    pub fn of_keys(self) -> Option<View<'a>> {
+        self.entries()
+            .filter(|(keys, _)| *keys == Keys::Text(Text::ALL) && self.record.keys.is_none())?;
+        let model = ANY_STRING.as_ref()?;
+        let record = self.record.text_keys.as_deref().unwrap_or(&AS_SCHEMA);
+        Some(View {
+            writer: model,
+            written: model.root,
+            reader: model,
+            read: model.root,
+            record,
+        })
+    }
+
+    /// The lengths that the schema allows, if the place holds a list or a map.
+    pub fn declared_lengths(self) -> Option<Range> {
+        let many = MANY as i128;
+        let list = self
+            .writer
+            .alts(self.written)
+            .iter()
+            .find_map(|alt| match alt {
+                Alt::List(list) if list.prefix.is_empty() => Some(Range {
+                    min: list.min.into(),
+                    max: many.min(list.max.into()),
+                }),
+                _ => None,
+            });
+        list.or(self.entries().map(|_| Range { min: 0, max: many }))
+    }
+
+    pub fn lengths(self) -> Option<Range> {
+        self.record.lengths.or(self.declared_lengths())
+    }
+
     /// `None` if it is not known.
     pub fn outcome(self, value: &Value) -> Option<Outcome> {
         let record = self.record;

@@ -7,7 +7,7 @@ use serde_json::Value;
 
 use super::instance::{Site, Slot, slots};
 use super::model::Model;
-use super::node::{Alt, Id};
+use super::node::{Alt, Id, Object};
 
 /// The nearest ones are taken.
 const MAX_PLACES: usize = 2000;
@@ -18,6 +18,8 @@ pub struct Place {
     pub path: String,
     /// Whether it is a field that the schema lets be absent.
     pub optional: bool,
+    /// Whether the path goes through a field that several untagged variants have, each with its own type.
+    pub contested: bool,
     /// The variants that the path goes through without showing it, by the path of each tag.
     variants: BTreeMap<String, String>,
 }
@@ -32,6 +34,14 @@ impl Place {
         name
     }
 
+    /// The place and the alternative of the struct that has it as a field.
+    pub fn holder(&self) -> Option<(Id, usize)> {
+        match self.site.trail.last()? {
+            (node, alt, Slot::Field(_)) => Some((*node, *alt)),
+            _ => None,
+        }
+    }
+
     /// Whether one payload could have both places.
     pub fn coexists_with(&self, other: &Self) -> bool {
         self.variants
@@ -41,7 +51,7 @@ impl Place {
 }
 
 impl Model {
-    /// Nearest first, without the root, the tags, and the paths that several untagged variants share.
+    /// Nearest first, without the root, the tags, and the fields of untagged variants that nothing tells apart.
     pub fn places(&self) -> Vec<Place> {
         let root = Place {
             site: Site {
@@ -50,6 +60,7 @@ impl Model {
             },
             path: String::new(),
             optional: false,
+            contested: false,
             variants: BTreeMap::new(),
         };
         let mut pending = VecDeque::from(self.places_in(&root));
@@ -103,6 +114,38 @@ impl Model {
         found
     }
 
+    /// Tells a variant from the others that have its field `name`: by its required fields, or else by that field's type.
+    fn untagged_name(&self, alts: &[Alt], own: &Object, name: &str) -> Option<String> {
+        let node = own.fields.get(name)?.node;
+        let required = |object: &Object| {
+            let fields = object.fields.iter().filter(|(_, field)| field.required);
+            fields
+                .map(|(name, _)| name.as_str())
+                .collect::<Vec<_>>()
+                .join(", ")
+        };
+        let rivals: Vec<_> = alts
+            .iter()
+            .filter_map(|alt| match alt {
+                Alt::Object(other)
+                    if other.fields.get(name)?.node != node
+                        && self.tags(other).eq(self.tags(own)) =>
+                {
+                    Some(required(other))
+                }
+                _ => None,
+            })
+            .collect();
+        let fields = required(own);
+        (!rivals.is_empty()).then(|| {
+            if rivals.contains(&fields) {
+                self.describe(node)
+            } else {
+                format!("with {fields}")
+            }
+        })
+    }
+
     fn places_in(&self, outer: &Place) -> Vec<Place> {
         let alts = self.alts(outer.site.node);
         let mut places: BTreeMap<String, Option<Place>> = BTreeMap::new();
@@ -116,6 +159,7 @@ impl Model {
                     _ => "/*".to_owned(),
                 };
                 let (mut variants, mut optional) = (outer.variants.clone(), false);
+                let mut contested = outer.contested;
                 if let (Alt::Object(object), Slot::Field(name)) = (alt, &slot) {
                     if self.tags(object).any(|(tag, _)| tag == name) {
                         continue;
@@ -127,6 +171,10 @@ impl Model {
                             (format!("{}/{tag}", outer.path), variant.to_owned())
                         }));
                     }
+                    if let Some(variant) = self.untagged_name(alts, object, name) {
+                        variants.insert(outer.path.clone(), variant);
+                        contested = true;
+                    }
                 }
                 let trail = [
                     outer.site.trail.as_slice(),
@@ -137,6 +185,7 @@ impl Model {
                     site: Site { node, trail },
                     path: format!("{}{step}", outer.path),
                     optional,
+                    contested,
                     variants,
                 };
                 places
