@@ -12,6 +12,7 @@ use crate::error::{Error, Result};
 use crate::json;
 use crate::overlay::Overlay;
 use crate::shape::Model;
+use crate::unstated::{Defaults, Hidden};
 
 /// The layout of `x-outbox`.
 pub const FORMAT: u64 = 1;
@@ -68,6 +69,10 @@ pub struct Metadata {
     /// `None` in a file from before the code was asked, which is not the same as nothing to record.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub behaviour: Option<Behaviour>,
+    #[serde(default, skip_serializing_if = "Defaults::is_empty")]
+    pub defaults: Defaults,
+    #[serde(default, skip_serializing_if = "Hidden::is_empty")]
+    pub hidden: Hidden,
     #[serde(default)]
     pub samples: Vec<Value>,
     /// Former samples that this version no longer reads whole.
@@ -116,7 +121,11 @@ impl Contract {
         document["x-outbox"] = serde_json::json!(self.metadata);
         json::pretty(&document, &|at| match at.strip_prefix("/x-outbox/") {
             Some(inner) => {
-                inner == "key" || inner.ends_with("/*") || inner.matches('/').count() == 2
+                inner == "key"
+                    || (inner.matches('/').count() == 1
+                        && (inner.starts_with("defaults/") || inner.starts_with("hidden/")))
+                    || inner.ends_with("/*")
+                    || inner.matches('/').count() == 2
             }
             None => at.ends_with("/type") && !at.ends_with("/properties/type"),
         })
@@ -137,7 +146,11 @@ impl Contract {
             .zip(other.metadata.behaviour.as_ref());
         self.writes == other.writes
             && self.metadata.reads == other.metadata.reads
-            && records.is_none_or(|(own, other)| own == other)
+            && records.is_none_or(|(own, others)| {
+                own == others
+                    && self.metadata.defaults == other.metadata.defaults
+                    && self.metadata.hidden == other.metadata.hidden
+            })
     }
 
     pub fn sides(&self) -> Result<Sides> {

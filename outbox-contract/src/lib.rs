@@ -28,3 +28,5 @@ pub mod prover;
 pub mod shape;
 #[doc(hidden)]
 pub mod standard;
+#[doc(hidden)]
+pub mod unstated;

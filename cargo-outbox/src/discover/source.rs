@@ -13,6 +13,9 @@ use super::location::{Location, tidy_path};
 use crate::error::Result;
 use crate::files;
 
+/// How many words after its attribute the name of a skipped field may come.
+const SKIP_REACH: usize = 40;
+
 /// The source of every crate that could define a part of an event.
 pub struct Sources(BTreeMap<String, String>);
 
@@ -55,6 +58,64 @@ impl Sources {
             .filter(|text| (1..=40).contains(&text.len()) && text.chars().all(in_name))
             .map(str::to_owned)
             .collect()
+    }
+
+    /// The words that follow a `schemars(skip)`, as each `rename_all` would spell them.
+    pub fn skipped(&self) -> BTreeSet<String> {
+        let attributes = self
+            .0
+            .values()
+            .flat_map(|text| text.split("schemars(").skip(1));
+        let skipping = attributes.filter(|rest| {
+            rest.split(')')
+                .next()
+                .is_some_and(|list| list.contains("skip"))
+        });
+        skipping
+            .flat_map(|rest| words(rest).take(SKIP_REACH))
+            .flat_map(spellings)
+            .collect()
+    }
+
+    /// The line at which `cfg(test)` changes what the type of this name reads or writes.
+    pub fn test_condition(&self, name: &str, near: &Location) -> Option<Location> {
+        let start = self.definition(name, near)?;
+        let lines = self
+            .0
+            .get(&start.file)?
+            .lines()
+            .enumerate()
+            .skip(start.line - 1);
+        let mut depth = 0;
+        for (index, line) in lines {
+            let line = line.split("//").next()?.replace(' ', "");
+            let line = if depth == 0 {
+                line.find(['{', ';']).map_or("", |at| &line[at..])
+            } else {
+                &line
+            };
+            let end = line.find(|letter| {
+                depth += i32::from(letter == '{') - i32::from(letter == '}');
+                depth == 0 && matches!(letter, '}' | ';')
+            });
+            let body = &line[..end.unwrap_or(line.len())];
+            let conditions = [
+                "cfg(test)",
+                "cfg(not(test))",
+                "cfg_attr(test,serde",
+                "cfg_attr(not(test),serde",
+            ];
+            if conditions.iter().any(|condition| body.contains(condition)) {
+                return Some(Location {
+                    line: index + 1,
+                    ..start
+                });
+            }
+            if end.is_some() {
+                break;
+            }
+        }
+        None
     }
 
     /// The line of what a pointer into an event's schema describes, or failing that of the event.
@@ -252,6 +313,43 @@ fn declared_id(ident: &str, attributes: &str) -> EventVersion {
             .and_then(|number| number.parse().ok())
             .unwrap_or(version),
     }
+}
+
+fn spellings(ident: &str) -> [String; 9] {
+    let (mut snake, mut pascal, mut starts) = (String::new(), String::new(), true);
+    for letter in ident.chars() {
+        if letter.is_uppercase() && !snake.is_empty() {
+            snake.push('_');
+        }
+        snake.push(letter.to_ascii_lowercase());
+        if letter != '_' {
+            pascal.push(if starts {
+                letter.to_ascii_uppercase()
+            } else {
+                letter
+            });
+        }
+        starts = letter == '_';
+    }
+    let mut letters = pascal.chars();
+    let camel = letters
+        .next()
+        .map(|first| first.to_ascii_lowercase())
+        .into_iter()
+        .chain(letters)
+        .collect();
+    let kebab = snake.replace('_', "-");
+    [
+        ident.to_owned(),
+        ident.to_ascii_lowercase(),
+        ident.to_ascii_uppercase(),
+        snake.to_ascii_uppercase(),
+        kebab.to_ascii_uppercase(),
+        snake,
+        kebab,
+        pascal,
+        camel,
+    ]
 }
 
 fn words(line: &str) -> impl Iterator<Item = &str> {

@@ -15,7 +15,7 @@ pub type Fact = (String, String);
 #[derive(Clone)]
 pub struct Place<'m> {
     variant: String,
-    node: Id,
+    pub node: Id,
     /// The last field on the way.
     pub field: Option<&'m Field>,
 }

@@ -4,7 +4,7 @@ use outbox_contract::compatibility::{Compatibility, Direction};
 use outbox_contract::contract::{Contract, Contracts, EventVersion, Sides};
 
 use super::finding::{Finding, Severity, add_unexplained};
-use super::{lifecycle, shapes, wording};
+use super::{defaults, hidden, lifecycle, shapes, wording};
 use crate::error::Result;
 
 pub struct Gate<'a> {
@@ -123,6 +123,16 @@ impl Gate<'_> {
             let refused = refused_samples(old, &old_sides, &new_sides, &versioning_advice);
             add_unexplained(&mut breaks, refused);
         }
+        let (was, is, history) = ((old, &old_sides), (new, &new_sides), || (self.history)(&id));
+        breaks.extend(defaults::breaks(
+            was,
+            is,
+            history,
+            mode,
+            &breaks,
+            &versioning_advice,
+        )?);
+        breaks.extend(hidden::breaks(was, is, mode, &versioning_advice));
         let mut changed = lifecycle::changed(old, new, Some(&new_sides), self.mode);
         // A key field that was only renamed is one cause.
         changed.retain(|finding| {

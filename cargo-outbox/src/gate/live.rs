@@ -10,7 +10,7 @@ use super::finding::Severity::{Breaking, Warning};
 use super::finding::{Finding, add_unexplained, place, refused_path};
 use super::judge::Gate;
 use super::wording::sample_refused;
-use super::{own_output, unwritable};
+use super::{hidden, own_output, unwritable};
 use crate::discover::{Answer, Code};
 use crate::error::Result;
 use crate::generate::{Build, altered};
@@ -55,6 +55,12 @@ pub fn add_findings(gate: &Gate, build: &Build, findings: &mut Vec<Finding>) -> 
             findings,
             Vec::from_iter(schema_untrue(&mut code, new, &sides.writer)?),
         );
+        findings.extend(hidden::warnings(
+            new,
+            &sides,
+            &build.sources,
+            &found.location,
+        ));
         if let Some((newest, found)) = build.newest_reader(id) {
             let mut examples = description.writes["examples"].clone();
             normalize(&mut examples);

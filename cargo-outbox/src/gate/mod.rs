@@ -2,8 +2,10 @@
 
 mod adapters;
 pub mod change;
+mod defaults;
 mod facts;
 mod finding;
+mod hidden;
 mod judge;
 mod lifecycle;
 pub mod live;

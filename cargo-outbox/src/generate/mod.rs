@@ -1,7 +1,10 @@
 //! From the workspace's code to the contracts that it should have on disk.
 
 mod correction;
+mod defaults;
+mod hidden;
 mod key;
+mod lenient;
 mod observe;
 mod probe;
 mod repair;
@@ -11,6 +14,7 @@ mod tidy;
 mod twin;
 mod unit;
 mod unrecorded;
+mod unstated;
 
 use std::collections::BTreeMap;
 
@@ -159,6 +163,7 @@ impl Build {
     ) -> Result<Contract> {
         let (mut code, _) = Code::start(found)?;
         let mut contract = self.unrecorded(&mut code, id, (found, description), before, names)?;
+        unstated::add(&mut code, &mut contract, (found, description), names)?;
         let record = observe::record(&mut code, &contract, description, before, &names.literals)?;
         contract.metadata.behaviour = Some(record);
         Ok(contract)

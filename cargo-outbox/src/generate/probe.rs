@@ -15,16 +15,19 @@ use crate::discover::{Answer, Code, Sources};
 use crate::error::{Error, Result};
 
 /// A name that no type knows.
-const UNKNOWN: &str = "outbox probe";
+pub const UNKNOWN: &str = "outbox probe";
 /// A map's keys must be known before its values can be reached.
 const MAX_NESTED_MAPS: usize = 4;
 
 /// Every name that the source gives to `alias` and to `content`.
+#[derive(Clone)]
 pub struct Names {
     pub aliases: BTreeSet<String>,
     pub contents: BTreeSet<String>,
     /// What a hand-written parser may compare a string with.
     pub literals: BTreeSet<String>,
+    /// What `#[schemars(skip)]` may hide.
+    pub skipped: BTreeSet<String>,
 }
 
 impl Names {
@@ -33,6 +36,7 @@ impl Names {
             aliases: sources.values_of("alias"),
             contents: sources.values_of("content"),
             literals: sources.names(),
+            skipped: sources.skipped(),
         }
     }
 }

@@ -5,7 +5,10 @@ use serde_json::Value;
 use crate::oracle::{Edit, Oracle, edited_project};
 
 /// Their examples are not about one side reading the other.
-const UNCONFIRMABLE: [&str; 6] = [
+const UNCONFIRMABLE: [&str; 9] = [
+    "default-changed",
+    "hidden-changed",
+    "not-seen",
     "no-samples",
     "schema-untrue",
     "undecidable",
@@ -78,6 +81,8 @@ fn each_edit_raises_its_rules() {
         "DataVariantAdded",
         "IntegerToFloat",
         "SetToList",
+        "TupleGainsDefaultedItem",
+        "OneStructOrMany",
     ] {
         assert!(!breaks(&backward, event), "{event}");
     }

@@ -3,6 +3,7 @@
 mod baseline;
 mod behaviour;
 mod conflicts;
+mod defaults;
 mod diff;
 mod discovery;
 mod edits;

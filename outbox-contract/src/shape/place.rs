@@ -32,6 +32,12 @@ impl Place {
         name
     }
 
+    /// The list or the object that holds the place.
+    pub fn owner<'m>(&self, model: &'m Model) -> Option<&'m Alt> {
+        let (node, alt, _) = self.site.trail.last()?;
+        model.alts(*node).get(*alt)
+    }
+
     /// Whether one payload could have both places.
     pub fn coexists_with(&self, other: &Self) -> bool {
         self.variants

@@ -1,0 +1,58 @@
+//! What no schema states: defaults of fields that earlier releases lacked, and forms that only tests have.
+
+use serde_json::{Value, json};
+
+use crate::project::Project;
+
+const FILE: &str = "schemas/Sent/v1.json";
+const FIRST: &str = "EVENT struct Sent { #[outbox(key)] id: String }";
+const SECOND: &str = r#"
+fn tries() -> u8 { 3 }
+fn now() -> u64 { std::time::UNIX_EPOCH.elapsed().unwrap().as_secs() }
+EVENT struct Sent {
+    #[outbox(key)] id: String,
+    #[serde(default = "tries")] tries: u8,
+    #[serde(default = "now")] at: u64,
+    #[serde(default)] tags: Vec<String>,
+    note: Option<String>,
+}
+"#;
+
+#[test]
+fn a_default_is_kept_once_a_release_lacked_the_field() {
+    let project = Project::new("defaults");
+    project.release(FIRST).release(SECOND);
+    let mut file: Value = serde_json::from_str(&project.read(FILE)).unwrap();
+    assert_eq!(
+        file["x-outbox"]["defaults"],
+        json!({"/at": "varies", "/tries": {"value": 3}})
+    );
+    project
+        .propose(&SECOND.replace("{ 3 }", "{ 4 }"))
+        .exits(1)
+        .says("default-changed")
+        .says("then reads 3, and the new code 4");
+
+    // A file from before the record is still fresh.
+    let facts = file["x-outbox"].as_object_mut().unwrap();
+    facts.retain(|name, _| name != "defaults" && name != "behaviour");
+    project.source(SECOND).write(FILE, &file.to_string());
+    project.commit().commit().check(&[]).exits(0);
+}
+
+#[test]
+fn a_nested_field_that_only_tests_have_is_a_warning() {
+    let source = "
+        EVENT struct Sent { #[outbox(key)] id: String, to: Place, from: Depot }
+        #[derive(Serialize, Deserialize, schemars::JsonSchema)]
+        struct Depot { city: String }
+        #[derive(Serialize, Deserialize, schemars::JsonSchema)]
+        struct Place {
+            city: String,
+            #[cfg(test)]
+            floor: u8,
+        }";
+    let project = Project::new("test-only-field");
+    let outcome = project.release(source).commit().check(&[]).exits(0);
+    outcome.finds(&["warning not-seen"]);
+}
