@@ -58,6 +58,7 @@ pub struct Unit {
     pub sets: Vec<Marker>,
     pub declared: Vec<Declaration>,
     pub sources: Vec<String>,
+    features: Vec<String>,
 }
 
 /// What the derive leaves in the compiler's dependency file for each event or set.
@@ -186,19 +187,32 @@ impl Workspace {
         units.collect()
     }
 
-    pub fn build_tests(&self) -> Result<Vec<Unit>> {
-        let tests = self
-            .build("test", &["--no-run"], Features::Chosen)?
+    /// The test executables, and the features that this build adds to those `normal` units that may hold a part of an
+    /// event.
+    pub fn build_tests(&self, normal: &[Unit]) -> Result<(Vec<Unit>, BTreeSet<String>)> {
+        let artifacts = self.build("test", &["--no-run"], Features::Chosen)?;
+        let mut added = BTreeSet::new();
+        for unit in normal.iter().filter(|unit| unit.uses_schemars) {
+            let again = artifacts
+                .iter()
+                .filter(|artifact| artifact.package_id == unit.target.0);
+            let features = again.flat_map(|artifact| &artifact.features);
+            added.extend(
+                features
+                    .filter(|name| !unit.features.contains(name))
+                    .cloned(),
+            );
+        }
+        let tests = artifacts
             .into_iter()
             .filter(|artifact| artifact.profile.test);
-        tests
-            .filter_map(|artifact| {
-                Some(self.unit(
-                    artifact.executable.as_ref()?.with_extension("d").as_ref(),
-                    artifact,
-                ))
-            })
-            .collect()
+        let tests = tests.filter_map(|artifact| {
+            Some(self.unit(
+                artifact.executable.as_ref()?.with_extension("d").as_ref(),
+                artifact,
+            ))
+        });
+        Ok((tests.collect::<Result<_>>()?, added))
     }
 
     fn build(
@@ -314,6 +328,7 @@ impl Workspace {
                 .filter_map(|name| declaration(name.strip_prefix("OUTBOX_NAME|")?))
                 .collect(),
             sources: sources.collect(),
+            features: artifact.features,
         })
     }
 }

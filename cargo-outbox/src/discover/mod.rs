@@ -5,6 +5,7 @@
 
 mod cargo;
 mod code;
+mod condition;
 mod event;
 mod key_order;
 mod location;
@@ -40,7 +41,7 @@ pub fn discover(workspace: &Workspace) -> Result<Discovery> {
     {
         return Err(Error::NoEvents);
     }
-    let tests = workspace.build_tests()?;
+    let (tests, test_features) = workspace.build_tests(&normal)?;
     // A module may be compiled into both a library and a binary.
     let mut events = BTreeMap::new();
     for unit in normal.iter().filter(|unit| unit.selected) {
@@ -102,7 +103,7 @@ pub fn discover(workspace: &Workspace) -> Result<Discovery> {
     Ok(Discovery {
         events,
         sets: set::read(&normal, &tests)?,
-        sources: Sources::read(&workspace.root, files),
+        sources: Sources::read(&workspace.root, files, test_features),
         unbuilt,
     })
 }

@@ -2,8 +2,6 @@
 
 use std::collections::BTreeSet;
 
-use super::source::words;
-
 /// The traits through which a type may be read or written.
 const CONVERSIONS: [&str; 11] = [
     "AsRef",
@@ -36,7 +34,7 @@ pub(super) struct Item<'a> {
 }
 
 /// The definitions that `root` leads to, and the conversions of those that serde does not simply derive.
-pub(super) fn from<'a>(root: &'a str, items: &'a [Item<'a>]) -> Vec<&'a str> {
+pub(super) fn from<'a>(root: &'a str, items: &'a [Item<'a>]) -> Vec<&'a Item<'a>> {
     let (mut mentioned, mut converted) = (BTreeSet::from([root]), BTreeSet::new());
     let (mut reached, mut rest) = (Vec::new(), Vec::from_iter(items));
     let defined: BTreeSet<_> = items.iter().filter_map(Item::name).collect();
@@ -67,7 +65,7 @@ pub(super) fn from<'a>(root: &'a str, items: &'a [Item<'a>]) -> Vec<&'a str> {
                 converted.extend(item.name());
             }
             mentioned.extend(words(item.text));
-            reached.push(item.text);
+            reached.push(item);
         }
         rest = others;
     }
@@ -131,7 +129,7 @@ pub(super) fn items(text: &str) -> Vec<Item<'_>> {
 }
 
 impl<'a> Item<'a> {
-    fn name(&self) -> Option<&'a str> {
+    pub fn name(&self) -> Option<&'a str> {
         let is_modifier = |word: &&str| ["pub", "crate", "super", "async"].contains(word);
         let mut words = words(self.header).skip_while(is_modifier).peekable();
         words.next_if(|word| DEFINERS.contains(word))?;
@@ -141,6 +139,11 @@ impl<'a> Item<'a> {
     fn has(&self, wanted: &str) -> bool {
         words(self.header).any(|word| word == wanted)
     }
+}
+
+pub(super) fn words(line: &str) -> impl Iterator<Item = &str> {
+    line.split(|letter: char| !letter.is_alphanumeric() && letter != '_')
+        .filter(|word| !word.is_empty())
 }
 
 /// The length of the comment or literal that `text` begins with.
@@ -190,7 +193,10 @@ mod tests {
             }
             fn main() { println!("unrelated }") }"#,
         );
-        let text = super::from("Paid", &items).concat();
+        let text: String = super::from("Paid", &items)
+            .iter()
+            .map(|item| item.text)
+            .collect();
         let literals: Vec<_> = text.split('"').skip(1).step_by(2).collect();
         assert_eq!(literals, ["String", "direct", "listed"]);
     }

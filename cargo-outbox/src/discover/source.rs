@@ -8,14 +8,22 @@ use std::path::Path;
 use outbox_contract::contract::EventVersion;
 
 use super::cargo::{Workspace, can_hold_contracts};
+use super::condition;
 use super::event::Declaration;
 use super::location::{Location, tidy_path};
-use super::reach;
+use super::reach::{self, Item, words};
 use crate::error::Result;
 use crate::files;
 
+/// How many words after its attribute the name of a skipped field may come.
+const SKIP_REACH: usize = 40;
+
 /// The source of every crate that could define a part of an event.
-pub struct Sources(BTreeMap<String, String>);
+pub struct Sources {
+    texts: BTreeMap<String, String>,
+    /// The features that only the test build has.
+    test_features: BTreeSet<String>,
+}
 
 pub struct Vocabulary {
     /// What a hand-written parser may compare a string with.
@@ -25,20 +33,25 @@ pub struct Vocabulary {
 }
 
 impl Sources {
-    pub(super) fn read<'a>(root: &Path, files: impl Iterator<Item = &'a String>) -> Self {
+    pub(super) fn read<'a>(
+        root: &Path,
+        files: impl Iterator<Item = &'a String>,
+        test_features: BTreeSet<String>,
+    ) -> Self {
         let texts = files
             .filter_map(|file| Some((tidy_path(file), fs::read_to_string(root.join(file)).ok()?)));
-        Self(
-            texts
+        Self {
+            texts: texts
                 .filter(|(_, text)| text.contains("JsonSchema") || text.contains("serde"))
                 .collect(),
-        )
+            test_features,
+        }
     }
 
     /// Every `value` of `attribute = "value"`.
     pub fn values_of(&self, attribute: &str) -> BTreeSet<String> {
         let after = self
-            .0
+            .texts
             .values()
             .flat_map(|text| text.split(attribute).skip(1));
         let quoted = after.filter_map(|rest| {
@@ -53,28 +66,54 @@ impl Sources {
 
     /// What could be a name in the workspace's code that reads the struct `event`.
     pub fn names(&self, event: &str) -> Vocabulary {
-        let local = self
-            .0
-            .iter()
-            .filter(|(file, _)| Path::new(file).is_relative());
-        let items: Vec<_> = local.flat_map(|(_, text)| reach::items(text)).collect();
+        let items = self.items();
         let reached = reach::from(event, &items);
         let in_name = |letter: char| letter.is_alphanumeric() || "_-.:/".contains(letter);
         let literals: BTreeSet<_> = reached
             .iter()
-            .flat_map(|text| text.split('"'))
+            .flat_map(|item| item.text.split('"'))
             .filter(|text| (1..=40).contains(&text.len()) && text.chars().all(in_name))
             .map(str::to_owned)
             .collect();
         let declared = reached
             .iter()
-            .flat_map(|text| text.split(':'))
+            .flat_map(|item| item.text.split(':'))
             .filter_map(|before| words(before).last());
         let fields = declared
             .map(str::to_owned)
             .chain(literals.clone())
             .collect();
         Vocabulary { literals, fields }
+    }
+
+    /// The words that follow a `schemars(skip)`, as each `rename_all` would spell them.
+    pub fn skipped(&self) -> BTreeSet<String> {
+        let attributes = self
+            .texts
+            .values()
+            .flat_map(|text| text.split("schemars(").skip(1));
+        let skipping = attributes.filter(|rest| {
+            rest.split(')')
+                .next()
+                .is_some_and(|list| list.contains("skip"))
+        });
+        skipping
+            .flat_map(|rest| words(rest).take(SKIP_REACH))
+            .flat_map(spellings)
+            .collect()
+    }
+
+    /// Each item that an event leads to and that a test build changes, with the condition that does so.
+    pub fn test_conditions(&self, event: &str) -> Vec<(String, String)> {
+        let items = self.items();
+        let changed = |item: &Item| {
+            let condition = condition::of_test_build(item.text, &self.test_features)?;
+            Some((item.name().unwrap_or(event).to_owned(), condition))
+        };
+        reach::from(event, &items)
+            .into_iter()
+            .filter_map(changed)
+            .collect()
     }
 
     /// The line of what a pointer into an event's schema describes, or failing that of the event.
@@ -97,7 +136,7 @@ impl Sources {
             .map(|pair| pair[1]);
         let line = field.and_then(|field| {
             let lines = self
-                .0
+                .texts
                 .get(&owner.file)?
                 .lines()
                 .enumerate()
@@ -145,9 +184,17 @@ impl Sources {
             .map(str::to_owned)
     }
 
+    fn items(&self) -> Vec<Item<'_>> {
+        let local = self
+            .texts
+            .iter()
+            .filter(|(file, _)| Path::new(file).is_relative());
+        local.flat_map(|(_, text)| reach::items(text)).collect()
+    }
+
     /// The fields of the struct that begins at a line, without comments.
     fn body(&self, start: &Location) -> Option<String> {
-        let lines = self.0.get(&start.file)?.lines().skip(start.line - 1);
+        let lines = self.texts.get(&start.file)?.lines().skip(start.line - 1);
         let code: Vec<_> = lines.filter_map(|line| line.split("//").next()).collect();
         Some(
             code.join("\n")
@@ -159,12 +206,12 @@ impl Sources {
         )
     }
 
-    fn definition(&self, name: &str, near: &Location) -> Option<Location> {
+    pub fn definition(&self, name: &str, near: &Location) -> Option<Location> {
         let local = self
-            .0
+            .texts
             .iter()
             .filter(|(file, _)| Path::new(file).is_relative());
-        self.0
+        self.texts
             .get_key_value(&near.file)
             .into_iter()
             .chain(local)
@@ -274,9 +321,41 @@ fn declared_id(ident: &str, attributes: &str) -> EventVersion {
     }
 }
 
-pub(super) fn words(line: &str) -> impl Iterator<Item = &str> {
-    line.split(|letter: char| !letter.is_alphanumeric() && letter != '_')
-        .filter(|word| !word.is_empty())
+fn spellings(ident: &str) -> [String; 9] {
+    let (mut snake, mut pascal, mut starts) = (String::new(), String::new(), true);
+    for letter in ident.chars() {
+        if letter.is_uppercase() && !snake.is_empty() {
+            snake.push('_');
+        }
+        snake.push(letter.to_ascii_lowercase());
+        if letter != '_' {
+            pascal.push(if starts {
+                letter.to_ascii_uppercase()
+            } else {
+                letter
+            });
+        }
+        starts = letter == '_';
+    }
+    let mut letters = pascal.chars();
+    let camel = letters
+        .next()
+        .map(|first| first.to_ascii_lowercase())
+        .into_iter()
+        .chain(letters)
+        .collect();
+    let kebab = snake.replace('_', "-");
+    [
+        ident.to_owned(),
+        ident.to_ascii_lowercase(),
+        ident.to_ascii_uppercase(),
+        snake.to_ascii_uppercase(),
+        kebab.to_ascii_uppercase(),
+        snake,
+        kebab,
+        pascal,
+        camel,
+    ]
 }
 
 fn word_after<'a>(line: &'a str, keyword: &str) -> Option<&'a str> {

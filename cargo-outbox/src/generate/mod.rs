@@ -2,9 +2,12 @@
 
 mod collection;
 mod correction;
+mod defaults;
 mod embedded;
+mod hidden;
 mod key;
 mod ladder;
+mod lenient;
 mod observe;
 mod probe;
 mod repair;
@@ -16,6 +19,7 @@ mod tidy;
 mod twin;
 mod unit;
 mod unrecorded;
+mod unstated;
 mod values;
 
 use std::collections::{BTreeMap, BTreeSet};
@@ -178,8 +182,15 @@ impl Build {
     ) -> Result<Contract> {
         let (mut code, _) = Code::start(found)?;
         let mut contract = self.unrecorded(&mut code, id, (found, description), before, names)?;
-        let names = self.sources.names(&found.ident);
-        let record = observe::record(&mut code, &contract, description, before, &names)?;
+        let vocabulary = self.sources.names(&found.ident);
+        unstated::add(
+            &mut code,
+            &mut contract,
+            (found, description),
+            names,
+            &vocabulary.literals,
+        )?;
+        let record = observe::record(&mut code, &contract, description, before, &vocabulary)?;
         contract.metadata.behaviour = Some(record);
         Ok(contract)
     }

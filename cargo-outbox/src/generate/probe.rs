@@ -15,14 +15,17 @@ use crate::discover::{Answer, Code, Sources};
 use crate::error::{Error, Result};
 
 /// A name that no type knows.
-const UNKNOWN: &str = "outbox probe";
+pub const UNKNOWN: &str = "outbox probe";
 /// A map's keys must be known before its values can be reached.
 const MAX_NESTED_MAPS: usize = 4;
 
 /// Every name that the source gives to `alias` and to `content`.
+#[derive(Clone)]
 pub struct Names {
     pub aliases: BTreeSet<String>,
     pub contents: BTreeSet<String>,
+    /// What `#[schemars(skip)]` may hide.
+    pub skipped: BTreeSet<String>,
 }
 
 impl Names {
@@ -30,6 +33,7 @@ impl Names {
         Self {
             aliases: sources.values_of("alias"),
             contents: sources.values_of("content"),
+            skipped: sources.skipped(),
         }
     }
 }
