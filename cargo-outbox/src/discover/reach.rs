@@ -46,15 +46,21 @@ pub(super) fn from<'a>(root: &'a str, items: &'a [Item<'a>]) -> Vec<&'a Item<'a>
                     CONVERSIONS.iter().any(|name| item.has(name))
                         && words(item.header).any(|word| converted.contains(word))
                 }
-                // A macro may define the type that it is given.
-                None => {
-                    item.header.contains('!')
-                        && words(item.text).any(|word| {
-                            word.starts_with(char::is_uppercase)
-                                && mentioned.contains(word)
-                                && (converted.contains(word) || !defined.contains(word))
+                // A macro may define the type that it is given, or one that its own body names.
+                None if item.header.contains('!') => {
+                    let body = items
+                        .iter()
+                        .filter(|other| {
+                            other.has("macro_rules") && other.name() == words(item.header).next()
                         })
+                        .flat_map(Item::types);
+                    words(item.text).chain(body).any(|word| {
+                        word.starts_with(char::is_uppercase)
+                            && mentioned.contains(word)
+                            && (converted.contains(word) || !defined.contains(word))
+                    })
                 }
+                None => false,
             });
         if found.is_empty() {
             return reached;
@@ -134,6 +140,13 @@ impl<'a> Item<'a> {
         let mut words = words(self.header).skip_while(is_modifier).peekable();
         words.next_if(|word| DEFINERS.contains(word))?;
         words.find(|word| !["fn", "mut"].contains(word))
+    }
+
+    /// The structs and enums that its text defines.
+    fn types(&self) -> impl Iterator<Item = &'a str> + use<'a> {
+        words(self.text)
+            .zip(words(self.text).skip(1))
+            .filter_map(|(keyword, name)| ["struct", "enum"].contains(&keyword).then_some(name))
     }
 
     fn has(&self, wanted: &str) -> bool {
