@@ -78,12 +78,13 @@ pub async fn run(database: &Database, arguments: &Arguments) -> Result<(), Failu
     )?)
 }
 
-/// It connects to nothing, so another tool's spelling of a PostgreSQL URL will do, and so will no URL.
+/// It connects to nothing, so another tool's spelling of a URL will do, and so will no URL.
 fn dialect(url: &str) -> Result<Dialect, Failure> {
     match url.split_once("://") {
         _ if url.starts_with("sqlite:") => Ok(Dialect::Sqlite),
+        Some((scheme, _)) if scheme.contains("mysql") || scheme.contains("mariadb") => Ok(Dialect::MySql),
         Some((scheme, _)) if !scheme.contains("postgres") => Err(Failure::Usage(
-            "the database URL names no database of this build: write `postgres://…` or `sqlite:…`"
+            "the database URL names no database of this build: write `postgres://…`, `mysql://…` or `sqlite:…`"
                 .to_owned(),
         )),
         _ => Ok(Dialect::Postgres),
@@ -92,14 +93,21 @@ fn dialect(url: &str) -> Result<Dialect, Failure> {
 
 #[test]
 fn another_database_is_not_taken_for_postgresql() {
-    let dialects =
-        ["", "jdbc:postgresql://a/b", "sqlite://a", "mysql://a/b"].map(|url| dialect(url).ok());
+    let dialects = [
+        "",
+        "jdbc:postgresql://a/b",
+        "sqlite://a",
+        "mysql://a/b",
+        "mssql://a/b",
+    ]
+    .map(|url| dialect(url).ok());
     assert_eq!(
         dialects,
         [
             Some(Dialect::Postgres),
             Some(Dialect::Postgres),
             Some(Dialect::Sqlite),
+            Some(Dialect::MySql),
             None
         ]
     );

@@ -8,6 +8,8 @@ pub enum Dialect {
     Postgres,
     /// SQLite 3.38 or later.
     Sqlite,
+    /// MySQL 8.4 or later, or MariaDB 10.11 or later.
+    MySql,
 }
 
 /// A value for each [`Dialect`]. Another crate's `match` needs a wildcard, and so would go on compiling when a dialect
@@ -16,6 +18,7 @@ pub enum Dialect {
 pub struct PerDialect<T> {
     pub postgres: T,
     pub sqlite: T,
+    pub mysql: T,
 }
 
 impl<T> PerDialect<T> {
@@ -23,6 +26,7 @@ impl<T> PerDialect<T> {
         match dialect {
             Dialect::Postgres => self.postgres,
             Dialect::Sqlite => self.sqlite,
+            Dialect::MySql => self.mysql,
         }
     }
 }

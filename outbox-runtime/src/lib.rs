@@ -102,7 +102,11 @@ pub mod __private {
     pub use crate::decode::unknown_type;
     pub use crate::dialect::PerDialect;
     pub use crate::driver::error::database_error;
-    #[cfg(any(feature = "sqlx09-postgres", feature = "sqlx09-sqlite"))]
+    #[cfg(any(
+        feature = "sqlx09-mysql",
+        feature = "sqlx09-postgres",
+        feature = "sqlx09-sqlite"
+    ))]
     pub use crate::driver::sqlx09::wrap;
     pub use crate::driver::{BoxFuture, Driver, Pending, Scripts};
     #[cfg(feature = "__export")]

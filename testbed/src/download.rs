@@ -9,12 +9,15 @@ use crate::{NatsVersion, Program, RELEASED, cargo, released, root};
 
 /// It must read the rustdoc format of the toolchain, so a new Rust may need a newer one.
 const SEMVER_CHECKS: &str = "0.51.0";
+const MYSQL: &str = "8.4.2";
 
 /// Something from a package registry, or from this repository's history.
 #[derive(Clone, Copy)]
 pub enum Download {
     /// Apache Kafka's jars.
     Kafka,
+    /// `bin/mysqld`.
+    MySql,
     /// One version of the NATS server.
     Nats(NatsVersion),
     /// The files of the released commit.
@@ -29,6 +32,7 @@ impl Download {
     /// Everything that the tests run.
     pub const ALL: &[Self] = &[
         Self::Kafka,
+        Self::MySql,
         Self::Nats(NatsVersion::Old),
         Self::Nats(NatsVersion::Newest),
         Self::ReleasedPrograms,
@@ -43,6 +47,7 @@ impl Download {
     pub fn ensure(self) -> Result<PathBuf, String> {
         let name = match self {
             Self::Kafka => "kafka-4.4.0".to_owned(),
+            Self::MySql => format!("mysql-{MYSQL}"),
             Self::Nats(version) => format!("nats-{}", version.number()),
             Self::ReleasedSource => format!("source-{RELEASED:.7}"),
             Self::ReleasedPrograms => format!("programs-{RELEASED:.7}"),
@@ -76,6 +81,17 @@ impl Download {
                 ]);
                 maven.arg(concat!(env!("CARGO_MANIFEST_DIR"), "/src/kafka.pom.xml"));
                 succeed(maven.arg(format!("-DoutputDirectory={}", into.display())))
+            }
+            Self::MySql => {
+                let mut create = Command::new("micromamba");
+                create.args([
+                    "create",
+                    "--quiet",
+                    "--yes",
+                    "--channel=conda-forge",
+                    "--prefix",
+                ]);
+                succeed(create.arg(into).arg(format!("mysql-server={MYSQL}")))
             }
             Self::Nats(version) => {
                 let mut go = Command::new(Program::GO.path());

@@ -28,6 +28,21 @@ impl Program {
         ],
         packages: ["postgresql", "postgresql-server", "postgresql@17"],
     };
+    /// MariaDB's server.
+    pub const MARIADB: Self = Self::new(
+        "mariadbd",
+        &["/usr/sbin", "/usr/libexec"],
+        Self::MARIADB_PACKAGES,
+    );
+    /// Makes its data folder.
+    pub const MARIADB_INSTALL: Self = Self::new("mariadb-install-db", &[], Self::MARIADB_PACKAGES);
+    const MARIADB_PACKAGES: [&str; 3] = ["mariadb-server-core", "mariadb-server", "mariadb"];
+    /// A client for it, and for MySQL.
+    pub const MARIADB_CLIENT: Self = Self::new(
+        "mariadb",
+        &[],
+        ["mariadb-client-core", "mariadb", "mariadb"],
+    );
     /// Signals a server's children.
     pub const PKILL: Self = Self::new("pkill", &[], ["procps", "procps-ng", "proctools"]);
     /// The NATS server.
@@ -91,6 +106,8 @@ impl Program {
     pub const ALL: &[Self] = &[
         Self::PKILL,
         Self::POSTGRES,
+        Self::MARIADB,
+        Self::MARIADB_CLIENT,
         Self::NATS,
         Self::RABBITMQ,
         Self::EPMD,

@@ -30,6 +30,7 @@ pub(crate) fn on<'a>(
     let operations = PerDialect::<fn(Session<'a>) -> Box<dyn Operations + 'a>> {
         postgres: |session| Box::new(postgres::Postgres(session)),
         sqlite: |session| Box::new(sqlite::Sqlite(session)),
+        mysql: |session| Box::new(sqlite::Sqlite(session)),
     };
     operations.choose(dialect)(Session { driver, consumer })
 }

@@ -4,6 +4,7 @@
 pub(crate) mod enqueue;
 pub(crate) mod inbox;
 pub(crate) mod migrations;
+mod mysql;
 pub(crate) mod postgres;
 pub(crate) mod projections;
 mod sqlite;
@@ -22,6 +23,7 @@ pub(crate) trait Operations:
 {
 }
 
+impl Operations for mysql::MySql {}
 impl Operations for postgres::Postgres {}
 impl Operations for sqlite::Sqlite {}
 
@@ -29,5 +31,6 @@ pub(crate) fn of(dialect: Dialect) -> &'static dyn Operations {
     match dialect {
         Dialect::Postgres => &postgres::Postgres,
         Dialect::Sqlite => &sqlite::Sqlite,
+        Dialect::MySql => &mysql::MySql,
     }
 }

@@ -2,7 +2,11 @@
 //! driver adds one impl and changes no public signature.
 
 pub mod error;
-#[cfg(any(feature = "sqlx09-postgres", feature = "sqlx09-sqlite"))]
+#[cfg(any(
+    feature = "sqlx09-mysql",
+    feature = "sqlx09-postgres",
+    feature = "sqlx09-sqlite"
+))]
 pub mod sqlx09;
 
 use std::pin::Pin;

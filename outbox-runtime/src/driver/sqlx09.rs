@@ -125,3 +125,5 @@ macro_rules! driver {
 driver!(sqlx::Postgres, sqlx::PgConnection, Dialect::Postgres);
 #[cfg(feature = "sqlx09-sqlite")]
 driver!(sqlx::Sqlite, sqlx::SqliteConnection, Dialect::Sqlite);
+#[cfg(feature = "sqlx09-mysql")]
+driver!(sqlx::MySql, sqlx::MySqlConnection, Dialect::MySql);

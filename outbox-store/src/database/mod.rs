@@ -32,6 +32,7 @@ pub(crate) fn on<'a>(driver: &'a mut dyn Driver) -> Result<Box<dyn Database + 'a
     let all = PerDialect::<Option<Open<'a>>> {
         postgres: Some(|driver| Box::new(postgres::Postgres(driver))),
         sqlite: Some(|driver| Box::new(sqlite::Sqlite(driver))),
+        mysql: None,
     };
     let unsupported = || {
         database_error(

@@ -1,0 +1,9 @@
+//! MySQL and MariaDB.
+
+mod enqueue;
+mod inbox;
+mod migrations;
+mod projections;
+mod testing;
+
+pub(crate) struct MySql;

@@ -1,0 +1,1 @@
+SELECT CAST(version AS char) FROM outbox_migrations

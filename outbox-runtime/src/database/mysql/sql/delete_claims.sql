@@ -1,0 +1,1 @@
+DELETE FROM outbox_inbox WHERE consumer = CAST(? AS binary) AND claimed_at <= ? ORDER BY claimed_at LIMIT ?

@@ -1,0 +1,2 @@
+-- The event store does not run here.
+SELECT '', '', '', '', '' FROM DUAL WHERE false

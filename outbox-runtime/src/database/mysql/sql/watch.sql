@@ -1,0 +1,1 @@
+SELECT CAST(coalesce(max(seq), 0) AS char), '' FROM outbox
