@@ -48,17 +48,18 @@ pub(super) fn from<'a>(root: &'a str, items: &'a [Item<'a>]) -> Vec<&'a Item<'a>
                 }
                 // A macro may define the type that it is given, or one that its own body names.
                 None if item.header.contains('!') => {
-                    let body = items
+                    let mut body = items
                         .iter()
                         .filter(|other| {
                             other.has("macro_rules") && other.name() == words(item.header).next()
                         })
                         .flat_map(Item::types);
-                    words(item.text).chain(body).any(|word| {
-                        word.starts_with(char::is_uppercase)
-                            && mentioned.contains(word)
-                            && (converted.contains(word) || !defined.contains(word))
-                    })
+                    body.any(|name| mentioned.contains(name))
+                        || words(item.text).any(|word| {
+                            word.starts_with(char::is_uppercase)
+                                && mentioned.contains(word)
+                                && (converted.contains(word) || !defined.contains(word))
+                        })
                 }
                 None => false,
             });
