@@ -10,6 +10,8 @@ use uuid::Uuid;
 
 use crate::decode::{Decode, unknown_type};
 use crate::decode_error::DecodeError;
+use crate::driver::asynchronous::AsyncTransaction;
+use crate::driver::blocking::BlockingTransaction;
 use crate::driver::{Connection, Transaction};
 use crate::enqueue::{self, Enqueuing};
 use crate::enqueue_error::EnqueueError;
@@ -46,7 +48,7 @@ pub trait OutboxEvent: Sized {
         Self::__describe(SchemaSettings::draft2020_12().for_serialize())
     }
 
-    /// The event as a row of the `outbox` table: to add headers, to batch it, or for another driver.
+    /// The event as a row of the `outbox` table: to add headers, or to batch it.
     fn to_row(&self) -> Result<Row, EnqueueError>
     where
         Self: Writable,
@@ -73,6 +75,25 @@ pub trait OutboxEvent: Sized {
         Self: Writable,
     {
         enqueue::one(self.to_row(), connection.driver())
+    }
+
+    /// As [`enqueue`](Self::enqueue), with tokio-postgres, SeaORM, diesel-async or an [`Executor`](crate::Executor).
+    ///
+    /// Diesel's connection fails with [`EnqueueError::NoTransaction`] outside `transaction`. Pass it as `&mut *conn` to
+    /// use it again afterwards.
+    fn enqueue_in<'t, Via>(&self, tx: impl AsyncTransaction<'t, Via>) -> Enqueuing<'t>
+    where
+        Self: Writable,
+    {
+        enqueue::one_in(self.to_row(), tx)
+    }
+
+    /// As [`enqueue_in`](Self::enqueue_in), with Diesel or rusqlite. It needs no async runtime.
+    fn enqueue_blocking<Via>(&self, tx: impl BlockingTransaction<Via>) -> Result<EventId, EnqueueError>
+    where
+        Self: Writable,
+    {
+        self.to_row()?.enqueue_blocking(tx)
     }
 
     #[doc(hidden)]

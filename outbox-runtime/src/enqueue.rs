@@ -2,6 +2,8 @@
 
 use crate::database;
 use crate::dialect::Dialect;
+use crate::driver::asynchronous::AsyncTransaction;
+use crate::driver::blocking::{self, BlockingTransaction};
 use crate::driver::{BoxFuture, Connection, Driver, Transaction};
 use crate::enqueue_error::EnqueueError;
 use crate::id::EventId;
@@ -20,6 +22,17 @@ pub async fn enqueue_all_on(
     insert(rows, connection.driver()).await
 }
 
+/// As [`enqueue_all`], with the drivers of [`enqueue_in`](crate::OutboxEvent::enqueue_in).
+pub fn enqueue_all_in<'t, Via>(tx: impl AsyncTransaction<'t, Via>, rows: &'t [Row]) -> BoxFuture<'t, Result<(), EnqueueError>> {
+    let driver = tx.__driver();
+    Box::pin(async { insert(rows, &mut *driver?).await })
+}
+
+/// As [`enqueue_all`], with the drivers of [`enqueue_blocking`](crate::OutboxEvent::enqueue_blocking).
+pub fn enqueue_all_blocking<Via>(tx: impl BlockingTransaction<Via>, rows: &[Row]) -> Result<(), EnqueueError> {
+    blocking::run(tx, async |driver| insert(rows, driver).await)
+}
+
 impl Row {
     /// As [`OutboxEvent::enqueue`](crate::OutboxEvent::enqueue).
     pub fn enqueue(self, tx: &mut dyn Transaction) -> Enqueuing<'_> {
@@ -29,6 +42,16 @@ impl Row {
     /// As [`OutboxEvent::enqueue_on`](crate::OutboxEvent::enqueue_on).
     pub fn enqueue_on(self, connection: &mut dyn Connection) -> Enqueuing<'_> {
         one(Ok(self), connection.driver())
+    }
+
+    /// As [`OutboxEvent::enqueue_in`](crate::OutboxEvent::enqueue_in).
+    pub fn enqueue_in<'t, Via>(self, tx: impl AsyncTransaction<'t, Via>) -> Enqueuing<'t> {
+        one_in(Ok(self), tx)
+    }
+
+    /// As [`OutboxEvent::enqueue_blocking`](crate::OutboxEvent::enqueue_blocking).
+    pub fn enqueue_blocking<Via>(self, tx: impl BlockingTransaction<Via>) -> Result<EventId, EnqueueError> {
+        enqueue_all_blocking(tx, std::slice::from_ref(&self)).map(|()| self.id())
     }
 }
 
@@ -48,6 +71,11 @@ pub(crate) fn one(row: Result<Row, EnqueueError>, driver: &mut dyn Driver) -> En
         insert(std::slice::from_ref(&row), driver).await?;
         Ok(row.id())
     })
+}
+
+pub(crate) fn one_in<'t, Via>(row: Result<Row, EnqueueError>, tx: impl AsyncTransaction<'t, Via>) -> Enqueuing<'t> {
+    let driver = tx.__driver();
+    Box::pin(async { one(row, &mut *driver?).await })
 }
 
 async fn insert(rows: &[Row], driver: &mut dyn Driver) -> Result<(), EnqueueError> {

@@ -73,7 +73,8 @@ pub enum EnqueueError {
     DecodeOnly { event_type: &'static str },
     /// The connection is not in a transaction.
     #[error(
-        "the connection has no open transaction, so the event would commit alone: call `begin()` on it first"
+        "the connection has no open transaction, so the event would commit alone: call `begin()` on it first, or \
+         with Diesel enqueue inside `transaction`"
     )]
     NoTransaction,
     /// The database refused the insert.

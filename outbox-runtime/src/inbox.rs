@@ -6,8 +6,10 @@ use std::ops::DerefMut;
 use std::time::Duration;
 
 use crate::database;
+use crate::driver::asynchronous::{AsyncDatabase, AsyncTransaction};
+use crate::driver::blocking::{self, BlockingDatabase, BlockingTransaction};
 use crate::driver::error::DatabaseError;
-use crate::driver::{BoxFuture, Database, OwnedTransaction, Transaction};
+use crate::driver::{BoxFuture, Database, Driver, OwnedTransaction, Transaction};
 use crate::id::EventId;
 
 const PRUNE_BATCH: u64 = 5000;
@@ -76,6 +78,19 @@ impl Inbox {
         Box::pin(async { Ok(inserting.await? == 1) })
     }
 
+    /// As [`claim`](Self::claim), with the drivers of [`enqueue_in`](crate::OutboxEvent::enqueue_in).
+    #[must_use = "handle the event only if the claim returns true"]
+    pub fn claim_in<'t, Via>(&self, tx: impl AsyncTransaction<'t, Via>, id: EventId) -> BoxFuture<'t, Result<bool, DatabaseError>> {
+        let (driver, consumer) = (tx.__driver(), self.consumer.clone());
+        Box::pin(async move { checked_claim(&mut *driver?, &consumer, id).await })
+    }
+
+    /// As [`claim`](Self::claim), with Diesel or rusqlite.
+    #[must_use = "handle the event only if the claim returns true"]
+    pub fn claim_blocking<Via>(&self, tx: impl BlockingTransaction<Via>, id: EventId) -> Result<bool, DatabaseError> {
+        blocking::run(tx, async |driver| checked_claim(driver, &self.consumer, id).await)
+    }
+
     /// Forgets this consumer's claims that are older than `age`, and gives their number.
     ///
     /// An event delivered again after that is handled again, so choose an age above the broker's retention and your
@@ -86,21 +101,23 @@ impl Inbox {
         age: Duration,
     ) -> BoxFuture<'c, Result<u64, DatabaseError>> {
         let (opening, consumer) = (database.open(), self.consumer.clone());
+        Box::pin(async move { prune(opening.await?.driver(), &consumer, age).await })
+    }
+
+    /// As [`prune`](Self::prune), with the drivers of [`migrate_in`](crate::migrate_in).
+    pub fn prune_in<'c, Via>(&self, database: impl AsyncDatabase<'c, Via>, age: Duration) -> BoxFuture<'c, Result<u64, DatabaseError>> {
+        let (leasing, consumer) = (database.__lease(), self.consumer.clone());
         Box::pin(async move {
-            let mut connection = opening.await?;
-            let driver = connection.driver();
-            let database = database::of(driver.dialect());
-            let (until, mut pruned) = (database.time_ago(driver, age).await?, 0);
-            loop {
-                let rows = database
-                    .delete_claims(driver, &consumer, &until, PRUNE_BATCH)
-                    .await?;
-                pruned += rows;
-                if rows < PRUNE_BATCH {
-                    return Ok(pruned);
-                }
-            }
+            let mut lease = leasing.await?;
+            let outcome = prune(lease.driver(), &consumer, age).await;
+            let ended = lease.end().await;
+            outcome.and_then(|pruned| ended.map(|()| pruned))
         })
+    }
+
+    /// As [`prune`](Self::prune), with Diesel or rusqlite.
+    pub fn prune_blocking<Via>(&self, database: impl BlockingDatabase<Via>, age: Duration) -> Result<u64, DatabaseError> {
+        blocking::run(database, async |driver| prune(driver, &self.consumer, age).await)
     }
 }
 
@@ -129,6 +146,30 @@ impl Error for InboxError {
         match self {
             Self::Handler(error) => error.source(),
             Self::Database(_) => None,
+        }
+    }
+}
+
+async fn checked_claim(driver: &mut dyn Driver, consumer: &str, id: EventId) -> Result<bool, DatabaseError> {
+    if !driver.in_transaction() {
+        return Err(DatabaseError::new(
+            None,
+            "the connection has no open transaction, so the claim would commit without the handler's work: claim \
+             inside `transaction`",
+        ));
+    }
+    let database = database::of(driver.dialect());
+    Ok(database.insert_claim(driver, consumer, id).await? == 1)
+}
+
+async fn prune(driver: &mut dyn Driver, consumer: &str, age: Duration) -> Result<u64, DatabaseError> {
+    let database = database::of(driver.dialect());
+    let (until, mut pruned) = (database.time_ago(driver, age).await?, 0);
+    loop {
+        let rows = database.delete_claims(driver, consumer, &until, PRUNE_BATCH).await?;
+        pruned += rows;
+        if rows < PRUNE_BATCH {
+            return Ok(pruned);
         }
     }
 }

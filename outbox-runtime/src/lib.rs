@@ -29,11 +29,13 @@
 //!
 //! | Feature | Adds |
 //! |---|---|
-//! | `sqlx09-postgres` | PostgreSQL through sqlx 0.9 |
-//! | `sqlx09-sqlite` | SQLite through sqlx 0.9 |
+//! | `sqlx09-postgres`, `sqlx09-sqlite`, `sqlx09-mysql` | sqlx 0.9, for [`enqueue`](OutboxEvent::enqueue) |
+//! | `sqlx08-postgres`, `sqlx08-sqlite`, `sqlx08-mysql` | sqlx 0.8, likewise |
+//! | `tokio-postgres07`, `sea-orm1`, `sea-orm2`, `diesel-async` | that driver, for [`enqueue_in`](OutboxEvent::enqueue_in) |
+//! | `diesel2`, `rusqlite` | that driver, for [`enqueue_blocking`](OutboxEvent::enqueue_blocking) |
 //! | `opentelemetry` | the current span's trace context in each event's headers |
 //!
-//! All are off by default, so a crate of shared contracts builds no driver.
+//! All are off by default, so a crate of shared contracts builds no driver. For any other, implement [`Executor`].
 
 mod backoff;
 #[doc(hidden)]
@@ -74,15 +76,18 @@ pub use contract::{Events, OutboxEvent, Writable};
 pub use decode::Decode;
 pub use decode_error::{DecodeError, DecodeErrorKind};
 pub use dialect::Dialect;
+pub use driver::asynchronous::{AsyncDatabase, AsyncTransaction};
+pub use driver::blocking::{BlockingDatabase, BlockingTransaction};
 pub use driver::error::DatabaseError;
+pub use driver::executor::Executor;
 pub use driver::{Connection, Database, OwnedTransaction, Transaction};
-pub use enqueue::{enqueue_all, enqueue_all_on};
+pub use enqueue::{enqueue_all, enqueue_all_blocking, enqueue_all_in, enqueue_all_on};
 pub use enqueue_error::EnqueueError;
 pub use envelope::{Envelope, EnvelopeError, OwnedEnvelope, Received};
 pub use id::EventId;
 pub use inbox::{Inbox, InboxError};
 pub use key::PartitionKey;
-pub use migrate::{MigrateError, migrate};
+pub use migrate::{MigrateError, migrate, migrate_blocking, migrate_in};
 pub use migration::Migration;
 pub use outbox_derive::{EventSet, OutboxEvent};
 pub use personal::Personal;

@@ -4,6 +4,8 @@ use crate::database::migrations::{Migrations, run_all};
 use crate::database::postgres::Postgres;
 use crate::database::{self, Operations};
 use crate::dialect::Dialect;
+use crate::driver::asynchronous::AsyncDatabase;
+use crate::driver::blocking::{self, BlockingDatabase};
 use crate::driver::error::DatabaseError;
 use crate::driver::{BoxFuture, Database, Driver, DriverScripts, Scripts};
 use crate::migration::{BASE_VERSION, Migration};
@@ -21,6 +23,22 @@ use crate::migration::{BASE_VERSION, Migration};
 pub fn migrate<'c>(database: impl Database<'c>) -> BoxFuture<'c, Result<(), MigrateError>> {
     let opening = database.open();
     Box::pin(async { upgrade(opening.await?.driver()).await.map(drop) })
+}
+
+/// As [`migrate`], with tokio-postgres, SeaORM, diesel-async or an [`Executor`](crate::Executor).
+pub fn migrate_in<'c, Via>(database: impl AsyncDatabase<'c, Via>) -> BoxFuture<'c, Result<(), MigrateError>> {
+    let leasing = database.__lease();
+    Box::pin(async {
+        let mut lease = leasing.await?;
+        let outcome = upgrade(lease.driver()).await;
+        let ended = lease.end().await;
+        outcome.and(ended.map_err(Into::into))
+    })
+}
+
+/// As [`migrate`], with Diesel or rusqlite. It needs no async runtime.
+pub fn migrate_blocking<Via>(database: impl BlockingDatabase<Via>) -> Result<(), MigrateError> {
+    blocking::run(database, async |driver| upgrade(driver).await.map(drop))
 }
 
 impl Dialect {

@@ -100,6 +100,17 @@ impl Program {
             &["/usr/include", "/opt/homebrew/opt/zlib/include"],
             ["zlib1g-dev", "zlib-devel", "zlib"],
         ),
+        // Diesel links these two.
+        Self::new(
+            "libpq-fe.h",
+            &["/usr/include/postgresql", "/usr/include", "/opt/homebrew/opt/libpq/include"],
+            ["libpq-dev", "libpq-devel", "libpq"],
+        ),
+        Self::new(
+            "mysql.h",
+            &["/usr/include/mysql", "/opt/homebrew/opt/mariadb-connector-c/include/mariadb"],
+            ["libmariadb-dev-compat", "mariadb-connector-c-devel", "mariadb-connector-c"],
+        ),
     ];
 
     /// Everything that the tests run.

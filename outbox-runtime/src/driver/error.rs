@@ -22,7 +22,9 @@ impl DatabaseError {
         self.source.downcast_ref()
     }
 
-    pub(crate) fn new(
+    /// For an [`Executor`](crate::Executor) of your own. `code` is as [`code`](Self::code) gives it. The message is
+    /// `source`'s, so that must not quote the row.
+    pub fn new(
         code: Option<String>,
         source: impl Into<Box<dyn Error + Send + Sync>>,
     ) -> Self {
@@ -32,6 +34,11 @@ impl DatabaseError {
             code,
             source,
         }
+    }
+
+    #[cfg(feature = "tokio-postgres07")]
+    pub(crate) fn with_message(self, message: String) -> Self {
+        Self { message, ..self }
     }
 
     fn remedy(&self) -> Option<&'static str> {

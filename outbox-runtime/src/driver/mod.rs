@@ -1,25 +1,42 @@
 //! The little that this crate asks of a database driver. Every value crosses it as text, so that a further
 //! driver adds one impl and changes no public signature.
 
+mod adapter;
+pub mod asynchronous;
+pub mod blocking;
+#[cfg(any(feature = "diesel2", feature = "diesel-async"))]
+mod diesel;
 pub mod error;
+pub mod executor;
+#[cfg(any(feature = "diesel-async", feature = "sea-orm1", feature = "sea-orm2", feature = "tokio-postgres07"))]
+mod pinned;
+#[cfg(feature = "rusqlite")]
+mod rusqlite;
+#[cfg(any(feature = "sea-orm1", feature = "sea-orm2"))]
+mod sea_orm;
+#[cfg(any(feature = "sqlx08-mysql", feature = "sqlx08-postgres", feature = "sqlx08-sqlite"))]
+mod sqlx08;
 #[cfg(any(
     feature = "sqlx09-mysql",
     feature = "sqlx09-postgres",
     feature = "sqlx09-sqlite"
 ))]
 pub mod sqlx09;
+#[cfg(feature = "tokio-postgres07")]
+mod tokio_postgres07;
 
 use std::pin::Pin;
 
 use self::error::DatabaseError;
 use crate::dialect::Dialect;
 
-/// An open transaction: a `sqlx::Transaction` on PostgreSQL or SQLite. This trait is sealed.
+/// An open transaction: a `sqlx::Transaction`. This trait is sealed.
 #[diagnostic::on_unimplemented(
     message = "`{Self}` is not a transaction, so the event would not commit with your change",
     label = "write `let mut tx = pool.begin().await?;` and pass `&mut tx`",
     note = "for a connection that is inside a transaction, use `enqueue_on`",
-    note = "if this is a transaction, turn on outbox-runtime's feature `sqlx09-postgres` or `sqlx09-sqlite`"
+    note = "drivers other than sqlx use `enqueue_in` or `enqueue_blocking`",
+    note = "if this is a transaction, turn on outbox-runtime's feature for it, such as `sqlx09-postgres` or `sqlx08-mysql`"
 )]
 pub trait Transaction: Send {
     #[doc(hidden)]
@@ -38,11 +55,11 @@ pub trait OwnedTransaction: Transaction {
         Self: 'a;
 }
 
-/// A sqlx connection, pooled connection or transaction on PostgreSQL or SQLite. This trait is sealed.
+/// A sqlx connection, pooled connection or transaction; of sqlx 0.8, only the last two. This trait is sealed.
 #[diagnostic::on_unimplemented(
     message = "`{Self}` is not a database connection",
     label = "pass a sqlx connection or transaction",
-    note = "if this is one, turn on outbox-runtime's feature `sqlx09-postgres` or `sqlx09-sqlite`"
+    note = "if this is one, turn on outbox-runtime's feature for it, such as `sqlx09-postgres` or `sqlx08-mysql`"
 )]
 pub trait Connection: Send {
     #[doc(hidden)]
@@ -53,7 +70,8 @@ pub trait Connection: Send {
 #[diagnostic::on_unimplemented(
     message = "`{Self}` is not a database",
     label = "pass `&pool`, `&mut connection` or `&mut tx`",
-    note = "if this is one, turn on outbox-runtime's feature `sqlx09-postgres` or `sqlx09-sqlite`"
+    note = "drivers other than sqlx use `migrate_in` or `migrate_blocking`",
+    note = "if this is one, turn on outbox-runtime's feature for it, such as `sqlx09-postgres` or `sqlx08-mysql`"
 )]
 pub trait Database<'c>: Send + 'c {
     #[doc(hidden)]
@@ -115,6 +133,11 @@ pub trait Scripts: Send {
     fn run(&mut self, sql: &'static str) -> Pending<'_, ()> {
         Box::pin(async move { self.rows(sql).await.map(drop) })
     }
+}
+
+#[cfg(any(feature = "diesel2", feature = "diesel-async", feature = "sea-orm1", feature = "sea-orm2"))]
+fn unsupported(backend: &str) -> DatabaseError {
+    DatabaseError::new(None, format!("the outbox does not know the backend `{backend}`: pass a connection to PostgreSQL, SQLite or MySQL itself"))
 }
 
 /// A driver as [`Scripts`].
