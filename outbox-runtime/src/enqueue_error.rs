@@ -3,10 +3,11 @@
 use std::error::Error;
 
 use crate::decode_error::DecodeError;
-use crate::driver::error::DatabaseError;
+use crate::driver::error::{DatabaseError, PacketTooLarge};
 
 // Each message holds its cause. `r#source` keeps thiserror from returning that from `source()` as well.
-/// Why an event was not enqueued. Every kind but [`Database`](Self::Database) is found before any SQL runs.
+/// Why an event was not enqueued. Every kind but [`PacketTooLarge`](Self::PacketTooLarge) and
+/// [`Database`](Self::Database) is found before any SQL runs.
 #[derive(Debug, thiserror::Error)]
 #[non_exhaustive]
 #[allow(missing_docs, reason = "the fields' names say what they hold")]
@@ -76,6 +77,13 @@ pub enum EnqueueError {
         "the connection has no open transaction, so the event would commit alone: call `begin()` on it first"
     )]
     NoTransaction,
+    /// The insert is past MySQL's `max_allowed_packet`. The transaction can go on, unless that limit is below 128 KiB.
+    #[error(
+        "the insert into the outbox has {size} bytes, past the server's `max_allowed_packet`: enqueue fewer or \
+         smaller events at once, or raise that setting"
+    )]
+    #[non_exhaustive]
+    PacketTooLarge { size: usize },
     /// The database refused the insert.
     #[error("cannot insert into the outbox: {0}")]
     Database(DatabaseError),
@@ -83,6 +91,9 @@ pub enum EnqueueError {
 
 impl From<DatabaseError> for EnqueueError {
     fn from(error: DatabaseError) -> Self {
-        Self::Database(error)
+        match error.downcast_ref() {
+            Some(&PacketTooLarge { size }) => Self::PacketTooLarge { size },
+            None => Self::Database(error),
+        }
     }
 }

@@ -30,7 +30,7 @@ impl Dialect {
     }
 }
 
-/// Why [`migrate`] failed. Nothing was changed.
+/// Why [`migrate`] failed. Nothing was changed, except on MySQL, where the next run completes what this one began.
 #[derive(Debug, thiserror::Error)]
 #[non_exhaustive]
 pub enum MigrateError {
@@ -40,6 +40,12 @@ pub enum MigrateError {
          this outbox a schema of its own"
     )]
     ForeignTable,
+    /// On MySQL, tables are missing and the connection is inside a transaction, which is left as it was.
+    #[error(
+        "cannot migrate the outbox inside a transaction, which MySQL would commit: pass a pool, or a connection \
+         outside a transaction"
+    )]
+    InTransaction,
     /// The database refused a statement.
     #[error("cannot migrate the outbox: {0}")]
     Database(DatabaseError),
@@ -81,6 +87,9 @@ pub async fn upgrade(driver: &mut dyn Driver) -> Result<Vec<Migration>, MigrateE
     let database = database::of(driver.dialect());
     let mut plan = Plan::new(database, &mut DriverScripts(driver)).await?;
     if plan.should_try {
+        if database.would_commit(&mut DriverScripts(driver)).await? {
+            return Err(MigrateError::InTransaction);
+        }
         let outcome = async {
             let mut tx = driver.begin(database.begin_statement()).await?;
             apply(database, &mut DriverScripts(tx.driver())).await?;

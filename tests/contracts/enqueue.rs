@@ -1,14 +1,14 @@
-//! Promise 1 and the table's checks, on both databases.
+//! Promise 1 and the table's checks, on every database.
 
 use std::collections::{BTreeMap, BTreeSet};
 
 use outbox_runtime::testing::{Watch, enqueued};
-use outbox_runtime::{EnqueueError, OutboxEvent, enqueue_all, enqueue_all_on, migrate};
+use outbox_runtime::{Dialect, EnqueueError, OutboxEvent, enqueue_all, enqueue_all_on, migrate};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use sqlx::Acquire;
 
-use crate::databases::{count, dialect, on_both, sql};
+use crate::databases::{count, dialect, on_all, sql};
 use crate::events::{Noted, OrderPlacedV3, Placed, Shop, Unserializable, noted, placed};
 
 /// The business transaction as users write it.
@@ -44,12 +44,12 @@ struct Awkward {
     by_number: BTreeMap<i32, String>,
 }
 
-on_both! {
+on_all! {
     async fn a_commit_leaves_the_order_and_exactly_one_event(pool) {
         open_shop!(pool);
         let id = place_order!(pool, placed("o-1", 5)).unwrap();
         assert_eq!(count!(&pool, "orders"), 1);
-        let select = "SELECT CAST(id AS text), aggregatetype, aggregateid, type, version, CAST(payload AS text) FROM outbox";
+        let select = "SELECT concat(id, ''), aggregatetype, aggregateid, type, version, concat(payload, '') FROM outbox";
         let rows: Vec<(String, String, String, String, i32, String)> = sqlx::query_as(select).fetch_all(&pool).await.unwrap();
         let payload = r#"{"order":"o-1","lines":[{"cents":5}]}"#;
         assert_eq!(rows, [(id.to_string(), "order".into(), "o-1".into(), "OrderPlaced".into(), 5, payload.into())]);
@@ -93,7 +93,7 @@ on_both! {
         for writer in writers.collect::<Vec<_>>() {
             ids.extend(writer.await.unwrap());
         }
-        let stored: Vec<String> = sqlx::query_scalar("SELECT CAST(id AS text) FROM outbox").fetch_all(&pool).await.unwrap();
+        let stored: Vec<String> = sqlx::query_scalar("SELECT concat(id, '') FROM outbox").fetch_all(&pool).await.unwrap();
         assert_eq!((ids.len(), stored.len()), (80, 80));
         assert_eq!(ids, stored.into_iter().collect());
     }
@@ -128,7 +128,7 @@ on_both! {
         tx.commit().await.unwrap();
         let read = enqueued::<Awkward>(&pool).await.unwrap();
         assert!(read.len() == 3 && read.iter().all(|read| *read == event));
-        let select = "SELECT DISTINCT aggregateid, CAST(payload AS text) FROM outbox";
+        let select = "SELECT DISTINCT aggregateid, concat(payload, '') FROM outbox";
         let stored: Vec<(String, String)> = sqlx::query_as(select).fetch_all(&pool).await.unwrap();
         assert_eq!(stored, [(event.key.clone(), serde_json::to_string(&event).unwrap())]);
     }
@@ -151,7 +151,9 @@ on_both! {
         enqueue_all(&mut tx, &rows).await.unwrap();
         tx.commit().await.unwrap();
         assert_eq!(enqueued::<Shop>(&pool).await.unwrap(), (0..5000).map(event).collect::<Vec<_>>());
-        assert_eq!(count!(&pool, "outbox WHERE headers->>'tenant' = 'a \"b\"'"), 3333);
+        let headers: Vec<String> = sqlx::query_scalar("SELECT concat(headers, '') FROM outbox").fetch_all(&pool).await.unwrap();
+        let has_tenant = |text: &&String| serde_json::from_str::<serde_json::Value>(text).unwrap()["tenant"] == "a \"b\"";
+        assert_eq!(headers.iter().filter(has_tenant).count(), 3333);
     }
 
     async fn enqueue_on_needs_an_open_transaction(pool) {
@@ -224,7 +226,8 @@ on_both! {
             assert!(sql!(&pool, "INSERT INTO outbox ({columns}) VALUES ({values})").is_err(), "{values}");
         }
         sql!(&pool, "INSERT INTO outbox ({columns}) VALUES ('shop.order-2_b', 'k', 'T', 1, '{{}}', '{{\"a\":\"b\"}}')").unwrap();
-        let id: String = sqlx::query_scalar("SELECT CAST(id AS text) FROM outbox").fetch_one(&pool).await.unwrap();
-        assert_eq!(id.parse::<uuid::Uuid>().unwrap().get_version_num(), 4);
+        let id: String = sqlx::query_scalar("SELECT concat(id, '') FROM outbox").fetch_one(&pool).await.unwrap();
+        let version = if dialect(&pool) == Dialect::MySql { 1 } else { 4 };
+        assert_eq!(id.parse::<uuid::Uuid>().unwrap().get_version_num(), version);
     }
 }

@@ -4,14 +4,14 @@ use std::time::Duration;
 
 use outbox_runtime::{EventId, Inbox, InboxError, OutboxEvent, migrate};
 
-use crate::databases::{count, on_both, postgres, sql};
+use crate::databases::{count, on_all, postgres, sql};
 use crate::events::noted;
 
 fn id(number: u128) -> EventId {
     uuid::Uuid::from_u128(number).into()
 }
 
-on_both! {
+on_all! {
     async fn a_handler_runs_until_it_has_committed_once(pool) {
         migrate(&pool).await.unwrap();
         let mut outcomes = Vec::new();
@@ -60,7 +60,7 @@ on_both! {
             assert!(Inbox::new(name).claim(&mut tx, id(event)).await.unwrap());
             tx.commit().await.unwrap();
         }
-        sql!(&pool, "UPDATE outbox_inbox SET claimed_at = '2001-01-01T00:00:00.000Z' WHERE event_id = '{}'", id(1)).unwrap();
+        sql!(&pool, "UPDATE outbox_inbox SET claimed_at = '2001-01-01T00:00:00.000' WHERE event_id = '{}'", id(1)).unwrap();
         assert_eq!(Inbox::new("mail").prune(&pool, Duration::MAX).await.unwrap(), 0);
         assert_eq!(Inbox::new("mail").prune(&pool, Duration::from_secs(3600)).await.unwrap(), 1);
         assert_eq!(count!(&pool, "outbox_inbox"), 2);

@@ -1,4 +1,4 @@
-//! The derive and the runtime together, on both databases.
+//! The derive and the runtime together, on every database.
 
 // Events that are local to a function get an export that only `cargo outbox` would run.
 #![allow(unnameable_test_items)]
@@ -12,6 +12,7 @@ mod errors;
 mod events;
 mod inbox;
 mod migrations;
+mod mysql;
 mod ordering;
 mod postgres;
 mod row;

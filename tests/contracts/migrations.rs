@@ -6,7 +6,7 @@ use outbox_runtime::{Connection, Dialect, MigrateError, Migration, OutboxEvent, 
 use sqlx::migrate::{MigrationType, Migrator};
 use sqlx::{Acquire, ConnectOptions, SqlSafeStr};
 
-use crate::databases::{count, dialect, on_both, postgres, sql, sqlite};
+use crate::databases::{count, dialect, on_all, on_both, postgres, sql, sqlite};
 use crate::events::noted;
 
 /// The tables as the first release has left them.
@@ -24,15 +24,13 @@ macro_rules! assert_up_to_date {
         let all: Vec<_> = dialect($pool)
             .migrations()
             .iter()
-            .map(|one| i64::from(one.version()))
+            .map(|one| i32::try_from(one.version()).unwrap())
             .collect();
         let mut histories = Vec::new();
         for table in ["outbox_migrations", "outbox_additive_migrations"] {
-            let sql = sqlx::AssertSqlSafe(format!(
-                "SELECT CAST(version AS bigint) FROM {table} ORDER BY 1"
-            ));
+            let sql = sqlx::AssertSqlSafe(format!("SELECT version FROM {table} ORDER BY 1"));
             histories.push(
-                sqlx::query_scalar::<_, i64>(sql)
+                sqlx::query_scalar::<_, i32>(sql)
                     .fetch_all($pool)
                     .await
                     .unwrap(),
@@ -65,7 +63,11 @@ async fn assert_postpones(connection: &mut impl Connection) {
 
 #[test]
 fn every_file_is_a_migration_and_they_are_in_order() {
-    for (dialect, folder) in [(Dialect::Postgres, "postgres"), (Dialect::Sqlite, "sqlite")] {
+    for (dialect, folder) in [
+        (Dialect::Postgres, "postgres"),
+        (Dialect::Sqlite, "sqlite"),
+        (Dialect::MySql, "mysql"),
+    ] {
         let files = std::fs::read_dir(format!("../outbox-runtime/migrations/{folder}")).unwrap();
         assert_eq!(files.count(), dialect.migrations().len());
         for (migration, version) in dialect.migrations().iter().zip(1..) {
@@ -77,7 +79,7 @@ fn every_file_is_a_migration_and_they_are_in_order() {
     }
 }
 
-on_both! {
+on_all! {
     async fn our_migrations_run_between_theirs(pool) {
         their_migrations(1).run(&pool).await.unwrap();
         migrate(&pool).await.unwrap();
@@ -138,7 +140,9 @@ on_both! {
         }
         assert_up_to_date!(&pool);
     }
+}
 
+on_both! {
     async fn a_later_releases_additive_migration_stops_nothing(pool) {
         migrate(&pool).await.unwrap();
         sql!(&pool, "CREATE TABLE outbox_later (id integer); INSERT INTO outbox_additive_migrations (version) VALUES (99)").unwrap();

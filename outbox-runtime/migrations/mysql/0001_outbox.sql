@@ -32,8 +32,11 @@ CREATE TABLE IF NOT EXISTS outbox (
     CONSTRAINT outbox_payload_is_json CHECK (if(is_checked, true, json_valid(payload)) = 1),
     CONSTRAINT outbox_occurred_at_is_a_time
         CHECK (year(occurred_at) > 0 AND month(occurred_at) > 0 AND dayofmonth(occurred_at) > 0),
-    CONSTRAINT outbox_headers_is_an_object
-        CHECK (if(is_checked, true, if(json_valid(headers), json_type(headers) = 'OBJECT', false)) = 1)
+    -- Escaped backslashes and quotes are taken out first. They are in hex, which every sql_mode reads alike.
+    CONSTRAINT outbox_headers_is_an_object_of_strings
+        CHECK (if(is_checked, true, json_valid(headers) AND
+            replace(replace(headers, convert(unhex('5c5c') USING utf8mb4), ''), convert(unhex('5c22') USING utf8mb4), '')
+            REGEXP '^[[:space:]]*[{]([[:space:]]*"[^"]*"[[:space:]]*:[[:space:]]*"[^"]*"[[:space:]]*,?)*[[:space:]]*[}]') = 1)
 ) ENGINE = InnoDB DEFAULT CHARACTER SET utf8mb4 COLLATE utf8mb4_bin;
 
 -- Events that the relay passes over: a rejected one has a reason, and one that waits behind it has none.
@@ -108,6 +111,8 @@ CREATE TABLE IF NOT EXISTS outbox_inbox (
     consumer   varbinary(1024) NOT NULL,
     event_id   varchar(36)     NOT NULL,
     claimed_at datetime(6)     NOT NULL DEFAULT (utc_timestamp(6)),
+    -- A consumer's transaction knows its own claims by this. Others leave it out.
+    claimed_by binary(16),
     PRIMARY KEY (consumer, event_id),
     INDEX outbox_inbox_by_age (consumer, claimed_at)
 ) ENGINE = InnoDB DEFAULT CHARACTER SET utf8mb4 COLLATE utf8mb4_bin;

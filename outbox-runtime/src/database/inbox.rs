@@ -2,20 +2,50 @@
 
 use std::time::Duration;
 
+use super::statement::{execute, query};
+use crate::driver::error::DatabaseError;
 use crate::driver::{Driver, Pending};
 use crate::id::EventId;
 
+/// The statements of the default methods.
+pub(crate) struct ClaimsSql {
+    pub insert_claim: &'static str,
+    pub time_ago: &'static str,
+    pub delete_claims: &'static str,
+}
+
 pub(crate) trait Claims {
+    fn claims_sql(&self) -> ClaimsSql;
+
+    /// The most bytes in a consumer's name, where the database would cut a longer one.
+    fn longest_name(&self) -> Option<usize> {
+        None
+    }
+
     /// Gives 1 if the claim is new, and 0 if it was there.
     fn insert_claim<'a>(
         &self,
         driver: &'a mut dyn Driver,
         consumer: &str,
         id: EventId,
-    ) -> Pending<'a, u64>;
+    ) -> Pending<'a, u64> {
+        if let Some(limit) = self.longest_name().filter(|limit| consumer.len() > *limit) {
+            let error = format!("the consumer's name has more than {limit} bytes: shorten it");
+            return Box::pin(async { Err(DatabaseError::new(None, error)) });
+        }
+        let parameters = [consumer.to_owned(), id.to_string()];
+        execute(driver, self.claims_sql().insert_claim, parameters)
+    }
 
     /// The time so long ago, by the database's clock.
-    fn time_ago<'a>(&self, driver: &'a mut dyn Driver, age: Duration) -> Pending<'a, Timestamp>;
+    fn time_ago<'a>(&self, driver: &'a mut dyn Driver, age: Duration) -> Pending<'a, Timestamp> {
+        query(
+            driver,
+            self.claims_sql().time_ago,
+            [seconds(age)],
+            Timestamp::read,
+        )
+    }
 
     /// Deletes the oldest claims up to a time, and gives their number.
     fn delete_claims<'a>(
@@ -24,19 +54,22 @@ pub(crate) trait Claims {
         consumer: &str,
         until: &Timestamp,
         limit: u64,
-    ) -> Pending<'a, u64>;
+    ) -> Pending<'a, u64> {
+        let parameters = [consumer.to_owned(), until.0.clone(), limit.to_string()];
+        execute(driver, self.claims_sql().delete_claims, parameters)
+    }
 }
 
 /// A time as its database spells it.
 pub(crate) struct Timestamp(pub(super) String);
 
 impl Timestamp {
-    pub(super) fn read(mut rows: Vec<[String; 1]>) -> Option<Self> {
+    fn read(mut rows: Vec<[String; 1]>) -> Option<Self> {
         rows.pop().map(|[time]| Self(time))
     }
 }
 
 /// At most a thousand years, which every database can count back.
-pub(super) fn seconds(age: Duration) -> String {
+fn seconds(age: Duration) -> String {
     format!("{:.3}", age.as_secs_f64().min(3e10))
 }

@@ -11,7 +11,14 @@ pub(crate) trait Migrations {
     fn history<'a>(&self, connection: &'a mut dyn Scripts) -> Pending<'a, History>;
 
     /// Whether this role owns the installed tables. What another role added, their owner could not change later.
-    fn is_owner<'a>(&self, connection: &'a mut dyn Scripts) -> Pending<'a, bool>;
+    fn is_owner<'a>(&self, _: &'a mut dyn Scripts) -> Pending<'a, bool> {
+        Box::pin(async { Ok(true) })
+    }
+
+    /// Whether a migration would commit a transaction that the caller has open.
+    fn would_commit<'a>(&self, _: &'a mut dyn Scripts) -> Pending<'a, bool> {
+        Box::pin(async { Ok(false) })
+    }
 
     /// Whether the error says that this connection may not change the tables.
     fn is_forbidden(&self, error: &DatabaseError) -> bool;
@@ -19,17 +26,24 @@ pub(crate) trait Migrations {
     /// Begins the transaction of a migration.
     fn begin_statement(&self) -> &'static str;
 
-    /// Waits for any other migration, and makes later ones wait until the transaction ends.
-    fn lock<'a>(&self, tx: &'a mut dyn Scripts) -> Pending<'a, ()>;
+    /// Waits for any other migration, and makes later ones wait until the transaction ends. SQLite's transaction
+    /// does that by itself, and MySQL's statements can run beside themselves.
+    fn lock<'a>(&self, _: &'a mut dyn Scripts) -> Pending<'a, ()> {
+        Box::pin(async { Ok(()) })
+    }
 
     /// Whether there is a table named `outbox` where a new outbox would go.
     fn has_outbox_table<'a>(&self, tx: &'a mut dyn Scripts) -> Pending<'a, bool>;
 
     /// Runs migrations on installed tables, so that what they create is beside those.
-    fn upgrade<'a>(&self, tx: &'a mut dyn Scripts, migrations: &'a [Migration]) -> Pending<'a, ()>;
+    fn upgrade<'a>(&self, tx: &'a mut dyn Scripts, migrations: &'a [Migration]) -> Pending<'a, ()> {
+        Box::pin(run_all(tx, migrations))
+    }
 
     /// Warns if the outbox is not where a new one would go.
-    fn warn_of_later_schema<'a>(&self, connection: &'a mut dyn Scripts) -> Pending<'a, ()>;
+    fn warn_of_later_schema<'a>(&self, _: &'a mut dyn Scripts) -> Pending<'a, ()> {
+        Box::pin(async { Ok(()) })
+    }
 }
 
 pub(crate) async fn run_all(

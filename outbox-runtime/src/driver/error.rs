@@ -12,7 +12,8 @@ pub struct DatabaseError {
 }
 
 impl DatabaseError {
-    /// PostgreSQL's SQLSTATE or SQLite's extended result code, if the database gave one.
+    /// The SQLSTATE of PostgreSQL or MySQL, or SQLite's extended result code, if the driver gave one. MySQL's error
+    /// number is in the driver's own error.
     pub fn code(&self) -> Option<&str> {
         self.code.as_deref()
     }
@@ -34,13 +35,32 @@ impl DatabaseError {
         }
     }
 
+    /// MySQL has one SQLSTATE for many errors. sqlx writes the number before it, and other drivers give only the text.
+    pub(crate) fn is_mysql(&self, number: u16, text: &str) -> bool {
+        self.message.contains(&format!(": {number} (")) || self.message.contains(text)
+    }
+
+    pub(crate) fn is_denied_by_mysql(&self) -> bool {
+        self.is_mysql(1142, "command denied to user")
+    }
+
     fn remedy(&self) -> Option<&'static str> {
+        const GRANT: &str = "grant this role the privilege, or connect as one that has it";
+        if self.is_denied_by_mysql() {
+            return Some(GRANT);
+        }
+        if self.is_mysql(1146, "' doesn't exist") {
+            return Some("run `outbox_runtime::migrate` first, and check the database's name");
+        }
+        if self.is_mysql(1213, "Deadlock found") {
+            return Some("the server has rolled all of it back, so run it again from its start");
+        }
         match self.code()? {
             "42P01" => Some("run `outbox_runtime::migrate` first, and check the search path"),
             "1" if self.message.contains("no such table") => {
                 Some("run `outbox_runtime::migrate` first")
             }
-            "42501" => Some("grant this role the privilege, or connect as one that has it"),
+            "42501" => Some(GRANT),
             "25P02" => Some("an earlier statement failed, so roll the transaction back"),
             _ => None,
         }
@@ -66,6 +86,13 @@ impl fmt::Debug for DatabaseError {
 }
 
 impl Error for DatabaseError {}
+
+/// The source of a [`DatabaseError`] for a statement that is past MySQL's `max_allowed_packet`.
+#[derive(Debug, thiserror::Error)]
+#[error("a statement of {size} bytes is past the server's `max_allowed_packet`")]
+pub(crate) struct PacketTooLarge {
+    pub size: usize,
+}
 
 /// Wraps the error of a driver that this crate does not know. `code` is the SQLSTATE.
 #[doc(hidden)]

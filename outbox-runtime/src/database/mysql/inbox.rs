@@ -1,31 +1,24 @@
 //! The claims in `outbox_inbox`.
 
-use std::time::Duration;
-
 use super::MySql;
-use crate::database::inbox::{Claims, Timestamp, seconds};
-use crate::database::statement::{execute, query, sql};
+use crate::database::inbox::{Claims, ClaimsSql, Timestamp};
+use crate::database::statement::sql;
 use crate::driver::{Driver, Pending};
-use crate::id::EventId;
 
 impl Claims for MySql {
-    fn insert_claim<'a>(
-        &self,
-        driver: &'a mut dyn Driver,
-        consumer: &str,
-        id: EventId,
-    ) -> Pending<'a, u64> {
-        execute(
-            driver,
-            sql!("insert_claim"),
-            [consumer.to_owned(), id.to_string()],
-        )
+    fn claims_sql(&self) -> ClaimsSql {
+        ClaimsSql {
+            insert_claim: sql!("insert_claim"),
+            time_ago: sql!("time_ago"),
+            delete_claims: sql!("delete_claims"),
+        }
     }
 
-    fn time_ago<'a>(&self, driver: &'a mut dyn Driver, age: Duration) -> Pending<'a, Timestamp> {
-        query(driver, sql!("time_ago"), [seconds(age)], Timestamp::read)
+    fn longest_name(&self) -> Option<usize> {
+        Some(1024)
     }
 
+    /// It finds them first. To delete a range would lock the gaps where new claims go.
     fn delete_claims<'a>(
         &self,
         driver: &'a mut dyn Driver,
@@ -33,10 +26,19 @@ impl Claims for MySql {
         until: &Timestamp,
         limit: u64,
     ) -> Pending<'a, u64> {
-        execute(
-            driver,
-            sql!("delete_claims"),
-            [consumer.to_owned(), until.0.clone(), limit.to_string()],
-        )
+        let (consumer, until) = (consumer.to_owned(), until.0.clone());
+        let delete = self.claims_sql().delete_claims;
+        Box::pin(async move {
+            let parameters = [consumer.clone(), until.clone(), limit.to_string()];
+            let ids = driver
+                .query(sql!("old_claims"), &parameters)
+                .await?
+                .concat();
+            if ids.is_empty() {
+                return Ok(0);
+            }
+            let ids = serde_json::Value::from(ids).to_string();
+            driver.execute(delete, &[ids, consumer, until]).await
+        })
     }
 }

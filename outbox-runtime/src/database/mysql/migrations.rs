@@ -1,7 +1,7 @@
-//! Installing and upgrading the tables.
+//! Installing and upgrading the tables. Each statement commits by itself, so each can be run again.
 
 use super::MySql;
-use crate::database::migrations::{Migrations, has_rows, read_history, run_all};
+use crate::database::migrations::{Migrations, has_rows, read_history};
 use crate::database::statement::sql;
 use crate::driver::error::DatabaseError;
 use crate::driver::{Pending, Scripts};
@@ -13,37 +13,41 @@ impl Migrations for MySql {
     }
 
     fn history<'a>(&self, connection: &'a mut dyn Scripts) -> Pending<'a, History> {
-        read_history(
-            connection,
-            [
-                sql!("history_tables"),
-                sql!("base_versions"),
-                sql!("additive_versions"),
-            ],
-        )
+        Box::pin(async move {
+            let (base, additive) = (sql!("base_versions"), sql!("additive_versions"));
+            let history =
+                read_history(connection, [sql!("history_tables"), base, additive]).await?;
+            // The catalogue hides a table that this user may not read, which would pass for one that is missing.
+            let unseen = match history.base {
+                0 => base,
+                _ if history.additive.is_empty() => additive,
+                _ => return Ok(history),
+            };
+            match connection.rows(unseen).await {
+                Err(error) if error.is_denied_by_mysql() => Err(error),
+                _ => Ok(history),
+            }
+        })
     }
 
-    /// There are no roles.
-    fn is_owner<'a>(&self, _: &'a mut dyn Scripts) -> Pending<'a, bool> {
-        Box::pin(async { Ok(true) })
+    /// It asks the server, since a driver does not know of a transaction that was begun in SQL.
+    fn would_commit<'a>(&self, connection: &'a mut dyn Scripts) -> Pending<'a, bool> {
+        Box::pin(async move {
+            match connection.run(sql!("outside_transaction")).await {
+                Err(error) if error.is_mysql(1568, "transaction is in progress") => Ok(true),
+                outcome => outcome.map(|()| false),
+            }
+        })
     }
 
     fn is_forbidden(&self, error: &DatabaseError) -> bool {
-        const READONLY: u32 = 8;
-        // The low byte of an extended result code is the primary one.
-        error
-            .code()
-            .and_then(|code| code.parse::<u32>().ok())
-            .is_some_and(|code| code & 0xff == READONLY)
+        error.is_denied_by_mysql()
+            || error.is_mysql(1290, "read-only")
+            || error.is_mysql(1792, "READ ONLY transaction")
     }
 
     fn begin_statement(&self) -> &'static str {
         sql!("begin")
-    }
-
-    /// Every statement can be run again, and beside itself.
-    fn lock<'a>(&self, _: &'a mut dyn Scripts) -> Pending<'a, ()> {
-        Box::pin(async { Ok(()) })
     }
 
     fn has_outbox_table<'a>(&self, tx: &'a mut dyn Scripts) -> Pending<'a, bool> {
@@ -52,14 +56,5 @@ impl Migrations for MySql {
             Ok(has_rows(tx, sql!("has_outbox_table")).await?
                 && !has_rows(tx, sql!("history_tables")).await?)
         })
-    }
-
-    fn upgrade<'a>(&self, tx: &'a mut dyn Scripts, migrations: &'a [Migration]) -> Pending<'a, ()> {
-        Box::pin(run_all(tx, migrations))
-    }
-
-    /// There is no search path.
-    fn warn_of_later_schema<'a>(&self, _: &'a mut dyn Scripts) -> Pending<'a, ()> {
-        Box::pin(async { Ok(()) })
     }
 }

@@ -2,19 +2,23 @@
 
 use super::Postgres;
 use crate::database::statement::{query, sql};
-use crate::database::testing::{Enqueued, Event, Since};
+use crate::database::testing::{Enqueued, EnqueuedSql, Event, Since};
 use crate::driver::{Driver, Pending};
 
 impl Enqueued for Postgres {
-    fn watch<'a>(&self, driver: &'a mut dyn Driver) -> Pending<'a, Since> {
-        query(driver, sql!("watch"), [], Since::read)
+    fn enqueued_sql(&self) -> EnqueuedSql {
+        EnqueuedSql {
+            watch: sql!("watch"),
+            enqueued: sql!("enqueued"),
+        }
     }
 
     fn enqueued<'a>(&self, driver: &'a mut dyn Driver, since: Since) -> Pending<'a, Vec<Event>> {
+        let parameters = [since.seq.to_string(), since.transaction];
         query(
             driver,
-            sql!("enqueued"),
-            [since.seq.to_string(), since.transaction],
+            self.enqueued_sql().enqueued,
+            parameters,
             Event::read,
         )
     }

@@ -1,7 +1,7 @@
 //! Installing and upgrading the tables.
 
 use super::Sqlite;
-use crate::database::migrations::{Migrations, has_rows, read_history, run_all};
+use crate::database::migrations::{Migrations, has_rows, read_history};
 use crate::database::statement::sql;
 use crate::driver::error::DatabaseError;
 use crate::driver::{Pending, Scripts};
@@ -23,11 +23,6 @@ impl Migrations for Sqlite {
         )
     }
 
-    /// There are no roles.
-    fn is_owner<'a>(&self, _: &'a mut dyn Scripts) -> Pending<'a, bool> {
-        Box::pin(async { Ok(true) })
-    }
-
     fn is_forbidden(&self, error: &DatabaseError) -> bool {
         const READONLY: u32 = 8;
         // The low byte of an extended result code is the primary one.
@@ -41,21 +36,7 @@ impl Migrations for Sqlite {
         sql!("begin")
     }
 
-    /// The transaction has the only write lock.
-    fn lock<'a>(&self, _: &'a mut dyn Scripts) -> Pending<'a, ()> {
-        Box::pin(async { Ok(()) })
-    }
-
     fn has_outbox_table<'a>(&self, tx: &'a mut dyn Scripts) -> Pending<'a, bool> {
         has_rows(tx, sql!("has_outbox_table"))
-    }
-
-    fn upgrade<'a>(&self, tx: &'a mut dyn Scripts, migrations: &'a [Migration]) -> Pending<'a, ()> {
-        Box::pin(run_all(tx, migrations))
-    }
-
-    /// There is no search path.
-    fn warn_of_later_schema<'a>(&self, _: &'a mut dyn Scripts) -> Pending<'a, ()> {
-        Box::pin(async { Ok(()) })
     }
 }

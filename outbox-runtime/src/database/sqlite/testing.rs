@@ -1,21 +1,14 @@
 //! Reading `outbox` back, for users' tests.
 
 use super::Sqlite;
-use crate::database::statement::{query, sql};
-use crate::database::testing::{Enqueued, Event, Since};
-use crate::driver::{Driver, Pending};
+use crate::database::statement::sql;
+use crate::database::testing::{Enqueued, EnqueuedSql};
 
 impl Enqueued for Sqlite {
-    fn watch<'a>(&self, driver: &'a mut dyn Driver) -> Pending<'a, Since> {
-        query(driver, sql!("watch"), [], Since::read)
-    }
-
-    fn enqueued<'a>(&self, driver: &'a mut dyn Driver, since: Since) -> Pending<'a, Vec<Event>> {
-        query(
-            driver,
-            sql!("enqueued"),
-            [since.seq.to_string()],
-            Event::read,
-        )
+    fn enqueued_sql(&self) -> EnqueuedSql {
+        EnqueuedSql {
+            watch: sql!("watch"),
+            enqueued: sql!("enqueued"),
+        }
     }
 }
