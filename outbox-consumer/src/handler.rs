@@ -11,7 +11,7 @@ pub trait Handler: Send + Sync + 'static {
     /// 200 ASCII letters, digits, `-` and `_`. Under a new name, every event that the broker holds is handled again.
     const NAME: &'static str;
 
-    /// `sqlx::PgConnection` or `sqlx::SqliteConnection`.
+    /// `sqlx::PgConnection`, `sqlx::MySqlConnection` or `sqlx::SqliteConnection`.
     type Connection: Connection + 'static;
     /// An event or an `EventSet`. Events of other types are skipped.
     type Event: Events + Send;

@@ -25,7 +25,8 @@
 //!
 //! | Feature | Adds |
 //! |---|---|
-//! | `sqlx09-postgres`, `sqlx09-sqlite` | the databases; both are on by default |
+//! | `sqlx09-postgres`, `sqlx09-sqlite` | databases; both are on by default |
+//! | `sqlx09-mysql` | MySQL and MariaDB |
 //! | `kafka`, `rabbitmq`, `nats` | each [`Source`] |
 //! | `opentelemetry` | the event's trace as the parent of the handler's span |
 

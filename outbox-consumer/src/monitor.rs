@@ -25,7 +25,7 @@ pub struct Stats {
     pub skipped: u64,
     /// Attempts that have failed, and messages that could not be read.
     pub failures: u64,
-    /// Whether this instance leaves the reading to another.
+    /// Whether this instance leaves the reading to another. It is false while the database cannot tell.
     pub is_standby: bool,
     /// Why it takes no more events, while [`max_parked`](crate::Consumer::max_parked) is reached.
     pub full_error: Option<String>,

@@ -4,13 +4,14 @@ use std::process::Command;
 use std::time::Duration;
 
 use outbox_consumer::{Envelope, Error, Outcome};
+use outbox_runtime::Dialect;
 use sqlx::SqlitePool;
 use tokio::sync::{oneshot, watch};
 
-use crate::databases::{on_both, sqlite};
+use crate::databases::{dialect, on_all, on_both, sqlite};
 use crate::rig::{Act, Rig, Script, deliver, noted, rig, until, warm_up};
 
-on_both! {
+on_all! {
     async fn a_panic_a_hang_and_any_text_are_failures_of_bounded_size(pool) {
         let rig = rig!(pool);
         let (_never, until_then) = watch::channel(false);
@@ -32,23 +33,15 @@ on_both! {
         rig.sql("CREATE TABLE once (n integer PRIMARY KEY); INSERT INTO once VALUES (1)").await;
         let consumer = rig.consumer();
         // It is a wrong statement for PostgreSQL, and one that rolls back for SQLite.
-        for (round, sql) in (1..).zip(["INSERT OR ROLLBACK INTO once VALUES (1)", "ROLLBACK"]) {
+        let first = if dialect(&rig.pool) == Dialect::MySql { "ROLLBACK; INSERT INTO once VALUES (2)" } else { "INSERT OR ROLLBACK INTO once VALUES (1)" };
+        for (round, sql) in (1..).zip([first, "ROLLBACK"]) {
             rig.script.on(sql, 1, Act::Swallow(sql));
             assert!(matches!(deliver(&consumer, &noted(sql, 1)).await, Outcome::Parked { .. }), "{sql}");
             assert!(rig.parked(round).await.iter().all(|error| error.contains("its transaction had ended")));
             assert!(rig.effects(sql).await.is_empty());
+            assert_eq!(rig.count("once").await, 1);
             warm_up(&consumer).await;
         }
-    }
-
-    async fn a_commit_that_a_constraint_refuses_is_a_failure(pool) {
-        let rig = rig!(pool);
-        rig.sql("CREATE TABLE tree (id integer PRIMARY KEY, parent integer REFERENCES tree DEFERRABLE INITIALLY DEFERRED)").await;
-        rig.script.on("k", 1, Act::Run("INSERT INTO tree VALUES (1, 2)"));
-        let consumer = rig.consumer();
-        deliver(&consumer, &noted("k", 1)).await;
-        assert!(rig.parked(1).await[0].contains("the commit was refused"));
-        assert_eq!(deliver(&consumer, &noted("other", 1)).await, Outcome::Handled);
     }
 
     async fn what_cannot_be_decoded_is_kept_byte_for_byte(pool) {
@@ -100,6 +93,18 @@ on_both! {
         let error = rig.consumer().run().await.unwrap_err();
         assert!(matches!(error, Error::NotMigrated { .. }) && error.to_string().contains("outbox migrate"));
         assert!(rig.consumer().concurrency(0).run().await.unwrap_err().to_string().contains("`concurrency`"));
+    }
+}
+
+on_both! {
+    async fn a_commit_that_a_constraint_refuses_is_a_failure(pool) {
+        let rig = rig!(pool);
+        rig.sql("CREATE TABLE tree (id integer PRIMARY KEY, parent integer REFERENCES tree DEFERRABLE INITIALLY DEFERRED)").await;
+        rig.script.on("k", 1, Act::Run("INSERT INTO tree VALUES (1, 2)"));
+        let consumer = rig.consumer();
+        deliver(&consumer, &noted("k", 1)).await;
+        assert!(rig.parked(1).await[0].contains("the commit was refused"));
+        assert_eq!(deliver(&consumer, &noted("other", 1)).await, Outcome::Handled);
     }
 }
 

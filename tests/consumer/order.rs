@@ -4,10 +4,10 @@ use std::time::Duration;
 
 use outbox_consumer::{Error, Outcome};
 
-use crate::databases::on_both;
+use crate::databases::on_all;
 use crate::rig::{deliver, noted, rig, until, warm_up};
 
-on_both! {
+on_all! {
     async fn a_failing_event_holds_only_its_key_and_all_come_back_in_order(pool) {
         let rig = rig!(pool);
         let consumer = rig.consumer();

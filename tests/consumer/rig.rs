@@ -8,7 +8,7 @@ use outbox_consumer::{BoxError, Consumer, Handler, Outcome, Received, Source, te
 use outbox_runtime::{Events, OutboxEvent, OwnedEnvelope};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
-use sqlx::{AssertSqlSafe, Database, PgConnection, Pool, SqliteConnection};
+use sqlx::{AssertSqlSafe, Database, MySqlConnection, PgConnection, Pool, SqliteConnection};
 use tokio::sync::watch;
 
 #[derive(Debug, PartialEq, Serialize, Deserialize, JsonSchema, OutboxEvent)]
@@ -109,7 +109,7 @@ struct Wrapped(sqlx::Error);
 pub struct Ledger<C, E = NotedV1>(pub Script, pub PhantomData<fn(C, E)>);
 
 macro_rules! handlers {
-    ($($connection:ty),*) => {$(
+    ($($connection:ty: $effect:expr),*) => {$(
         impl<E: Numbered> Handler for Ledger<$connection, E> {
             const NAME: &'static str = "ledger";
             type Connection = $connection;
@@ -117,8 +117,7 @@ macro_rules! handlers {
 
             async fn handle(&self, db: &mut $connection, received: Received<E>) -> Result<(), BoxError> {
                 let (key, n) = (received.key, received.event.n());
-                let effect = "INSERT INTO effects SELECT $1, $2, count(*) FROM effects WHERE key = $1";
-                sqlx::query(effect).bind(&key).bind(n).execute(&mut *db).await?;
+                sqlx::query($effect).bind(&key).bind(n).bind(&key).execute(&mut *db).await?;
                 match self.0.call(&key, n) {
                     None => {}
                     Some(Act::Fail(text)) => return Err(text.into()),
@@ -138,17 +137,22 @@ macro_rules! handlers {
         }
     )*};
 }
-handlers!(PgConnection, SqliteConnection);
+const EFFECT: &str = "INSERT INTO effects SELECT $1, $2, count(*) FROM effects WHERE account = $3";
+handlers!(
+    PgConnection: EFFECT,
+    SqliteConnection: EFFECT,
+    MySqlConnection: "INSERT INTO effects SELECT ?, ?, count(*) FROM effects WHERE account = ?"
+);
 
 pub struct Rig<D: Database> {
     pub pool: Pool<D>,
     pub script: Script,
 }
 
-pub const EFFECTS: &str = "CREATE TABLE effects (key text, n bigint, place bigint)";
+pub const EFFECTS: &str = "CREATE TABLE effects (account text, n bigint, place bigint)";
 
 macro_rules! rigs {
-    ($($database:ty: $connection:ty),*) => {$(
+    ($($database:ty: $connection:ty, $parameter:literal);*) => {$(
         #[allow(dead_code, reason = "some tests are for one database")]
         impl Rig<$database> {
             pub async fn install(&self) {
@@ -181,7 +185,7 @@ macro_rules! rigs {
             }
 
             pub async fn effects(&self, key: &str) -> Vec<i64> {
-                let effects = sqlx::query_scalar("SELECT n FROM effects WHERE key = $1 ORDER BY place");
+                let effects = sqlx::query_scalar(concat!("SELECT n FROM effects WHERE account = ", $parameter, " ORDER BY place"));
                 effects.bind(key).fetch_all(&self.pool).await.unwrap()
             }
 
@@ -205,7 +209,7 @@ macro_rules! rigs {
         }
     )*};
 }
-rigs!(sqlx::Postgres: PgConnection, sqlx::Sqlite: SqliteConnection);
+rigs!(sqlx::Postgres: PgConnection, "$1"; sqlx::Sqlite: SqliteConnection, "$1"; sqlx::MySql: MySqlConnection, "?");
 
 /// A migrated database with a table for the effects.
 macro_rules! rig {

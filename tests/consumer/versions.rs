@@ -1,13 +1,13 @@
 //! Events that a build cannot read yet.
 
-use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 
 use outbox_consumer::{Outcome, testing};
 use outbox_runtime::OutboxEvent;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::databases::on_both;
+use crate::databases::on_all;
 use crate::rig::{NotedV1, Numbered, deliver, noted, rig};
 
 #[derive(Serialize, Deserialize, JsonSchema, OutboxEvent)]
@@ -26,7 +26,8 @@ struct Closed {
 }
 
 /// One for each database's test.
-static IS_FIXED: [AtomicBool; 2] = [const { AtomicBool::new(false) }; 2];
+static IS_FIXED: [AtomicBool; 4] = [const { AtomicBool::new(false) }; 4];
+static NEXT_TEST: AtomicUsize = AtomicUsize::new(0);
 
 impl TryFrom<NotedV1> for NotedV2 {
     type Error = &'static str;
@@ -49,7 +50,7 @@ impl Numbered for NotedV2 {
     }
 }
 
-on_both! {
+on_all! {
     async fn a_newer_version_waits_with_its_key_for_an_upgraded_instance(pool) {
         let rig = rig!(pool);
         let (old, new) = (rig.consumer(), rig.consumer_of::<NotedV2>());
@@ -73,7 +74,7 @@ on_both! {
     }
 
     async fn an_event_is_decoded_again_once_its_upcast_is_fixed(pool) {
-        let test = usize::from(crate::databases::dialect(&pool) == outbox_runtime::Dialect::Sqlite);
+        let test = NEXT_TEST.fetch_add(1, Ordering::Relaxed);
         let (rig, key) = (rig!(pool), test.to_string());
         let consumer = rig.consumer_of::<NotedV2>();
         deliver(&consumer, &noted(&key, 7)).await;

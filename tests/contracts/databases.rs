@@ -18,7 +18,6 @@ pub async fn postgres() -> (PgPool, ()) {
     )
 }
 
-#[allow(dead_code, reason = "the store's tests share this file")]
 pub async fn mysql(vendor: Vendor) -> MySqlPool {
     let url = MySql::shared(vendor).create_database();
     MySqlPoolOptions::new()

@@ -38,7 +38,7 @@ fn id(number: u128) -> EventId {
 }
 
 async fn session(pool: &MySqlPool, settings: &str) -> MySqlConnection {
-    let mut connection = pool.acquire().await.unwrap().detach();
+    let mut connection = pool.connect_options().connect().await.unwrap();
     sql!(&mut connection, "SET {settings}").unwrap();
     connection
 }

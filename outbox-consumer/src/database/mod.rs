@@ -3,6 +3,7 @@
 
 pub(crate) mod claims;
 pub(crate) mod leases;
+mod mysql;
 pub(crate) mod parked;
 pub(crate) mod pool;
 mod postgres;
@@ -18,6 +19,7 @@ pub(crate) trait Operations:
 {
 }
 
+impl Operations for mysql::MySql<'_> {}
 impl Operations for postgres::Postgres<'_> {}
 impl Operations for sqlite::Sqlite<'_> {}
 
@@ -30,7 +32,7 @@ pub(crate) fn on<'a>(
     let operations = PerDialect::<fn(Session<'a>) -> Box<dyn Operations + 'a>> {
         postgres: |session| Box::new(postgres::Postgres(session)),
         sqlite: |session| Box::new(sqlite::Sqlite(session)),
-        mysql: |session| Box::new(sqlite::Sqlite(session)),
+        mysql: |session| Box::new(mysql::MySql(session)),
     };
     operations.choose(dialect)(Session { driver, consumer })
 }

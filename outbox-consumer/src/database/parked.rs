@@ -14,7 +14,7 @@ use crate::message::{KeyHash, Message};
 /// How long an event that an instance has started is left to it, before its transaction holds the row.
 const HEAD_START: Duration = Duration::from_secs(2);
 
-/// Each takes the same parameters and gives the same columns on every database.
+/// The statements of the default methods.
 pub(crate) struct ParkedSql {
     pub park: &'static str,
     pub first_of: &'static str,
@@ -29,10 +29,31 @@ pub(crate) struct ParkedSql {
 pub(crate) trait Parked: Connected {
     fn parked_sql(&self) -> ParkedSql;
 
+    /// About the most bytes of events that one statement parks.
+    fn most_bytes_at_once(&self) -> usize {
+        usize::MAX
+    }
+
+    /// Whether no transaction is handling an event that is due, where `first_of`'s statement cannot tell.
+    async fn is_free(&mut self, _first: &ParkedEvent) -> Result<bool, Error> {
+        Ok(true)
+    }
+
     /// Each goes to the end of its key, unless it is stored already.
     async fn park(&mut self, events: &[(&Message, Standing)]) -> Result<(), Error> {
         let sql = self.parked_sql().park;
-        self.session().execute(sql, [rows(events)]).await.map(drop)
+        let (limit, mut bytes, mut from) = (self.most_bytes_at_once(), 0, 0);
+        for (index, (message, _)) in events.iter().enumerate() {
+            bytes += message.payload().len();
+            let next = events.get(index + 1).map(|(next, _)| next.payload().len());
+            if next.is_none_or(|next| bytes + next > limit) {
+                self.session()
+                    .execute(sql, [rows(&events[from..=index])])
+                    .await?;
+                (bytes, from) = (0, index + 1);
+            }
+        }
+        Ok(())
     }
 
     /// The first events of a key, up to `limit` and to about 4 MB.
@@ -42,9 +63,17 @@ pub(crate) trait Parked: Connected {
             .session()
             .rows(sql, [key.0.to_string(), limit.to_string()])
             .await?;
-        rows.into_iter()
+        let mut events = rows
+            .into_iter()
             .map(|row| ParkedEvent::read(key, row))
-            .collect()
+            .collect::<Result<Vec<_>, _>>()?;
+        if let Some(first) = events
+            .first_mut()
+            .filter(|first| first.is_due && first.crashes > 0)
+        {
+            first.is_due = self.is_free(first).await?;
+        }
+        Ok(events)
     }
 
     /// Counts a crash for each, in case there is one. False if `first` has changed, or another instance has it.
@@ -187,7 +216,7 @@ impl ParkedEvent {
     }
 
     /// The parameters of `start`.
-    fn start_parameters(&self, ids: String) -> [String; 5] {
+    pub(super) fn start_parameters(&self, ids: String) -> [String; 5] {
         [
             self.message.id.to_string(),
             self.attempts.to_string(),

@@ -70,6 +70,14 @@ impl Session<'_> {
         self.rows(sql, parameters).await?.pop().ok_or_else(damaged)
     }
 
+    pub async fn has_rows<const P: usize>(
+        &mut self,
+        sql: &'static str,
+        parameters: [String; P],
+    ) -> Result<bool, Error> {
+        Ok(!self.rows::<P, 1>(sql, parameters).await?.is_empty())
+    }
+
     /// The only column of each row.
     pub async fn column<const P: usize, T: FromStr, C: FromIterator<T>>(
         &mut self,

@@ -108,11 +108,17 @@ impl<H: Handler> Worker<H> {
                     RequireError::Database(error) => Error::driver(error),
                 })
         };
-        within(PATIENCE, has_tables).await?;
+        // On MySQL, even the history takes a grant to read.
+        let found = match within(PATIENCE, has_tables).await {
+            Err(Error::Database {
+                error: Some(error), ..
+            }) if error.code().is_some() => Err(Error::driver(error)),
+            found => Ok(found?),
+        };
         connection.release();
         let grants = ask!(self, PATIENCE, missing_grants()).await?;
         if grants.is_empty() {
-            Ok(())
+            found
         } else {
             Err(Error::Privilege {
                 fix: grants.join(" "),

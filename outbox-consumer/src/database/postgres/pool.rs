@@ -1,9 +1,9 @@
 //! sqlx's pool.
 
 use outbox_runtime::__private::{Pending, wrap};
-use sqlx::pool::PoolConnection;
 use sqlx::{Connection, PgConnection, PgPool, Postgres};
 
+use crate::database::pool::sqlx09::{Guard, writers};
 use crate::database::pool::{OpenTransaction, Pool, PooledConnection};
 use crate::database::statement::sql;
 
@@ -11,29 +11,15 @@ impl Pool for PgPool {
     type Connection = PgConnection;
 
     fn __acquire(&self) -> Pending<'_, Box<dyn PooledConnection<PgConnection>>> {
-        Box::pin(async {
-            let connection = self.acquire().await.map_err(wrap)?;
-            Ok(Box::new(Guard {
-                connection,
-                is_sound: false,
-            }) as _)
-        })
+        Box::pin(async { Ok(Box::new(Guard::acquire(self).await?) as _) })
     }
 
-    /// One connection is left for the lease, and for the rest of the application.
     fn __writers(&self) -> usize {
-        (self.options().get_max_connections() as usize)
-            .saturating_sub(1)
-            .clamp(1, 32)
+        writers(self)
     }
 }
 
-struct Guard {
-    connection: PoolConnection<Postgres>,
-    is_sound: bool,
-}
-
-impl PooledConnection<PgConnection> for Guard {
+impl PooledConnection<PgConnection> for Guard<Postgres> {
     fn connection(&mut self) -> &mut PgConnection {
         &mut self.connection
     }
@@ -51,14 +37,5 @@ impl PooledConnection<PgConnection> for Guard {
 
     fn release(mut self: Box<Self>) {
         self.is_sound = true;
-    }
-}
-
-/// The pool pings a connection that comes back, and would wait for ever on a silent one.
-impl Drop for Guard {
-    fn drop(&mut self) {
-        if !self.is_sound {
-            self.connection.close_on_drop();
-        }
     }
 }

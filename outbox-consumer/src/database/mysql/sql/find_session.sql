@@ -1,0 +1,1 @@
+SET @outbox_session = coalesce(is_used_lock(?), 0)

@@ -1,0 +1,1 @@
+DELETE FROM outbox_inbox_leases WHERE consumer = ? AND holder = ?

@@ -1,0 +1,1 @@
+SELECT '' FROM outbox_inbox_leases WHERE consumer = ? AND holder = ?

@@ -1,0 +1,1 @@
+SELECT '' FROM DUAL WHERE is_used_lock(?) IS NOT NULL
