@@ -8,7 +8,8 @@ use crate::error::Error;
 /// A `sqlx::PgPool` or `sqlx::SqlitePool`. This trait is sealed.
 #[diagnostic::on_unimplemented(
     message = "`{Self}` is not a pool that the store can use",
-    note = "if this is a sqlx pool, turn on outbox-store's feature `sqlx09-postgres` or `sqlx09-sqlite`"
+    note = "the event store runs on PostgreSQL and SQLite only, since MySQL cannot number events in commit order",
+    note = "if this is a sqlx pool for one of those two, turn on outbox-store's feature `sqlx09-postgres` or `sqlx09-sqlite`"
 )]
 pub trait Pool: Clone + Send + Sync + 'static {
     /// What a projection writes through.

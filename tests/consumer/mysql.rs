@@ -142,7 +142,7 @@ on! {
 
     async fn an_odd_session_works_and_gets_its_settings_back(pool) {
         let options = MySqlPoolOptions::new().max_connections(1).after_connect(|connection, _| Box::pin(async move {
-            connection.execute("SET NAMES latin1, sql_mode = '', time_zone = '-09:00', wait_timeout = 777").await.map(drop)
+            connection.execute("SET NAMES latin1, sql_mode = '', time_zone = '-09:00', wait_timeout = 777 /*M!101108 , innodb_snapshot_isolation = ON */").await.map(drop)
         }));
         let rig = rig!(options.connect_lazy_with((*pool.connect_options()).clone()));
         let session = async || {

@@ -7,6 +7,7 @@ use outbox_runtime::{
     Dialect, EnqueueError, EventId, Inbox, InboxError, MigrateError, OutboxEvent, enqueue_all,
     migrate,
 };
+use outbox_testbed::{MySql, Vendor};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
@@ -200,4 +201,23 @@ on! {
         tx.commit().await.unwrap();
         assert_eq!(count!(&pool, "outbox WHERE length(payload) > 900000"), 2);
     }
+}
+
+#[tokio::test]
+#[ignore = "needs MariaDB: run `cargo xtask test`"]
+async fn a_very_low_packet_limit_gives_the_same_error() {
+    let database = MySql::start(Vendor::MariaDb, &["--max-allowed-packet=32K"]);
+    let pool = MySqlPool::connect(&database.create_database())
+        .await
+        .unwrap();
+    migrate(&pool).await.unwrap();
+    let mut tx = pool.begin().await.unwrap();
+    let error = noted("k", "x".repeat(40_000))
+        .enqueue(&mut tx)
+        .await
+        .unwrap_err();
+    assert!(
+        matches!(error, EnqueueError::PacketTooLarge { .. }),
+        "{error}"
+    );
 }

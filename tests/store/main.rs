@@ -6,6 +6,7 @@ mod failures;
 mod fixtures;
 mod kill;
 mod model;
+mod mysql;
 mod plaintext;
 mod postgres;
 mod projections;

@@ -5,6 +5,7 @@ use outbox_runtime::__private::{Pending, wrap};
 use crate::database::statement::sql;
 use crate::pool::{Pool, PooledConnection};
 
+#[diagnostic::do_not_recommend]
 impl Pool for sqlx::Pool<sqlx::Sqlite> {
     type Connection = sqlx::SqliteConnection;
 
