@@ -21,6 +21,7 @@ usage: cargo xtask test [FILTER…]    every test, those that need a server too
        cargo xtask semver            the libraries' API, against the released commit
        cargo xtask release           that, and pins, packages, features, rustdoc and alert rules
        cargo xtask bench [PART…]     measure against the peers, and rewrite docs/performance.md
+       cargo xtask bench-drivers     each driver's enqueue, against a hand-written insert
        cargo xtask bench-gate        the time that comparing 500 contracts takes";
 
 /// The two binaries come last.
@@ -70,6 +71,9 @@ fn main() -> ExitCode {
                 ])
                 .args(parts),
         ),
+        Some((task, [])) if task == "bench-drivers" => {
+            with_servers(in_drivers("run").arg("--release"))
+        }
         Some((task, [])) if task == "minimum-rust" => minimum_rust::check(),
         Some((task, [])) if task == "semver" => semver::check(),
         Some((task, [])) if task == "release" => release::check(),
@@ -130,6 +134,7 @@ fn test(filters: &[String]) -> Result<(), String> {
     let served =
         std::thread::spawn(move || with_servers(&mut served).and(with_servers(&mut in_cdc)));
     let plain = succeed(&mut plain);
+    let drivers = with_servers(in_drivers("test").args(["--", "--include-ignored"]).args(filters));
     eprintln!("\nWaiting for the tests that need servers.");
     let served = served
         .join()
@@ -138,7 +143,17 @@ fn test(filters: &[String]) -> Result<(), String> {
         "{}",
         String::from_utf8_lossy(&fs::read(log.path()).unwrap_or_default())
     );
-    plain.and(served)
+    plain.and(drivers).and(served)
+}
+
+/// The drivers have a workspace of their own, which shares this one's `target` folder.
+fn in_drivers(task: &str) -> Command {
+    let target = env::var_os("CARGO_TARGET_DIR").unwrap_or_else(|| "target".into());
+    let mut cargo = cargo();
+    cargo
+        .args([task, "--locked", "--manifest-path", "tests/drivers/Cargo.toml"])
+        .env("CARGO_TARGET_DIR", root().join(target));
+    cargo
 }
 
 fn succeed(command: &mut Command) -> Result<(), String> {

@@ -2,4 +2,3 @@
 //! `examples/contracts` a shared crate of contracts.
 
 pub mod with_axum;
-pub mod with_diesel;
