@@ -35,15 +35,6 @@ impl DatabaseError {
         }
     }
 
-    /// MySQL has one SQLSTATE for many errors. sqlx writes the number before it, and other drivers give only the text.
-    pub(crate) fn is_mysql(&self, number: u16, text: &str) -> bool {
-        self.message.contains(&format!(": {number} (")) || self.message.contains(text)
-    }
-
-    pub(crate) fn is_denied_by_mysql(&self) -> bool {
-        self.is_mysql(1142, "command denied to user")
-    }
-
     fn remedy(&self) -> Option<&'static str> {
         const GRANT: &str = "grant this role the privilege, or connect as one that has it";
         if self.is_denied_by_mysql() {
@@ -64,6 +55,15 @@ impl DatabaseError {
             "25P02" => Some("an earlier statement failed, so roll the transaction back"),
             _ => None,
         }
+    }
+
+    /// MySQL has one SQLSTATE for many errors. sqlx writes the number before it, and other drivers give only the text.
+    pub(crate) fn is_mysql(&self, number: u16, text: &str) -> bool {
+        self.message.contains(&format!(": {number} (")) || self.message.contains(text)
+    }
+
+    pub(crate) fn is_denied_by_mysql(&self) -> bool {
+        self.is_mysql(1142, "command denied to user")
     }
 }
 
