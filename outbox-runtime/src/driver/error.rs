@@ -72,6 +72,15 @@ impl DatabaseError {
             _ => None,
         }
     }
+
+    /// MySQL has one SQLSTATE for many errors. sqlx writes the number before it, and other drivers give only the text.
+    pub(crate) fn is_mysql(&self, number: u16, text: &str) -> bool {
+        self.message.contains(&format!(": {number} (")) || self.message.contains(text)
+    }
+
+    pub(crate) fn is_denied_by_mysql(&self) -> bool {
+        self.is_mysql(1142, "command denied to user")
+    }
 }
 
 impl fmt::Display for DatabaseError {
