@@ -14,6 +14,7 @@
 //! | Feature | Adds |
 //! |---|---|
 //! | `sqlx09-postgres`, `sqlx09-sqlite` | the databases; both are on by default |
+//! | `sqlx09-mysql` | MySQL and MariaDB, where a key's events come in insert order |
 //! | `kafka`, `rabbitmq`, `nats`, `http` | each [`Destination`] |
 //! | `cdc` | [`Mode::Cdc`] |
 
@@ -24,7 +25,8 @@
         feature = "http",
         feature = "kafka",
         feature = "nats",
-        feature = "rabbitmq"
+        feature = "rabbitmq",
+        feature = "sqlx09-mysql"
     )),
     allow(dead_code, unused_imports, unused_macros, unused_mut, unused_variables)
 )]

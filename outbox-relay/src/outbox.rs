@@ -8,6 +8,8 @@ use outbox_runtime::__private::BASE_VERSION;
 use outbox_runtime::{Dialect, Migration};
 
 use crate::database::Database;
+#[cfg(feature = "sqlx09-mysql")]
+use crate::database::mysql::MySql;
 #[cfg(feature = "sqlx09-postgres")]
 use crate::database::postgres::Postgres;
 #[cfg(feature = "sqlx09-sqlite")]
@@ -16,17 +18,19 @@ use crate::error::Error;
 
 /// A database with an outbox in it. Clones share their connections.
 ///
-/// Make one with [`connect`](Self::connect), or from a sqlx pool with `From`. On PostgreSQL it takes up to eight
-/// connections out of that pool for good, and the pool opens others in their place.
+/// Make one with [`connect`](Self::connect), or from a sqlx pool with `From`. On PostgreSQL and MySQL it takes up
+/// to eight connections out of that pool for good, and the pool opens others in their place.
 #[derive(Clone)]
 pub struct Outbox {
     pub(crate) database: Arc<dyn Database>,
 }
 
 impl Outbox {
-    /// Connects to `postgres://…` or `sqlite:…`. A SQLite file must exist, unless the URL ends in `?mode=rwc`.
+    /// Connects to `postgres://…`, `mysql://…`, `mariadb://…` or `sqlite:…`. A SQLite file must exist, unless the URL
+    /// ends in `?mode=rwc`.
     ///
-    /// A PostgreSQL URL and the `PG*` variables mean what they do to libpq. A setting that is not supported is an error.
+    /// A PostgreSQL URL and the `PG*` variables mean what they do to libpq, and a MySQL URL what it does to sqlx. A
+    /// setting that is not supported is an error.
     #[allow(
         clippy::unused_async,
         reason = "it awaits nothing in a build without a database"
@@ -37,9 +41,11 @@ impl Outbox {
             Some("postgres" | "postgresql") => Postgres::connect(url).await.map(Self::new),
             #[cfg(feature = "sqlx09-sqlite")]
             Some("sqlite") => Sqlite::connect(url).await.map(Self::new),
+            #[cfg(feature = "sqlx09-mysql")]
+            Some("mysql" | "mariadb") => MySql::connect(url).await.map(Self::new),
             _ => Err(Error::setting(
                 "the database URL",
-                "names no database of this build: write `postgres://user:password@host/name` or `sqlite://path`",
+                "names no database of this build: write `postgres://user:password@host/name`, `mysql://user:password@host/name` or `sqlite://path`",
             )),
         }
     }
@@ -102,6 +108,13 @@ impl From<sqlx::PgPool> for Outbox {
 impl From<sqlx::SqlitePool> for Outbox {
     fn from(pool: sqlx::SqlitePool) -> Self {
         Self::new(Sqlite::new(pool))
+    }
+}
+
+#[cfg(feature = "sqlx09-mysql")]
+impl From<sqlx::MySqlPool> for Outbox {
+    fn from(pool: sqlx::MySqlPool) -> Self {
+        Self::new(MySql::new(pool))
     }
 }
 

@@ -23,7 +23,7 @@ suite! { [everywhere]
         relay.stop().await;
         assert_eq!(rig.sink.numbers("one"), (1..=1003).collect::<Vec<_>>());
         assert_eq!(rig.sink.overlaps(), 0);
-        assert!(rig.is_sqlite() || rig.count("outbox_queue").await == 0);
+        assert!(!rig.is_postgres() || rig.count("outbox_queue").await == 0);
     }
 
     async fn a_backlog_drains_and_the_relay_returns(rig) {
@@ -39,7 +39,7 @@ suite! { [everywhere]
         rig.sql(format!("BEGIN; {} DELETE FROM outbox; COMMIT", one("k", 2))).await;
         rig.enqueue("k", 3).await;
         rig.sink.until("k", &[3]).await;
-        if !rig.is_sqlite() {
+        if rig.is_postgres() {
             rig.until_rows("outbox_queue", 0).await;
         }
     }
@@ -102,6 +102,8 @@ suite! { [everywhere]
     async fn after_a_failed_delete_the_retry_carries_the_same_id(rig) {
         rig.sql(if rig.is_sqlite() {
             "CREATE TRIGGER failpoint BEFORE DELETE ON outbox BEGIN SELECT RAISE(ABORT, 'failpoint'); END"
+        } else if rig.is_mysql() {
+            "CREATE TRIGGER failpoint BEFORE DELETE ON outbox FOR EACH ROW SIGNAL SQLSTATE '45000' SET MESSAGE_TEXT = 'failpoint'"
         } else {
             "CREATE FUNCTION fail() RETURNS trigger LANGUAGE plpgsql AS $$ BEGIN RAISE 'failpoint'; END $$; \
              CREATE TRIGGER failpoint BEFORE DELETE ON outbox FOR EACH ROW EXECUTE FUNCTION fail()"
@@ -114,11 +116,11 @@ suite! { [everywhere]
         first.task.abort();
         let second = rig.start().await;
         until("the delete has failed again", async || has_failed(&second.monitor)).await;
-        rig.sql(if rig.is_sqlite() { "DROP TRIGGER failpoint" } else { "DROP TRIGGER failpoint ON outbox" }).await;
+        rig.sql(if rig.is_postgres() { "DROP TRIGGER failpoint ON outbox" } else { "DROP TRIGGER failpoint" }).await;
         rig.until_empty().await;
         let messages = rig.sink.messages();
         assert_eq!((messages.len(), messages[0].id()), (2, messages[1].id()));
-        if !rig.is_sqlite() {
+        if rig.is_postgres() {
             rig.until_rows("outbox_queue", 0).await;
         }
     }

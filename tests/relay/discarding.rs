@@ -9,7 +9,7 @@ async fn id_of(rig: &Rig, key: &str, number: u32) -> EventId {
     let sql = format!(
         "SELECT CAST(id AS text) FROM outbox WHERE aggregateid = '{key}' AND CAST(payload AS text) = '{number}'"
     );
-    sqlx::query_scalar::<_, String>(sqlx::AssertSqlSafe(sql))
+    sqlx::query_scalar::<_, String>(rig.spell(sql))
         .fetch_one(&rig.pool)
         .await
         .unwrap()
@@ -37,7 +37,7 @@ suite! { [everywhere]
 
         rig.outbox.discard(&Selection::Ids(vec![b]), "").await.unwrap();
         rig.sink.until("b", &[2]).await;
-        rig.until_rows(if rig.is_sqlite() { "outbox" } else { "outbox_queue" }, 0).await;
+        rig.until_rows(if rig.is_postgres() { "outbox_queue" } else { "outbox" }, 0).await;
         until("it is ready", async || relay.monitor.is_ready()).await;
     }
 

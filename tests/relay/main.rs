@@ -3,6 +3,7 @@
 mod cdc;
 mod delivery;
 mod discarding;
+mod mysql;
 mod panics;
 mod parking;
 mod portable;

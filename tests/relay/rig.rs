@@ -5,7 +5,7 @@ use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
 use outbox_relay::{Failure, Message, Mode, Monitor, Outbox, Relay, Sink};
-use outbox_testbed::Postgres;
+use outbox_testbed::{MySql, Postgres, Vendor};
 use sqlx::any::{AnyPoolOptions, install_default_drivers};
 use sqlx::{Any, AnyPool, AssertSqlSafe, Transaction};
 use tokio::sync::{oneshot, watch};
@@ -20,6 +20,20 @@ macro_rules! suite {
         }
 
         crate::rig::suite!(@ [postgres]);
+        crate::rig::suite!(@ [mysql]);
+    };
+    (@ [mysql]) => {
+        #[tokio::test(flavor = "multi_thread")]
+        #[ignore = "needs MySQL: run `cargo xtask test`"]
+        async fn on_mysql() {
+            test(crate::rig::Rig::mysql(outbox_testbed::Vendor::MySql).await).await;
+        }
+
+        #[tokio::test(flavor = "multi_thread")]
+        #[ignore = "needs MariaDB: run `cargo xtask test`"]
+        async fn on_mariadb() {
+            test(crate::rig::Rig::mysql(outbox_testbed::Vendor::MariaDb).await).await;
+        }
     };
     (@ [postgres]) => {
         #[tokio::test(flavor = "multi_thread")]
@@ -77,6 +91,10 @@ impl Rig {
         Self::on(cluster.create_database()).await
     }
 
+    pub async fn mysql(vendor: Vendor) -> Self {
+        Self::on(MySql::shared(vendor).create_database()).await
+    }
+
     pub async fn cdc(cluster: &Postgres) -> Self {
         Self::postgres(cluster).await.in_mode(Mode::Cdc)
     }
@@ -108,8 +126,26 @@ impl Rig {
         self.url.starts_with("sqlite")
     }
 
+    pub fn is_postgres(&self) -> bool {
+        self.url.starts_with("postgres")
+    }
+
+    pub fn is_mysql(&self) -> bool {
+        self.url.starts_with("mysql")
+    }
+
+    /// Spells casts, times and backslashes as this database does.
+    pub fn spell(&self, sql: impl Into<String>) -> AssertSqlSafe<String> {
+        let sql = sql.into();
+        AssertSqlSafe(if self.is_mysql() {
+            sql.replace(" AS text)", " AS char)").replace(":00Z'", ":00'").replace('\\', "\\\\")
+        } else {
+            sql
+        })
+    }
+
     pub async fn sql(&self, sql: impl Into<String>) {
-        sqlx::raw_sql(AssertSqlSafe(sql.into()))
+        sqlx::raw_sql(self.spell(sql))
             .execute(&self.pool)
             .await
             .unwrap();
@@ -126,7 +162,7 @@ impl Rig {
     }
 
     pub async fn count(&self, from: &str) -> i64 {
-        sqlx::query_scalar(AssertSqlSafe(format!("SELECT count(*) FROM {from}")))
+        sqlx::query_scalar(self.spell(format!("SELECT count(*) FROM {from}")))
             .fetch_one(&self.pool)
             .await
             .unwrap()
@@ -139,9 +175,14 @@ impl Rig {
 
     /// Commits the events 1 to `events` in one transaction. `key` is an expression of their number `n`.
     pub async fn enqueue_many(&self, aggregate: &str, key: &str, events: u32) {
-        let json = if self.is_sqlite() { "text" } else { "json" };
+        let json = if self.is_postgres() { "json" } else { "text" };
+        let limit = if self.is_mysql() {
+            "/*!80000 SET cte_max_recursion_depth = 1000000 */ /*M! SET max_recursive_iterations = 1000000 */;"
+        } else {
+            ""
+        };
         self.sql(format!(
-            "{INSERT} WITH RECURSIVE numbers (n) AS (SELECT 1 UNION ALL SELECT n + 1 FROM numbers WHERE n < {events}) \
+            "{limit} {INSERT} WITH RECURSIVE numbers (n) AS (SELECT 1 UNION ALL SELECT n + 1 FROM numbers WHERE n < {events}) \
              SELECT '{aggregate}', CAST({key} AS text), 'Noted', 1, CAST(CAST(n AS text) AS {json}) FROM numbers"
         ))
         .await;

@@ -19,7 +19,14 @@ pub struct Slot {
 
 pub(crate) trait Cdc {
     /// `None` for a database whose log a relay cannot read.
-    fn replication(&self) -> Option<&dyn Replication>;
+    fn replication(&self) -> Option<&dyn Replication> {
+        None
+    }
+
+    /// What to tell someone who asks for CDC mode without that.
+    fn instead_of_cdc(&self) -> &'static str {
+        "needs PostgreSQL: use poll mode"
+    }
 }
 
 #[async_trait]

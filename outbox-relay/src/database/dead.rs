@@ -1,10 +1,12 @@
 //! Events that the destination has rejected, or that are stuck.
 
 use async_trait::async_trait;
+use outbox_runtime::__private::EVENT_COLUMNS;
 use outbox_runtime::EventId;
 use serde::Serialize;
 
 use super::record::Record;
+use super::script::{Job, Speaks, fill, list, quoted};
 use crate::error::Error;
 
 /// A parked event.
@@ -70,7 +72,7 @@ pub(crate) struct Undelivered {
 }
 
 impl DeadEvent {
-    pub(super) fn read(row: &Record) -> Result<Self, Error> {
+    fn read(row: &Record) -> Result<Self, Error> {
         Ok(Self {
             id: row.parse(0)?,
             aggregate: row.parse(1)?,
@@ -85,11 +87,121 @@ impl DeadEvent {
 }
 
 impl Undelivered {
-    pub(super) fn read(row: &Record) -> Result<Self, Error> {
+    fn read(row: &Record) -> Result<Self, Error> {
         Ok(Self {
             id: row.parse(0)?,
             seq: row.parse(1)?,
             is_parked: row.flag(2),
         })
+    }
+}
+
+pub(super) struct Statements {
+    pub count_dead: &'static str,
+    pub dead: &'static str,
+    pub dead_ids: &'static str,
+    pub dead_payload: &'static str,
+    pub discard: &'static str,
+    pub is_among: &'static str,
+    pub is_dead: &'static str,
+    pub is_dead_with_id: &'static str,
+    pub is_parked: &'static str,
+    pub lock_parked: &'static str,
+    pub release: &'static str,
+    pub retry: &'static str,
+    pub undelivered: &'static str,
+}
+
+#[async_trait]
+impl<D: Speaks<Statements>> Dead for D {
+    async fn dead(&self, selection: &Selection, limit: u32) -> Result<Vec<DeadEvent>, Error> {
+        let dead = fill!(
+            D::SQL.dead,
+            selected = selected::<D>(selection),
+            limit,
+            parked_at = D::time("p.parked_at")
+        );
+        self.all(Job::Survey, &dead, DeadEvent::read).await
+    }
+
+    async fn count_dead(&self, selection: &Selection) -> Result<u64, Error> {
+        self.one(
+            Job::Survey,
+            &fill!(D::SQL.count_dead, selected = selected::<D>(selection)),
+        )
+        .await?
+        .parse(0)
+    }
+
+    async fn dead_ids(&self, selection: &Selection) -> Result<Vec<EventId>, Error> {
+        self.all(
+            Job::Survey,
+            &fill!(D::SQL.dead_ids, selected = selected::<D>(selection)),
+            |row| row.parse(0),
+        )
+        .await
+    }
+
+    async fn dead_payload(&self, id: EventId) -> Result<Option<String>, Error> {
+        let payload = fill!(
+            D::SQL.dead_payload,
+            selected = selected::<D>(&Selection::Ids(vec![id]))
+        );
+        self.run(Job::Survey, &payload)
+            .await?
+            .first()
+            .map(|row| row.parse(0))
+            .transpose()
+    }
+
+    async fn retry(&self, selection: &Selection) -> Result<u64, Error> {
+        let retry = fill!(D::SQL.retry, selected = selected::<D>(selection));
+        self.one(
+            Job::Bulk,
+            &[D::SQL.lock_parked, &retry, D::SQL.release].concat(),
+        )
+        .await?
+        .parse(0)
+    }
+
+    async fn undelivered(&self, ids: &[EventId]) -> Result<Vec<Undelivered>, Error> {
+        self.all(
+            Job::Survey,
+            &fill!(D::SQL.undelivered, ids = quoted(ids)),
+            Undelivered::read,
+        )
+        .await
+    }
+
+    async fn discard(&self, events: Option<&[Undelivered]>, reason: &str) -> Result<u64, Error> {
+        let selected = match events {
+            // No event has 0, and a list must not be empty.
+            Some(events) => fill!(
+                D::SQL.is_among,
+                seqs = list(events.iter().map(|event| event.seq).chain([0])),
+                ids = quoted(events.iter().map(|event| event.id)),
+            ),
+            None => D::SQL.is_parked.to_owned(),
+        };
+        let discard = fill!(
+            D::SQL.discard,
+            selected,
+            reason = D::text(reason),
+            EVENT_COLUMNS
+        );
+        self.one(
+            Job::Bulk,
+            &[D::SQL.lock_parked, &discard, D::SQL.release].concat(),
+        )
+        .await?
+        .parse(0)
+    }
+}
+
+/// A condition on `outbox_parked`.
+fn selected<D: Speaks<Statements>>(selection: &Selection) -> String {
+    match selection {
+        Selection::All => D::SQL.is_dead.to_owned(),
+        Selection::Ids(ids) => fill!(D::SQL.is_dead_with_id, ids = quoted(ids)),
     }
 }

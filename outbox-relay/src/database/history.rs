@@ -6,6 +6,7 @@ use async_trait::async_trait;
 
 use super::queue::message;
 use super::record::Record;
+use super::script::{Job, Speaks, fill};
 use crate::error::Error;
 use crate::message::{Load, Message, Naming, Receipt};
 
@@ -116,11 +117,95 @@ impl Walk {
 }
 
 impl Published {
-    pub(super) fn read(row: &Record) -> Result<Self, Error> {
+    fn read(row: &Record) -> Result<Self, Error> {
         Ok(Self {
             event_type: row.parse(0)?,
             version: row.parse(1)?,
             at: row.time(2),
         })
+    }
+}
+
+pub(super) struct Statements {
+    pub count_retained: &'static str,
+    pub last_retained: &'static str,
+    pub occurred_before: &'static str,
+    pub occurred_since: &'static str,
+    pub page: &'static str,
+    pub published: &'static str,
+}
+
+#[async_trait]
+impl<D: Speaks<Statements>> History for D {
+    async fn page(&self, walk: &Walk) -> Result<Vec<Record>, Error> {
+        let (table, number) = match walk.table {
+            Table::Outbox => ("outbox", "seq"),
+            Table::Retained => ("outbox_retained", "position"),
+            Table::Events if !D::HAS_STORE => return Ok(Vec::new()),
+            Table::Events => ("outbox_events", "stream_version"),
+        };
+        let by_stream = walk.table == Table::Events;
+        let key = if by_stream {
+            "aggregatetype, aggregateid, stream_version"
+        } else {
+            number
+        };
+        let after = walk.after.iter().map(|last| match last.position() {
+            version if by_stream => format!(
+                "({key}) > ({}, {}, {version})",
+                D::text(last.aggregate()),
+                D::text(last.key())
+            ),
+            position => format!("{key} > {position}"),
+        });
+        let page = fill!(
+            D::SQL.page,
+            table,
+            key,
+            number,
+            columns = D::event_columns(),
+            condition = all_of(after.chain(walk.filter.iter().map(condition::<D>))),
+            events = walk.limit.events,
+            bytes = walk.limit.bytes,
+        );
+        self.run(Job::Walk, &page).await
+    }
+
+    async fn last_retained(&self) -> Result<i64, Error> {
+        self.one(Job::Read, D::SQL.last_retained).await?.parse(0)
+    }
+
+    async fn count_retained(&self, filter: &[Condition]) -> Result<u64, Error> {
+        self.one(
+            Job::Bulk,
+            &fill!(
+                D::SQL.count_retained,
+                condition = all_of(filter.iter().map(condition::<D>))
+            ),
+        )
+        .await?
+        .parse(0)
+    }
+
+    async fn published(&self) -> Result<Vec<Published>, Error> {
+        self.all(Job::Survey, D::SQL.published, Published::read)
+            .await
+    }
+}
+
+fn all_of(conditions: impl Iterator<Item = String>) -> String {
+    conditions.fold("aggregatetype <> '$shredded'".to_owned(), |all, one| {
+        format!("{all} AND {one}")
+    })
+}
+
+fn condition<D: Speaks<Statements>>(condition: &Condition) -> String {
+    match condition {
+        Condition::Since(time) => fill!(D::SQL.occurred_since, time),
+        Condition::Before(time) => fill!(D::SQL.occurred_before, time),
+        Condition::Type(name) => format!("type = {}", D::text(name)),
+        Condition::Aggregate(name) => format!("aggregatetype = {}", D::text(name)),
+        Condition::Key(key) => format!("aggregateid = {}", D::text(key)),
+        Condition::PositionAtMost(last) => format!("position <= {last}"),
     }
 }

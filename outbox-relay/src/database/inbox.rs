@@ -6,6 +6,7 @@ use serde::Serialize;
 
 use super::dead::Selection;
 use super::record::Record;
+use super::script::{Job, Speaks, fill, quoted};
 use crate::error::Error;
 
 /// What one consumer has stored and not handled.
@@ -97,7 +98,7 @@ pub(crate) trait Inboxes {
 }
 
 impl ConsumerBacklog {
-    pub(super) fn read(row: &Record) -> Result<Self, Error> {
+    fn read(row: &Record) -> Result<Self, Error> {
         Ok(Self {
             name: row.parse(0)?,
             parked: row.parse(1)?,
@@ -108,7 +109,7 @@ impl ConsumerBacklog {
 }
 
 impl InboxEvent {
-    pub(super) fn read(row: &Record) -> Result<Self, Error> {
+    fn read(row: &Record) -> Result<Self, Error> {
         let text = |column| unhex(row, column).map(|bytes| String::from_utf8_lossy(&bytes).into());
         Ok(Self {
             id: row.parse(0)?,
@@ -127,7 +128,7 @@ impl InboxEvent {
 }
 
 impl InboxContent {
-    pub(super) fn read(row: &Record) -> Result<Self, Error> {
+    fn read(row: &Record) -> Result<Self, Error> {
         Ok(Self {
             headers: serde_json::from_slice(&unhex(row, 0)?).map_err(|_| {
                 Error::database("an event's stored headers have an unexpected form")
@@ -139,4 +140,115 @@ impl InboxContent {
 
 fn unhex(row: &Record, column: usize) -> Result<Vec<u8>, Error> {
     hex::decode(row.bytes(column)).map_err(Error::database)
+}
+
+pub(super) struct Statements {
+    pub consumers: &'static str,
+    pub has_consumer: &'static str,
+    pub holds_key: &'static str,
+    pub holds_key_with_id: &'static str,
+    pub inbox_content: &'static str,
+    pub inbox_discard: &'static str,
+    pub inbox_events: &'static str,
+    pub inbox_ids: &'static str,
+    pub inbox_retry: &'static str,
+    pub inbox_tables: &'static str,
+}
+
+#[async_trait]
+impl<D: Speaks<Statements>> Inboxes for D {
+    async fn inbox_tables(&self) -> Result<InboxTables, Error> {
+        Ok(
+            match self.run(Job::Read, D::SQL.inbox_tables).await?.first() {
+                None => InboxTables::Missing,
+                Some(row) if row.flag(0) => InboxTables::Readable,
+                Some(_) => InboxTables::Unreadable,
+            },
+        )
+    }
+
+    async fn consumers(&self) -> Result<Vec<ConsumerBacklog>, Error> {
+        self.all(Job::Survey, D::SQL.consumers, ConsumerBacklog::read)
+            .await
+    }
+
+    async fn has_consumer(&self, consumer: &str) -> Result<bool, Error> {
+        self.any(
+            Job::Walk,
+            &fill!(D::SQL.has_consumer, consumer = D::text(consumer)),
+        )
+        .await
+    }
+
+    async fn inbox_events(
+        &self,
+        consumer: &str,
+        selection: &Selection,
+        limit: u32,
+    ) -> Result<Vec<InboxEvent>, Error> {
+        let events = fill!(
+            D::SQL.inbox_events,
+            selected = selected::<D>(consumer, selection),
+            limit
+        );
+        self.all(Job::Survey, &events, InboxEvent::read).await
+    }
+
+    async fn inbox_ids(
+        &self,
+        consumer: &str,
+        selection: &Selection,
+    ) -> Result<Vec<EventId>, Error> {
+        let ids = fill!(
+            D::SQL.inbox_ids,
+            selected = selected::<D>(consumer, selection)
+        );
+        self.all(Job::Survey, &ids, |row| row.parse(0)).await
+    }
+
+    async fn inbox_content(
+        &self,
+        consumer: &str,
+        id: EventId,
+    ) -> Result<Option<InboxContent>, Error> {
+        let content = fill!(
+            D::SQL.inbox_content,
+            selected = selected::<D>(consumer, &Selection::Ids(vec![id]))
+        );
+        Ok(self
+            .all(Job::Survey, &content, InboxContent::read)
+            .await?
+            .pop())
+    }
+
+    async fn inbox_retry(&self, consumer: &str, selection: &Selection) -> Result<u64, Error> {
+        let retry = fill!(
+            D::SQL.inbox_retry,
+            selected = selected::<D>(consumer, selection)
+        );
+        self.one(Job::Bulk, &retry).await?.parse(0)
+    }
+
+    async fn inbox_discard(
+        &self,
+        consumer: &str,
+        selection: &Selection,
+        reason: &str,
+    ) -> Result<u64, Error> {
+        let discard = fill!(
+            D::SQL.inbox_discard,
+            selected = selected::<D>(consumer, selection),
+            reason = D::text(reason)
+        );
+        self.one(Job::Bulk, &discard).await?.parse(0)
+    }
+}
+
+/// A condition on `outbox_inbox_parked`.
+fn selected<D: Speaks<Statements>>(consumer: &str, selection: &Selection) -> String {
+    let holds_key = fill!(D::SQL.holds_key, consumer = D::text(consumer));
+    match selection {
+        Selection::All => holds_key,
+        Selection::Ids(ids) => fill!(D::SQL.holds_key_with_id, holds_key, ids = quoted(ids)),
+    }
 }

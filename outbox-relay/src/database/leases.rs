@@ -6,6 +6,7 @@ use async_trait::async_trait;
 use uuid::Uuid;
 
 use super::record::Record;
+use super::script::{Job, Speaks, fill};
 use crate::error::Error;
 
 #[async_trait]
@@ -45,7 +46,7 @@ pub(crate) struct LeaseRow {
 
 impl LeaseTable {
     /// Each row has a lease's three values, and then the other two.
-    pub(super) fn read(rows: &[Record]) -> Result<Self, Error> {
+    fn read(rows: &[Record]) -> Result<Self, Error> {
         let any = rows
             .first()
             .ok_or_else(|| Error::database("this relay's lease was not stored"))?;
@@ -61,5 +62,43 @@ impl LeaseTable {
             version: any.parse(3)?,
             has_synchronous_standby: any.flag(4),
         })
+    }
+}
+
+pub(super) struct Statements {
+    pub give_up_lease: &'static str,
+    pub lock_leases: &'static str,
+    pub renew_lease: &'static str,
+}
+
+#[async_trait]
+impl<D: Speaks<Statements>> Leases for D {
+    async fn renew_lease(&self, request: &LeaseRequest) -> Result<LeaseTable, Error> {
+        let renew = fill!(
+            D::SQL.renew_lease,
+            id = request.id,
+            name = D::text(&request.name),
+            lease_ms = request.length.as_millis(),
+            standby = request.is_standby,
+            trouble = request
+                .trouble
+                .as_deref()
+                .map_or_else(|| "NULL".to_owned(), D::text),
+            wanted = request.wanted.cast_signed(),
+        );
+        LeaseTable::read(
+            &self
+                .run(Job::Write, &[D::SQL.lock_leases, &renew].concat())
+                .await?,
+        )
+    }
+
+    async fn give_up_lease(&self, id: Uuid) -> Result<(), Error> {
+        self.run(
+            Job::Write,
+            &[D::SQL.lock_leases, &fill!(D::SQL.give_up_lease, id)].concat(),
+        )
+        .await
+        .map(drop)
     }
 }

@@ -1,6 +1,8 @@
 //! What the relay needs of a database, as typed operations. Each file here states a group of them, and the file of the
 //! same name in each database's folder implements it. Only those folders hold SQL.
 //!
+//! Where only the SQL differs, the operations are written once, here, and a database gives the group's `Statements`.
+//!
 //! Each operation is one script, sent at once and run as one transaction. So a frozen relay holds no lock, and nothing
 //! outlives the transaction behind PgBouncer. A script takes no parameters: numbers are formatted, and text is written
 //! in hex.
@@ -8,8 +10,11 @@
 pub(crate) mod cdc;
 pub(crate) mod dead;
 pub(crate) mod history;
+mod idle;
 pub(crate) mod inbox;
 pub(crate) mod leases;
+#[cfg(feature = "sqlx09-mysql")]
+pub(crate) mod mysql;
 #[cfg(feature = "sqlx09-postgres")]
 pub(crate) mod postgres;
 pub(crate) mod queue;

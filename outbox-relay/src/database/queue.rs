@@ -1,6 +1,7 @@
 //! What a running relay does to the queue: read a page, delete what is delivered, and park what is rejected.
 
 use std::collections::{BTreeMap, BTreeSet, HashSet};
+use std::ops::RangeInclusive;
 use std::str::FromStr;
 use std::sync::Arc;
 use std::time::Duration;
@@ -9,11 +10,18 @@ use async_trait::async_trait;
 use bytes::Bytes;
 
 use super::record::{Record, last};
+use super::script::{Runner, list};
 use crate::error::Error;
 use crate::message::{Load, Message, Naming, Parts, Receipt};
 
 #[async_trait]
 pub(crate) trait Queue {
+    /// Whether a position is taken at the insert, by writers that nothing lists. A scan then follows
+    /// [`ScanRequest::below`], and gives [`ScanSummary::table`].
+    fn has_unlisted_writers(&self) -> bool {
+        false
+    }
+
     /// It is the only query of an idle poll.
     async fn watermark(&self) -> Result<Watermark, Error>;
 
@@ -38,6 +46,11 @@ pub(crate) trait Queue {
 
     /// Whether any event is neither delivered nor set aside.
     async fn has_queued(&self) -> Result<bool, Error>;
+
+    /// Queues the events that got no position. Says whether there were any.
+    async fn queue_unstamped(&self) -> Result<bool, Error> {
+        Ok(false)
+    }
 }
 
 /// While it stays the same, nothing has been added to the queue.
@@ -57,6 +70,36 @@ pub(crate) struct ScanRequest {
     pub held: Vec<i64>,
     /// A page ends with the event that takes it to this size.
     pub limit: Load,
+    pub below: Below,
+}
+
+/// What a scan reads at or below `after`, and how it tells that the numbers still mean the same rows.
+#[derive(Default)]
+pub(crate) struct Below {
+    /// In order, and apart from each other.
+    pub gaps: Vec<RangeInclusive<i64>>,
+    /// Their events in the gaps are left out: a key of an aggregate, or with no key all of it.
+    pub passed_over: Vec<(Box<str>, Option<Arc<str>>)>,
+    pub witnesses: Vec<Witness>,
+}
+
+/// A row of `outbox`. While it is there, the table has not been emptied.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) struct Witness {
+    pub seq: i64,
+    /// A checksum of its id.
+    pub mark: u32,
+}
+
+/// The table in the snapshot of a page.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct TableSummary {
+    /// Whether it has one of the request's witnesses.
+    pub has_witness: bool,
+    /// Its first and its last row.
+    pub ends: Option<[Witness; 2]>,
+    /// In order, the page's positions, and above `after` also those of the rows that are not for this relay.
+    pub read: Vec<i64>,
 }
 
 #[derive(Default)]
@@ -79,6 +122,7 @@ pub(crate) struct ScanSummary {
     pub snapshot: Snapshot,
     /// The last position read, if the scan stopped before the end.
     pub stopped_at: Option<i64>,
+    pub table: TableSummary,
 }
 
 /// The transactions whose work a statement could not see. Ids are PostgreSQL's 32-bit ones, which wrap around.
@@ -103,6 +147,20 @@ pub(crate) struct Deletion {
     pub published: BTreeSet<(Box<str>, u32)>,
     /// How long to keep a copy of each.
     pub retention: Option<Duration>,
+}
+
+impl Deletion {
+    /// Each type and version as a row of `VALUES`.
+    pub(super) fn versions<D: Runner>(&self) -> impl Iterator<Item = String> {
+        let row = |(name, version): &(Box<str>, u32)| format!("({}, {version})", D::text(name));
+        self.published.iter().map(row)
+    }
+
+    /// Each position and `seq` as a row of `VALUES`.
+    pub(super) fn positions_and_seqs(&self) -> String {
+        let row = |receipt: &Receipt| format!("({}, {})", receipt.position, receipt.seq);
+        list(self.receipts.iter().map(row))
+    }
 }
 
 impl Watermark {

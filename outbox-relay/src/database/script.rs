@@ -3,6 +3,9 @@
 use std::fmt::{Display, Write};
 use std::time::Duration;
 
+use outbox_runtime::__private::EVENT_COLUMNS;
+use outbox_runtime::Dialect;
+
 use super::record::{Record, last};
 use crate::error::Error;
 
@@ -18,6 +21,32 @@ macro_rules! sql {
     (@ $name:ident $value:expr) => { $value };
 }
 pub(super) use sql;
+
+/// Gives a database a group's `Statements`, with each field from the file of its name.
+macro_rules! statements {
+    ($database:ty: $($group:ident { $($file:ident),* $(,)? })*) => {$(
+        impl $crate::database::script::Speaks<$crate::database::$group::Statements> for $database {
+            const SQL: $crate::database::$group::Statements = $crate::database::$group::Statements {
+                $($file: include_str!(concat!("sql/", stringify!($file), ".sql"))),*
+            };
+        }
+    )*};
+}
+pub(super) use statements;
+
+/// One of a group's `Statements`, with its placeholders filled.
+macro_rules! fill {
+    ($statement:expr, $($name:ident $(= $value:expr)?),+ $(,)?) => {{
+        let values = [$((stringify!($name), $crate::database::script::sql!(@ $name $($value)?).to_string())),+];
+        $crate::database::script::substitute($statement, &values)
+    }};
+}
+pub(super) use fill;
+
+/// A database that has the SQL for a group of operations, and so has the operations.
+pub(super) trait Speaks<Statements>: Runner {
+    const SQL: Statements;
+}
 
 /// What a script does, which decides its lock, its plan and its patience.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -60,6 +89,21 @@ impl Job {
 }
 
 pub(super) trait Runner: Sync {
+    const DIALECT: Dialect;
+    /// Whether the event store's tables are there.
+    const HAS_STORE: bool = true;
+
+    /// An expression for any text without NUL.
+    fn text(value: &str) -> String;
+
+    /// An expression that [`Record::time`] reads.
+    fn time(column: &str) -> String;
+
+    /// The event's columns, in the form that a message is read from.
+    fn event_columns() -> String {
+        EVENT_COLUMNS.replace("occurred_at", &Self::time("occurred_at"))
+    }
+
     /// Runs a script as one transaction, and gives the rows of all its statements.
     fn run(
         &self,
@@ -85,6 +129,20 @@ pub(super) trait Runner: Sync {
     ) -> impl Future<Output = Result<Vec<T>, Error>> + Send {
         async move { self.run(job, script).await?.iter().map(read).collect() }
     }
+}
+
+/// Puts each value in the place of `{name}`. What it has put in is not searched again.
+pub(super) fn substitute(statement: &str, values: &[(&str, String)]) -> String {
+    let mut pieces = statement.split('{');
+    let mut text = pieces.next().unwrap_or_default().to_owned();
+    for piece in pieces {
+        let filled = piece.split_once('}').and_then(|(placeholder, rest)| {
+            let (_, value) = values.iter().find(|(name, _)| *name == placeholder)?;
+            Some([value.as_str(), rest])
+        });
+        text.extend(filled.unwrap_or(["{", piece]));
+    }
+    text
 }
 
 /// The items with commas between them.

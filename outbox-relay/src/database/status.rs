@@ -6,6 +6,7 @@ use outbox_runtime::EventId;
 use serde::Serialize;
 
 use super::record::Record;
+use super::script::{Job, Speaks};
 use crate::error::Error;
 
 /// An event that is neither delivered nor parked.
@@ -65,7 +66,7 @@ pub(crate) trait Survey {
 }
 
 impl PendingEvent {
-    pub(super) fn read(row: &Record) -> Result<Self, Error> {
+    fn read(row: &Record) -> Result<Self, Error> {
         Ok(Self {
             id: row.parse(0)?,
             age_seconds: row.parse(1)?,
@@ -77,7 +78,7 @@ impl PendingEvent {
 }
 
 impl PendingType {
-    pub(super) fn read(row: &Record) -> Result<Self, Error> {
+    fn read(row: &Record) -> Result<Self, Error> {
         Ok(Self {
             event_type: row.parse(0)?,
             version: row.parse(1)?,
@@ -87,7 +88,7 @@ impl PendingType {
 }
 
 impl LiveRelay {
-    pub(super) fn read(row: &Record) -> Result<Self, Error> {
+    fn read(row: &Record) -> Result<Self, Error> {
         Ok(Self {
             name: row.parse(0)?,
             partitions: row.parse::<i64>(1)?.count_ones(),
@@ -97,7 +98,40 @@ impl LiveRelay {
     }
 }
 
-pub(super) fn projection(row: &Record) -> Result<ProjectionStatus, Error> {
+fn projection(row: &Record) -> Result<ProjectionStatus, Error> {
     ProjectionStatus::__from_row(std::array::from_fn(|column| row.text(column).into_owned()))
         .ok_or_else(|| Error::database("a projection's status has an unexpected form"))
+}
+
+pub(super) struct Statements {
+    pub live_relays: &'static str,
+    pub next_events: &'static str,
+    pub pending_types: &'static str,
+}
+
+#[async_trait]
+impl<D: Speaks<Statements>> Survey for D {
+    async fn pending_types(&self) -> Result<Vec<PendingType>, Error> {
+        self.all(Job::Survey, D::SQL.pending_types, PendingType::read)
+            .await
+    }
+
+    async fn next_events(&self) -> Result<Vec<PendingEvent>, Error> {
+        self.all(Job::Survey, D::SQL.next_events, PendingEvent::read)
+            .await
+    }
+
+    async fn live_relays(&self) -> Result<Vec<LiveRelay>, Error> {
+        self.all(Job::Read, D::SQL.live_relays, LiveRelay::read)
+            .await
+    }
+
+    async fn projections(&self) -> Result<Vec<ProjectionStatus>, Error> {
+        self.all(
+            Job::Survey,
+            ProjectionStatus::__query(D::DIALECT),
+            projection,
+        )
+        .await
+    }
 }

@@ -5,6 +5,7 @@
 //! rest were passed over. When it moves again, the cursor goes back there.
 
 use std::collections::{HashMap, HashSet};
+use std::sync::Arc;
 use std::time::Instant;
 
 use super::lane::Held;
@@ -155,6 +156,20 @@ impl Schedule {
 
     pub fn has_passed_over(&self) -> bool {
         self.topics.values().any(Topic::has_passed_over)
+    }
+
+    /// The keys whose events would be passed over now. With no key, it is all of the aggregate.
+    pub fn passed_over(&self) -> Vec<(Box<str>, Option<Arc<str>>)> {
+        let mut all = Vec::new();
+        for (aggregate, topic) in &self.topics {
+            all.extend(
+                topic
+                    .passed_over()
+                    .into_iter()
+                    .map(|key| (aggregate.clone(), key)),
+            );
+        }
+        all
     }
 
     /// When memory is short, frees what is held by keys and aggregates that do not move.

@@ -198,6 +198,18 @@ impl Topic {
         self.pause.is_some() || self.lanes.values().any(|lane| lane.passed_from.is_some())
     }
 
+    /// `None` stands for every key.
+    pub fn passed_over(&self) -> Vec<Option<Arc<str>>> {
+        if self.pause.is_some() {
+            return vec![None];
+        }
+        let passed = self
+            .lanes
+            .iter()
+            .filter(|(_, lane)| lane.passed_from.is_some());
+        passed.map(|(key, _)| Some(Arc::clone(key))).collect()
+    }
+
     pub fn resume(&mut self, now: Instant) -> Option<i64> {
         let mut lowest = None;
         if self

@@ -2,6 +2,7 @@
 
 mod cursor;
 pub(crate) mod feed;
+mod gaps;
 #[cfg(feature = "cdc")]
 mod pgoutput;
 pub(crate) mod reader;

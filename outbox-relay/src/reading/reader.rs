@@ -4,8 +4,9 @@ use std::time::{Duration, Instant};
 
 use super::cursor::Cursor;
 use super::feed::Feed;
+use super::gaps::Gaps;
 use super::scan::{Page, Scan};
-use crate::database::queue::ScanRequest;
+use crate::database::queue::{Below, ScanRequest};
 use crate::message::Load;
 use crate::ordering::schedule::Schedule;
 use crate::pace::Pace;
@@ -21,6 +22,8 @@ pub(crate) struct Reader {
     pub feed: Option<Feed>,
     pub scans: Pace,
     cursor: Cursor,
+    /// Takes the place of the cursor where nothing lists the open writers.
+    gaps: Option<Gaps>,
     /// The scan under way started from a cursor that has since gone back.
     scan_is_stale: bool,
     pub caught_up: bool,
@@ -36,11 +39,17 @@ impl Reader {
             feed,
             scans: Pace::new(now),
             cursor: Cursor::default(),
+            gaps: None,
             scan_is_stale: false,
             caught_up: false,
             poll: BUSY_POLL,
             next_full_scan: now + FULL_SCAN,
         }
+    }
+
+    pub fn with_unlisted_writers(self, has_them: bool) -> Self {
+        let gaps = has_them.then(|| Gaps::new(self.page));
+        Self { gaps, ..self }
     }
 
     pub fn is_streaming(&self) -> bool {
@@ -86,6 +95,15 @@ impl Reader {
             return None;
         }
         self.scan_is_stale = false;
+        if let Some(gaps) = &self.gaps {
+            return Some(Scan {
+                request: gaps.request(schedule.partitions(), schedule.held_after(0), || {
+                    schedule.passed_over()
+                }),
+                unless_still: None,
+                wants_parked_keys: false,
+            });
+        }
         let may_be_last = self.feed.as_mut().is_some_and(Feed::scan_starts);
         let after = self.cursor.after();
         let (partitions, held) = (schedule.partitions(), schedule.held_after(after));
@@ -95,6 +113,7 @@ impl Reader {
                 partitions,
                 held,
                 limit: self.page,
+                below: Below::default(),
             },
             unless_still: self
                 .cursor
@@ -108,7 +127,10 @@ impl Reader {
         let mut found = false;
         self.caught_up = !self.scan_is_stale;
         if let Some(page) = page.filter(|_| !self.scan_is_stale) {
-            let complete = self.cursor.advance(&page.summary);
+            let complete = match &mut self.gaps {
+                Some(gaps) => gaps.advance(&page.summary, schedule.has_passed_over()),
+                None => self.cursor.advance(&page.summary),
+            };
             (self.caught_up, found) = (
                 complete && page.summary.stopped_at.is_none(),
                 !page.messages.is_empty(),
@@ -143,6 +165,7 @@ impl Reader {
 
     fn rewind(&mut self, position: i64, now: Instant) {
         self.cursor.rewind(position);
+        self.gaps.iter_mut().for_each(|gaps| gaps.rewind(position));
         self.feed.iter_mut().for_each(Feed::fall_back);
         (self.scan_is_stale, self.caught_up) = (true, false);
         self.scans.hurry(now);

@@ -8,7 +8,7 @@ impl Outbox {
     pub(crate) fn replication(&self) -> Result<&dyn Replication, Error> {
         self.database
             .replication()
-            .ok_or_else(|| Error::setting("cdc mode", "needs PostgreSQL: use poll mode"))
+            .ok_or_else(|| Error::setting("cdc mode", self.database.instead_of_cdc()))
     }
 
     pub(crate) async fn cdc_setup(&self) -> Result<Setup, Error> {

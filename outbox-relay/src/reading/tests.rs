@@ -181,6 +181,7 @@ impl World {
             open_writers,
             snapshot,
             stopped_at,
+            ..ScanSummary::default()
         };
         Some(Page {
             summary,

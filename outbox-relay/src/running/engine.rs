@@ -88,7 +88,8 @@ impl Engine {
         let (now, feed) = (Instant::now(), (settings.mode == Mode::Cdc).then(Feed::new));
         Self {
             lease: Lease::new(settings.name.clone(), settings.lease, now),
-            reader: Reader::new(settings.page, settings.poll_interval, feed, now),
+            reader: Reader::new(settings.page, settings.poll_interval, feed, now)
+                .with_unlisted_writers(outbox.database.has_unlisted_writers()),
             schedule: Schedule::new(settings.page, destination.concurrency),
             publisher: Publisher::new(destination),
             deleter: Deleter::new(settings.retention, settings.page.events / 2, now),

@@ -39,6 +39,8 @@ CREATE TABLE IF NOT EXISTS outbox (
 -- Events that the relay passes over: a rejected one has a reason, and one that waits behind it has none.
 CREATE TABLE IF NOT EXISTS outbox_parked (
     seq           bigint          PRIMARY KEY,
+    -- A number may be given out again, as after TRUNCATE.
+    id            varchar(37)     NOT NULL,
     position      bigint          NOT NULL,
     aggregatetype varbinary(200)  NOT NULL,
     aggregateid   varbinary(1024) NOT NULL,
@@ -66,6 +68,12 @@ CREATE TABLE IF NOT EXISTS outbox_relays (
     trouble    mediumtext
 ) ENGINE = InnoDB DEFAULT CHARACTER SET utf8mb4 COLLATE utf8mb4_bin;
 
+-- One row. Its lock orders changes to outbox_relays.
+CREATE TABLE IF NOT EXISTS outbox_relays_lock (
+    single boolean PRIMARY KEY
+) ENGINE = InnoDB DEFAULT CHARACTER SET utf8mb4 COLLATE utf8mb4_bin;
+INSERT IGNORE INTO outbox_relays_lock (single) VALUES (true);
+
 CREATE TABLE IF NOT EXISTS outbox_discarded (
     id            varchar(36)   NOT NULL,
     aggregatetype varchar(200)  NOT NULL,
@@ -83,7 +91,7 @@ CREATE TABLE IF NOT EXISTS outbox_discarded (
 
 -- Copies of delivered events, from relays that are told to retain them.
 CREATE TABLE IF NOT EXISTS outbox_retained (
-    position      bigint        PRIMARY KEY,
+    position      bigint        NOT NULL AUTO_INCREMENT PRIMARY KEY,
     id            varchar(36)   NOT NULL,
     aggregatetype varchar(200)  NOT NULL,
     aggregateid   varchar(1024) NOT NULL,
@@ -100,7 +108,7 @@ CREATE TABLE IF NOT EXISTS outbox_retained (
 CREATE TABLE IF NOT EXISTS outbox_published (
     type         varbinary(200) NOT NULL,
     version      integer        NOT NULL,
-    published_at datetime(6)    NOT NULL,
+    published_at datetime(6)    NOT NULL DEFAULT (utc_timestamp(6)),
     PRIMARY KEY (type, version)
 ) ENGINE = InnoDB DEFAULT CHARACTER SET utf8mb4 COLLATE utf8mb4_bin;
 

@@ -1,12 +1,11 @@
 //! Running a script on PostgreSQL.
 
-use std::sync::{Mutex, MutexGuard, PoisonError};
-
 use outbox_runtime::__private::wrap;
-use outbox_runtime::DatabaseError;
+use outbox_runtime::{DatabaseError, Dialect};
 use sqlx::postgres::PgPool;
 
 use super::client::{Connector, Link, Settings};
+use crate::database::idle::Idle;
 use crate::database::record::Record;
 use crate::database::script::{Job, Runner, hex, sql};
 use crate::error::Error;
@@ -14,12 +13,10 @@ use crate::error::Error;
 /// The SQLSTATE of a write on a standby.
 const READ_ONLY: &str = "25006";
 
-/// It keeps its own connections: a pool pings each one that comes back, and would wait for ever on one that has
-/// gone silent. Here a script that times out drops its connection.
 pub(crate) struct Postgres {
     pub(super) connector: Connector,
     pool: Option<PgPool>,
-    idle: Mutex<Vec<Link>>,
+    idle: Idle<Link>,
 }
 
 impl Postgres {
@@ -28,7 +25,7 @@ impl Postgres {
         Self {
             connector,
             pool: Some(pool),
-            idle: Mutex::default(),
+            idle: Idle::default(),
         }
     }
 
@@ -38,10 +35,10 @@ impl Postgres {
         let database = Self {
             connector: Connector::new(Settings::parse(url, variable)?),
             pool: None,
-            idle: Mutex::default(),
+            idle: Idle::default(),
         };
         let first = database.open().await?;
-        database.idle().push(first);
+        database.idle.keep(first);
         Ok(database)
     }
 
@@ -59,28 +56,32 @@ impl Postgres {
 
     /// Runs a script with the session's own settings.
     pub(super) async fn send(&self, script: String) -> Result<Vec<Record>, Error> {
-        let idle = self.idle().pop();
-        let mut connection = match idle {
+        let mut connection = match self.idle.take() {
             Some(connection) => connection,
             None => self.open().await?,
         };
-        let mut guard = CloseIdleOnFailure(Some(self));
+        let attempt = self.idle.attempt();
         let rows = connection.run(script).await.inspect_err(|error| {
             if error.database_error().and_then(DatabaseError::code) == Some(READ_ONLY) {
                 self.connector.prefer_next_host();
             }
         })?;
-        guard.0 = None;
-        self.idle().push(connection);
+        attempt.succeeded(connection);
         Ok(rows)
-    }
-
-    fn idle(&self) -> MutexGuard<'_, Vec<Link>> {
-        self.idle.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }
 
 impl Runner for Postgres {
+    const DIALECT: Dialect = Dialect::Postgres;
+
+    fn text(value: &str) -> String {
+        format!("convert_from(decode('{}', 'hex'), 'UTF8')", hex(value))
+    }
+
+    fn time(column: &str) -> String {
+        column.to_owned()
+    }
+
     async fn run(&self, job: Job, script: &str) -> Result<Vec<Record>, Error> {
         let plan = match job {
             Job::Read | Job::Write | Job::Walk => sql!("plan_by_index"),
@@ -88,21 +89,5 @@ impl Runner for Postgres {
         };
         job.in_time(self.send(sql!("begin", timeout = job.timeout().as_millis()) + plan + script))
             .await
-    }
-}
-
-/// An expression for any text without NUL.
-pub(super) fn text(value: &str) -> String {
-    format!("convert_from(decode('{}', 'hex'), 'UTF8')", hex(value))
-}
-
-/// When one connection fails or goes silent, the idle ones have most likely done so too.
-struct CloseIdleOnFailure<'a>(Option<&'a Postgres>);
-
-impl Drop for CloseIdleOnFailure<'_> {
-    fn drop(&mut self) {
-        if let Some(database) = self.0 {
-            database.idle().clear();
-        }
     }
 }

@@ -3,14 +3,9 @@
 mod cdc;
 mod client;
 mod connection;
-mod dead;
-mod history;
-mod inbox;
-mod leases;
 mod queue;
 mod schema;
-mod status;
-mod upkeep;
+mod statements;
 
 pub(crate) use connection::Postgres;
 

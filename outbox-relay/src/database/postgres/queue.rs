@@ -6,7 +6,7 @@ use std::sync::Arc;
 use async_trait::async_trait;
 use outbox_runtime::__private::EVENT_COLUMNS;
 
-use super::connection::{Postgres, text};
+use super::connection::Postgres;
 use crate::database::queue::{
     Deletion, ParkedKeys, Queue, ScanRequest, ScanSummary, Scanned, Snapshot, Watermark,
 };
@@ -57,7 +57,7 @@ impl Queue for Postgres {
                 .filter_map(|xid| xid.parse().ok())
                 .collect(),
             snapshot: statement.parse(6)?,
-            stopped_at: None,
+            ..ScanSummary::default()
         };
         if summary.watermark.last < FIRST_POSITION {
             tracing::warn!(
@@ -84,20 +84,14 @@ impl Queue for Postgres {
             script += sql!("snapshot");
         }
         if !deletion.published.is_empty() {
-            let versions = deletion
-                .published
-                .iter()
-                .map(|(name, version)| format!("({}, {version})", text(name)));
+            let versions = deletion.versions::<Self>();
             script += &sql!("note_published", versions = list(versions));
         }
         if let Some(retention) = deletion.retention {
-            let pairs = receipts
-                .clone()
-                .map(|receipt| format!("({}, {})", receipt.position, receipt.seq));
             let seconds = format!("{:.3}", retention.as_secs_f64());
             script += &sql!(
                 "retain",
-                positions_and_seqs = list(pairs),
+                positions_and_seqs = deletion.positions_and_seqs(),
                 seconds,
                 EVENT_COLUMNS
             );
@@ -126,7 +120,7 @@ impl Queue for Postgres {
                 position = receipt.position,
                 seq = receipt.seq,
                 id = message.id(),
-                reason = text(reason),
+                reason = Self::text(reason),
                 blocks_key
             );
         }
@@ -151,6 +145,15 @@ impl Queue for Postgres {
 
     async fn has_queued(&self) -> Result<bool, Error> {
         self.any(Job::Survey, sql!("has_queued")).await
+    }
+
+    async fn queue_unstamped(&self) -> Result<bool, Error> {
+        let found = self.any(Job::Survey, sql!("has_unstamped")).await?;
+        if found {
+            self.run(Job::Bulk, &[sql!("lock_parked"), sql!("stamp")].concat())
+                .await?;
+        }
+        Ok(found)
     }
 }
 

@@ -1,7 +1,8 @@
 //! Running a script on SQLite.
 
 use futures_util::TryStreamExt;
-use outbox_runtime::__private::{EVENT_COLUMNS, wrap};
+use outbox_runtime::__private::wrap;
+use outbox_runtime::Dialect;
 use sqlx::sqlite::{SqliteConnectOptions, SqlitePool, SqliteRow};
 use sqlx::{AssertSqlSafe, ConnectOptions, Row};
 
@@ -32,6 +33,16 @@ impl Sqlite {
 }
 
 impl Runner for Sqlite {
+    const DIALECT: Dialect = Dialect::Sqlite;
+
+    fn text(value: &str) -> String {
+        format!("CAST(x'{}' AS text)", hex(value))
+    }
+
+    fn time(column: &str) -> String {
+        sql!("time", column)
+    }
+
     async fn run(&self, job: Job, script: &str) -> Result<Vec<Record>, Error> {
         let run = async {
             let begin = if matches!(job, Job::Write | Job::Bulk) {
@@ -50,21 +61,6 @@ impl Runner for Sqlite {
         job.in_time(async { run.await.map_err(|error| Error::driver(wrap(error))) })
             .await
     }
-}
-
-/// An expression for any text without NUL.
-pub(super) fn text(value: &str) -> String {
-    format!("CAST(x'{}' AS text)", hex(value))
-}
-
-/// An expression that [`Record::time`] reads.
-pub(super) fn time(column: &str) -> String {
-    sql!("time", column)
-}
-
-/// The event's columns, in the form that a message is read from.
-pub(super) fn event_columns() -> String {
-    EVENT_COLUMNS.replace("occurred_at", &time("occurred_at"))
 }
 
 impl Cells for SqliteRow {

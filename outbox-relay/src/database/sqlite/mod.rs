@@ -1,16 +1,12 @@
 //! SQLite.
 
-mod cdc;
 mod connection;
-mod dead;
-mod history;
-mod inbox;
-mod leases;
 mod queue;
 mod schema;
-mod status;
-mod upkeep;
+mod statements;
 
 pub(crate) use connection::Sqlite;
 
 impl super::Database for Sqlite {}
+
+impl super::cdc::Cdc for Sqlite {}

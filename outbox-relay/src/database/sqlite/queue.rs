@@ -6,7 +6,7 @@ use std::sync::Arc;
 use async_trait::async_trait;
 use outbox_runtime::__private::EVENT_COLUMNS;
 
-use super::connection::{Sqlite, event_columns, text};
+use super::connection::Sqlite;
 use crate::database::queue::{
     Deletion, ParkedKeys, Queue, ScanRequest, ScanSummary, Scanned, Snapshot, Watermark,
 };
@@ -30,7 +30,7 @@ impl Queue for Sqlite {
             events = request.limit.events,
             bytes = request.limit.bytes,
             watermark = sql!("watermark"),
-            columns = event_columns(),
+            columns = Self::event_columns(),
         );
         let rows = self.run(Job::Read, &scan).await?;
         let (watermark, events) = rows
@@ -56,20 +56,14 @@ impl Queue for Sqlite {
     async fn delete(&self, deletion: &Deletion) -> Result<Snapshot, Error> {
         let (receipts, mut script) = (deletion.receipts.iter(), String::new());
         if !deletion.published.is_empty() {
-            let versions = deletion
-                .published
-                .iter()
-                .map(|(name, version)| format!("({}, {version})", text(name)));
+            let versions = deletion.versions::<Self>();
             script += &sql!("note_published", versions = list(versions));
         }
         if let Some(retention) = deletion.retention {
-            let pairs = receipts
-                .clone()
-                .map(|receipt| format!("({}, {})", receipt.position, receipt.seq));
             let seconds = format!("{:.3}", retention.as_secs_f64());
             script += &sql!(
                 "retain",
-                positions_and_seqs = list(pairs),
+                positions_and_seqs = deletion.positions_and_seqs(),
                 seconds,
                 EVENT_COLUMNS
             );
@@ -88,7 +82,7 @@ impl Queue for Sqlite {
                 "park",
                 seq = receipt.seq,
                 id = message.id(),
-                reason = text(reason),
+                reason = Self::text(reason),
                 blocks_key
             );
         }

@@ -1,0 +1,206 @@
+//! The queue. Nothing can be stamped at commit, so `seq` is the position, and the queue is `outbox` less what is parked.
+//!
+//! A row of `outbox` is locked only by its primary key, and only once it has been read. So no writer waits.
+
+use std::collections::HashSet;
+use std::sync::Arc;
+
+use async_trait::async_trait;
+use outbox_runtime::__private::EVENT_COLUMNS;
+use sha2::{Digest, Sha256};
+
+use super::connection::MySql;
+use crate::database::queue::{
+    Deletion, ParkedKeys, Queue, ScanRequest, ScanSummary, Scanned, Snapshot, TableSummary,
+    Watermark, Witness,
+};
+use crate::database::record::Record;
+use crate::database::script::{Job, Runner, list, quoted, sql};
+use crate::error::Error;
+use crate::message::{Message, Naming};
+
+/// The most rows that a statement names. With far more, MySQL gives up on the index and scans the table.
+const MOST_ROWS: usize = 2000;
+/// A reason has up to 20 kB in hex, so this many stay below a `max_allowed_packet` of 1 MiB.
+const MOST_REASONS: usize = 40;
+
+#[async_trait]
+impl Queue for MySql {
+    fn has_unlisted_writers(&self) -> bool {
+        true
+    }
+
+    async fn watermark(&self) -> Result<Watermark, Error> {
+        Watermark::read(&self.one(Job::Read, sql!("watermark")).await?)
+    }
+
+    async fn scan(&self, request: &ScanRequest, naming: &Arc<Naming>) -> Result<Scanned, Error> {
+        let is_wanted = sql!(
+            "is_wanted",
+            partitions = request.partitions,
+            // No event has 0, and a list must not be empty.
+            held = list(request.held.iter().chain(&[0])),
+        );
+        let witnesses = request.below.witnesses.iter();
+        let scan = sql!(
+            "scan",
+            is_witness = any_of(
+                witnesses
+                    .map(|Witness { seq, mark }| format!("seq = {seq} AND crc32(id) = {mark}"))
+            ),
+            is_unread = is_unread(request, &is_wanted),
+            is_wanted,
+            is_held_back = sql!("is_held_back"),
+            events = request.limit.events,
+            bytes = request.limit.bytes,
+            columns = Self::event_columns(),
+        );
+        let rows = self.run(Job::Read, &scan).await?;
+        let (table, events) = rows
+            .split_first()
+            .ok_or_else(|| Error::database("a scan gave no row"))?;
+        let mut read = events
+            .iter()
+            .map(|row| row.parse(0))
+            .collect::<Result<Vec<i64>, _>>()?;
+        read.sort_unstable();
+        let ends = witness(table, 2).zip(witness(table, 3));
+        let summary = ScanSummary {
+            watermark: Watermark {
+                last: ends.map_or(0, |(_, last)| last.seq),
+                epoch: table.parse(0)?,
+            },
+            table: TableSummary {
+                has_witness: table.flag(1),
+                ends: ends.map(Into::into),
+                read,
+            },
+            ..ScanSummary::default()
+        };
+        // Here a row without its event is one that was not wanted.
+        Ok(Scanned {
+            orphans: Vec::new(),
+            ..Scanned::read(summary, events, request.limit, naming)?
+        })
+    }
+
+    async fn set_aside(&self, positions: &[i64]) -> Result<bool, Error> {
+        for positions in positions.chunks(MOST_ROWS) {
+            let script = sql!(
+                "set_aside",
+                positions = list(positions),
+                is_held_back = sql!("is_held_back")
+            );
+            if !self.one(Job::Write, &script).await?.flag(0) {
+                return Ok(false);
+            }
+        }
+        Ok(true)
+    }
+
+    async fn parked_keys(&self, limit: usize) -> Result<ParkedKeys, Error> {
+        ParkedKeys::read(self.run(Job::Read, &sql!("parked_keys", limit)).await?)
+    }
+
+    /// It may take several transactions. They go in order, so a key never loses a later event before an earlier one.
+    async fn delete(&self, deletion: &Deletion) -> Result<Snapshot, Error> {
+        let versions: Vec<_> = deletion.versions::<Self>().collect();
+        for versions in versions.chunks(MOST_ROWS) {
+            self.run(
+                Job::Write,
+                &sql!("note_published", versions = list(versions)),
+            )
+            .await?;
+        }
+        let mut receipts = deletion.receipts.clone();
+        receipts.sort_by_key(|receipt| receipt.seq);
+        for receipts in receipts.chunks(MOST_ROWS) {
+            let selected = sql!(
+                "is_among",
+                seqs = list(receipts.iter().map(|receipt| receipt.seq)),
+                ids = quoted(receipts.iter().filter_map(|receipt| receipt.id)),
+            );
+            let retain = deletion.retention.map_or_else(String::new, |retention| {
+                sql!(
+                    "retain",
+                    selected,
+                    microseconds = retention.as_micros(),
+                    EVENT_COLUMNS
+                )
+            });
+            self.run(Job::Write, &(retain + &sql!("delete", selected)))
+                .await?;
+        }
+        Ok(Snapshot::default())
+    }
+
+    async fn park(&self, rejected: &[(Message, String)], blocks_key: bool) -> Result<(), Error> {
+        for rejected in rejected.chunks(MOST_REASONS) {
+            let mut script = sql!("lock_parked").to_owned();
+            for (message, reason) in rejected {
+                script += &sql!(
+                    "park",
+                    seq = message.0.receipt.seq,
+                    id = message.id(),
+                    reason = Self::text(reason),
+                    blocks_key
+                );
+            }
+            self.run(Job::Write, &script).await?;
+        }
+        Ok(())
+    }
+
+    async fn gone(&self, seqs: &[i64]) -> Result<HashSet<i64>, Error> {
+        let mut gone: HashSet<_> = seqs.iter().copied().collect();
+        for seqs in seqs.chunks(MOST_ROWS) {
+            for row in self
+                .run(Job::Read, &sql!("present", seqs = list(seqs)))
+                .await?
+            {
+                gone.remove(&row.parse::<i64>(0)?);
+            }
+        }
+        Ok(gone)
+    }
+
+    async fn has_queued(&self) -> Result<bool, Error> {
+        self.any(Job::Survey, sql!("has_queued")).await
+    }
+}
+
+fn is_unread(ScanRequest { after, below, .. }: &ScanRequest, is_wanted: &str) -> String {
+    if below.gaps.is_empty() {
+        return format!("seq > {after}");
+    }
+    let hashes = below.passed_over.iter().map(|(aggregate, key)| {
+        let name = key
+            .as_ref()
+            .map_or_else(|| aggregate.to_string(), |key| format!("{aggregate}/{key}"));
+        hex::encode(&Sha256::digest(name)[..16])
+    });
+    let gaps = below.gaps.iter();
+    sql!(
+        "is_unread",
+        after,
+        is_in_gap =
+            any_of(gaps.map(|gap| format!("seq BETWEEN {} AND {}", gap.start(), gap.end()))),
+        is_wanted,
+        is_not_passed_over = sql!("is_not_passed_over", hashes = quoted(hashes)),
+    )
+}
+
+fn any_of(conditions: impl Iterator<Item = String>) -> String {
+    conditions
+        .reduce(|any, one| any + " OR " + &one)
+        .unwrap_or_else(|| "false".to_owned())
+}
+
+fn witness(row: &Record, column: usize) -> Option<Witness> {
+    let text = row.text(column);
+    let (seq, mark) = text.split_once(' ')?;
+    Some(Witness {
+        seq: seq.parse().ok()?,
+        mark: mark.parse().ok()?,
+    })
+}

@@ -1,0 +1,1 @@
+SELECT database(), current_user()

@@ -1,0 +1,3 @@
+SELECT 1 FROM DUAL WHERE EXISTS (SELECT 1 FROM outbox_inbox_parked WHERE consumer = {consumer})
+    OR EXISTS (SELECT 1 FROM outbox_inbox WHERE consumer = {consumer})
+    OR EXISTS (SELECT 1 FROM outbox_inbox_leases WHERE consumer = {consumer})

@@ -1,0 +1,1 @@
+consumer = {consumer} AND state <> 'waiting'

@@ -1,0 +1,1 @@
+{holds_key} AND event_id IN ({ids})

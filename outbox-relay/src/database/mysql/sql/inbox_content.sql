@@ -1,0 +1,1 @@
+SELECT hex(headers), hex(payload) FROM outbox_inbox_parked WHERE {selected}

@@ -1,0 +1,1 @@
+SELECT event_id FROM outbox_inbox_parked WHERE {selected}

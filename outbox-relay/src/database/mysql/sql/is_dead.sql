@@ -1,0 +1,1 @@
+reason IS NOT NULL

@@ -1,0 +1,1 @@
+UPDATE outbox_relays_lock SET single = single;

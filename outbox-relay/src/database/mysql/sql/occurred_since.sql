@@ -1,0 +1,1 @@
+occurred_at >= CAST(replace('{time}', 'Z', '') AS datetime(6))

@@ -1,0 +1,1 @@
+SELECT seq FROM outbox WHERE seq IN ({seqs})

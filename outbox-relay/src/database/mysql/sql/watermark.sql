@@ -1,0 +1,1 @@
+SELECT coalesce((SELECT max(seq) FROM outbox), 0), epoch FROM outbox_epoch

@@ -1,0 +1,27 @@
+//! The SQL of the operations that are written once.
+
+use super::connection::Postgres;
+use crate::database::script::statements;
+
+statements! { Postgres:
+    dead {
+        count_dead, dead, dead_ids, dead_payload, discard, is_among, is_dead, is_dead_with_id, is_parked,
+        lock_parked, release, retry, undelivered,
+    }
+    history {
+        count_retained, last_retained, occurred_before, occurred_since, page, published,
+    }
+    inbox {
+        consumers, has_consumer, holds_key, holds_key_with_id, inbox_content, inbox_discard, inbox_events,
+        inbox_ids, inbox_retry, inbox_tables,
+    }
+    leases {
+        give_up_lease, lock_leases, renew_lease,
+    }
+    status {
+        live_relays, next_events, pending_types,
+    }
+    upkeep {
+        backlog, delete_expired, forget_vanished, has_expired, has_vanished, lock_parked, release,
+    }
+}

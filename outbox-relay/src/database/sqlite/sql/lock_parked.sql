@@ -1,0 +1,1 @@
+-- The transaction has the only write lock.

@@ -1,0 +1,1 @@
+julianday(occurred_at) >= julianday('{time}')
