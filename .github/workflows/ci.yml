@@ -14,6 +14,10 @@ jobs:
         with:
           fetch-depth: 0
       - run: rustup toolchain install stable --profile default && rustup default stable
+      # It installs MySQL for the tests.
+      - uses: mamba-org/setup-micromamba@v2
+        with:
+          init-shell: none
       - run: bash .ci/run
         env:
           # A push may bring several commits.

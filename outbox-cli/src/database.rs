@@ -6,7 +6,7 @@ use crate::failure::Failure;
 
 #[derive(clap::Args)]
 pub struct Database {
-    /// postgres://… or sqlite://…. DATABASE_URL_FILE may name a file that holds it
+    /// postgres://…, mysql://… or sqlite://…. DATABASE_URL_FILE may name a file that holds it
     #[arg(
         long,
         env = "DATABASE_URL",

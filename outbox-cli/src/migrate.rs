@@ -11,7 +11,7 @@ use crate::output::plain;
 
 #[derive(clap::Args)]
 pub struct Arguments {
-    /// Print the SQL and connect to nothing. It is for PostgreSQL, unless the database's URL starts with sqlite:
+    /// Print the SQL and connect to nothing. It is for PostgreSQL, unless the database's URL is MySQL's or SQLite's
     #[arg(long)]
     print: bool,
     /// Print only what a database at this version lacks
@@ -25,8 +25,13 @@ pub async fn run(database: &Database, arguments: &Arguments) -> Result<(), Failu
         .as_deref()
         .filter(|url| url.starts_with("sqlite:"));
     if arguments.print {
-        let migrations =
-            dialect(database.database_url.as_deref().unwrap_or_default())?.migrations();
+        let dialect = dialect(database.database_url.as_deref().unwrap_or_default())?;
+        let migrations = dialect.migrations();
+        // MySQL commits each CREATE by itself, so a transaction would promise what it cannot keep.
+        let (begin, commit) = match dialect {
+            Dialect::MySql => ("", ""),
+            _ => ("BEGIN;\n", "COMMIT;"),
+        };
         let Some(lacking) = migrations.get(arguments.from as usize..) else {
             return Err(Failure::Usage(format!(
                 "this build knows versions up to {}: upgrade it",
@@ -36,7 +41,7 @@ pub async fn run(database: &Database, arguments: &Arguments) -> Result<(), Failu
         for migration in lacking {
             writeln!(
                 io::stdout(),
-                "-- {}\nBEGIN;\n{}COMMIT;",
+                "-- {}\n{begin}{}{commit}",
                 migration.file_name(),
                 migration.sql()
             )?;

@@ -68,7 +68,7 @@ enum Source {
     /// Query the table
     #[default]
     Poll,
-    /// Tail PostgreSQL's WAL
+    /// Tail the WAL, on PostgreSQL only
     Cdc,
 }
 

@@ -10,10 +10,15 @@ use crate::{NatsVersion, Program, RELEASED, cargo, released, root};
 /// It must read the rustdoc format of the toolchain, so a new Rust may need a newer one.
 const SEMVER_CHECKS: &str = "0.51.0";
 const MYSQL: &str = "8.4.2";
+const DEBEZIUM: &str = "3.7.1.Final";
+const NO_MICROMAMBA: &str = "`micromamba`, which installs MySQL from conda-forge, is not on the PATH: run \
+                             `brew install micromamba`, or take the program from conda-forge's package of that name";
 
 /// Something from a package registry, or from this repository's history.
 #[derive(Clone, Copy)]
 pub enum Download {
+    /// The jars of Debezium's engine and connectors.
+    Debezium,
     /// Apache Kafka's jars.
     Kafka,
     /// `bin/mysqld`.
@@ -46,6 +51,7 @@ impl Download {
     /// Fetches it if it is missing, and gives its folder.
     pub fn ensure(self) -> Result<PathBuf, String> {
         let name = match self {
+            Self::Debezium => format!("debezium-{DEBEZIUM}"),
             Self::Kafka => "kafka-4.4.0".to_owned(),
             Self::MySql => format!("mysql-{MYSQL}"),
             Self::Nats(version) => format!("nats-{}", version.number()),
@@ -71,27 +77,25 @@ impl Download {
 
     fn fetch(self, into: &Path) -> io::Result<()> {
         match self {
-            Self::Kafka => {
-                let mut maven = Command::new(Program::MAVEN.path());
-                maven.args([
-                    "--quiet",
-                    "--batch-mode",
-                    "dependency:copy-dependencies",
-                    "--file",
-                ]);
-                maven.arg(concat!(env!("CARGO_MANIFEST_DIR"), "/src/kafka.pom.xml"));
-                succeed(maven.arg(format!("-DoutputDirectory={}", into.display())))
-            }
+            Self::Debezium => succeed(
+                copy_jars("debezium.pom.xml", into).arg(format!("-Ddebezium.version={DEBEZIUM}")),
+            ),
+            Self::Kafka => succeed(&mut copy_jars("kafka.pom.xml", into)),
             Self::MySql => {
                 let mut create = Command::new("micromamba");
                 create.args([
                     "create",
                     "--quiet",
                     "--yes",
+                    "--override-channels",
                     "--channel=conda-forge",
                     "--prefix",
                 ]);
-                succeed(create.arg(into).arg(format!("mysql-server={MYSQL}")))
+                create.arg(into).arg(format!("mysql-server={MYSQL}"));
+                succeed(&mut create).map_err(|error| match error.kind() {
+                    io::ErrorKind::NotFound => io::Error::other(NO_MICROMAMBA),
+                    _ => error,
+                })
             }
             Self::Nats(version) => {
                 let mut go = Command::new(Program::GO.path());
@@ -124,6 +128,20 @@ impl Download {
             }
         }
     }
+}
+
+/// Copies what a POM beside this file depends on.
+fn copy_jars(pom: &str, into: &Path) -> Command {
+    let mut maven = Command::new(Program::MAVEN.path());
+    maven.args([
+        "--quiet",
+        "--batch-mode",
+        "dependency:copy-dependencies",
+        "--file",
+    ]);
+    maven.arg(root().join("testbed/src").join(pom));
+    maven.arg(format!("-DoutputDirectory={}", into.display()));
+    maven
 }
 
 pub(crate) fn succeed(command: &mut Command) -> io::Result<()> {

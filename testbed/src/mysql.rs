@@ -93,13 +93,19 @@ impl MySql {
 
     /// Runs statements as `root`, and gives their rows.
     pub fn execute(&self, sql: &str) -> String {
-        run(client(self.port).args(["--skip-column-names", "--execute", sql]))
+        run(self.client().args(["--execute", sql]))
+    }
+
+    /// The command-line client, as `root`. It prints rows without their columns' names.
+    pub fn client(&self) -> Command {
+        client(self.port)
     }
 }
 
 fn client(port: u16) -> Command {
     let mut command = Command::new(Program::MARIADB_CLIENT.path());
     command.args(["--no-defaults", "--host=127.0.0.1", "--user=root"]);
+    command.args(["--default-character-set=utf8mb4", "--skip-column-names"]);
     command.arg(format!("--port={port}"));
     command
 }

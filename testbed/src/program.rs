@@ -76,7 +76,7 @@ impl Program {
             "openjdk",
         ],
     );
-    /// Fetches Kafka.
+    /// Fetches Kafka and Debezium.
     pub const MAVEN: Self = Self::new("mvn", &[], ["maven"; 3]);
     /// Builds the NATS servers that the system does not have.
     pub const GO: Self = Self::new("go", &["/usr/local/go/bin"], ["golang-go", "golang", "go"]);

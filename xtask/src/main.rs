@@ -37,7 +37,7 @@ const PUBLISHED: &[&str] = &[
 ];
 
 /// The binary's tests that choose their own mode, or use no PostgreSQL.
-const ONE_MODE: [&str; 8] = [
+const ONE_MODE: [&str; 10] = [
     "consuming::",
     "kill::",
     "kafka::",
@@ -46,6 +46,8 @@ const ONE_MODE: [&str; 8] = [
     "tls::",
     "manual::",
     "outlives_its_leader::",
+    "mysql",
+    "mariadb",
 ];
 
 fn main() -> ExitCode {
@@ -56,9 +58,7 @@ fn main() -> ExitCode {
         Some((task, kills @ ([] | [_]))) if task == "kill-test" => {
             kill_test(kills.first().map_or("200", String::as_str))
         }
-        Some((task, [])) if task == "debezium" => {
-            Program::POSTGRES.ensure().map(|()| debezium::test())
-        }
+        Some((task, [])) if task == "debezium" => install().map(|()| debezium::test()),
         Some((task, parts)) if task == "bench" => with_servers(
             cargo()
                 .args([
