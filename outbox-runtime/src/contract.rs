@@ -89,7 +89,10 @@ pub trait OutboxEvent: Sized {
     }
 
     /// As [`enqueue_in`](Self::enqueue_in), with Diesel or rusqlite. It needs no async runtime.
-    fn enqueue_blocking<Via>(&self, tx: impl BlockingTransaction<Via>) -> Result<EventId, EnqueueError>
+    fn enqueue_blocking<Via>(
+        &self,
+        tx: impl BlockingTransaction<Via>,
+    ) -> Result<EventId, EnqueueError>
     where
         Self: Writable,
     {

@@ -23,13 +23,19 @@ pub async fn enqueue_all_on(
 }
 
 /// As [`enqueue_all`], with the drivers of [`enqueue_in`](crate::OutboxEvent::enqueue_in).
-pub fn enqueue_all_in<'t, Via>(tx: impl AsyncTransaction<'t, Via>, rows: &'t [Row]) -> BoxFuture<'t, Result<(), EnqueueError>> {
+pub fn enqueue_all_in<'t, Via>(
+    tx: impl AsyncTransaction<'t, Via>,
+    rows: &'t [Row],
+) -> BoxFuture<'t, Result<(), EnqueueError>> {
     let driver = tx.__driver();
     Box::pin(async { insert(rows, &mut *driver?).await })
 }
 
 /// As [`enqueue_all`], with the drivers of [`enqueue_blocking`](crate::OutboxEvent::enqueue_blocking).
-pub fn enqueue_all_blocking<Via>(tx: impl BlockingTransaction<Via>, rows: &[Row]) -> Result<(), EnqueueError> {
+pub fn enqueue_all_blocking<Via>(
+    tx: impl BlockingTransaction<Via>,
+    rows: &[Row],
+) -> Result<(), EnqueueError> {
     blocking::run(tx, async |driver| insert(rows, driver).await)
 }
 
@@ -50,7 +56,10 @@ impl Row {
     }
 
     /// As [`OutboxEvent::enqueue_blocking`](crate::OutboxEvent::enqueue_blocking).
-    pub fn enqueue_blocking<Via>(self, tx: impl BlockingTransaction<Via>) -> Result<EventId, EnqueueError> {
+    pub fn enqueue_blocking<Via>(
+        self,
+        tx: impl BlockingTransaction<Via>,
+    ) -> Result<EventId, EnqueueError> {
         enqueue_all_blocking(tx, std::slice::from_ref(&self)).map(|()| self.id())
     }
 }
@@ -73,7 +82,10 @@ pub(crate) fn one(row: Result<Row, EnqueueError>, driver: &mut dyn Driver) -> En
     })
 }
 
-pub(crate) fn one_in<'t, Via>(row: Result<Row, EnqueueError>, tx: impl AsyncTransaction<'t, Via>) -> Enqueuing<'t> {
+pub(crate) fn one_in<'t, Via>(
+    row: Result<Row, EnqueueError>,
+    tx: impl AsyncTransaction<'t, Via>,
+) -> Enqueuing<'t> {
     let driver = tx.__driver();
     Box::pin(async { one(row, &mut *driver?).await })
 }

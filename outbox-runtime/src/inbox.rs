@@ -80,15 +80,25 @@ impl Inbox {
 
     /// As [`claim`](Self::claim), with the drivers of [`enqueue_in`](crate::OutboxEvent::enqueue_in).
     #[must_use = "handle the event only if the claim returns true"]
-    pub fn claim_in<'t, Via>(&self, tx: impl AsyncTransaction<'t, Via>, id: EventId) -> BoxFuture<'t, Result<bool, DatabaseError>> {
+    pub fn claim_in<'t, Via>(
+        &self,
+        tx: impl AsyncTransaction<'t, Via>,
+        id: EventId,
+    ) -> BoxFuture<'t, Result<bool, DatabaseError>> {
         let (driver, consumer) = (tx.__driver(), self.consumer.clone());
         Box::pin(async move { checked_claim(&mut *driver?, &consumer, id).await })
     }
 
     /// As [`claim`](Self::claim), with Diesel or rusqlite.
     #[must_use = "handle the event only if the claim returns true"]
-    pub fn claim_blocking<Via>(&self, tx: impl BlockingTransaction<Via>, id: EventId) -> Result<bool, DatabaseError> {
-        blocking::run(tx, async |driver| checked_claim(driver, &self.consumer, id).await)
+    pub fn claim_blocking<Via>(
+        &self,
+        tx: impl BlockingTransaction<Via>,
+        id: EventId,
+    ) -> Result<bool, DatabaseError> {
+        blocking::run(tx, async |driver| {
+            checked_claim(driver, &self.consumer, id).await
+        })
     }
 
     /// Forgets this consumer's claims that are older than `age`, and gives their number.
@@ -105,7 +115,11 @@ impl Inbox {
     }
 
     /// As [`prune`](Self::prune), with the drivers of [`migrate_in`](crate::migrate_in).
-    pub fn prune_in<'c, Via>(&self, database: impl AsyncDatabase<'c, Via>, age: Duration) -> BoxFuture<'c, Result<u64, DatabaseError>> {
+    pub fn prune_in<'c, Via>(
+        &self,
+        database: impl AsyncDatabase<'c, Via>,
+        age: Duration,
+    ) -> BoxFuture<'c, Result<u64, DatabaseError>> {
         let (leasing, consumer) = (database.__lease(), self.consumer.clone());
         Box::pin(async move {
             let mut lease = leasing.await?;
@@ -116,8 +130,14 @@ impl Inbox {
     }
 
     /// As [`prune`](Self::prune), with Diesel or rusqlite.
-    pub fn prune_blocking<Via>(&self, database: impl BlockingDatabase<Via>, age: Duration) -> Result<u64, DatabaseError> {
-        blocking::run(database, async |driver| prune(driver, &self.consumer, age).await)
+    pub fn prune_blocking<Via>(
+        &self,
+        database: impl BlockingDatabase<Via>,
+        age: Duration,
+    ) -> Result<u64, DatabaseError> {
+        blocking::run(database, async |driver| {
+            prune(driver, &self.consumer, age).await
+        })
     }
 }
 
@@ -150,7 +170,11 @@ impl Error for InboxError {
     }
 }
 
-async fn checked_claim(driver: &mut dyn Driver, consumer: &str, id: EventId) -> Result<bool, DatabaseError> {
+async fn checked_claim(
+    driver: &mut dyn Driver,
+    consumer: &str,
+    id: EventId,
+) -> Result<bool, DatabaseError> {
     if !driver.in_transaction() {
         return Err(DatabaseError::new(
             None,
@@ -162,11 +186,17 @@ async fn checked_claim(driver: &mut dyn Driver, consumer: &str, id: EventId) -> 
     Ok(database.insert_claim(driver, consumer, id).await? == 1)
 }
 
-async fn prune(driver: &mut dyn Driver, consumer: &str, age: Duration) -> Result<u64, DatabaseError> {
+async fn prune(
+    driver: &mut dyn Driver,
+    consumer: &str,
+    age: Duration,
+) -> Result<u64, DatabaseError> {
     let database = database::of(driver.dialect());
     let (until, mut pruned) = (database.time_ago(driver, age).await?, 0);
     loop {
-        let rows = database.delete_claims(driver, consumer, &until, PRUNE_BATCH).await?;
+        let rows = database
+            .delete_claims(driver, consumer, &until, PRUNE_BATCH)
+            .await?;
         pruned += rows;
         if rows < PRUNE_BATCH {
             return Ok(pruned);

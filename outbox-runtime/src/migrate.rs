@@ -26,7 +26,9 @@ pub fn migrate<'c>(database: impl Database<'c>) -> BoxFuture<'c, Result<(), Migr
 }
 
 /// As [`migrate`], with tokio-postgres, SeaORM, diesel-async or an [`Executor`](crate::Executor).
-pub fn migrate_in<'c, Via>(database: impl AsyncDatabase<'c, Via>) -> BoxFuture<'c, Result<(), MigrateError>> {
+pub fn migrate_in<'c, Via>(
+    database: impl AsyncDatabase<'c, Via>,
+) -> BoxFuture<'c, Result<(), MigrateError>> {
     let leasing = database.__lease();
     Box::pin(async {
         let mut lease = leasing.await?;

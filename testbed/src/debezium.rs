@@ -37,7 +37,11 @@ impl Debezium {
              schema.history.internal=io.debezium.relational.history.MemorySchemaHistory",
             server.port
         );
-        Self::launch(include_str!("../../deploy/debezium-mysql.json"), &settings, None)
+        Self::launch(
+            include_str!("../../deploy/debezium-mysql.json"),
+            &settings,
+            None,
+        )
     }
 
     fn launch(shipped: &str, settings: &str, count: Option<u32>) -> Self {

@@ -103,13 +103,24 @@ impl Program {
         // Diesel links these two.
         Self::new(
             "libpq-fe.h",
-            &["/usr/include/postgresql", "/usr/include", "/opt/homebrew/opt/libpq/include"],
+            &[
+                "/usr/include/postgresql",
+                "/usr/include",
+                "/opt/homebrew/opt/libpq/include",
+            ],
             ["libpq-dev", "libpq-devel", "libpq"],
         ),
         Self::new(
             "mysql.h",
-            &["/usr/include/mysql", "/opt/homebrew/opt/mariadb-connector-c/include/mariadb"],
-            ["libmariadb-dev-compat", "mariadb-connector-c-devel", "mariadb-connector-c"],
+            &[
+                "/usr/include/mysql",
+                "/opt/homebrew/opt/mariadb-connector-c/include/mariadb",
+            ],
+            [
+                "libmariadb-dev-compat",
+                "mariadb-connector-c-devel",
+                "mariadb-connector-c",
+            ],
         ),
     ];
 

@@ -33,7 +33,11 @@ impl Proxy {
                 let born = generation.load(Ordering::SeqCst);
                 let is_asked = Arc::new(AtomicBool::new(false));
                 for (from, to, is_client) in [
-                    (client.try_clone().unwrap(), server.try_clone().unwrap(), true),
+                    (
+                        client.try_clone().unwrap(),
+                        server.try_clone().unwrap(),
+                        true,
+                    ),
                     (server, client, false),
                 ] {
                     let generation = Arc::clone(&generation);
@@ -44,7 +48,12 @@ impl Proxy {
                                 round_trips.fetch_add(1, Ordering::SeqCst);
                             }
                         };
-                        forward(from, to, || generation.load(Ordering::SeqCst) == born, count)
+                        forward(
+                            from,
+                            to,
+                            || generation.load(Ordering::SeqCst) == born,
+                            count,
+                        )
                     });
                 }
             }

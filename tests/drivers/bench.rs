@@ -5,7 +5,9 @@ use std::process::ExitCode;
 use std::time::{Duration, Instant, SystemTime};
 
 use chrono::{DateTime, SecondsFormat, Utc};
-use outbox_driver_tests::{Client, Connect, Database, End, Error, Kind, OrderPlaced, Step, block_on, clients, each_driver};
+use outbox_driver_tests::{
+    Client, Connect, Database, End, Error, Kind, OrderPlaced, Step, block_on, clients, each_driver,
+};
 
 const TARGET: f64 = 0.95;
 /// Short rounds let both sides meet the same noise.
@@ -21,14 +23,20 @@ macro_rules! list {
 each_driver!(list);
 
 fn main() -> Result<ExitCode, Error> {
-    let milliseconds = std::env::args().nth(1).map_or(Ok(2500), |text| text.parse())?;
+    let milliseconds = std::env::args()
+        .nth(1)
+        .map_or(Ok(2500), |text| text.parse())?;
     let mut lowest = f64::INFINITY;
     println!("| Driver | PostgreSQL | SQLite | MariaDB |\n|---|---|---|---|");
     for (driver, connect, databases) in DRIVERS {
         let mut line = format!("| {driver} |");
         for name in DATABASES {
             if databases.contains(&name) {
-                let ratio = block_on(measure(*connect, Kind::named(name), Duration::from_millis(milliseconds)))?;
+                let ratio = block_on(measure(
+                    *connect,
+                    Kind::named(name),
+                    Duration::from_millis(milliseconds),
+                ))?;
                 lowest = lowest.min(ratio);
                 line += &format!(" {ratio:.2}");
             }
@@ -68,9 +76,16 @@ async fn round(client: &mut dyn Client, kind: Kind, is_by_hand: bool) -> Result<
     };
     let start = Instant::now();
     for _ in 0..TRANSACTIONS_PER_ROUND {
-        let event = OrderPlaced { order_id: uuid::Uuid::now_v7().to_string(), note: "x".repeat(200) };
+        let event = OrderPlaced {
+            order_id: uuid::Uuid::now_v7().to_string(),
+            note: "x".repeat(200),
+        };
         let order = Step::Sql(insert_order, vec![event.order_id.clone()]);
-        let event = if is_by_hand { by_hand(kind, event)? } else { Step::Enqueue(event) };
+        let event = if is_by_hand {
+            by_hand(kind, event)?
+        } else {
+            Step::Enqueue(event)
+        };
         client.transaction(&[order, event], End::Commit).await?;
     }
     Ok(start.elapsed().as_secs_f64())

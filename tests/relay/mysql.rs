@@ -11,7 +11,8 @@ use crate::rig::{Answer, INSERT, Recorder, Rig, number, one, suite, until};
 
 /// Leaves so many events of a key in the table that the relay has to remember what it has read.
 async fn get_stuck(rig: &Rig, events: u32) {
-    rig.sink.answer_if(Answer::Outage, |message| message.key() == "stuck");
+    rig.sink
+        .answer_if(Answer::Outage, |message| message.key() == "stuck");
     rig.enqueue_many("order", "'stuck'", events).await;
     rig.enqueue("signal", 1).await;
     rig.sink.until("signal", &[1]).await;
@@ -231,7 +232,10 @@ suite! { [mysql]
 
 /// Every row leaves a gap, and the packet limit is small.
 async fn nothing_is_skipped_across_a_restart(vendor: Vendor) {
-    let mut mysql = MySql::start(vendor, &["--auto-increment-increment=3", "--max-allowed-packet=1M"]);
+    let mut mysql = MySql::start(
+        vendor,
+        &["--auto-increment-increment=3", "--max-allowed-packet=1M"],
+    );
     let rig = Rig::on(mysql.create_database()).await;
     let relay = rig.run(rig.relay().batch_size(50)).await;
     let open = rig.begin(one("late", 1)).await;

@@ -138,7 +138,9 @@ impl Rig {
     pub fn spell(&self, sql: impl Into<String>) -> AssertSqlSafe<String> {
         let sql = sql.into();
         AssertSqlSafe(if self.is_mysql() {
-            sql.replace(" AS text)", " AS char)").replace(":00Z'", ":00'").replace('\\', "\\\\")
+            sql.replace(" AS text)", " AS char)")
+                .replace(":00Z'", ":00'")
+                .replace('\\', "\\\\")
         } else {
             sql
         })

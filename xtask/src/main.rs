@@ -134,7 +134,11 @@ fn test(filters: &[String]) -> Result<(), String> {
     let served =
         std::thread::spawn(move || with_servers(&mut served).and(with_servers(&mut in_cdc)));
     let plain = succeed(&mut plain);
-    let drivers = with_servers(in_drivers("test").args(["--", "--include-ignored"]).args(filters));
+    let drivers = with_servers(
+        in_drivers("test")
+            .args(["--", "--include-ignored"])
+            .args(filters),
+    );
     eprintln!("\nWaiting for the tests that need servers.");
     let served = served
         .join()
@@ -151,7 +155,12 @@ fn in_drivers(task: &str) -> Command {
     let target = env::var_os("CARGO_TARGET_DIR").unwrap_or_else(|| "target".into());
     let mut cargo = cargo();
     cargo
-        .args([task, "--locked", "--manifest-path", "tests/drivers/Cargo.toml"])
+        .args([
+            task,
+            "--locked",
+            "--manifest-path",
+            "tests/drivers/Cargo.toml",
+        ])
         .env("CARGO_TARGET_DIR", root().join(target));
     cargo
 }

@@ -25,10 +25,7 @@ impl DatabaseError {
 
     /// For an [`Executor`](crate::Executor) of your own. `code` is as [`code`](Self::code) gives it. The message is
     /// `source`'s, so that must not quote the row.
-    pub fn new(
-        code: Option<String>,
-        source: impl Into<Box<dyn Error + Send + Sync>>,
-    ) -> Self {
+    pub fn new(code: Option<String>, source: impl Into<Box<dyn Error + Send + Sync>>) -> Self {
         let source = source.into();
         Self {
             message: source.to_string(),
@@ -41,16 +38,6 @@ impl DatabaseError {
     pub(crate) fn with_message(self, message: String) -> Self {
         Self { message, ..self }
     }
-
-    /// MySQL has one SQLSTATE for many errors. sqlx writes the number before it, and other drivers give only the text.
-    pub(crate) fn is_mysql(&self, number: u16, text: &str) -> bool {
-        self.message.contains(&format!(": {number} (")) || self.message.contains(text)
-    }
-
-    pub(crate) fn is_denied_by_mysql(&self) -> bool {
-        self.is_mysql(1142, "command denied to user")
-    }
-
     fn remedy(&self) -> Option<&'static str> {
         const GRANT: &str = "grant this role the privilege, or connect as one that has it";
         if self.is_denied_by_mysql() {

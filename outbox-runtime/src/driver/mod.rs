@@ -8,13 +8,22 @@ pub mod blocking;
 mod diesel;
 pub mod error;
 pub mod executor;
-#[cfg(any(feature = "diesel-async", feature = "sea-orm1", feature = "sea-orm2", feature = "tokio-postgres07"))]
+#[cfg(any(
+    feature = "diesel-async",
+    feature = "sea-orm1",
+    feature = "sea-orm2",
+    feature = "tokio-postgres07"
+))]
 mod pinned;
 #[cfg(feature = "rusqlite")]
 mod rusqlite;
 #[cfg(any(feature = "sea-orm1", feature = "sea-orm2"))]
 mod sea_orm;
-#[cfg(any(feature = "sqlx08-mysql", feature = "sqlx08-postgres", feature = "sqlx08-sqlite"))]
+#[cfg(any(
+    feature = "sqlx08-mysql",
+    feature = "sqlx08-postgres",
+    feature = "sqlx08-sqlite"
+))]
 mod sqlx08;
 #[cfg(any(
     feature = "sqlx09-mysql",
@@ -135,9 +144,19 @@ pub trait Scripts: Send {
     }
 }
 
-#[cfg(any(feature = "diesel2", feature = "diesel-async", feature = "sea-orm1", feature = "sea-orm2"))]
+#[cfg(any(
+    feature = "diesel2",
+    feature = "diesel-async",
+    feature = "sea-orm1",
+    feature = "sea-orm2"
+))]
 fn unsupported(backend: &str) -> DatabaseError {
-    DatabaseError::new(None, format!("the outbox does not know the backend `{backend}`: pass a connection to PostgreSQL, SQLite or MySQL itself"))
+    DatabaseError::new(
+        None,
+        format!(
+            "the outbox does not know the backend `{backend}`: pass a connection to PostgreSQL, SQLite or MySQL itself"
+        ),
+    )
 }
 
 /// A driver as [`Scripts`].

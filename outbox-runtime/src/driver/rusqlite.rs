@@ -20,7 +20,12 @@ macro_rules! database {
     )*};
 }
 
-database!(&Connection, &mut Connection, &Transaction<'_>, &Savepoint<'_>);
+database!(
+    &Connection,
+    &mut Connection,
+    &Transaction<'_>,
+    &Savepoint<'_>
+);
 
 #[diagnostic::do_not_recommend]
 impl BlockingTransaction<ViaRusqlite> for &Transaction<'_> {}

@@ -170,7 +170,14 @@ fn rows_changed(result: &dyn Debug) -> Result<u64, DatabaseError> {
     let text = format!("{result:?}");
     ["{ rows_affected: ", "{ changes: "]
         .iter()
-        .find_map(|field| text.split_once(field)?.1.split([',', ' ']).next()?.parse().ok())
+        .find_map(|field| {
+            text.split_once(field)?
+                .1
+                .split([',', ' '])
+                .next()?
+                .parse()
+                .ok()
+        })
         .ok_or_else(|| DatabaseError::new(None, format!("sqlx gave no count of rows in `{text}`")))
 }
 

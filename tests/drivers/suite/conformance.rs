@@ -4,9 +4,15 @@ use std::cell::RefCell;
 use std::sync::Barrier;
 
 use outbox_driver_tests::End::{Commit, RollBack};
-use outbox_driver_tests::Step::{Call, Claim, Enqueue, EnqueueAll, EnqueueRow, Migrate, Savepoint, Sql};
-use outbox_driver_tests::{Client, Connect, Database, Error, Kind, OrderPlaced, Step, block_on, each_driver};
-use outbox_runtime::{Connection, DatabaseError, EnqueueError, EventId, MigrateError, OutboxEvent, Row};
+use outbox_driver_tests::Step::{
+    Call, Claim, Enqueue, EnqueueAll, EnqueueRow, Migrate, Savepoint, Sql,
+};
+use outbox_driver_tests::{
+    Client, Connect, Database, Error, Kind, OrderPlaced, Step, block_on, each_driver,
+};
+use outbox_runtime::{
+    Connection, DatabaseError, EnqueueError, EventId, MigrateError, OutboxEvent, Row,
+};
 use outbox_testbed::Proxy;
 use sqlx09::Connection as _;
 
@@ -65,21 +71,32 @@ async fn missing_tables_name_the_remedy(client: &mut dyn Client, kind: Kind) {
     let message = error.to_string();
     let (cause, remedy) = message.split_once("; ").expect(&message);
     assert!(cause.contains("outbox"), "{message}");
-    assert!(remedy.contains("run `outbox_runtime::migrate`"), "{message}");
+    assert!(
+        remedy.contains("run `outbox_runtime::migrate`"),
+        "{message}"
+    );
 }
 
 async fn a_foreign_table_is_refused_and_no_transaction_stays_open(client: &mut dyn Client) {
     commit(client, &[sql("CREATE TABLE outbox (n integer)")]).await;
     let error = client.migrate().await.unwrap_err();
-    assert!(matches!(error.downcast_ref(), Some(MigrateError::ForeignTable)), "{error}");
+    assert!(
+        matches!(error.downcast_ref(), Some(MigrateError::ForeignTable)),
+        "{error}"
+    );
     commit(client, &[sql("DROP TABLE outbox")]).await;
 }
 
 async fn a_migration_stays_inside_the_callers_transaction(client: &mut dyn Client, kind: Kind) {
-    let outcome = client.transaction(&[Migrate, Enqueue(order("a"))], RollBack).await;
+    let outcome = client
+        .transaction(&[Migrate, Enqueue(order("a"))], RollBack)
+        .await;
     if let Kind::MySql(_) = kind {
         let error = outcome.unwrap_err();
-        assert!(matches!(error.downcast_ref(), Some(MigrateError::InTransaction)), "{error}");
+        assert!(
+            matches!(error.downcast_ref(), Some(MigrateError::InTransaction)),
+            "{error}"
+        );
     } else {
         outcome.unwrap();
     }
@@ -129,14 +146,27 @@ async fn savepoints_take_their_events_with_them(client: &mut dyn Client, outbox:
     client.transaction(&steps, RollBack).await.unwrap();
     assert_eq!(outbox.new_events().await, []);
     commit(client, &steps).await;
-    assert_eq!(outbox.new_events().await, ["before", "released", "after"].map(order));
+    assert_eq!(
+        outbox.new_events().await,
+        ["before", "released", "after"].map(order)
+    );
 }
 
-async fn a_refusal_keeps_its_code_and_hides_the_payload(client: &mut dyn Client, outbox: &mut Outbox, kind: Kind) {
+async fn a_refusal_keeps_its_code_and_hides_the_payload(
+    client: &mut dyn Client,
+    outbox: &mut Outbox,
+    kind: Kind,
+) {
     let (rule, code) = match kind {
         // PostgreSQL quotes the whole row in this error's detail.
-        Kind::Postgres => ("ALTER TABLE outbox ADD CONSTRAINT refused CHECK (aggregateid <> 'secret')", Some("23514")),
-        Kind::MySql(_) => ("ALTER TABLE outbox ADD CONSTRAINT refused CHECK (aggregateid <> 'secret')", None),
+        Kind::Postgres => (
+            "ALTER TABLE outbox ADD CONSTRAINT refused CHECK (aggregateid <> 'secret')",
+            Some("23514"),
+        ),
+        Kind::MySql(_) => (
+            "ALTER TABLE outbox ADD CONSTRAINT refused CHECK (aggregateid <> 'secret')",
+            None,
+        ),
         Kind::Sqlite => (
             "CREATE TRIGGER refused BEFORE INSERT ON outbox WHEN new.aggregateid = 'secret' \
              BEGIN SELECT raise(ABORT, 'refused'); END",
@@ -147,7 +177,10 @@ async fn a_refusal_keeps_its_code_and_hides_the_payload(client: &mut dyn Client,
     let steps = [Enqueue(order("a")), Enqueue(order("secret"))];
     let error = refusal(client.transaction(&steps, Commit).await);
     let shown = format!("{error} {error:?}");
-    assert!(shown.contains("refused") && !shown.contains("secret"), "{shown}");
+    assert!(
+        shown.contains("refused") && !shown.contains("secret"),
+        "{shown}"
+    );
     assert!(code.is_none() || error.code() == code, "{shown}");
     assert_eq!(outbox.new_events().await, []);
 }
@@ -155,12 +188,21 @@ async fn a_refusal_keeps_its_code_and_hides_the_payload(client: &mut dyn Client,
 async fn a_claim_is_given_once_and_freed_by_a_rollback(client: &mut dyn Client) {
     let [a, b] = [new_id(), new_id()];
     let twice = [Claim(a), Claim(a)];
-    assert_eq!(client.transaction(&twice, RollBack).await.unwrap(), [true, false]);
+    assert_eq!(
+        client.transaction(&twice, RollBack).await.unwrap(),
+        [true, false]
+    );
     assert_eq!(commit(client, &twice).await, [true, false]);
     let steps = [Claim(a), Savepoint(vec![Claim(b)], RollBack), Claim(b)];
     assert_eq!(commit(client, &steps).await, [false, true, true]);
 
-    commit(client, &[sql("UPDATE outbox_inbox SET claimed_at = '2020-01-01 00:00:00'")]).await;
+    commit(
+        client,
+        &[sql(
+            "UPDATE outbox_inbox SET claimed_at = '2020-01-01 00:00:00'",
+        )],
+    )
+    .await;
     assert_eq!(client.prune().await.unwrap(), 2);
     assert_eq!(commit(client, &[Claim(a)]).await, [true]);
 }
@@ -172,12 +214,19 @@ async fn each_call_is_one_round_trip(connect: Connect, url: &str, port: u16) {
     let count = || counts.borrow_mut().push(proxy.round_trips());
     // The first round prepares the statements.
     let round = || {
-        let calls = [Enqueue(order("a")), EnqueueAll(vec![row("b"), row("c")]), Claim(new_id())];
+        let calls = [
+            Enqueue(order("a")),
+            EnqueueAll(vec![row("b"), row("c")]),
+            Claim(new_id()),
+        ];
         calls.into_iter().flat_map(|call| [call, Call(&count)])
     };
     let steps: Vec<_> = round().chain(round()).collect();
     commit(&mut *connect(&url).await.unwrap(), &steps).await;
-    let trips: Vec<_> = counts.borrow()[2..].windows(2).map(|pair| pair[1] - pair[0]).collect();
+    let trips: Vec<_> = counts.borrow()[2..]
+        .windows(2)
+        .map(|pair| pair[1] - pair[0])
+        .collect();
     assert_eq!(trips, [1, 1, 1]);
 }
 
@@ -194,18 +243,26 @@ impl Outbox {
             Kind::Sqlite => Box::new(sqlx09::SqliteConnection::connect(url).await.unwrap()),
             Kind::MySql(_) => Box::new(sqlx09::MySqlConnection::connect(url).await.unwrap()),
         };
-        Self { connection, seen: 0 }
+        Self {
+            connection,
+            seen: 0,
+        }
     }
 
     pub async fn new_events(&mut self) -> Vec<OrderPlaced> {
-        let mut events = outbox_runtime::testing::enqueued(&mut *self.connection).await.unwrap();
+        let mut events = outbox_runtime::testing::enqueued(&mut *self.connection)
+            .await
+            .unwrap();
         let seen = std::mem::replace(&mut self.seen, events.len());
         events.split_off(seen)
     }
 }
 
 pub fn order(key: &str) -> OrderPlaced {
-    OrderPlaced { order_id: key.to_owned(), note: format!("note of {key}") }
+    OrderPlaced {
+        order_id: key.to_owned(),
+        note: format!("note of {key}"),
+    }
 }
 
 fn row(key: &str) -> Row {

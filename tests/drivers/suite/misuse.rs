@@ -5,7 +5,8 @@ use diesel_async::AsyncConnection;
 use diesel_async::sync_connection_wrapper::SyncConnectionWrapper;
 use outbox_driver_tests::{Database, Kind, block_on, inbox};
 use outbox_runtime::{
-    DatabaseError, Dialect, EnqueueError, EventId, Executor, OutboxEvent, migrate_blocking, migrate_in,
+    DatabaseError, Dialect, EnqueueError, EventId, Executor, OutboxEvent, migrate_blocking,
+    migrate_in,
 };
 use outbox_testbed::{cargo, run};
 
@@ -16,7 +17,13 @@ use crate::conformance::{Outbox, new_id, order};
 fn a_pool_or_a_bare_connection_does_not_compile() {
     let mut build = cargo();
     build.current_dir(env!("CARGO_MANIFEST_DIR"));
-    build.args(["rustc", "--example=misuse", "--message-format=short", "--", "--cfg=misuse"]);
+    build.args([
+        "rustc",
+        "--example=misuse",
+        "--message-format=short",
+        "--",
+        "--cfg=misuse",
+    ]);
     let errors = String::from_utf8(build.output().unwrap().stderr).unwrap();
     let mistakes: Vec<_> = (1..)
         .zip(include_str!("../misuse.rs").lines())
@@ -27,7 +34,9 @@ fn a_pool_or_a_bare_connection_does_not_compile() {
         let place = format!("misuse.rs:{number}:");
         let mut lines = errors.lines();
         assert!(
-            lines.any(|line| line.starts_with(&place) && line.contains("error[E0277]") && line.contains(message)),
+            lines.any(|line| line.starts_with(&place)
+                && line.contains("error[E0277]")
+                && line.contains(message)),
             "line {number} lacks the error `{message}`:\n{errors}"
         );
     }
@@ -47,7 +56,8 @@ fn diesel_is_refused_outside_a_transaction() {
 fn diesel_async_is_refused_outside_a_transaction() {
     let database = Database::create(Kind::Sqlite);
     let (enqueued, claimed) = block_on(async {
-        let connecting = SyncConnectionWrapper::<diesel::SqliteConnection>::establish(&database.url);
+        let connecting =
+            SyncConnectionWrapper::<diesel::SqliteConnection>::establish(&database.url);
         let connection = &mut connecting.await.unwrap();
         migrate_in(&mut *connection).await.unwrap();
         let enqueued = order("a").enqueue_in(&mut *connection).await;
@@ -62,17 +72,41 @@ fn rusqlite_is_refused_once_sqlite_has_rolled_back() {
     let mut connection = open(&database);
     migrate_blocking(&connection).unwrap();
     let tx = connection.transaction().unwrap();
-    tx.execute_batch("INSERT OR ROLLBACK INTO outbox_migrations (version) VALUES (1)").unwrap_err();
-    assert_refused(&database, order("a").enqueue_blocking(&tx), inbox().claim_blocking(&tx, new_id()));
+    tx.execute_batch("INSERT OR ROLLBACK INTO outbox_migrations (version) VALUES (1)")
+        .unwrap_err();
+    assert_refused(
+        &database,
+        order("a").enqueue_blocking(&tx),
+        inbox().claim_blocking(&tx, new_id()),
+    );
 }
 
-fn assert_refused(database: &Database, enqueued: Result<EventId, EnqueueError>, claimed: Result<bool, DatabaseError>) {
-    assert!(matches!(enqueued, Err(EnqueueError::NoTransaction)), "{enqueued:?}");
-    assert!(claimed.unwrap_err().to_string().contains("no open transaction"));
+fn assert_refused(
+    database: &Database,
+    enqueued: Result<EventId, EnqueueError>,
+    claimed: Result<bool, DatabaseError>,
+) {
+    assert!(
+        matches!(enqueued, Err(EnqueueError::NoTransaction)),
+        "{enqueued:?}"
+    );
+    assert!(
+        claimed
+            .unwrap_err()
+            .to_string()
+            .contains("no open transaction")
+    );
     block_on(async {
-        assert_eq!(Outbox::open(Kind::Sqlite, &database.url).await.new_events().await, []);
+        assert_eq!(
+            Outbox::open(Kind::Sqlite, &database.url)
+                .await
+                .new_events()
+                .await,
+            []
+        );
     });
-    let claims = open(database).query_row("SELECT count(*) FROM outbox_inbox", [], |row| row.get(0));
+    let claims =
+        open(database).query_row("SELECT count(*) FROM outbox_inbox", [], |row| row.get(0));
     assert_eq!(claims, Ok(0));
 }
 
@@ -93,18 +127,35 @@ fn a_blocking_call_takes_an_executor_only_if_it_never_waits() {
             true
         }
         async fn execute(&mut self, _: &'static str, _: &[String]) -> Result<u64, DatabaseError> {
-            if self.waits { std::future::pending().await } else { Ok(1) }
+            if self.waits {
+                std::future::pending().await
+            } else {
+                Ok(1)
+            }
         }
-        async fn query(&mut self, _: &'static str, _: &[String]) -> Result<Vec<Vec<String>>, DatabaseError> {
+        async fn query(
+            &mut self,
+            _: &'static str,
+            _: &[String],
+        ) -> Result<Vec<Vec<String>>, DatabaseError> {
             unreachable!()
         }
         async fn script(&mut self, _: &'static str) -> Result<(), DatabaseError> {
             unreachable!()
         }
     }
-    assert!(inbox().claim_blocking(Mine { waits: false }, new_id()).unwrap());
-    let error = inbox().claim_blocking(Mine { waits: true }, new_id()).unwrap_err();
-    assert!(error.to_string().contains("this driver is asynchronous"), "{error}");
+    assert!(
+        inbox()
+            .claim_blocking(Mine { waits: false }, new_id())
+            .unwrap()
+    );
+    let error = inbox()
+        .claim_blocking(Mine { waits: true }, new_id())
+        .unwrap_err();
+    assert!(
+        error.to_string().contains("this driver is asynchronous"),
+        "{error}"
+    );
 }
 
 #[test]
@@ -118,5 +169,8 @@ fn the_blocking_drivers_bring_no_async_runtime() {
     ]));
     let has = |name| tree.lines().any(|line| line.starts_with(name));
     assert!(has("diesel ") && has("rusqlite "), "{tree}");
-    assert!(!["tokio", "async-", "futures", "sqlx"].into_iter().any(has), "{tree}");
+    assert!(
+        !["tokio", "async-", "futures", "sqlx"].into_iter().any(has),
+        "{tree}"
+    );
 }

@@ -91,7 +91,9 @@ where
     }
 
     async fn query(&mut self, sql: &'static str, parameters: &[String]) -> Rows {
-        let rows = Statement(sql, parameters).load::<Texts>(self.connection).await;
+        let rows = Statement(sql, parameters)
+            .load::<Texts>(self.connection)
+            .await;
         Ok(rows.map_err(wrap)?.into_iter().map(|row| row.0).collect())
     }
 

@@ -19,7 +19,8 @@ pub struct ViaDiesel;
 impl<C> BlockingTransaction<ViaDiesel> for &mut C where Self: BlockingDatabase<ViaDiesel> {}
 
 #[diagnostic::do_not_recommend]
-impl<C: LoadConnection<Backend: QueryMetadata<Untyped> + 'static>> BlockingDatabase<ViaDiesel> for &mut C
+impl<C: LoadConnection<Backend: QueryMetadata<Untyped> + 'static>> BlockingDatabase<ViaDiesel>
+    for &mut C
 where
     str: ToSql<Text, C::Backend>,
     String: FromSql<Text, C::Backend>,

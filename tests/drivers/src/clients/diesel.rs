@@ -108,7 +108,11 @@ pub mod diesel_async {
                 [enqueue_in, enqueue_all_in, claim_in].await);
         )*};
     }
-    on!(AsyncPgConnection, AsyncMysqlConnection, AsyncSqliteConnection);
+    on!(
+        AsyncPgConnection,
+        AsyncMysqlConnection,
+        AsyncSqliteConnection
+    );
 }
 
 /// Prepared once, as the query builder's statements are. `sql_query` would be an easier rival in the benchmark.

@@ -23,14 +23,28 @@ impl Executor for Mine {
         self.depth > 0
     }
 
-    async fn execute(&mut self, sql: &'static str, parameters: &[String]) -> Result<u64, DatabaseError> {
-        self.connection.exec_drop(sql, parameters.to_vec()).await.map_err(wrap)?;
+    async fn execute(
+        &mut self,
+        sql: &'static str,
+        parameters: &[String],
+    ) -> Result<u64, DatabaseError> {
+        self.connection
+            .exec_drop(sql, parameters.to_vec())
+            .await
+            .map_err(wrap)?;
         Ok(self.connection.affected_rows())
     }
 
-    async fn query(&mut self, sql: &'static str, parameters: &[String]) -> Result<Vec<Vec<String>>, DatabaseError> {
+    async fn query(
+        &mut self,
+        sql: &'static str,
+        parameters: &[String],
+    ) -> Result<Vec<Vec<String>>, DatabaseError> {
         let texts = |row: mysql_async::Row| row.unwrap().into_iter().map(from_value).collect();
-        self.connection.exec_map(sql, parameters.to_vec(), texts).await.map_err(wrap)
+        self.connection
+            .exec_map(sql, parameters.to_vec(), texts)
+            .await
+            .map_err(wrap)
     }
 
     async fn script(&mut self, sql: &'static str) -> Result<(), DatabaseError> {
@@ -48,7 +62,10 @@ fn wrap(error: mysql_async::Error) -> DatabaseError {
 pub fn connect(url: &str) -> Outcome<'_, Box<dyn Client>> {
     Box::pin(async move {
         let connection = Conn::from_url(format!("{url}?prefer_socket=false")).await?;
-        Ok(Box::new(Mine { connection, depth: 0 }) as _)
+        Ok(Box::new(Mine {
+            connection,
+            depth: 0,
+        }) as _)
     })
 }
 
@@ -65,16 +82,22 @@ impl Client for Mine {
         Box::pin(async move {
             let [begin, commit, roll_back] = match self.depth {
                 0 => ["BEGIN", "COMMIT", "ROLLBACK"],
-                _ => ["SAVEPOINT s", "RELEASE SAVEPOINT s", "ROLLBACK TO SAVEPOINT s"],
+                _ => [
+                    "SAVEPOINT s",
+                    "RELEASE SAVEPOINT s",
+                    "ROLLBACK TO SAVEPOINT s",
+                ],
             };
             self.script(begin).await?;
             self.depth += 1;
             let claims = async {
-                Ok(steps!(steps, &mut *self, [enqueue_in, enqueue_all_in, claim_in].await,
-                    migrate => migrate_in(&mut *self).await?,
-                    sql(sql, values) => self.execute(sql, values).await?,
-                    savepoint(inner, end) => self.transaction(inner, *end).await?,
-                ))
+                Ok(
+                    steps!(steps, &mut *self, [enqueue_in, enqueue_all_in, claim_in].await,
+                        migrate => migrate_in(&mut *self).await?,
+                        sql(sql, values) => self.execute(sql, values).await?,
+                        savepoint(inner, end) => self.transaction(inner, *end).await?,
+                    ),
+                )
             };
             let claims = claims.await;
             self.depth -= 1;
