@@ -6,6 +6,7 @@ mod consume;
 mod decode;
 mod drain;
 mod latency;
+mod mysql;
 mod rate;
 mod report;
 mod rig;
@@ -15,8 +16,8 @@ mod write;
 use outbox_relay::{Destination, Mode, Outbox, Relay};
 use report::Figure;
 
-const PARTS: [&str; 9] = [
-    "write", "drain", "brokers", "latency", "backlog", "consume", "decode", "compile", "store",
+const PARTS: [&str; 10] = [
+    "write", "drain", "mysql", "brokers", "latency", "backlog", "consume", "decode", "compile", "store",
 ];
 
 #[tokio::main]
@@ -44,6 +45,7 @@ async fn main() {
         let figures: Vec<Figure> = match part {
             "write" => write::run().await,
             "drain" => drain::against_debezium().await,
+            "mysql" => mysql::run().await,
             "brokers" => brokers::run().await,
             "latency" => latency::run().await,
             "backlog" => drain::under_strain().await,

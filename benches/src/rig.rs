@@ -135,24 +135,11 @@ impl Database {
         }
     }
 
-    /// Gives the seconds from the start of a relay's process to its end, and its peak memory in MB.
+    /// As [`drain`], and checks that nothing is left.
     pub async fn drain(&self, to: &str, mode: &str) -> (f64, f64) {
-        let mut relay = tokio::process::Command::new(std::env::current_exe().unwrap());
-        relay
-            .args(["relay", &self.url, to, mode])
-            .stdout(Stdio::null())
-            .stderr(Stdio::piped());
-        let started = Instant::now();
-        let output = relay.spawn().unwrap().wait_with_output().await.unwrap();
-        let (seconds, memory) = (
-            started.elapsed().as_secs_f64(),
-            String::from_utf8(output.stderr).unwrap(),
-        );
+        let figures = drain(&self.url, to, mode).await;
         assert_eq!(self.count("outbox_queue").await, 0);
-        (
-            seconds,
-            memory.trim().parse::<f64>().expect(&memory) / 1000.0,
-        )
+        figures
     }
 
     /// Empties the outbox's files, so that no vacuum runs during the next round.
@@ -160,6 +147,20 @@ impl Database {
         self.sql("TRUNCATE outbox, outbox_queue, outbox_parked; CHECKPOINT")
             .await;
     }
+}
+
+/// Gives the seconds from the start of a relay's process to its end, and its peak memory in MB.
+pub async fn drain(url: &str, to: &str, mode: &str) -> (f64, f64) {
+    let mut relay = tokio::process::Command::new(std::env::current_exe().unwrap());
+    relay
+        .args(["relay", url, to, mode])
+        .stdout(Stdio::null())
+        .stderr(Stdio::piped());
+    let started = Instant::now();
+    let output = relay.spawn().unwrap().wait_with_output().await.unwrap();
+    let seconds = started.elapsed().as_secs_f64();
+    let memory = String::from_utf8(output.stderr).unwrap();
+    (seconds, memory.trim().parse::<f64>().expect(&memory) / 1000.0)
 }
 
 /// Measures each of `N` sides in turn, so many times, and gives their medians.

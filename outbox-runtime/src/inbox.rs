@@ -120,13 +120,8 @@ impl Inbox {
         database: impl AsyncDatabase<'c, Via>,
         age: Duration,
     ) -> BoxFuture<'c, Result<u64, DatabaseError>> {
-        let (leasing, consumer) = (database.__lease(), self.consumer.clone());
-        Box::pin(async move {
-            let mut lease = leasing.await?;
-            let outcome = prune(lease.driver(), &consumer, age).await;
-            let ended = lease.end().await;
-            outcome.and_then(|pruned| ended.map(|()| pruned))
-        })
+        let (driver, consumer) = (database.__statements(), self.consumer.clone());
+        Box::pin(async move { prune(&mut *driver?, &consumer, age).await })
     }
 
     /// As [`prune`](Self::prune), with Diesel or rusqlite.

@@ -106,7 +106,6 @@ pub mod __private {
     pub use crate::declare::list_members;
     pub use crate::decode::unknown_type;
     pub use crate::dialect::PerDialect;
-    pub use crate::driver::error::database_error;
     #[cfg(any(
         feature = "sqlx09-mysql",
         feature = "sqlx09-postgres",

@@ -13,7 +13,7 @@ use crate::migration::{BASE_VERSION, Migration};
 /// Installs or upgrades the outbox's tables. Call it at every start, from any number of processes.
 ///
 /// It keeps its own history, so it does not clash with your migration tool. When the tables are up to date, or newer
-/// than this build, it changes nothing and needs no privilege.
+/// than this build, it changes nothing and needs no privilege, except on MySQL to read that history.
 ///
 /// A migration that only adds tables is left for later if this role does not own the outbox, or may not write. The call
 /// succeeds, and only a feature that needs those tables fails, with an error that names `outbox migrate`.
@@ -26,6 +26,9 @@ pub fn migrate<'c>(database: impl Database<'c>) -> BoxFuture<'c, Result<(), Migr
 }
 
 /// As [`migrate`], with tokio-postgres, SeaORM, diesel-async or an [`Executor`](crate::Executor).
+///
+/// If you drop the future half done, as with a timeout, close the connection or the pool: its driver may count a
+/// transaction that the server has ended.
 pub fn migrate_in<'c, Via>(
     database: impl AsyncDatabase<'c, Via>,
 ) -> BoxFuture<'c, Result<(), MigrateError>> {

@@ -3,10 +3,10 @@
 use outbox_relay::Relay;
 use outbox_runtime::OutboxEvent;
 
-use crate::databases::on_both;
+use crate::databases::on_all;
 use crate::rig::{NotedV1, Rig, Script, rig};
 
-on_both! {
+on_all! {
     async fn it_shares_a_pool_of_one_connection_with_the_relay(pool) {
         let small = pool.options().clone().max_connections(1).connect_lazy_with((*pool.connect_options()).clone());
         let rig = rig!(small);

@@ -6,7 +6,7 @@ use outbox_runtime::{Connection, Dialect, MigrateError, Migration, OutboxEvent, 
 use sqlx::migrate::{MigrationType, Migrator};
 use sqlx::{Acquire, ConnectOptions, SqlSafeStr};
 
-use crate::databases::{count, dialect, on_all, on_both, postgres, sql, sqlite};
+use crate::databases::{count, dialect, on_all, postgres, sql, sqlite};
 use crate::events::noted;
 
 /// The tables as the first release has left them.
@@ -140,9 +140,7 @@ on_all! {
         }
         assert_up_to_date!(&pool);
     }
-}
 
-on_both! {
     async fn a_later_releases_additive_migration_stops_nothing(pool) {
         migrate(&pool).await.unwrap();
         sql!(&pool, "CREATE TABLE outbox_later (id integer); INSERT INTO outbox_additive_migrations (version) VALUES (99)").unwrap();

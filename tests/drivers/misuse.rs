@@ -12,6 +12,10 @@ fn sqlx(event: OrderPlaced, pool: &mut sqlx08::PgPool, connection: &mut sqlx08::
     event.enqueue_in(&*pool); // is not a transaction of an asynchronous driver
 }
 
+fn sqlx09(event: OrderPlaced, pool: &mut sqlx09::MySqlPool) {
+    event.enqueue(pool); // is not a transaction, so
+}
+
 fn tokio_postgres(
     event: OrderPlaced,
     id: EventId,

@@ -1,8 +1,8 @@
 //! What can go wrong only on MySQL and MariaDB.
 
-use std::time::{Duration, Instant, UNIX_EPOCH};
+use std::time::{Duration, UNIX_EPOCH};
 
-use outbox_relay::{Error, Message, Mode, Outbox, Relay, Replay, Selection};
+use outbox_relay::{Error, Mode, Outbox, Replay, Selection};
 use outbox_testbed::{MySql, Vendor};
 use sqlx::mysql::MySqlPoolOptions;
 use sqlx::{AssertSqlSafe, Executor};
@@ -267,18 +267,4 @@ async fn nothing_is_skipped_across_a_restart_on_mysql() {
 #[ignore = "needs MariaDB: run `cargo xtask test`"]
 async fn nothing_is_skipped_across_a_restart_on_mariadb() {
     nothing_is_skipped_across_a_restart(Vendor::MariaDb).await;
-}
-
-// TEMP
-suite! { [everywhere]
-    async fn zrate(rig) {
-        struct Null;
-        impl outbox_relay::Sink for Null {
-            async fn publish(&self, _: &Message) -> Result<(), outbox_relay::Failure> { Ok(()) }
-        }
-        rig.enqueue_many("order", "n % 997", 60000).await;
-        let t = Instant::now();
-        Relay::new(rig.outbox.clone(), Null).until_empty().run().await.unwrap();
-        eprintln!("RATE {} {:?}", rig.url, t.elapsed());
-    }
 }

@@ -6,7 +6,7 @@ use outbox_testbed::{Postgres, free_port, run};
 
 use crate::brokers::Broker;
 use crate::brokers::webhook::Webhook;
-use crate::rig::{Rig, outbox};
+use crate::rig::{Rig, on_each_database, outbox};
 
 #[track_caller]
 pub fn assert_refuses(database: &str, arguments: &[&str], message: &str) {
@@ -19,9 +19,10 @@ pub fn assert_refuses(database: &str, arguments: &[&str], message: &str) {
     assert_eq!(output.status.code(), Some(2));
 }
 
-#[tokio::test(flavor = "multi_thread")]
-async fn an_operator_finds_retries_and_discards_rejected_events() {
-    let (rig, mut webhook) = (Rig::sqlite().await, Webhook::start().await);
+on_each_database!(an_operator_finds_retries_and_discards_rejected_events);
+
+async fn an_operator_finds_retries_and_discards_rejected_events(rig: Rig) {
+    let mut webhook = Webhook::start().await;
     webhook.create("order").await;
     webhook.answer(422);
     rig.enqueue(

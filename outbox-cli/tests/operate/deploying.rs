@@ -9,7 +9,7 @@ use crate::brokers::nats::Nats;
 use crate::brokers::webhook::Webhook;
 use crate::brokers::{Broker, first_numbers};
 use crate::commands::assert_refuses;
-use crate::rig::{Rig, outbox};
+use crate::rig::{Rig, on_each_database, outbox};
 
 const SCHEMAS: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../tests/fixtures/1/schemas");
 
@@ -87,6 +87,11 @@ async fn a_flag_wins_over_the_environment_and_that_over_the_file() {
     assert!(rig.say(&["completions", "bash"]).contains("--until-empty"));
 }
 
+on_each_database!(
+    retained_events_are_replayed_under_their_ids_and_pruned,
+    verify_reads_the_outbox_and_the_store
+);
+
 async fn retained_events_are_replayed_under_their_ids_and_pruned(rig: Rig) {
     let relay =
         |flags: &[&str]| rig.say(&[&["relay", "--to", "stdout", "--until-empty"], flags].concat());
@@ -142,17 +147,6 @@ async fn retained_events_are_replayed_under_their_ids_and_pruned(rig: Rig) {
     rig.until_rows("outbox_retained", 1).await;
 }
 
-#[tokio::test]
-async fn retention_on_sqlite() {
-    retained_events_are_replayed_under_their_ids_and_pruned(Rig::sqlite().await).await;
-}
-
-#[tokio::test]
-#[ignore = "needs PostgreSQL: run `cargo xtask test`"]
-async fn retention_on_postgres() {
-    retained_events_are_replayed_under_their_ids_and_pruned(Rig::postgres().await).await;
-}
-
 #[tokio::test(flavor = "multi_thread")]
 #[ignore = "needs NATS: run `cargo xtask test`"]
 async fn a_replay_gets_through_jetstreams_window_for_duplicates() {
@@ -206,6 +200,10 @@ async fn verify_reads_the_outbox_and_the_store(rig: Rig) {
         matches!(verify(), (0, text) if text.contains("v1: 1 undelivered") && text.contains("last published at 2") && text.contains("the broker may"))
     );
 
+    // It has no store.
+    if rig.is_mysql() {
+        return;
+    }
     let rows = (1..=40).map(|version| {
         let payload = if version == 37 { order.replace("7}", r#""secret"}"#) } else { order.to_owned() };
         format!("('order', 'k', {version}, '{:032x}', 'OrderPlaced', 1, '{payload}', '2001-01-01', '2001-01-01', '{{}}', 1, 0)", 1)
@@ -241,15 +239,4 @@ async fn verify_reads_the_outbox_and_the_store(rig: Rig) {
         rig.say(&["status"])
             .contains("totals v2: 40 events behind\n    stuck: it broke")
     );
-}
-
-#[tokio::test]
-async fn verify_on_sqlite() {
-    verify_reads_the_outbox_and_the_store(Rig::sqlite().await).await;
-}
-
-#[tokio::test]
-#[ignore = "needs PostgreSQL: run `cargo xtask test`"]
-async fn verify_on_postgres() {
-    verify_reads_the_outbox_and_the_store(Rig::postgres().await).await;
 }

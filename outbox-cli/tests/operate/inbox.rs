@@ -8,12 +8,14 @@ use outbox_consumer::testing::envelope;
 use outbox_consumer::{BoxError, Consumer, Envelope, Handler, Outcome, Received, Source};
 use outbox_runtime::{OutboxEvent, OwnedEnvelope};
 use serde_json::{Value, json};
-use sqlx::{PgConnection, PgPool, SqliteConnection, SqlitePool};
+use sqlx::{
+    AssertSqlSafe, MySqlConnection, MySqlPool, PgConnection, PgPool, SqliteConnection, SqlitePool,
+};
 use tokio::sync::Semaphore;
 
 use crate::brokers::Broker;
 use crate::brokers::nats::{self, Nats};
-use crate::rig::{Process, Rig, outbox, until};
+use crate::rig::{Process, Rig, on_each_database, outbox, until};
 
 const NO_SUCH_ID: &str = "00000000-0000-0000-0000-000000000000";
 
@@ -57,10 +59,8 @@ macro_rules! handler {
                 if self.0.failing.lock().unwrap().contains(&number) {
                     return Err("no \u{1b}[2J\0stock".into());
                 }
-                sqlx::query("INSERT INTO effects SELECT count(*), $1 FROM effects")
-                    .bind(number)
-                    .execute(db)
-                    .await?;
+                let insert = format!("INSERT INTO effects SELECT count(*), {number} FROM effects");
+                sqlx::query(AssertSqlSafe(insert)).execute(db).await?;
                 drop(self.0.gate.acquire().await?);
                 Ok(())
             }
@@ -68,6 +68,7 @@ macro_rules! handler {
     };
 }
 
+handler!(MySqlConnection);
 handler!(PgConnection);
 handler!(SqliteConnection);
 
@@ -102,15 +103,18 @@ where
     }
 }
 
-async fn on_postgres() -> Scene<Counting<PgConnection>> {
-    let rig = Rig::postgres().await;
+async fn on_postgres(rig: Rig) -> Scene<Counting<PgConnection>> {
     let pool = PgPool::connect(&rig.url).await.unwrap();
     Scene::new(rig, pool, Source::none()).await
 }
 
-async fn on_sqlite() -> Scene<Counting<SqliteConnection>> {
-    let rig = Rig::sqlite().await;
+async fn on_sqlite(rig: Rig) -> Scene<Counting<SqliteConnection>> {
     let pool = SqlitePool::connect(&rig.url).await.unwrap();
+    Scene::new(rig, pool, Source::none()).await
+}
+
+async fn on_mysql(rig: Rig) -> Scene<Counting<MySqlConnection>> {
+    let pool = MySqlPool::connect(&rig.url).await.unwrap();
     Scene::new(rig, pool, Source::none()).await
 }
 
@@ -166,24 +170,13 @@ fn assert_refused(output: &Output, text: &str) {
     );
 }
 
-macro_rules! on_each_database {
-    ($($test:ident),+) => {$(
-        mod $test {
-            #[tokio::test(flavor = "multi_thread")]
-            #[ignore = "needs PostgreSQL: run `cargo xtask test`"]
-            async fn postgres() {
-                super::$test(super::on_postgres().await).await;
-            }
-
-            #[tokio::test(flavor = "multi_thread")]
-            async fn sqlite() {
-                super::$test(super::on_sqlite().await).await;
-            }
-        }
-    )+};
+macro_rules! in_each_scene {
+    ($($test:ident),+) => {
+        $(on_each_database!($test: super::on_sqlite, super::on_postgres, super::on_mysql);)+
+    };
 }
 
-on_each_database!(
+in_each_scene!(
     a_retry_lets_the_key_go_on_in_order,
     a_discard_keeps_a_copy_and_the_claim,
     a_wrong_name_or_id_changes_nothing,
@@ -395,7 +388,7 @@ async fn without_the_tables_only_status_works(Scene { rig, .. }: Scene<impl Hand
 #[tokio::test(flavor = "multi_thread")]
 #[ignore = "needs PostgreSQL: run `cargo xtask test`"]
 async fn a_discard_spares_the_event_that_a_handler_is_finishing() {
-    let mut scene = on_postgres().await;
+    let mut scene = on_postgres(Rig::postgres().await).await;
     let pause = Duration::from_millis(50);
     scene.consumer = scene
         .consumer

@@ -3,6 +3,7 @@
     feature = "cdc",
     feature = "http",
     feature = "kafka",
+    feature = "mysql",
     feature = "nats",
     feature = "rabbitmq"
 ))]
@@ -18,6 +19,7 @@ mod inbox;
 mod kafka;
 mod kill;
 mod manual;
+mod mysql;
 mod nats;
 mod operating;
 mod processes;

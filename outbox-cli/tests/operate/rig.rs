@@ -4,8 +4,46 @@ use std::fs::{self, File};
 use std::process::{Child, Command, Output, Stdio};
 use std::time::{Duration, Instant};
 
-use outbox_testbed::{Postgres, run};
+use outbox_testbed::{MySql, Postgres, Vendor, run};
 use sqlx::{AnyPool, AssertSqlSafe};
+
+/// Defines a module for each function, with a test for each database. The three paths make its argument from the rig.
+macro_rules! on_each_database {
+    ($($test:ident),+ $(,)?) => {
+        $(crate::rig::on_each_database!($test: std::future::ready, std::future::ready, std::future::ready);)+
+    };
+    ($test:ident: $sqlite:path, $postgres:path, $mysql:path) => {
+        mod $test {
+            use outbox_testbed::Vendor;
+
+            use crate::rig::Rig;
+
+            #[tokio::test(flavor = "multi_thread")]
+            async fn sqlite() {
+                super::$test($sqlite(Rig::sqlite().await).await).await;
+            }
+
+            #[tokio::test(flavor = "multi_thread")]
+            #[ignore = "needs PostgreSQL: run `cargo xtask test`"]
+            async fn postgres() {
+                super::$test($postgres(Rig::postgres().await).await).await;
+            }
+
+            #[tokio::test(flavor = "multi_thread")]
+            #[ignore = "needs MySQL: run `cargo xtask test`"]
+            async fn mysql() {
+                super::$test($mysql(Rig::mysql(Vendor::MySql).await).await).await;
+            }
+
+            #[tokio::test(flavor = "multi_thread")]
+            #[ignore = "needs MariaDB: run `cargo xtask test`"]
+            async fn mariadb() {
+                super::$test($mysql(Rig::mysql(Vendor::MariaDb).await).await).await;
+            }
+        }
+    };
+}
+pub(crate) use on_each_database;
 
 pub struct Rig {
     pub url: String,
@@ -20,6 +58,11 @@ impl Rig {
             tempfile::tempdir().unwrap(),
         )
         .await
+    }
+
+    pub async fn mysql(vendor: Vendor) -> Self {
+        let url = MySql::shared(vendor).create_database();
+        Self::on(url, tempfile::tempdir().unwrap()).await
     }
 
     pub async fn sqlite() -> Self {
@@ -43,8 +86,17 @@ impl Rig {
         }
     }
 
+    pub fn is_mysql(&self) -> bool {
+        self.url.starts_with("mysql")
+    }
+
     pub async fn sql(&self, sql: impl Into<String>) {
-        sqlx::raw_sql(AssertSqlSafe(sql.into()))
+        let mut sql = sql.into();
+        if self.is_mysql() {
+            // Its times have no zone.
+            sql = sql.replace("0Z'", "0'");
+        }
+        sqlx::raw_sql(AssertSqlSafe(sql))
             .execute(&self.pool)
             .await
             .unwrap();

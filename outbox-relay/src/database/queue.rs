@@ -78,6 +78,7 @@ pub(crate) struct ScanRequest {
 pub(crate) struct Below {
     /// In order, and apart from each other.
     pub gaps: Vec<RangeInclusive<i64>>,
+    pub has_merged_gaps: bool,
     /// Their events in the gaps are left out: a key of an aggregate, or with no key all of it.
     pub passed_over: Vec<(Box<str>, Option<Arc<str>>)>,
     pub witnesses: Vec<Witness>,

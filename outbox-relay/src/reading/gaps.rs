@@ -69,6 +69,7 @@ impl Gaps {
                     passed_over()
                 },
                 gaps,
+                has_merged_gaps: self.runs.len() == MOST_RUNS,
                 witnesses: self.witnesses.clone(),
             },
         }

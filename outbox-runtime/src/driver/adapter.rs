@@ -6,7 +6,7 @@ use crate::dialect::Dialect;
 
 pub(super) struct Adapter<E> {
     pub executor: E,
-    pub in_transaction: bool,
+    in_transaction: bool,
     /// `Drop` cannot await, so what rolls a dropped transaction back waits here for the next statement.
     undo: Option<&'static str>,
 }
@@ -17,6 +17,20 @@ impl<E: Executor> Adapter<E> {
             in_transaction: executor.in_transaction(),
             executor,
             undo: None,
+        }
+    }
+
+    /// For an executor that cannot tell that it has no transaction.
+    #[cfg(any(
+        feature = "diesel-async",
+        feature = "sea-orm1",
+        feature = "sea-orm2",
+        feature = "tokio-postgres07"
+    ))]
+    pub fn outside(executor: E) -> Self {
+        Self {
+            in_transaction: false,
+            ..Self::new(executor)
         }
     }
 

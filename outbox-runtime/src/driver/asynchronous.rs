@@ -29,6 +29,10 @@ pub trait AsyncTransaction<'t, Via> {
 pub trait AsyncDatabase<'c, Via> {
     #[doc(hidden)]
     fn __lease(self) -> Pending<'c, Box<dyn Lease<'c> + 'c>>;
+
+    /// For statements that need no transaction. Dropping it at any point leaves the connection as it was.
+    #[doc(hidden)]
+    fn __statements(self) -> Result<Box<dyn Driver + 'c>, DatabaseError>;
 }
 
 #[diagnostic::do_not_recommend]
@@ -42,6 +46,10 @@ impl<'t, E: Executor + 't> AsyncTransaction<'t, ViaExecutor> for E {
 impl<'c, E: Executor + 'c> AsyncDatabase<'c, ViaExecutor> for E {
     fn __lease(self) -> Pending<'c, Box<dyn Lease<'c> + 'c>> {
         Box::pin(async { Ok(Box::new(Adapter::new(self)) as _) })
+    }
+
+    fn __statements(self) -> Result<Box<dyn Driver + 'c>, DatabaseError> {
+        self.__driver()
     }
 }
 

@@ -96,12 +96,3 @@ impl Error for DatabaseError {}
 pub(crate) struct PacketTooLarge {
     pub size: usize,
 }
-
-/// Wraps the error of a driver that this crate does not know. `code` is the SQLSTATE.
-#[doc(hidden)]
-pub fn database_error(
-    code: Option<String>,
-    source: impl Into<Box<dyn Error + Send + Sync>>,
-) -> DatabaseError {
-    DatabaseError::new(code, source)
-}

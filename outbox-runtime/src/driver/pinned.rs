@@ -1,7 +1,8 @@
 //! Leases the connection under a driver's own transaction.
 //!
-//! That transaction keeps a pool to one connection, and its driver cleans up if our future is dropped. But it is not
-//! the kind that a migration needs, such as SQLite's `IMMEDIATE`. So we step out of it, and back in at the end.
+//! That transaction keeps a pool to one connection. But it is not the kind that a migration needs, such as SQLite's
+//! `IMMEDIATE`. So we step out of it, and back in at the end. In between, the driver counts a transaction that the server
+//! does not have, which is why `migrate_in` must not be dropped half done.
 
 use super::adapter::Adapter;
 use super::asynchronous::Lease;
@@ -15,8 +16,7 @@ pub(super) async fn lease<'c, E: Executor + 'c>(
     commit: fn(E) -> Pending<'c, ()>,
 ) -> Result<Box<dyn Lease<'c> + 'c>, DatabaseError> {
     tx.script("COMMIT").await?;
-    let mut adapter = Adapter::new(tx);
-    adapter.in_transaction = false;
+    let adapter = Adapter::outside(tx);
     Ok(Box::new(Pinned { adapter, commit }))
 }
 

@@ -5,6 +5,7 @@ pub struct ViaSeaOrm;
 macro_rules! driver {
     ($sea_orm:ident, $execute:ident, $query:ident) => {
         use std::borrow::Borrow;
+        use std::marker::PhantomData;
 
         use $sea_orm::{
             ConnectionTrait, DatabaseConnection, DatabaseTransaction, DbBackend, DbErr, Statement,
@@ -22,14 +23,21 @@ macro_rules! driver {
         #[diagnostic::do_not_recommend]
         impl<'t> AsyncTransaction<'t, ViaSeaOrm> for &'t DatabaseTransaction {
             fn __driver(self) -> Result<Box<dyn Driver + 't>, DatabaseError> {
-                Ok(Box::new(Adapter::new(Open::new(self)?)))
+                Ok(Box::new(Adapter::new(Open::<_, DatabaseTransaction>::new(
+                    self,
+                )?)))
             }
         }
 
         #[diagnostic::do_not_recommend]
         impl<'c> AsyncDatabase<'c, ViaSeaOrm> for &'c DatabaseTransaction {
             fn __lease(self) -> Pending<'c, Box<dyn Lease<'c> + 'c>> {
-                Box::pin(async move { Open::new(self)?.__lease().await })
+                let open = Open::<_, DatabaseTransaction>::new(self);
+                Box::pin(async move { open?.__lease().await })
+            }
+
+            fn __statements(self) -> Result<Box<dyn Driver + 'c>, DatabaseError> {
+                self.__driver()
             }
         }
 
@@ -37,21 +45,29 @@ macro_rules! driver {
         impl<'c> AsyncDatabase<'c, ViaSeaOrm> for &'c DatabaseConnection {
             fn __lease(self) -> Pending<'c, Box<dyn Lease<'c> + 'c>> {
                 Box::pin(async {
-                    let open = Open::new(self.begin().await.map_err(wrap)?)?;
+                    let open =
+                        Open::<_, DatabaseTransaction>::new(self.begin().await.map_err(wrap)?)?;
                     pinned::lease(open, |open| {
                         Box::pin(async { open.tx.commit().await.map_err(wrap) })
                     })
                     .await
                 })
             }
+
+            fn __statements(self) -> Result<Box<dyn Driver + 'c>, DatabaseError> {
+                let pool = Open::<_, DatabaseConnection>::new(self)?;
+                Ok(Box::new(Adapter::outside(pool)))
+            }
         }
 
-        struct Open<T> {
+        /// `C` is a transaction, unless its [`Adapter`] says otherwise.
+        struct Open<T, C> {
             tx: T,
+            connection: PhantomData<fn(C)>,
             dialect: Dialect,
         }
 
-        impl<T: Borrow<DatabaseTransaction>> Open<T> {
+        impl<T: Borrow<C>, C: ConnectionTrait> Open<T, C> {
             fn new(tx: T) -> Result<Self, DatabaseError> {
                 let dialect = match tx.borrow().get_database_backend() {
                     DbBackend::Postgres => Dialect::Postgres,
@@ -60,10 +76,14 @@ macro_rules! driver {
                     #[allow(unreachable_patterns, reason = "SeaORM 2 may add a backend")]
                     other => return Err(crate::driver::unsupported(&format!("{other:?}"))),
                 };
-                Ok(Self { tx, dialect })
+                Ok(Self {
+                    tx,
+                    connection: PhantomData,
+                    dialect,
+                })
             }
 
-            fn tx(&self) -> &DatabaseTransaction {
+            fn tx(&self) -> &C {
                 self.tx.borrow()
             }
 
@@ -73,7 +93,7 @@ macro_rules! driver {
             }
         }
 
-        impl<T: Borrow<DatabaseTransaction> + Send + Sync> Executor for Open<T> {
+        impl<T: Borrow<C> + Send + Sync, C: ConnectionTrait> Executor for Open<T, C> {
             fn dialect(&self) -> Dialect {
                 self.dialect
             }

@@ -27,6 +27,10 @@ impl<'c> AsyncDatabase<'c, ViaTokioPostgres> for &'c Transaction<'_> {
     fn __lease(self) -> Pending<'c, Box<dyn Lease<'c> + 'c>> {
         Open(self.client()).__lease()
     }
+
+    fn __statements(self) -> Result<Box<dyn Driver + 'c>, DatabaseError> {
+        self.__driver()
+    }
 }
 
 #[diagnostic::do_not_recommend]
@@ -40,9 +44,13 @@ impl<'c> AsyncDatabase<'c, ViaTokioPostgres> for &'c mut Client {
             .await
         })
     }
+
+    fn __statements(self) -> Result<Box<dyn Driver + 'c>, DatabaseError> {
+        Ok(Box::new(Adapter::outside(Open(&*self))))
+    }
 }
 
-/// A client that is in a transaction.
+/// A client that is in a transaction, unless its [`Adapter`] says otherwise.
 struct Open<C>(C);
 
 struct Owned<'c>(Transaction<'c>);

@@ -13,7 +13,7 @@ pub(crate) mod snapshots;
 mod sqlite;
 mod statement;
 
-use outbox_runtime::__private::{Driver, PerDialect, database_error};
+use outbox_runtime::__private::{Driver, PerDialect};
 
 use crate::error::Error;
 
@@ -35,7 +35,7 @@ pub(crate) fn on<'a>(driver: &'a mut dyn Driver) -> Result<Box<dyn Database + 'a
         mysql: None,
     };
     let unsupported = || {
-        database_error(
+        outbox_runtime::DatabaseError::new(
             None,
             "it needs PostgreSQL or SQLite: pass a connection to one of those",
         )

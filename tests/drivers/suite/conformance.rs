@@ -2,6 +2,7 @@
 
 use std::cell::RefCell;
 use std::sync::Barrier;
+use std::task::Poll;
 
 use outbox_driver_tests::End::{Commit, RollBack};
 use outbox_driver_tests::Step::{
@@ -11,7 +12,7 @@ use outbox_driver_tests::{
     Client, Connect, Database, Error, Kind, OrderPlaced, Step, block_on, each_driver,
 };
 use outbox_runtime::{
-    Connection, DatabaseError, EnqueueError, EventId, MigrateError, OutboxEvent, Row,
+    Connection, DatabaseError, Dialect, EnqueueError, EventId, MigrateError, OutboxEvent, Row,
 };
 use outbox_testbed::Proxy;
 use sqlx09::Connection as _;
@@ -41,7 +42,7 @@ fn conforms(connect: Connect, kind: Kind) {
     block_on(async {
         let client = &mut *connect(url).await.unwrap();
         missing_tables_name_the_remedy(client, kind).await;
-        a_foreign_table_is_refused_and_no_transaction_stays_open(client).await;
+        a_foreign_table_is_refused(client).await;
         a_migration_stays_inside_the_callers_transaction(client, kind).await;
     });
     several_migrate_at_once(connect, url);
@@ -54,6 +55,7 @@ fn conforms(connect: Connect, kind: Kind) {
         savepoints_take_their_events_with_them(client, outbox).await;
         a_refusal_keeps_its_code_and_hides_the_payload(client, outbox, kind).await;
         a_claim_is_given_once_and_freed_by_a_rollback(client).await;
+        a_prune_that_is_dropped_spoils_no_transaction(client, outbox).await;
         if let Some(port) = database.port {
             each_call_is_one_round_trip(connect, url, port).await;
         }
@@ -77,7 +79,7 @@ async fn missing_tables_name_the_remedy(client: &mut dyn Client, kind: Kind) {
     );
 }
 
-async fn a_foreign_table_is_refused_and_no_transaction_stays_open(client: &mut dyn Client) {
+async fn a_foreign_table_is_refused(client: &mut dyn Client) {
     commit(client, &[sql("CREATE TABLE outbox (n integer)")]).await;
     let error = client.migrate().await.unwrap_err();
     assert!(
@@ -128,6 +130,15 @@ async fn events_commit_in_order_and_unchanged(client: &mut dyn Client, outbox: &
     ];
     commit(client, &steps).await;
     assert_eq!(outbox.new_events().await, events);
+    let with_header = match outbox.connection.driver().dialect() {
+        Dialect::Sqlite => "SELECT aggregateid FROM outbox WHERE headers LIKE '%tenant%acme%'",
+        Dialect::MySql => {
+            "SELECT CAST(aggregateid AS char) FROM outbox WHERE headers LIKE '%tenant%acme%'"
+        }
+        _ => "SELECT aggregateid FROM outbox WHERE headers ->> 'tenant' = 'acme'",
+    };
+    let keys = outbox.connection.driver().query(with_header, &[]).await;
+    assert_eq!(keys.unwrap(), [[events[1].order_id.as_str()]]);
 }
 
 async fn events_roll_back(client: &mut dyn Client, outbox: &mut Outbox) {
@@ -205,6 +216,34 @@ async fn a_claim_is_given_once_and_freed_by_a_rollback(client: &mut dyn Client) 
     .await;
     assert_eq!(client.prune().await.unwrap(), 2);
     assert_eq!(commit(client, &[Claim(a)]).await, [true]);
+}
+
+async fn a_prune_that_is_dropped_spoils_no_transaction(
+    client: &mut dyn Client,
+    outbox: &mut Outbox,
+) {
+    // It is dropped at each of its waits in turn.
+    for waits in 1.. {
+        let (mut pruning, mut left) = (client.prune(), waits);
+        let has_ended = std::future::poll_fn(|context| {
+            let poll = pruning.as_mut().poll(context);
+            left -= 1;
+            if poll.is_pending() && left == 0 {
+                return Poll::Ready(false);
+            }
+            poll.map(|_| true)
+        });
+        if has_ended.await {
+            return;
+        }
+        drop(pruning);
+        client
+            .transaction(&[Enqueue(order("undone"))], RollBack)
+            .await
+            .unwrap();
+        commit(client, &[Enqueue(order("kept"))]).await;
+        assert_eq!(outbox.new_events().await, [order("kept")]);
+    }
 }
 
 async fn each_call_is_one_round_trip(connect: Connect, url: &str, port: u16) {

@@ -9,7 +9,7 @@ use std::collections::BTreeMap;
 use std::process::Command;
 use std::time::{Duration, Instant};
 
-use outbox_testbed::{Postgres, Server};
+use outbox_testbed::{MySql, Postgres, Server, Vendor};
 use tokio::sync::watch;
 
 use crate::brokers::Broker;
@@ -19,9 +19,9 @@ use crate::brokers::rabbitmq::RabbitMq;
 use crate::rig::{Process, Rig, outbox, until};
 
 macro_rules! kill_tests {
-    ($($name:ident: $broker:ty, $mode:literal;)*) => {$(
+    ($($name:ident: $broker:ty, $database:ident, $mode:literal;)*) => {$(
         #[tokio::test(flavor = "multi_thread")]
-        #[ignore = "needs PostgreSQL and a broker: run `cargo xtask test`"]
+        #[ignore = "needs a database and a broker: run `cargo xtask test`"]
         async fn $name() {
             // A consumer is this same test in another process.
             if let Ok(source) = std::env::var(consumer::SOURCE) {
@@ -30,9 +30,24 @@ macro_rules! kill_tests {
             let mut broker = <$broker>::start().await;
             broker.create("account").await;
             let (url, (server, source)) = (broker.url(), broker.node());
-            run(concat!("kill::", stringify!($name)), &url, $mode, &source, server).await;
+            run(concat!("kill::", stringify!($name)), $database(), &url, $mode, &source, server).await;
         }
     )*};
+}
+
+/// A server, and the URL of a database on it.
+type Database = (Server, String);
+
+fn postgres() -> Database {
+    let cluster = Postgres::start(&[]);
+    let url = cluster.create_database();
+    (cluster.server, url)
+}
+
+fn mariadb() -> Database {
+    let mariadb = MySql::start(Vendor::MariaDb, &[]);
+    let url = mariadb.create_database();
+    (mariadb.server, url)
 }
 
 /// A broker of one node.
@@ -73,12 +88,13 @@ impl Node for RabbitMq {
 }
 
 kill_tests! {
-    kafka: Kafka, "poll";
-    kafka_cdc: Kafka, "cdc";
-    nats: Nats, "poll";
-    nats_cdc: Nats, "cdc";
-    rabbitmq: RabbitMq, "poll";
-    rabbitmq_cdc: RabbitMq, "cdc";
+    kafka: Kafka, postgres, "poll";
+    kafka_cdc: Kafka, postgres, "cdc";
+    nats: Nats, postgres, "poll";
+    nats_cdc: Nats, postgres, "cdc";
+    nats_mariadb: Nats, mariadb, "poll";
+    rabbitmq: RabbitMq, postgres, "poll";
+    rabbitmq_cdc: RabbitMq, postgres, "cdc";
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -139,13 +155,19 @@ impl Fleet<'_> {
     }
 }
 
-async fn run(test: &str, to: &str, mode: &str, source: &str, broker: &mut Server) {
+async fn run(
+    test: &str,
+    (mut database, url): Database,
+    to: &str,
+    mode: &str,
+    source: &str,
+    broker: &mut Server,
+) {
     let setting =
         |name, default| std::env::var(name).map_or(default, |value| value.parse().unwrap());
     let (wanted, seed) = (setting("OUTBOX_KILLS", 18), setting("OUTBOX_SEED", 1));
     let mut random = fastrand::Rng::with_seed(seed);
-    let mut cluster = Postgres::start(&[]);
-    let rig = Rig::on(cluster.create_database(), tempfile::tempdir().unwrap()).await;
+    let rig = Rig::on(url, tempfile::tempdir().unwrap()).await;
     rig.sql([writer::TABLES, consumer::TABLES].concat()).await;
 
     let mut commands = Vec::from([(); 3].map(|()| outbox(&rig.url)));
@@ -175,7 +197,7 @@ async fn run(test: &str, to: &str, mode: &str, source: &str, broker: &mut Server
         commands,
         processes,
         broker,
-        database: &mut cluster.server,
+        database: &mut database,
         frozen: BTreeMap::new(),
     };
 
@@ -253,7 +275,7 @@ async fn until_all_have_had_their_effect(rig: &Rig, fleet: &mut Fleet<'_>, seed:
             let before = left;
             left = rig.count("outbox").await
                 + rig
-                    .count("truth t WHERE NOT EXISTS (SELECT FROM effects WHERE id = t.id)")
+                    .count("truth t WHERE NOT EXISTS (SELECT 1 FROM effects WHERE id = t.id)")
                     .await;
             left < before
         };
@@ -276,7 +298,7 @@ async fn check(rig: &Rig, run: &str) {
     let faults = [
         (
             "lost",
-            "truth t WHERE NOT EXISTS (SELECT FROM effects WHERE id = t.id)",
+            "truth t WHERE NOT EXISTS (SELECT 1 FROM effects WHERE id = t.id)",
         ),
         (
             "invented or altered",
@@ -284,7 +306,7 @@ async fn check(rig: &Rig, run: &str) {
         ),
         (
             "with several effects",
-            "(SELECT FROM effects GROUP BY id HAVING count(*) > 1) AS e",
+            "(SELECT 1 FROM effects GROUP BY id HAVING count(*) > 1) AS e",
         ),
         (
             "out of order",

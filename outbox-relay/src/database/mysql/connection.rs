@@ -84,6 +84,7 @@ impl MySql {
         };
         // An empty statement is an error.
         let script = [
+            &sql!("limits", seconds = job.timeout().as_secs()),
             begin,
             script.trim_end().trim_end_matches(';'),
             sql!("commit"),

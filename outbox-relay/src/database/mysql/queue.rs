@@ -55,7 +55,13 @@ impl Queue for MySql {
             bytes = request.limit.bytes,
             columns = Self::event_columns(),
         );
-        let rows = self.run(Job::Read, &scan).await?;
+        // A merged gap holds rows, perhaps millions.
+        let job = if request.below.has_merged_gaps {
+            Job::Walk
+        } else {
+            Job::Read
+        };
+        let rows = self.run(job, &scan).await?;
         let (table, events) = rows
             .split_first()
             .ok_or_else(|| Error::database("a scan gave no row"))?;

@@ -2,7 +2,7 @@
 
 use percent_encoding::percent_decode_str;
 use sqlx::ConnectOptions;
-use sqlx::mysql::MySqlConnectOptions;
+use sqlx::mysql::{MySqlConnectOptions, MySqlSslMode};
 
 use crate::error::Error;
 
@@ -38,9 +38,11 @@ pub(super) fn parse(url: &str) -> Result<MySqlConnectOptions, Error> {
         ));
     }
     let query = address.split_once('?').map_or("", |(_, query)| query);
+    let mut has_authority = false;
     for setting in query.split('&').filter(|setting| !setting.is_empty()) {
         let name = setting.split_once('=').map_or(setting, |(name, _)| name);
         let name = percent_decode_str(name).decode_utf8_lossy();
+        has_authority |= matches!(&*name, "ssl-ca" | "sslca");
         if !SETTINGS.contains(&&*name) {
             return Err(wrong(&format!(
                 "has the setting `{}`, which is not supported: use one of {}",
@@ -55,6 +57,15 @@ pub(super) fn parse(url: &str) -> Result<MySqlConnectOptions, Error> {
     if options.get_database().is_none() {
         return Err(wrong(
             "names no database: write `mysql://user:password@host/name`",
+        ));
+    }
+    let is_verified = matches!(
+        options.get_ssl_mode(),
+        MySqlSslMode::VerifyCa | MySqlSslMode::VerifyIdentity
+    );
+    if has_authority && !is_verified {
+        return Err(wrong(
+            "has `ssl-ca` and would not check the server's certificate: add `ssl-mode=verify_identity`",
         ));
     }
     Ok(options.disable_statement_logging())

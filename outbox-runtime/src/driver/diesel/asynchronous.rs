@@ -52,6 +52,10 @@ where
             .await
         })
     }
+
+    fn __statements(self) -> Result<Box<dyn Driver + 'c>, DatabaseError> {
+        self.__driver()
+    }
 }
 
 struct DieselAsync<'a, C> {

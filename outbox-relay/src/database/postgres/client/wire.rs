@@ -5,7 +5,6 @@ use std::ops::Range;
 
 use bytes::{Buf, Bytes, BytesMut};
 use outbox_broker::error::printable;
-use outbox_runtime::__private::database_error;
 use outbox_runtime::DatabaseError;
 use postgres_protocol::message::frontend;
 use tokio::io::{AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt};
@@ -48,7 +47,7 @@ impl Fault {
     }
 
     pub fn into_database_error(self) -> DatabaseError {
-        database_error(self.code().map(str::to_owned), self)
+        DatabaseError::new(self.code().map(str::to_owned), self)
     }
 }
 
