@@ -17,7 +17,8 @@ use outbox_relay::{Destination, Mode, Outbox, Relay};
 use report::Figure;
 
 const PARTS: [&str; 10] = [
-    "write", "drain", "mysql", "brokers", "latency", "backlog", "consume", "decode", "compile", "store",
+    "write", "drain", "mysql", "brokers", "latency", "backlog", "consume", "decode", "compile",
+    "store",
 ];
 
 #[tokio::main]

@@ -30,14 +30,24 @@ pub async fn run() -> Vec<Figure> {
     let [mysql, mariadb, postgres] = rounds(5, measure).await;
     vec![
         Figure::ratio("Draining MySQL, against PostgreSQL", mysql, postgres, 0.5),
-        Figure::ratio("Draining MariaDB, against PostgreSQL", mariadb, postgres, 0.5),
+        Figure::ratio(
+            "Draining MariaDB, against PostgreSQL",
+            mariadb,
+            postgres,
+            0.5,
+        ),
     ]
 }
 
 async fn seconds(server: &MySql) -> f64 {
     let url = server.create_database();
     let name = url.rsplit('/').next().unwrap();
-    Outbox::connect(&url).await.unwrap().migrate().await.unwrap();
+    Outbox::connect(&url)
+        .await
+        .unwrap()
+        .migrate()
+        .await
+        .unwrap();
     server.execute(&format!(
         "INSERT INTO {name}.outbox (aggregatetype, aggregateid, type, version, payload) \
          WITH RECURSIVE numbers (n) AS (SELECT 0 UNION ALL SELECT n + 1 FROM numbers WHERE n < 999) \

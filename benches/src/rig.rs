@@ -160,7 +160,10 @@ pub async fn drain(url: &str, to: &str, mode: &str) -> (f64, f64) {
     let output = relay.spawn().unwrap().wait_with_output().await.unwrap();
     let seconds = started.elapsed().as_secs_f64();
     let memory = String::from_utf8(output.stderr).unwrap();
-    (seconds, memory.trim().parse::<f64>().expect(&memory) / 1000.0)
+    (
+        seconds,
+        memory.trim().parse::<f64>().expect(&memory) / 1000.0,
+    )
 }
 
 /// Measures each of `N` sides in turn, so many times, and gives their medians.

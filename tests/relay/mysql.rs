@@ -149,8 +149,8 @@ suite! { [mysql]
         rig.until_rows("information_schema.processlist WHERE db = database() AND info LIKE 'DELETE FROM outbox_retained%'", 1).await;
         rig.sql(format!(
             "SET innodb_lock_wait_timeout = 1; {} \
-             INSERT INTO outbox (seq, aggregatetype, aggregateid, type, version, payload) VALUES (-1, 'a', 'k', 'T', 1, '1'); \
-             DELETE FROM outbox WHERE seq = -1",
+             BEGIN; INSERT INTO outbox (seq, aggregatetype, aggregateid, type, version, payload) VALUES (-1, 'a', 'k', 'T', 1, '1'); \
+             ROLLBACK",
             one("k", 1)
         ))
         .await;

@@ -18,6 +18,7 @@ usage: cargo xtask test [FILTER…]    every test, those that need a server too
        cargo xtask kill-test [N]     N kills (200) for each broker and mode
        cargo xtask debezium          the connector configuration, in real Debezium
        cargo xtask minimum-rust      build on the oldest Rust that the crates name
+       cargo xtask features          each of the runtime's features, alone
        cargo xtask semver            the libraries' API, against the released commit
        cargo xtask release           that, and pins, packages, features, rustdoc and alert rules
        cargo xtask bench [PART…]     measure against the peers, and rewrite docs/performance.md
@@ -75,6 +76,7 @@ fn main() -> ExitCode {
             with_servers(in_drivers("run").arg("--release"))
         }
         Some((task, [])) if task == "minimum-rust" => minimum_rust::check(),
+        Some((task, [])) if task == "features" => release::each_driver_alone(),
         Some((task, [])) if task == "semver" => semver::check(),
         Some((task, [])) if task == "release" => release::check(),
         Some((task, [])) if task == "bench-gate" => bench_gate::run(),

@@ -60,6 +60,13 @@ fn pinned_exactly(packages: &[Value]) -> Result<(), String> {
     Ok(())
 }
 
+/// The runtime's features are the drivers, which users pick one at a time.
+pub fn each_driver_alone() -> Result<(), String> {
+    let mut packages = published_packages(&mut cargo())?;
+    packages.retain(|package| package["name"] == "outbox-runtime");
+    each_feature_alone(&packages)
+}
+
 fn each_feature_alone(packages: &[Value]) -> Result<(), String> {
     for package in packages {
         let name = package["name"].as_str().unwrap_or_default();
