@@ -182,6 +182,8 @@ fn rows_changed(result: &dyn Debug) -> Result<u64, DatabaseError> {
 }
 
 fn wrap(error: sqlx_core08::Error) -> DatabaseError {
-    let code = error.as_database_error().and_then(|error| error.code());
+    let code = error
+        .as_database_error()
+        .and_then(sqlx_core08::error::DatabaseError::code);
     DatabaseError::new(code.map(Into::into), error)
 }
