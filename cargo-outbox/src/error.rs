@@ -24,6 +24,10 @@ pub enum Error {
     Unlike(String, String),
     #[error("{0} holds no schema: give a folder such as `schemas`")]
     NoSchemas(String),
+    #[error("cannot use {file}: {cause}")]
+    Consumers { file: String, cause: String },
+    #[error("{} is in the way, and no export wrote it: move it, or choose another `--out`", .0.display())]
+    NotExported(PathBuf),
     #[error("`cargo {0}` failed: correct what it reports above")]
     Cargo(&'static str),
     #[error("cannot understand {what}: {cause}")]

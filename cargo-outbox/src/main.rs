@@ -2,8 +2,10 @@
 
 mod command;
 mod conflict;
+mod consumers;
 mod discover;
 mod error;
+mod export;
 mod files;
 mod gate;
 mod generate;
@@ -31,7 +33,7 @@ const STACK_BYTES: usize = 256 << 20;
 #[command(
     bin_name = "cargo outbox",
     version,
-    after_help = "Exits with 0 when safe, 1 on a breaking finding, and 2 when it could not run."
+    after_help = "Exits with 0 when safe, 1 on a breaking finding or stale output, and 2 when it could not run."
 )]
 enum Command {
     /// Write a schema under `schemas/` for every event in the workspace
@@ -55,6 +57,8 @@ enum Command {
         #[command(flatten)]
         judging: Judging,
     },
+    /// Write readers for other languages, AsyncAPI or a catalogue from the schemas, with no Rust build
+    Export(command::export::Options),
 }
 
 #[derive(clap::Args)]
@@ -124,6 +128,7 @@ fn run(command: Command) -> error::Result<(String, bool)> {
         Command::Generate(build) => {
             return Ok((command::generate::run(&Workspace::open(build)?)?, true));
         }
+        Command::Export(options) => return command::export::run(&options),
         Command::Check {
             against,
             judging,

@@ -1,5 +1,6 @@
 //! The findings, for a terminal, a program, GitHub Actions or a pull request. Users' text stays text in each.
 
+use std::collections::BTreeSet;
 use std::fmt::{self, Write};
 
 use outbox_contract::compatibility::Direction;
@@ -217,8 +218,8 @@ impl Report {
                 prose(&subject(finding))
             )?;
             writeln!(out, "{}\n", prose(&finding.message))?;
-            if let Some(others) = elsewhere(&group) {
-                writeln!(out, "{}\n", prose(&others))?;
+            for line in elsewhere(&group).into_iter().chain(consumers(&group)) {
+                writeln!(out, "{}\n", prose(&line))?;
             }
             if let Some(example) = &finding.example {
                 // JSON on one line cannot begin with a fence.
@@ -366,6 +367,12 @@ fn elsewhere(group: &[&Finding]) -> Option<String> {
     ))
 }
 
+fn consumers(group: &[&Finding]) -> Option<String> {
+    let all = group.iter().flat_map(|finding| &finding.consumers);
+    let all = Vec::from_iter(BTreeSet::from_iter(all.map(ToString::to_string)));
+    (!all.is_empty()).then(|| format!("Consumers: {}", all.join(", ")))
+}
+
 fn details(group: &[&Finding]) -> Vec<String> {
     let finding = group[0];
     let example = finding
@@ -375,6 +382,7 @@ fn details(group: &[&Finding]) -> Vec<String> {
     [finding.message.clone()]
         .into_iter()
         .chain(elsewhere(group))
+        .chain(consumers(group))
         .chain(example)
         .chain([next_step(finding)])
         .collect()

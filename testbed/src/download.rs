@@ -5,11 +5,12 @@ use std::io;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
-use crate::{NatsVersion, Program, RELEASED, cargo, released, root};
+use crate::{NatsVersion, Program, RELEASED, cargo, languages, released, root};
 
 /// It must read the rustdoc format of the toolchain, so a new Rust may need a newer one.
 const SEMVER_CHECKS: &str = "0.51.0";
 const MYSQL: &str = "8.4.2";
+const GO_GENERATOR: &str = "v0.24.1";
 const DEBEZIUM: &str = "3.7.1.Final";
 const NO_MICROMAMBA: &str = "`micromamba`, which installs MySQL from conda-forge, is not on the PATH: run \
                              `brew install micromamba`, or take the program from conda-forge's package of that name";
@@ -19,12 +20,18 @@ const NO_MICROMAMBA: &str = "`micromamba`, which installs MySQL from conda-forge
 pub enum Download {
     /// The jars of Debezium's engine and connectors.
     Debezium,
+    /// `go-jsonschema`, which makes Go types of JSON Schemas.
+    GoGenerator,
     /// Apache Kafka's jars.
     Kafka,
     /// `bin/mysqld`.
     MySql,
     /// One version of the NATS server.
     Nats(NatsVersion),
+    /// What `languages/package-lock.json` lists.
+    NodePackages,
+    /// A virtual environment with what `languages/requirements.txt` lists.
+    PythonPackages,
     /// The files of the released commit.
     ReleasedSource,
     /// The released `outbox`, for webhooks alone, and `enqueue`, a service on the released runtime.
@@ -36,10 +43,13 @@ pub enum Download {
 impl Download {
     /// Everything that the tests run.
     pub const ALL: &[Self] = &[
+        Self::GoGenerator,
         Self::Kafka,
         Self::MySql,
         Self::Nats(NatsVersion::Old),
         Self::Nats(NatsVersion::Newest),
+        Self::NodePackages,
+        Self::PythonPackages,
         Self::ReleasedPrograms,
     ];
 
@@ -52,6 +62,9 @@ impl Download {
     pub fn ensure(self) -> Result<PathBuf, String> {
         let name = match self {
             Self::Debezium => format!("debezium-{DEBEZIUM}"),
+            Self::GoGenerator => format!("go-jsonschema-{GO_GENERATOR}"),
+            Self::NodePackages => format!("node-{}", languages::digest("package-lock.json")),
+            Self::PythonPackages => format!("python-{}", languages::digest("requirements.txt")),
             Self::Kafka => "kafka-4.4.0".to_owned(),
             Self::MySql => format!("mysql-{MYSQL}"),
             Self::Nats(version) => format!("nats-{}", version.number()),
@@ -81,6 +94,13 @@ impl Download {
                 copy_jars("debezium.pom.xml", into).arg(format!("-Ddebezium.version={DEBEZIUM}")),
             ),
             Self::Kafka => succeed(&mut copy_jars("kafka.pom.xml", into)),
+            Self::GoGenerator => {
+                let module = format!("github.com/atombender/go-jsonschema@{GO_GENERATOR}");
+                let mut go = Command::new(Program::GO.path());
+                succeed(go.args(["install", &module]).env("GOBIN", into))
+            }
+            Self::NodePackages => languages::install_node_packages(into),
+            Self::PythonPackages => languages::install_python_packages(into),
             Self::MySql => {
                 let mut create = Command::new("micromamba");
                 create.args([

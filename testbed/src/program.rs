@@ -81,6 +81,15 @@ impl Program {
     /// Builds the NATS servers that the system does not have.
     pub const GO: Self = Self::new("go", &["/usr/local/go/bin"], ["golang-go", "golang", "go"]);
 
+    /// Runs the exported TypeScript, in version 20 or later.
+    pub const NODE: Self = Self::new("node", &[], ["nodejs", "nodejs", "node"]);
+    /// Installs its packages.
+    pub const NPM: Self = Self::new("npm", &[], ["npm", "nodejs-npm", "node"]);
+    /// Runs the exported Python, in version 3.10 or later.
+    pub const PYTHON: Self = Self::new("python3", &[], ["python3-venv", "python3", "python"]);
+    /// Shows the exported catalogue.
+    pub const CHROMIUM: Self = Self::new("chromium", &[], ["chromium"; 3]);
+
     /// What building librdkafka takes.
     pub const BUILD: &[Self] = &[
         Self::new("make", &[], ["make"; 3]),
@@ -138,6 +147,10 @@ impl Program {
         Self::JAVA,
         Self::MAVEN,
         Self::GO,
+        Self::NODE,
+        Self::NPM,
+        Self::PYTHON,
+        Self::CHROMIUM,
     ];
 
     const fn new(

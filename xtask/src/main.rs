@@ -2,6 +2,7 @@
 
 mod bench_gate;
 mod debezium;
+mod languages;
 mod minimum_rust;
 mod release;
 mod semver;
@@ -19,6 +20,7 @@ usage: cargo xtask test [FILTER…]    every test, those that need a server too
        cargo xtask debezium          the connector configuration, in real Debezium
        cargo xtask minimum-rust      build on the oldest Rust that the crates name
        cargo xtask features          each of the runtime's features, alone
+       cargo xtask languages         lint and type-check the TypeScript, Python and Go
        cargo xtask semver            the libraries' API, against the released commit
        cargo xtask release           that, and pins, packages, features, rustdoc and alert rules
        cargo xtask bench [PART…]     measure against the peers, and rewrite docs/performance.md
@@ -39,7 +41,7 @@ const PUBLISHED: &[&str] = &[
 ];
 
 /// The binary's tests that choose their own mode, or use no PostgreSQL.
-const ONE_MODE: [&str; 10] = [
+const ONE_MODE: [&str; 11] = [
     "consuming::",
     "kill::",
     "kafka::",
@@ -47,6 +49,7 @@ const ONE_MODE: [&str; 10] = [
     "connections::",
     "tls::",
     "manual::",
+    "languages::",
     "outlives_its_leader::",
     "mysql",
     "mariadb",
@@ -77,6 +80,7 @@ fn main() -> ExitCode {
         }
         Some((task, [])) if task == "minimum-rust" => minimum_rust::check(),
         Some((task, [])) if task == "features" => release::each_driver_alone(),
+        Some((task, [])) if task == "languages" => languages::check(),
         Some((task, [])) if task == "semver" => semver::check(),
         Some((task, [])) if task == "release" => release::check(),
         Some((task, [])) if task == "bench-gate" => bench_gate::run(),

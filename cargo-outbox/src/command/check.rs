@@ -3,17 +3,20 @@
 use outbox_contract::compatibility::Compatibility;
 use outbox_contract::contract::{Contracts, EventVersion};
 
+use crate::consumers::Consumers;
 use crate::discover::{Location, Workspace};
 use crate::error::Result;
 use crate::files::{self, SCHEMAS};
-use crate::gate::{Finding, Gate, Severity, SharedType, live, safe, unrecorded, waiver, workspace};
+use crate::gate::{
+    Finding, Gate, Severity, SharedType, known_consumers, live, safe, unrecorded, waiver, workspace,
+};
 use crate::generate::Build;
 use crate::git::{Base, Repository};
 use crate::released::Released;
 use crate::report::Report;
 
 pub fn run(workspace: &Workspace, against: Option<&str>, mode: Compatibility) -> Result<Report> {
-    // All that can be wrong without a build is found before it.
+    // What is wrong whatever the code says is found before the build.
     let folder = workspace.root.join(SCHEMAS);
     let repository = Repository::open(&workspace.root)?;
     let base = repository.base(against)?;
@@ -62,10 +65,13 @@ pub fn run(workspace: &Workspace, against: Option<&str>, mode: Compatibility) ->
     live::add_findings(&gate, &build, &mut findings)?;
     findings.extend(workspace::findings(&build, old)?);
     gate.excuse_unstable(&mut findings);
+    let consumers = Consumers::read(&folder, &[old, &new])?;
+    findings.extend(known_consumers::behind(&consumers, &new));
     apply_waivers(&gate, waivers, baseline.as_ref(), &mut findings)?;
     share_flattened(&build, &mut findings);
     findings.extend(stale(&on_disk, &new));
     findings.extend(unrecorded);
+    known_consumers::name_in(&mut findings, &consumers);
     for finding in findings
         .iter_mut()
         .filter(|finding| finding.location.is_none())

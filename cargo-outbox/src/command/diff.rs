@@ -6,9 +6,10 @@ use std::path::{Path, PathBuf};
 use outbox_contract::compatibility::Compatibility;
 use outbox_contract::contract::{Contract, Contracts, EventVersion};
 
+use crate::consumers::Consumers;
 use crate::discover::Location;
 use crate::error::{Error, Result};
-use crate::gate::{Gate, change, plain, safe, waiver};
+use crate::gate::{Gate, change, known_consumers, plain, safe, waiver};
 use crate::report::Report;
 use crate::side::{Documents, Side};
 
@@ -82,7 +83,9 @@ pub fn run(old_path: &Path, new_path: &Path, mode: Compatibility) -> Result<Repo
     findings.extend(gate.findings()?);
     gate.excuse_unstable(&mut findings);
     if folders {
+        let consumers = Consumers::read(new_path, &[&old, &new])?;
         let mut waived = findings;
+        waived.extend(known_consumers::behind(&consumers, &new));
         let earlier = waiver::Earlier {
             at_baseline: waiver::read(old_path).unwrap_or_default(),
             at_last_edit: &|_| Ok(None),
@@ -93,6 +96,7 @@ pub fn run(old_path: &Path, new_path: &Path, mode: Compatibility) -> Result<Repo
             .into_iter()
             .filter(|finding| finding.rule != "waiver-unused")
             .collect();
+        known_consumers::name_in(&mut findings, &consumers);
     } else {
         change::name_all(&gate, &mut findings)?;
     }

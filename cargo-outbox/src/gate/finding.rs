@@ -8,6 +8,7 @@ use outbox_contract::json::child;
 use serde::Serialize;
 use serde_json::Value;
 
+use crate::consumers::Consumer;
 use crate::discover::Location;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
@@ -33,6 +34,8 @@ pub struct Finding {
     pub waived: Option<String>,
     /// What a waiver must name to let it pass.
     pub change: BTreeSet<String>,
+    /// The known consumers of its event.
+    pub consumers: Vec<Consumer>,
     /// The edited type, if other events may have it too.
     #[serde(skip)]
     pub shared: Option<SharedType>,
@@ -84,6 +87,7 @@ impl Finding {
             example: None,
             waived: None,
             change: BTreeSet::new(),
+            consumers: Vec::new(),
             shared: None,
             evidence: Vec::new(),
             from_shapes: false,

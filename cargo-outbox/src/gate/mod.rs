@@ -7,6 +7,7 @@ mod facts;
 mod finding;
 mod hidden;
 mod judge;
+pub mod known_consumers;
 mod lifecycle;
 pub mod live;
 mod own_output;

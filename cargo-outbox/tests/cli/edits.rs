@@ -2,6 +2,7 @@
 
 use serde_json::Value;
 
+use crate::export::{export, refused_by_schemas, samples};
 use crate::oracle::{Edit, Oracle, edited_project};
 
 /// Their examples are not about one side reading the other.
@@ -73,6 +74,14 @@ fn each_edit_raises_its_rules() {
             .iter()
             .any(|finding| finding["event"] == event && finding["severity"] == "breaking")
     };
+    // What the gate calls safe, an earlier export reads.
+    project.git(&["worktree", "add", "--quiet", "--detach", "../old"]);
+    let [released, out] = ["old/schemas", "out"].map(|name| project.root.with_file_name(name));
+    export("json-schema", released, &out, &[]).exits(0);
+    let mut written = samples(&project.root.join("schemas"));
+    written.retain(|(event, ..)| !breaks(&findings, event));
+    assert_eq!(refused_by_schemas(&out, &written), [""; 0]);
+
     let backward = project.check(&["--compatibility=backward"]).findings();
     for event in [
         "WidenU32",

@@ -3,10 +3,12 @@
 mod baseline;
 mod behaviour;
 mod conflicts;
+mod consumers;
 mod defaults;
 mod diff;
 mod discovery;
 mod edits;
+mod export;
 mod lifecycle;
 mod moves;
 mod oracle;

@@ -18,6 +18,7 @@ mod deploying;
 mod inbox;
 mod kafka;
 mod kill;
+mod languages;
 mod manual;
 mod mysql;
 mod nats;

@@ -1,14 +1,11 @@
-//! What the manual and the recipes tell operators to do.
+//! What the manual tells operators to do.
 
 use std::fs;
-use std::process::Command;
 
 use outbox_consumer::{BoxError, Consumer, Handler, Received, Source, testing};
 use outbox_testbed::run;
 
 use crate::rig::{Rig, outbox};
-
-const ROOT: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/..");
 
 #[derive(
     serde::Serialize, serde::Deserialize, schemars::JsonSchema, outbox_runtime::OutboxEvent,
@@ -106,50 +103,5 @@ async fn the_configuration_file_is_read() {
             .env("OUTBOX_CONFIG", file("outbox.toml"))
             .arg("status"))
         .starts_with("Pending")
-    );
-}
-
-#[tokio::test]
-#[ignore = "needs Python and pip: run `cargo xtask test`"]
-async fn the_python_consumer_validates_what_the_relay_prints() {
-    let (rig, packages) = (
-        Rig::sqlite().await,
-        concat!(env!("CARGO_TARGET_TMPDIR"), "/python"),
-    );
-    run(Command::new("python3").args([
-        "-m",
-        "pip",
-        "install",
-        "--quiet",
-        "--target",
-        packages,
-        "jsonschema>=4,<5",
-    ]));
-    rig.sql(
-        r#"INSERT INTO outbox (aggregatetype, aggregateid, type, version, payload) VALUES
-           ('a', 'k', 'Unknown', 1, '1'), ('a', 'k', 'EntitlementGranted', 1, '{"user":"k","feature":"export"}'),
-           ('a', 'k', 'EntitlementGranted', 1, '{"user":"k","feature":7}')"#,
-    )
-    .await;
-    let lines = rig.files.path().join("lines");
-    fs::write(
-        &lines,
-        rig.say(&["relay", "--to", "stdout", "--until-empty"]),
-    )
-    .unwrap();
-    let mut consumer = Command::new("python3");
-    consumer
-        .args(["examples/recipes/consumer.py", "schemas"])
-        .current_dir(ROOT)
-        .env("PYTHONPATH", packages);
-    let output = consumer
-        .stdin(fs::File::open(lines).unwrap())
-        .output()
-        .unwrap();
-    assert_eq!(output.stdout, b"EntitlementGranted v1 for k\n");
-    assert!(
-        String::from_utf8(output.stderr)
-            .unwrap()
-            .contains("does not fit its schema at $.feature")
     );
 }

@@ -1,0 +1,258 @@
+//! A payload as the rows of a table, and how two such tables differ.
+
+use std::collections::HashMap;
+
+use outbox_contract::json::compact;
+use outbox_contract::shape::Integers;
+
+use crate::export::catalogue::Version;
+use crate::export::types::{Absence, Body, Branch, Definition, Guard, Length, Rest, Type};
+
+/// Past this many, nested types are not opened.
+const MAX_ROWS: usize = 1000;
+
+pub struct Row {
+    /// From the payload down, with `*` for any item or entry, and a variant in parentheses.
+    pub path: String,
+    pub name: String,
+    pub depth: usize,
+    pub of: String,
+    /// What its absence means, and its other names.
+    pub remark: String,
+    pub doc: String,
+}
+
+pub enum Change<'a> {
+    Added(&'a Row),
+    Removed(&'a Row),
+    Changed(&'a Row, &'a Row),
+}
+
+pub fn rows(version: &Version) -> Vec<Row> {
+    let definitions = version.definitions.iter();
+    let mut table = Table {
+        definitions: definitions.map(|one| (one.name.as_str(), one)).collect(),
+        root: &version.root,
+        open: Vec::new(),
+        rows: Vec::new(),
+    };
+    table.open_named(&version.root, "", 0);
+    table.rows
+}
+
+/// What lies inside a field that came or went is not listed.
+pub fn changes<'a>(old: &'a [Row], new: &'a [Row]) -> Vec<Change<'a>> {
+    let by_path = |rows: &'a [Row]| -> HashMap<_, _> {
+        rows.iter().map(|row| (row.path.as_str(), row)).collect()
+    };
+    let only_in = |rows: &'a [Row], others: &HashMap<&str, &Row>| {
+        let mut found: Vec<&Row> = Vec::new();
+        for row in rows.iter().filter(|row| !others.contains_key(&*row.path)) {
+            let is_inside =
+                |outer: &&Row| outer.depth < row.depth && row.path.starts_with(&outer.path);
+            if !found.last().is_some_and(is_inside) {
+                found.push(row);
+            }
+        }
+        found
+    };
+    let (before, after) = (by_path(old), by_path(new));
+    let changed = new.iter().filter_map(|is| {
+        let was = before.get(&*is.path)?;
+        ((&was.of, &was.remark) != (&is.of, &is.remark)).then_some(Change::Changed(was, is))
+    });
+    changed
+        .chain(only_in(new, &before).into_iter().map(Change::Added))
+        .chain(only_in(old, &after).into_iter().map(Change::Removed))
+        .collect()
+}
+
+struct Table<'a> {
+    definitions: HashMap<&'a str, &'a Definition>,
+    root: &'a str,
+    /// The types that are being opened, so that a recursive one is opened once.
+    open: Vec<&'a str>,
+    rows: Vec<Row>,
+}
+
+impl<'a> Table<'a> {
+    fn open(&mut self, of: &'a Type, path: &str, depth: usize) {
+        match of {
+            Type::Named(name) => self.open_named(name, path, depth),
+            Type::List(inner, _) | Type::Map { value: inner, .. } => {
+                self.open(inner, &format!("{path}/*"), depth);
+            }
+            Type::Tuple(items) => {
+                for (index, item) in items.iter().enumerate() {
+                    self.member(&index.to_string(), item, String::new(), "", (path, depth));
+                }
+            }
+            Type::Enum(units)
+                if units.variants.len() > 1 || units.other.is_some() || depth == 0 =>
+            {
+                for variant in &units.variants {
+                    let is_other = units.other.as_ref() == Some(&variant.name);
+                    let remark = if is_other {
+                        "also any unknown name"
+                    } else {
+                        ""
+                    };
+                    self.variant(&variant.name, remark, &variant.doc, (path, depth));
+                }
+            }
+            Type::Union(branches) => {
+                let values = branches.iter().filter(|branch| branch.of != Type::Null);
+                let is_choice = values.clone().count() > 1;
+                values.for_each(|branch| self.branch(branch, is_choice, path, depth));
+            }
+            _ => {}
+        }
+    }
+
+    fn branch(
+        &mut self,
+        Branch { guards, of }: &'a Branch,
+        is_choice: bool,
+        path: &str,
+        depth: usize,
+    ) {
+        let (Type::Named(name), true) = (of, is_choice) else {
+            return self.open(of, path, depth);
+        };
+        let label = match guards.first() {
+            Some(Guard::Has(names) | Guard::Is(_, names)) => names[0].clone(),
+            Some(Guard::IsNot(..)) => "any other".to_owned(),
+            None => self.short(name).to_owned(),
+        };
+        let doc = &self.definitions[name.as_str()].doc;
+        let path = self.variant(&label, "", doc, (path, depth));
+        self.open(of, &path, depth + 1);
+    }
+
+    fn open_named(&mut self, name: &'a str, path: &str, depth: usize) {
+        if self.open.contains(&name) || self.rows.len() >= MAX_ROWS {
+            return;
+        }
+        self.open.push(name);
+        match &self.definitions[name].body {
+            Body::Alias { of, .. } => self.open(of, path, depth),
+            Body::Struct(body) => {
+                for field in &body.fields {
+                    let absence = match &field.absence {
+                        Absence::Refused => None,
+                        Absence::Default(value) if !value.is_null() => {
+                            Some(format!("default {}", compact(value)))
+                        }
+                        _ => Some("may be missing".to_owned()),
+                    };
+                    let aliases = field
+                        .aliases
+                        .iter()
+                        .map(|alias| format!("also read as {alias}"));
+                    let remark = Vec::from_iter(absence.into_iter().chain(aliases)).join(", ");
+                    self.member(&field.name, &field.of, remark, &field.doc, (path, depth));
+                }
+                if let Rest::Kept(of) = &body.rest {
+                    self.member("*", of, "any other member".to_owned(), "", (path, depth));
+                }
+            }
+        }
+        self.open.pop();
+    }
+
+    fn member(
+        &mut self,
+        name: &str,
+        of: &'a Type,
+        remark: String,
+        doc: &str,
+        (path, depth): (&str, usize),
+    ) {
+        let path = format!("{path}/{name}");
+        let of_type = match of {
+            Type::Named(name) if doc.is_empty() => &self.definitions[name.as_str()].doc,
+            _ => doc,
+        };
+        self.rows.push(Row {
+            path: path.clone(),
+            name: name.to_owned(),
+            depth,
+            of: self.words(of),
+            remark,
+            doc: of_type.to_owned(),
+        });
+        self.open(of, &path, depth + 1);
+    }
+
+    /// Gives its path.
+    fn variant(
+        &mut self,
+        name: &str,
+        remark: &str,
+        doc: &str,
+        (path, depth): (&str, usize),
+    ) -> String {
+        let path = format!("{path} ({name})");
+        self.rows.push(Row {
+            path: path.clone(),
+            name: name.to_owned(),
+            depth,
+            of: "variant".to_owned(),
+            remark: remark.to_owned(),
+            doc: doc.to_owned(),
+        });
+        path
+    }
+
+    fn words(&self, of: &Type) -> String {
+        let sized = |words: String, length: Length| match (length.min, length.max) {
+            (None, None) => words,
+            (min, max) if min == max => format!("{words}, length {}", min.unwrap_or(0)),
+            (min, None) => format!("{words}, length {} or more", min.unwrap_or(0)),
+            (min, Some(max)) => format!("{words}, length {} to {max}", min.unwrap_or(0)),
+        };
+        match of {
+            Type::Unknown => "any JSON".to_owned(),
+            Type::Null => "null".to_owned(),
+            Type::Bool => "boolean".to_owned(),
+            Type::Integer(bounds) => Integers {
+                min: bounds.min.unwrap_or(i128::MIN),
+                max: bounds.max.unwrap_or(i128::MAX),
+                nonzero: bounds.nonzero,
+            }
+            .to_string(),
+            Type::Float { .. } => "number".to_owned(),
+            Type::Text { format, length, .. } => {
+                sized(format.clone().unwrap_or("string".to_owned()), *length)
+            }
+            Type::Enum(units) => match &units.variants[..] {
+                [only] => format!("\"{}\"", only.name),
+                _ => "enum".to_owned(),
+            },
+            Type::Constant(value) => value.to_string(),
+            Type::List(item, length) => sized(format!("list of {}", self.words(item)), *length),
+            Type::Tuple(items) => format!("tuple of {}", items.len()),
+            Type::Map { value, .. } => format!("map of {}", self.words(value)),
+            Type::Union(branches) => {
+                Vec::from_iter(branches.iter().map(|one| self.words(&one.of))).join(" or ")
+            }
+            Type::Named(name) => match &self.definitions[name.as_str()].body {
+                Body::Alias {
+                    of: of @ (Type::Integer(_) | Type::Text { .. }),
+                    ..
+                } => {
+                    format!("{} ({})", self.short(name), self.words(of))
+                }
+                _ => self.short(name).to_owned(),
+            },
+        }
+    }
+
+    /// A type's name without the version's, so that it is the same in the next one.
+    fn short<'n>(&self, name: &'n str) -> &'n str {
+        let short = name.strip_prefix(self.root);
+        short
+            .filter(|short| !short.is_empty())
+            .unwrap_or("this event")
+    }
+}

@@ -1,0 +1,199 @@
+"""Reads events, with pydantic 2."""
+
+from __future__ import annotations
+
+import dataclasses
+import re
+import typing as t
+import urllib.parse
+from collections import abc
+
+import pydantic as p
+import pydantic_core
+
+_Name = t.TypeVar("_Name", bound=str)
+_Version = t.TypeVar("_Version", bound=int)
+_Data = t.TypeVar("_Data")
+
+
+class DecodeError(ValueError):
+    """Why a message cannot be read. No message holds a value of the payload."""
+
+
+class UnknownType(DecodeError):
+    """No event has this name. Skip it."""
+
+
+class NewerVersion(DecodeError):
+    """The version is newer than this file. Keep the message, export again and deploy."""
+
+
+class RetiredVersion(DecodeError):
+    """The version is no longer in the contracts."""
+
+
+class MalformedEnvelope(DecodeError):
+    """The headers are not those of an event."""
+
+
+class MalformedPayload(DecodeError):
+    """The payload does not fit its contract."""
+
+    path: str = ""
+    """A JSON Pointer to the place."""
+
+
+@dataclasses.dataclass(frozen=True)
+class Decoded(t.Generic[_Name, _Version, _Data]):
+    """An event in the version that it was written in."""
+
+    type: _Name
+    version: _Version
+    data: _Data
+
+
+@dataclasses.dataclass(frozen=True)
+class Envelope:
+    """What a message's headers say of its event."""
+
+    id: str
+    """The same in every delivery: claim it in the inbox."""
+    type: str
+    version: int
+    aggregate: str
+    key: str
+    time: str
+    """When it occurred, in RFC 3339."""
+    headers: dict[str, str] = dataclasses.field(repr=False)
+    """The other headers, with their names in lower case."""
+
+
+def read_envelope(
+    headers: abc.Mapping[str, object] | abc.Iterable[tuple[str, object]] | None,
+) -> Envelope:
+    """Takes a mapping or pairs. A value is text or bytes."""
+    attributes: dict[str, str] = {}
+    others: dict[str, str] = {}
+    for spelling, value in dict(headers or ()).items():
+        name = spelling.lower()
+        text = value.decode(errors="replace") if isinstance(value, bytes) else str(value)
+        if name.startswith("ce_"):
+            attributes[name[3:]] = text
+        elif name.startswith("ce-"):
+            attributes[name[3:]] = urllib.parse.unquote(text)
+        else:
+            others[name] = text
+    trace = {name: attributes[name] for name in ("traceparent", "tracestate") if name in attributes}
+
+    def attribute(name: str, form: str = "(?s).*") -> str:
+        if name in attributes and re.fullmatch(form, attributes[name]):
+            return attributes[name]
+        raise MalformedEnvelope(f"the message has no valid CloudEvents attribute {name}: pass all of its headers")
+
+    return Envelope(
+        id=attribute("id", "(?i)[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}").lower(),
+        type=attribute("type"),
+        version=int(attribute("dataversion", "[0-9]{1,10}")),
+        aggregate=attributes.get("subject", ""),
+        key=attribute("partitionkey"),
+        time=attribute("time"),
+        headers=trace | others,
+    )
+
+
+class _Model(p.BaseModel):
+    model_config = p.ConfigDict(defer_build=True, protected_namespaces=(), validate_default=True)
+
+
+class _InOrder:
+    """The first member of a union that takes a value reads it, as with serde."""
+
+    def __get_pydantic_core_schema__(self, source: t.Any, handler: p.GetCoreSchemaHandler) -> t.Any:
+        schema: t.Any = handler(source)
+        return {**schema, "mode": "left_to_right"} if schema["type"] == "union" else schema
+
+
+_U8 = t.Annotated[int, p.Field(strict=True, ge=0, lt=2**8)]
+_U16 = t.Annotated[int, p.Field(strict=True, ge=0, lt=2**16)]
+_U32 = t.Annotated[int, p.Field(strict=True, ge=0, lt=2**32)]
+_U64 = t.Annotated[int, p.Field(strict=True, ge=0, lt=2**64)]
+_I8 = t.Annotated[int, p.Field(strict=True, ge=-(2**7), lt=2**7)]
+_I16 = t.Annotated[int, p.Field(strict=True, ge=-(2**15), lt=2**15)]
+_I32 = t.Annotated[int, p.Field(strict=True, ge=-(2**31), lt=2**31)]
+_I64 = t.Annotated[int, p.Field(strict=True, ge=-(2**63), lt=2**63)]
+
+
+def _only(is_meant: abc.Callable[[t.Any], bool], problem: str = "unknown variant") -> p.BeforeValidator:
+    def check(value: object) -> object:
+        if not is_meant(value):
+            raise pydantic_core.PydanticCustomError("not_meant", problem)
+        return value
+
+    return p.BeforeValidator(check)
+
+
+def _has(*names: str) -> p.BeforeValidator:
+    return _only(lambda value: isinstance(value, dict) and any(name in value for name in names))
+
+
+def _is(field: str, *names: str) -> p.BeforeValidator:
+    return _only(lambda value: isinstance(value, dict) and value.get(field) in names)
+
+
+def _is_not(field: str, *names: str) -> p.BeforeValidator:
+    return _only(lambda value: isinstance(value, dict) and value.get(field) not in names)
+
+
+def _exactly(kind: type) -> p.BeforeValidator:
+    return _only(lambda value: type(value) is kind)
+
+
+_NONZERO = _only(lambda value: value != 0, "expected no zero")
+_NOT_NULL = _only(lambda value: value is not None, "expected no null")
+
+
+def _spelt(names: dict[str, str], other: str | None = None) -> p.BeforeValidator:
+    return p.BeforeValidator(lambda value: names.get(value, other) if isinstance(value, str) else value)
+
+
+def _json(text: str) -> abc.Callable[[], t.Any]:
+    return lambda: pydantic_core.from_json(text)
+
+
+_adapters: dict[tuple[str, int], p.TypeAdapter[t.Any]] = {}
+
+
+def _read(events: dict[str, dict[int, t.Any]], name: str, version: int, payload: bytes | str) -> t.Any:
+    event = f"{name!r} v{version}"
+    if name not in events:
+        raise UnknownType(f"{event} is not among these events: skip it, or export again")
+    if version > max(events[name]):
+        raise NewerVersion(f"{event} is newer than this reader: export again, and deploy")
+    if version not in events[name]:
+        raise RetiredVersion(f"{event} is no longer in the contracts: read it with an earlier export")
+    if (name, version) not in _adapters:
+        _adapters[name, version] = p.TypeAdapter(events[name][version])
+    try:
+        value = pydantic_core.from_json(payload, allow_inf_nan=False)
+        return Decoded(name, version, _adapters[name, version].validate_python(value))
+    except p.ValidationError as refusal:
+        places = [(_steps(value, error), error["msg"]) for error in refusal.errors()]
+        steps, problem = max(places, key=lambda place: len(place[0]))
+    except (ValueError, TypeError):
+        steps, problem = [], "it is not JSON"
+    # Out here it has no cause, which would show the payload.
+    path = "".join("/" + step.replace("~", "~0").replace("/", "~1") for step in steps)
+    malformed = MalformedPayload(f"{event} is malformed at {path!r}: {problem}; check its producer")
+    malformed.path = path
+    raise malformed
+
+
+def _steps(value: t.Any, error: pydantic_core.ErrorDetails) -> list[str]:
+    """An error's place also names the branches of unions, which are left out here."""
+    steps = []
+    is_missing = error["type"] == "missing"
+    for step in error["loc"][: -1 if is_missing else None]:
+        if step in value if isinstance(value, dict) else isinstance(value, list) and isinstance(step, int):
+            steps.append(str(step))
+            value = value[step]
+    return [*steps, str(error["loc"][-1])] if is_missing else steps

@@ -1,0 +1,254 @@
+/// <reference lib="es2020" />
+
+declare const TextDecoder: new () => { decode(bytes: Uint8Array): string };
+
+/** Why a message cannot be read. No message holds a value of the payload. */
+export class DecodeError extends Error {
+  constructor(message: string) {
+    super(message);
+    Object.setPrototypeOf(this, new.target.prototype);
+    this.name = new.target.name;
+  }
+}
+
+/** No event has this name. Skip it. */
+export class UnknownType extends DecodeError {}
+
+/** The version is newer than this file. Keep the message, export again and deploy. */
+export class NewerVersion extends DecodeError {}
+
+/** The version is no longer in the contracts. */
+export class RetiredVersion extends DecodeError {}
+
+/** The headers are not those of an event. */
+export class MalformedEnvelope extends DecodeError {}
+
+/** The payload does not fit its contract. */
+export class MalformedPayload extends DecodeError {
+  /** A JSON Pointer to the place. */
+  readonly path: string;
+
+  constructor(event: string, path: string, problem: string) {
+    super(`${event} is malformed at ${JSON.stringify(path)}: ${problem}; check its producer`);
+    this.path = path;
+  }
+}
+
+/** What a message's headers say of its event. */
+export interface Envelope {
+  /** The same in every delivery: claim it in the inbox. */
+  id: string;
+  type: string;
+  version: number;
+  aggregate: string;
+  key: string;
+  /** When it occurred, in RFC 3339. */
+  time: string;
+  /** The other headers, with their names in lower case. */
+  headers: Record<string, string>;
+}
+
+/** Takes an object or pairs. A value is text, bytes or a list of those. */
+export function readEnvelope(headers: object | null | undefined): Envelope {
+  const given = headers ?? {};
+  const pairs: [string, unknown][] =
+    Symbol.iterator in given ? Array.from(given as Iterable<[string, unknown]>) : Object.entries(given);
+  const attributes = new Map<string, string>();
+  const others = new Map<string, string>();
+  for (const [spelling, values] of pairs) {
+    const name = spelling.toLowerCase();
+    const value: unknown = Array.isArray(values) ? values[values.length - 1] : values;
+    const text = value instanceof Uint8Array ? new TextDecoder().decode(value) : String(value ?? "");
+    if (name.startsWith("ce_")) attributes.set(name.slice(3), text);
+    else if (name.startsWith("ce-")) attributes.set(name.slice(3), text.replace(/(%[0-9a-f]{2})+/gi, percentDecode));
+    else others.set(name, text);
+  }
+  for (const name of ["traceparent", "tracestate"]) {
+    const value = others.get(name) ?? attributes.get(name);
+    if (value !== undefined) others.set(name, value);
+  }
+  const attribute = (name: string, form = /^/): string => {
+    const value = attributes.get(name);
+    if (value !== undefined && form.test(value)) return value;
+    throw new MalformedEnvelope(`the message has no valid CloudEvents attribute ${name}: pass all of its headers`);
+  };
+  return {
+    id: attribute("id", /^[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}$/i).toLowerCase(),
+    type: attribute("type"),
+    version: Number(attribute("dataversion", /^[0-9]{1,10}$/)),
+    aggregate: attributes.get("subject") ?? "",
+    key: attribute("partitionkey"),
+    time: attribute("time"),
+    headers: Object.fromEntries(others),
+  };
+}
+
+function percentDecode(escapes: string): string {
+  return new TextDecoder().decode(Uint8Array.from(escapes.split("%").slice(1), (hex) => parseInt(hex, 16)));
+}
+
+/** JSON whose numbers keep their digits. */
+type Json = null | boolean | string | { digits: string } | Json[] | Map<string, Json>;
+type Length = { min?: number; max?: number };
+type Guard = { has: string[] } | { field: string; is: string[] } | { field: string; isNot: string[] };
+type Field = { names: [string, ...string[]]; of: Shape; optional?: true; default?: string };
+type Shape =
+  | { is: "unknown" | "null" | "boolean" }
+  | { is: "integer"; min?: string; max?: string; nonzero?: true; big?: true }
+  | ({ is: "float" } & Length)
+  | ({ is: "text"; format?: string; pattern?: string } & Length)
+  | { is: "enum"; names: [string, string][]; other?: string }
+  | { is: "constant"; value: number | boolean }
+  | ({ is: "list"; of: Shape } & Length)
+  | { is: "tuple"; of: Shape[] }
+  | { is: "map"; of: Shape; integerKeys?: true }
+  | { is: "union"; of: { guards?: Guard[]; of: Shape }[] }
+  | { is: "struct"; fields: Field[]; rest?: Shape | "refused" }
+  | { is: "named"; name: string };
+
+/** Each event's versions, with the name of each payload's shape, and the shapes by name. */
+type Contracts = { versions: [string, [number, string][]][]; shapes: Record<string, Shape> };
+
+const MAX_DEPTH = 128;
+const INTEGER = /^-?[0-9]+$/;
+
+class Mismatch {
+  readonly path: string[];
+  readonly problem: string;
+
+  constructor(path: string[], problem: string) {
+    this.path = path;
+    this.problem = problem;
+  }
+}
+
+function readPayload(contracts: Contracts, type: string, version: number, payload: string): unknown {
+  const event = `${JSON.stringify(type)} v${version}`;
+  const versions = contracts.versions.find(([name]) => name === type)?.[1];
+  if (versions === undefined) throw new UnknownType(`${event} is not among these events: skip it, or export again`);
+  const name = versions.find(([known]) => known === version)?.[1];
+  if (name === undefined) {
+    throw versions.every(([known]) => known < version)
+      ? new NewerVersion(`${event} is newer than this reader: export again, and deploy`)
+      : new RetiredVersion(`${event} is no longer in the contracts: read it with an earlier export`);
+  }
+  try {
+    return read(contracts.shapes, { is: "named", name }, parse(payload), []);
+  } catch (error) {
+    if (!(error instanceof Mismatch)) throw error;
+    const steps = error.path.map((step) => "/" + step.replace(/~/g, "~0").replace(/\//g, "~1"));
+    throw new MalformedPayload(event, steps.join(""), error.problem);
+  }
+}
+
+/** `JSON.parse` rounds. So each number first becomes a string, and a letter tells it from the real ones. */
+function parse(text: string): Json {
+  try {
+    JSON.parse(text);
+  } catch {
+    throw new Mismatch([], "it is not JSON");
+  }
+  const marked = text.replace(/"[^"\\]*(?:\\.[^"\\]*)*"|-?[0-9][0-9.eE+-]*/g, (token) =>
+    token.startsWith('"') ? '"s' + token.slice(1) : `"n${token}"`,
+  );
+  const unmark = (value: unknown, depth: number): Json => {
+    if (typeof value === "string") return value.startsWith("s") ? value.slice(1) : { digits: value.slice(1) };
+    if (typeof value !== "object" || value === null) return value as boolean | null;
+    if (depth === MAX_DEPTH) throw new Mismatch([], `it is nested more than ${MAX_DEPTH} deep`);
+    if (Array.isArray(value)) return value.map((item) => unmark(item, depth + 1));
+    return new Map(Object.entries(value).map(([name, item]) => [name.slice(1), unmark(item, depth + 1)]));
+  };
+  return unmark(JSON.parse(marked), 0);
+}
+
+function read(shapes: Contracts["shapes"], shape: Shape, value: Json, path: string[]): unknown {
+  const refuse = (problem: string, ...step: string[]): never => {
+    throw new Mismatch(path.concat(step), problem);
+  };
+  const inner = (of: Shape, item: Json, step: string | number): unknown => read(shapes, of, item, path.concat(String(step)));
+  const isWithin = (size: number, { min, max }: Length): boolean => size >= (min ?? size) && size <= (max ?? size);
+  const digits = typeof value === "object" && value !== null && "digits" in value ? value.digits : "";
+  switch (shape.is) {
+    case "named":
+      return read(shapes, shapes[shape.name] as Shape, value, path);
+    case "unknown":
+      if (Array.isArray(value)) return value.map((item, index) => inner(shape, item, index));
+      if (value instanceof Map) return read(shapes, { is: "map", of: shape }, value, path);
+      if (digits === "") return value;
+      return INTEGER.test(digits) && !Number.isSafeInteger(Number(digits)) ? BigInt(digits) : Number(digits);
+    case "null":
+      return value === null ? value : refuse("expected null");
+    case "boolean":
+      return typeof value === "boolean" ? value : refuse("expected a boolean");
+    case "integer": {
+      const number = INTEGER.test(digits) ? BigInt(digits) : refuse("expected an integer");
+      const isInRange = number >= BigInt(shape.min ?? number) && number <= BigInt(shape.max ?? number);
+      if (!isInRange || (shape.nonzero && Number(number) === 0)) refuse("the integer is out of range");
+      return shape.big ? number : Number(number);
+    }
+    case "float": {
+      const number = digits === "" ? refuse("expected a number") : Number(digits);
+      return Number.isFinite(number) && isWithin(number, shape) ? number : refuse("the number is out of range");
+    }
+    case "text":
+      if (typeof value !== "string") return refuse("expected a string");
+      if (shape.pattern && !new RegExp(shape.pattern).test(value)) refuse(`expected a ${shape.format}`);
+      if ((shape.min ?? shape.max) === undefined || isWithin(Array.from(value).length, shape)) return value;
+      return refuse("the string has a wrong length");
+    case "enum":
+      if (typeof value !== "string") return refuse("expected a variant's name");
+      return shape.names.find(([name]) => name === value)?.[1] ?? shape.other ?? refuse("unknown variant");
+    case "constant":
+      return (INTEGER.test(digits) ? Number(digits) : value) === shape.value ? shape.value : refuse("unknown variant");
+    case "list":
+      if (!Array.isArray(value)) return refuse("expected a list");
+      if (!isWithin(value.length, shape)) refuse("the list has a wrong length");
+      return value.map((item, index) => inner(shape.of, item, index));
+    case "tuple":
+      if (!Array.isArray(value) || value.length !== shape.of.length) return refuse(`expected a list of ${shape.of.length}`);
+      return shape.of.map((of, index) => inner(of, value[index] as Json, index));
+    case "map":
+      if (!(value instanceof Map)) return refuse("expected an object");
+      return Object.fromEntries(
+        Array.from(value, ([key, item]) =>
+          shape.integerKeys && !INTEGER.test(key) ? refuse("expected an integer key", key) : [key, inner(shape.of, item, key)],
+        ),
+      );
+    case "struct": {
+      if (!(value instanceof Map)) return refuse("expected an object");
+      const left = new Map(value);
+      const members: [string, unknown][] = [];
+      for (const field of shape.fields) {
+        const [own, found] = [field.names[0], field.names.find((name) => value.has(name))];
+        if (found !== undefined) members.push([own, inner(field.of, value.get(found) as Json, found)]);
+        else if (field.default !== undefined) members.push([own, inner(field.of, parse(field.default), own)]);
+        else if (!field.optional) refuse("the field is missing", own);
+        field.names.forEach((name) => left.delete(name));
+      }
+      left.forEach((item, key) => {
+        if (shape.rest === "refused") refuse("unknown field", key);
+        else if (shape.rest) members.push([key, inner(shape.rest, item, key)]);
+      });
+      return Object.fromEntries(members);
+    }
+    case "union": {
+      let deepest: Mismatch | undefined;
+      for (const branch of shape.of.filter(({ guards }) => (guards ?? []).every((guard) => meets(value, guard)))) {
+        try {
+          return read(shapes, branch.of, value, path);
+        } catch (error) {
+          if (!(error instanceof Mismatch)) throw error;
+          if (branch.of.is !== "null" && error.path.length > (deepest?.path.length ?? -1)) deepest = error;
+        }
+      }
+      throw deepest ?? new Mismatch(path, "unknown variant");
+    }
+  }
+}
+
+function meets(value: Json, guard: Guard): boolean {
+  if (!(value instanceof Map)) return false;
+  if ("has" in guard) return guard.has.some((name) => value.has(name));
+  const tag = value.get(guard.field);
+  return typeof tag === "string" && ("is" in guard ? guard.is.includes(tag) : !guard.isNot.includes(tag));
+}
