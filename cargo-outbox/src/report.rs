@@ -369,7 +369,7 @@ fn elsewhere(group: &[&Finding]) -> Option<String> {
 
 fn consumers(group: &[&Finding]) -> Option<String> {
     let all = group.iter().flat_map(|finding| &finding.consumers);
-    let all = Vec::from_iter(BTreeSet::from_iter(all.map(ToString::to_string)));
+    let all = Vec::from_iter(all.map(ToString::to_string).collect::<BTreeSet<_>>());
     (!all.is_empty()).then(|| format!("Consumers: {}", all.join(", ")))
 }
 

@@ -1,4 +1,4 @@
-//! Times `cargo outbox diff` on 500 contracts, every one of them edited.
+//! Times `cargo outbox diff` on 500 contracts, every one of them edited, and each export of them.
 
 use std::fs;
 use std::process::Command;
@@ -22,27 +22,36 @@ pub fn run() -> Result<(), String> {
             .and_then(|()| fs::write(event.join("v1.json"), text))
             .map_err(|error| error.to_string())?;
     }
-    let mut times = Vec::new();
-    for _ in 0..ROUNDS {
-        let start = Instant::now();
-        let output = Command::new(&tool)
-            .current_dir(&folder)
-            .args(["diff", "old", "new"])
-            .output()
-            .map_err(|error| error.to_string())?;
-        times.push(start.elapsed());
-        if !String::from_utf8_lossy(&output.stdout)
-            .contains(&format!("Blocked, {} breaking findings", CONTRACTS / 10))
-        {
-            return Err(format!("the gate gave another verdict: {output:?}"));
+    let verdict = format!("Blocked, {} breaking findings", CONTRACTS / 10);
+    let time = |arguments: &[&str], says: &str| {
+        let mut times = Vec::new();
+        for _ in 0..ROUNDS {
+            let _ = fs::remove_dir_all(folder.path().join("out"));
+            let start = Instant::now();
+            let output = Command::new(&tool)
+                .current_dir(&folder)
+                .args(arguments)
+                .output();
+            times.push(start.elapsed());
+            let output = output.map_err(|error| error.to_string())?;
+            if !String::from_utf8_lossy(&output.stdout).contains(says) {
+                return Err(format!("the tool gave another answer: {output:?}"));
+            }
         }
-    }
-    times.sort();
-    println!(
-        "{CONTRACTS} edited contracts: {:.0?}, the median of {ROUNDS} runs",
-        times[ROUNDS / 2]
-    );
-    Ok(())
+        times.sort();
+        let (task, median) = (arguments.join(" "), times[ROUNDS / 2]);
+        println!("{task}, on {CONTRACTS} contracts: {median:.0?}, the median of {ROUNDS} runs");
+        Ok(())
+    };
+    time(&["diff", "old", "new"], &verdict)?;
+    ["typescript", "python", "json-schema", "asyncapi", "html"]
+        .into_iter()
+        .try_for_each(|to| {
+            time(
+                &["export", "--to", to, "--schemas=new", "--out=out"],
+                "wrote",
+            )
+        })
 }
 
 /// Twenty fields, a list of structs and a tagged enum. The edit adds a field, and in one of ten narrows another.

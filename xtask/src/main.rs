@@ -25,7 +25,7 @@ usage: cargo xtask test [FILTER…]    every test, those that need a server too
        cargo xtask release           that, and pins, packages, features, rustdoc and alert rules
        cargo xtask bench [PART…]     measure against the peers, and rewrite docs/performance.md
        cargo xtask bench-drivers     each driver's enqueue, against a hand-written insert
-       cargo xtask bench-gate        the time that comparing 500 contracts takes";
+       cargo xtask bench-gate        the time that comparing and exporting 500 contracts takes";
 
 /// The two binaries come last.
 const PUBLISHED: &[&str] = &[

@@ -10,7 +10,7 @@ use outbox_contract::file::parse_json;
 
 use crate::consumers::Consumers;
 use crate::error::{Error, Result};
-use crate::export::{Catalogue, MARK, Target, mark_of};
+use crate::export::{Catalogue, Target, mark_of};
 use crate::files::{self, SCHEMAS};
 use crate::report::printable;
 
@@ -76,7 +76,8 @@ fn edits<'a>(
         let present = read(&path)?;
         if is_same(name, &present, text) {
             continue;
-        } else if !options.check && !present.is_empty() && !present.contains(MARK) {
+        }
+        if !options.check && !present.is_empty() && !present.contains(&mark_of(name)) {
             return Err(Error::NotExported(path));
         }
         edits.push((path, Some(text.as_str())));
@@ -84,10 +85,7 @@ fn edits<'a>(
     if options.to == Target::JsonSchema {
         for name in files::contract_names(&options.out)? {
             let path = options.out.join(&name);
-            if !wanted.contains_key(&name)
-                && parse_json(read(&path)?.as_bytes(), &name)
-                    .is_ok_and(|schema| schema["$comment"] == mark_of(&name))
-            {
+            if !wanted.contains_key(&name) && read(&path)?.contains(&mark_of(&name)) {
                 edits.push((path, None));
             }
         }

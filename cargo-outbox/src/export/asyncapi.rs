@@ -3,12 +3,11 @@
 use outbox_contract::json::pretty;
 use serde_json::{Map, Value, json};
 
-use super::MARK;
 use super::catalogue::{Catalogue, Version};
 use super::json_schema::{Dialect, has_reference};
 use super::names::{Scope, pascal_case};
 
-pub fn render(catalogue: &Catalogue) -> String {
+pub fn render(catalogue: &Catalogue, mark: &str) -> String {
     let (mut channels, mut operations, mut ids) = (Map::new(), Map::new(), Scope::default());
     for (aggregate, versions) in catalogue.by_aggregate() {
         let channel = ids.claim(&format!("{}Events", pascal_case(aggregate)));
@@ -21,7 +20,7 @@ pub fn render(catalogue: &Catalogue) -> String {
         let address = catalogue.topic(aggregate);
         channels.insert(
             channel.clone(),
-            json!({"address": address, "messages": Map::from_iter(messages)}),
+            json!({"address": address, "messages": messages.collect::<Map<_, _>>()}),
         );
 
         let mut operate = |action: &str, who: &str, summary, takes: &dyn Fn(&Version) -> bool| {
@@ -52,11 +51,11 @@ pub fn render(catalogue: &Catalogue) -> String {
     let schemas = schemas.map(|one| (one.name.clone(), Dialect::Components.definition(one)));
     let document = json!({
         "asyncapi": "3.0.0",
-        "info": {"title": "Events", "version": "1", "description": format!("{MARK}. Do not edit.")},
+        "info": {"title": "Events", "version": "1", "description": mark},
         "defaultContentType": "application/json",
         "channels": channels,
         "operations": operations,
-        "components": {"messages": Map::from_iter(messages), "schemas": Map::from_iter(schemas)},
+        "components": {"messages": messages.collect::<Map<_, _>>(), "schemas": schemas.collect::<Map<_, _>>()},
     });
     pretty(&document, &|at| at.ends_with("/examples/*/payload"))
 }
@@ -76,7 +75,7 @@ fn message(version: &Version) -> Value {
         "description": doc,
         "headers": headers(version),
         "payload": {"$ref": format!("#/components/schemas/{root}")},
-        "examples": Value::from_iter(examples.map(|payload| json!({"payload": payload}))),
+        "examples": examples.map(|payload| json!({"payload": payload})).collect::<Value>(),
         "x-version": metadata.version,
     });
     if metadata.decode_only {
@@ -116,7 +115,7 @@ fn headers(Version { metadata, .. }: &Version) -> Value {
         ]
         .map(|(name, schema)| (format!("{prefix}{name}"), schema));
         let required = attributes[..5].iter().map(|(name, _)| name.as_str());
-        spellings.push(json!({"required": Value::from_iter(required)}));
+        spellings.push(json!({"required": required.collect::<Value>()}));
         properties.extend(attributes);
     }
     json!({

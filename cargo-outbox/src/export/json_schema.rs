@@ -6,7 +6,7 @@ use outbox_contract::json::{integer, pretty};
 use serde_json::{Map, Value, json};
 
 use super::catalogue::{Catalogue, Version};
-use super::mark_of;
+use super::names::mark_of;
 use super::types::{Absence, Body, Branch, Definition, Enum, Guard, Rest, Struct, Type};
 
 /// The formats that validators read as Rust's types write them.
@@ -79,14 +79,14 @@ impl Dialect<'_> {
                     Self::Components => "items",
                 };
                 let (length, items) = (items.len(), items.iter().map(|item| self.schema(item)));
-                let items = (length > 0).then(|| Value::from_iter(items));
+                let items = (length > 0).then(|| items.collect::<Value>());
                 json!({"type": "array", keyword: items, "minItems": length, "maxItems": length})
             }
             Type::Map {
-                has_integer_keys,
+                integer_keys,
                 value,
             } => {
-                let keys = has_integer_keys.then(|| json!({"pattern": "^-?[0-9]+$"}));
+                let keys = integer_keys.map(|_| json!({"pattern": "^-?[0-9]+$"}));
                 json!({"type": "object", "additionalProperties": self.schema(value), "propertyNames": keys})
             }
             Type::Union(branches) => self.union(branches),
@@ -112,7 +112,7 @@ impl Dialect<'_> {
                 }
                 _ => None,
             });
-            let known = Some(Map::from_iter(known)).filter(|known| !known.is_empty());
+            let known = Some(known.collect::<Map<_, _>>()).filter(|known| !known.is_empty());
             self.beside(self.schema(of), "properties", known.map(Value::Object))
         };
         let schemas: Vec<_> = branches.iter().map(branch).collect();
@@ -138,7 +138,7 @@ impl Dialect<'_> {
                 Absence::Refused if field.aliases.is_empty() => required.push(&field.name),
                 Absence::Refused => {
                     let names = field.names().map(|name| json!({"required": [name]}));
-                    choices.push(json!({"anyOf": Value::from_iter(names)}));
+                    choices.push(json!({"anyOf": names.collect::<Value>()}));
                 }
                 Absence::Default(value) if !value.is_null() && !has_reference(value) => {
                     schema = self.beside(schema, "default", Some(value.clone()));

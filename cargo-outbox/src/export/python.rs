@@ -6,7 +6,6 @@ use outbox_contract::json::compact;
 use outbox_contract::shape::{INTEGER_FORMATS, Integers};
 use serde_json::Value;
 
-use super::MARK;
 use super::catalogue::{Catalogue, Version};
 use super::names::{Scope, quoted, snake_case};
 use super::types::{
@@ -23,14 +22,14 @@ const RESERVED: &str = "and as assert async await break class continue def del e
     model_fields_set model_json_schema model_parametrized_name model_post_init model_rebuild model_validate \
     model_validate_json model_validate_strings mro register";
 
-pub fn render(catalogue: &Catalogue) -> String {
+pub fn render(catalogue: &Catalogue, mark: &str) -> String {
     let mut reader = include_str!("reader.py").to_owned();
     let definitions = || catalogue.versions.iter().flat_map(|one| &one.definitions);
     if definitions().any(|one| rank(one) == 1) {
         let last = "import pydantic_core\n";
         reader = reader.replacen(last, &format!("{last}import typing_extensions\n"), 1);
     }
-    let mut out = format!("# {MARK}. Do not edit.\n{reader}");
+    let mut out = format!("# {mark}\n{reader}");
     // Writing to a string cannot fail.
     let _ = write_all(catalogue, &mut out);
     out
@@ -203,10 +202,11 @@ fn spell(of: &Type) -> String {
         Type::Tuple(items) if items.is_empty() => "tuple[()]".to_owned(),
         Type::Tuple(items) => format!("tuple[{}]", list(items.iter().map(spell))),
         Type::Map {
-            has_integer_keys,
+            integer_keys,
             value,
         } => {
-            let key = if *has_integer_keys { "int" } else { "str" };
+            let key = integer_keys.map(|keys| format!("t.Annotated[{}, _KEY]", integer(keys)));
+            let key = key.as_deref().unwrap_or("str");
             format!("dict[{key}, {}]", spell(value))
         }
         Type::Union(branches) => union(branches),
@@ -291,7 +291,11 @@ fn constrained<const N: usize>(of: &str, settings: [(&str, Option<String>); N]) 
 }
 
 fn list(items: impl IntoIterator<Item = impl Display>) -> String {
-    Vec::from_iter(items.into_iter().map(|item| item.to_string())).join(", ")
+    items
+        .into_iter()
+        .map(|item| item.to_string())
+        .collect::<Vec<_>>()
+        .join(", ")
 }
 
 /// A literal has no place for the doc comments of its names.
@@ -309,7 +313,7 @@ fn with_variants(doc: &str, of: &Type) -> String {
 
 fn docstring(doc: &str, indent: &str) -> String {
     let inert = |line| printable(line).replace('\\', "\\\\").replace('"', "\\\"");
-    match &Vec::from_iter(doc.lines().map(inert))[..] {
+    match &doc.lines().map(inert).collect::<Vec<_>>()[..] {
         [] => String::new(),
         [line] => format!("{indent}\"\"\"{line}\"\"\"\n"),
         lines => {

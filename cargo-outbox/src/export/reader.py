@@ -17,7 +17,7 @@ _Data = t.TypeVar("_Data")
 
 
 class DecodeError(ValueError):
-    """Why a message cannot be read. No message holds a value of the payload."""
+    """Why a message cannot be read. Of the payload, its message holds only a path, which may have map keys."""
 
 
 class UnknownType(DecodeError):
@@ -102,7 +102,7 @@ def read_envelope(
 
 
 class _Model(p.BaseModel):
-    model_config = p.ConfigDict(defer_build=True, protected_namespaces=(), validate_default=True)
+    model_config = p.ConfigDict(defer_build=True, protected_namespaces=(), serialize_by_alias=True, validate_default=True)
 
 
 class _InOrder:
@@ -149,6 +149,7 @@ def _exactly(kind: type) -> p.BeforeValidator:
 
 
 _NONZERO = _only(lambda value: value != 0, "expected no zero")
+_KEY = p.BeforeValidator(lambda key: int(key) if re.fullmatch("-?[0-9]{1,40}", key) else key)
 _NOT_NULL = _only(lambda value: value is not None, "expected no null")
 
 

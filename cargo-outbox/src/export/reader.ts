@@ -2,7 +2,7 @@
 
 declare const TextDecoder: new () => { decode(bytes: Uint8Array): string };
 
-/** Why a message cannot be read. No message holds a value of the payload. */
+/** Why a message cannot be read. Of the payload, its message holds only a path, which may have map keys. */
 export class DecodeError extends Error {
   constructor(message: string) {
     super(message);
@@ -101,7 +101,7 @@ type Shape =
   | { is: "constant"; value: number | boolean }
   | ({ is: "list"; of: Shape } & Length)
   | { is: "tuple"; of: Shape[] }
-  | { is: "map"; of: Shape; integerKeys?: true }
+  | { is: "map"; of: Shape; keys?: Shape }
   | { is: "union"; of: { guards?: Guard[]; of: Shape }[] }
   | { is: "struct"; fields: Field[]; rest?: Shape | "refused" }
   | { is: "named"; name: string };
@@ -210,9 +210,7 @@ function read(shapes: Contracts["shapes"], shape: Shape, value: Json, path: stri
     case "map":
       if (!(value instanceof Map)) return refuse("expected an object");
       return Object.fromEntries(
-        Array.from(value, ([key, item]) =>
-          shape.integerKeys && !INTEGER.test(key) ? refuse("expected an integer key", key) : [key, inner(shape.of, item, key)],
-        ),
+        Array.from(value, ([key, item]) => [shape.keys ? inner(shape.keys, { digits: key }, key) : key, inner(shape.of, item, key)]),
       );
     case "struct": {
       if (!(value instanceof Map)) return refuse("expected an object");
@@ -223,6 +221,7 @@ function read(shapes: Contracts["shapes"], shape: Shape, value: Json, path: stri
         if (found !== undefined) members.push([own, inner(field.of, value.get(found) as Json, found)]);
         else if (field.default !== undefined) members.push([own, inner(field.of, parse(field.default), own)]);
         else if (!field.optional) refuse("the field is missing", own);
+        else if (own in Object.prototype) members.push([own, undefined]);
         field.names.forEach((name) => left.delete(name));
       }
       left.forEach((item, key) => {

@@ -203,13 +203,16 @@ impl<'a> Reading<'a> {
                 Alt::List(list) => self.list(node, list, hint),
                 Alt::Object(object) if object.fields.is_empty() && !object.entries.is_empty() => {
                     Type::Map {
-                        has_integer_keys: matches!(object.entries[..], [(Keys::Integer(_), _)]),
+                        integer_keys: match object.entries[..] {
+                            [(Keys::Integer(keys), _)] => Some(keys.into()),
+                            _ => None,
+                        },
                         value: Box::new(self.entry(node, object, hint)),
                     }
                 }
                 Alt::Object(object) => {
                     branches.push(Branch {
-                        guards: guards(self.model, alt, object, &tags),
+                        guards: guards(self.model, node, alt, object, &tags),
                         of: Type::Named(self.struct_name(node, index, object, hint)),
                     });
                     continue;
@@ -291,9 +294,9 @@ impl<'a> Reading<'a> {
                 refuses_null: !may_be_null,
                 absence: match self.tolerance.defaults.get(&field.pointer) {
                     _ if field.required => Absence::Refused,
-                    Some(value) => Absence::Default(value.clone()),
+                    Some(Some(value)) => Absence::Default(value.clone()),
                     None if takes_null => Absence::Default(Value::Null),
-                    None => Absence::Kept,
+                    _ => Absence::Kept,
                 },
             });
         }

@@ -21,9 +21,12 @@ const PATTERNS: [(&str, &str); 3] = [
     ),
     (
         "date-time",
-        "^[+-]?[0-9]{4,6}-?[0-9]{2}-?[0-9]{2}[Tt ][0-9]{2}",
+        r"^[+-]?[0-9]{4,6}-?(0?[1-9]|1[0-2])-?(0?[1-9]|[12][0-9]|3[01])[Tt ][0-2]?[0-9][0-9:., +-]*([Zz]|UTC)?(\[.*\])?$",
     ),
-    ("date", "^[+-]?[0-9]{4,6}-?[0-9]{2}-?[0-9]{2}"),
+    (
+        "date",
+        r"^[+-]?[0-9]{4,6}-?(0?[1-9]|1[0-2])-?(0?[1-9]|[12][0-9]|3[01])([Tt \[].*)?$",
+    ),
 ];
 
 static VALIDATORS: LazyLock<HashMap<&str, Validator>> = LazyLock::new(|| {
@@ -38,7 +41,8 @@ static VALIDATORS: LazyLock<HashMap<&str, Validator>> = LazyLock::new(|| {
 #[derive(Default)]
 pub struct Tolerance {
     pub also_reads: HashMap<String, Vec<Type>>,
-    pub defaults: HashMap<String, Value>,
+    /// `None` for one that varies, or is not known.
+    pub defaults: HashMap<String, Option<Value>>,
     /// The enums with a variant that the schema lacks.
     pub incomplete: HashSet<Id>,
     pub has_hidden_fields: bool,
@@ -69,10 +73,12 @@ impl Tolerance {
         }
         for place in reader.places() {
             let (name, node, pointer) = (place.name(), place.site.node, pointer(reader, &place));
-            if let Some(Absent::Value(value)) = metadata.defaults.get(&name)
-                && reader.invalid_at(node, value).is_none()
-            {
-                tolerance.defaults.insert(pointer.clone(), value.clone());
+            if let Some(absent) = metadata.defaults.get(&name) {
+                let value = match absent {
+                    Absent::Value(value) if reader.invalid_at(node, value).is_none() => Some(value),
+                    _ => None,
+                };
+                tolerance.defaults.insert(pointer.clone(), value.cloned());
             }
             let further = behaviour.get(&name).map(|one| beyond(reader, node, one));
             for of in further.into_iter().flatten() {

@@ -29,7 +29,7 @@ pub enum Type {
     List(Box<Type>, Length),
     Tuple(Vec<Type>),
     Map {
-        has_integer_keys: bool,
+        integer_keys: Option<Bounds>,
         value: Box<Type>,
     },
     /// The first branch that takes the value reads it.

@@ -5,14 +5,13 @@ use std::fmt::{self, Write};
 use outbox_contract::json::compact;
 use serde_json::{Value, json};
 
-use super::MARK;
 use super::catalogue::{Catalogue, Version};
 use super::names::quoted;
 use super::types::{Absence, Body, Branch, Definition, Guard, Rest, Struct, Type};
 use crate::report::printable;
 
-pub fn render(catalogue: &Catalogue) -> String {
-    let mut out = format!("// {MARK}. Do not edit.\n{}", include_str!("reader.ts"));
+pub fn render(catalogue: &Catalogue, mark: &str) -> String {
+    let mut out = format!("// {mark}\n{}", include_str!("reader.ts"));
     // Writing to a string cannot fail.
     let _ = write_all(catalogue, &mut out);
     out
@@ -49,7 +48,7 @@ const CONTRACTS: Contracts = {{
         let roots = versions
             .iter()
             .map(|one| json!([one.metadata.version, one.root]));
-        let event = json!([versions[0].metadata.name, Value::from_iter(roots)]);
+        let event = json!([versions[0].metadata.name, roots.collect::<Value>()]);
         writeln!(out, "    {},", literal(&event))?;
     }
     writeln!(out, "  ],\n  shapes: {{")?;
@@ -134,7 +133,10 @@ fn parts(of: &Type) -> Vec<(&str, String)> {
         Type::Constant(value) => value.to_string(),
         Type::List(item, _) if parts(item).len() > 1 => format!("({})[]", spell(item)),
         Type::List(item, _) => format!("{}[]", spell(item)),
-        Type::Tuple(items) => format!("[{}]", Vec::from_iter(items.iter().map(spell)).join(", ")),
+        Type::Tuple(items) => format!(
+            "[{}]",
+            items.iter().map(spell).collect::<Vec<_>>().join(", ")
+        ),
         Type::Map { value, .. } => format!("{{ [key: string]: {} }}", spell(value)),
         Type::Named(name) => name.clone(),
     };
@@ -162,23 +164,23 @@ fn shape(of: &Type) -> Value {
             json!({"is": "text", "format": format, "pattern": pattern, "min": length.min, "max": length.max})
         }
         Type::Enum(units) => {
-            json!({"is": "enum", "names": Vec::from_iter(units.spellings()), "other": units.other})
+            json!({"is": "enum", "names": units.spellings().collect::<Vec<_>>(), "other": units.other})
         }
         Type::Constant(value) => json!({"is": "constant", "value": value}),
         Type::List(item, length) => {
             json!({"is": "list", "of": shape(item), "min": length.min, "max": length.max})
         }
         Type::Tuple(items) => {
-            json!({"is": "tuple", "of": Value::from_iter(items.iter().map(shape))})
+            json!({"is": "tuple", "of": items.iter().map(shape).collect::<Value>()})
         }
         Type::Map {
-            has_integer_keys,
+            integer_keys,
             value,
         } => {
-            json!({"is": "map", "of": shape(value), "integerKeys": flag(*has_integer_keys)})
+            json!({"is": "map", "of": shape(value), "keys": integer_keys.map(|keys| shape(&Type::Integer(keys)))})
         }
         Type::Union(branches) => {
-            json!({"is": "union", "of": Value::from_iter(branches.iter().map(branch))})
+            json!({"is": "union", "of": branches.iter().map(branch).collect::<Value>()})
         }
         Type::Named(name) => json!({"is": "named", "name": name}),
     };
@@ -191,13 +193,13 @@ fn branch(Branch { guards, of }: &Branch) -> Value {
         Guard::Is(field, names) => json!({"field": field, "is": names}),
         Guard::IsNot(field, names) => json!({"field": field, "isNot": names}),
     };
-    let guards = (!guards.is_empty()).then(|| Value::from_iter(guards.iter().map(guard)));
+    let guards = (!guards.is_empty()).then(|| guards.iter().map(guard).collect::<Value>());
     without_nulls(json!({"guards": guards, "of": shape(of)}))
 }
 
 fn struct_shape(Struct { fields, rest }: &Struct) -> Value {
     let fields = fields.iter().map(|field| {
-        let mut entry = json!({"names": Vec::from_iter(field.names()), "of": shape(&field.of)});
+        let mut entry = json!({"names": field.names().collect::<Vec<_>>(), "of": shape(&field.of)});
         match &field.absence {
             Absence::Refused => {}
             Absence::Default(value) => entry["default"] = compact(value).into(),
@@ -210,7 +212,7 @@ fn struct_shape(Struct { fields, rest }: &Struct) -> Value {
         Rest::Refused => "refused".into(),
         Rest::Kept(of) => shape(of),
     };
-    without_nulls(json!({"is": "struct", "fields": Value::from_iter(fields), "rest": rest}))
+    without_nulls(json!({"is": "struct", "fields": fields.collect::<Value>(), "rest": rest}))
 }
 
 fn without_nulls(mut object: Value) -> Value {
@@ -231,7 +233,7 @@ fn comment(doc: &str, indent: &str) -> String {
             .replace("*/", "*\\/")
             .replace("@ts-", "\\@ts-")
     };
-    match &Vec::from_iter(doc.lines().map(inert))[..] {
+    match &doc.lines().map(inert).collect::<Vec<_>>()[..] {
         [] => String::new(),
         [line] => format!("{indent}/** {line} */\n"),
         lines => {

@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use outbox_contract::shape::{Alt, Id, Label, Model, Object};
+use outbox_contract::shape::{Alt, Field, Id, Label, Model, Object};
 use serde_json::Value;
 
 use super::types::{Enum, Guard, Variant, doc};
@@ -53,6 +53,7 @@ pub fn tags_of_all(model: &Model, node: Id) -> HashMap<&str, Vec<String>> {
 
 pub fn guards(
     model: &Model,
+    node: Id,
     alt: &Alt,
     object: &Object,
     all: &HashMap<&str, Vec<String>>,
@@ -60,6 +61,18 @@ pub fn guards(
     if let Some(Label::Wrapper(name)) = model.label(alt) {
         let aliases = object.fields[name].aliases.clone();
         return vec![Guard::Has([vec![name.to_owned()], aliases].concat())];
+    }
+    // Untagged variants are told by their fields before any is read, or nested ones would be read again for each.
+    let mut objects = model
+        .alts(node)
+        .iter()
+        .filter(|alt| matches!(alt, Alt::Object(_)));
+    if model.label(alt).is_none() && objects.nth(1).is_some() {
+        let required = object.fields.iter().filter(|(_, field)| field.required);
+        let has = |(name, field): (&String, &Field)| {
+            Guard::Has([vec![name.clone()], field.aliases.clone()].concat())
+        };
+        return required.map(has).collect();
     }
     let guard = |(field, _): (&str, _)| {
         let units = units(model, object.fields[field].node);

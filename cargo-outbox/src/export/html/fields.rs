@@ -119,10 +119,10 @@ impl<'a> Table<'a> {
         let (Type::Named(name), true) = (of, is_choice) else {
             return self.open(of, path, depth);
         };
-        let label = match guards.first() {
-            Some(Guard::Has(names) | Guard::Is(_, names)) => names[0].clone(),
-            Some(Guard::IsNot(..)) => "any other".to_owned(),
-            None => self.short(name).to_owned(),
+        let label = match &guards[..] {
+            [Guard::Has(names)] | [Guard::Is(_, names), ..] => names[0].clone(),
+            [Guard::IsNot(..), ..] => "any other".to_owned(),
+            _ => self.short(name).to_owned(),
         };
         let doc = &self.definitions[name.as_str()].doc;
         let path = self.variant(&label, "", doc, (path, depth));
@@ -149,7 +149,11 @@ impl<'a> Table<'a> {
                         .aliases
                         .iter()
                         .map(|alias| format!("also read as {alias}"));
-                    let remark = Vec::from_iter(absence.into_iter().chain(aliases)).join(", ");
+                    let remark = absence
+                        .into_iter()
+                        .chain(aliases)
+                        .collect::<Vec<_>>()
+                        .join(", ");
                     self.member(&field.name, &field.of, remark, &field.doc, (path, depth));
                 }
                 if let Rest::Kept(of) = &body.rest {
@@ -233,9 +237,11 @@ impl<'a> Table<'a> {
             Type::List(item, length) => sized(format!("list of {}", self.words(item)), *length),
             Type::Tuple(items) => format!("tuple of {}", items.len()),
             Type::Map { value, .. } => format!("map of {}", self.words(value)),
-            Type::Union(branches) => {
-                Vec::from_iter(branches.iter().map(|one| self.words(&one.of))).join(" or ")
-            }
+            Type::Union(branches) => branches
+                .iter()
+                .map(|one| self.words(&one.of))
+                .collect::<Vec<_>>()
+                .join(" or "),
             Type::Named(name) => match &self.definitions[name.as_str()].body {
                 Body::Alias {
                     of: of @ (Type::Integer(_) | Type::Text { .. }),

@@ -7,14 +7,13 @@ use std::fmt::{self, Display, Write};
 use outbox_contract::json::pretty;
 
 use self::fields::{Change, Row};
-use super::MARK;
 use super::catalogue::{Catalogue, Version};
 use crate::report::printable;
 
-pub fn render(catalogue: &Catalogue) -> String {
+pub fn render(catalogue: &Catalogue, mark: &str) -> String {
     let mut out = String::new();
     // Writing to a string cannot fail.
-    let _ = page(catalogue, &mut out);
+    let _ = page(catalogue, mark, &mut out);
     out
 }
 
@@ -23,7 +22,7 @@ struct Text<'a>(&'a str);
 
 impl Display for Text<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let lines = Vec::from_iter(self.0.lines().map(printable)).join("\n");
+        let lines = self.0.lines().map(printable).collect::<Vec<_>>().join("\n");
         lines.chars().try_for_each(|letter| match letter {
             '&' | '<' | '>' | '"' | '\'' => write!(f, "&#{};", u32::from(letter)),
             _ => f.write_char(letter),
@@ -52,13 +51,13 @@ impl Display for Prose<'_> {
     }
 }
 
-fn page(catalogue: &Catalogue, out: &mut String) -> fmt::Result {
+fn page(catalogue: &Catalogue, mark: &str, out: &mut String) -> fmt::Result {
     let mut events: Vec<_> = catalogue.events().collect();
     events.sort_by_key(|versions| &newest(versions).metadata.aggregate);
     writeln!(
         out,
         r##"<!doctype html>
-<!-- {MARK}. Do not edit. -->
+<!-- {mark} -->
 <html lang="en">
 <meta charset="utf-8">
 <meta name="viewport" content="width=device-width, initial-scale=1">
@@ -121,7 +120,7 @@ fn event(catalogue: &Catalogue, versions: &[Version], out: &mut String) -> fmt::
         Text(&metadata.name),
         Prose(doc),
         Text(&catalogue.topic(&metadata.aggregate)),
-        Vec::from_iter(key).join(" and "),
+        key.collect::<Vec<_>>().join(" and "),
     )?;
     let mut consumers = catalogue.consumers.of(&metadata.name).peekable();
     if consumers.peek().is_none() {

@@ -37,7 +37,7 @@ fn a_safe_edit_breaks_no_earlier_reader() {
             let payloads = texts.map(|text| serde_json::from_str(text.as_str().unwrap()).unwrap());
             payloads.map(|payload| (case["name"].as_str().unwrap().to_owned(), 1, payload))
         });
-        Vec::from_iter(samples)
+        samples.collect::<Vec<_>>()
     };
 
     project.release(&source("old"));
@@ -177,7 +177,7 @@ fn headers_of_each_broker_are_read(readers: &Readers) {
         ];
         let headers =
             attributes.map(|(name, value)| json!([format!("{prefix}{name}"), value.as_bytes()]));
-        json!({"headers": Vec::from_iter(headers.into_iter().chain([json!(["Tenant", b"a%20"])]))})
+        json!({"headers": headers.into_iter().chain([json!(["Tenant", b"a%20"])]).collect::<Vec<_>>()})
     };
     let envelope = json!({"id": id, "type": "Shapes", "version": 1, "aggregate": "shape", "key": "café +%20", "time": time,
                           "headers": {"tenant": "a%20", "traceparent": "00"}});

@@ -43,7 +43,11 @@ impl Readers {
 
     /// Each language's name, with each question and its answer.
     pub fn ask<'a>(&self, questions: &'a [Value]) -> Vec<(&'static str, &'a Value, Value)> {
-        let lines = Vec::from_iter(questions.iter().map(Value::to_string)).join("\n");
+        let lines = questions
+            .iter()
+            .map(Value::to_string)
+            .collect::<Vec<_>>()
+            .join("\n");
         fs::write(self.0.join("questions"), lines).unwrap();
         let ask = |language, command: &mut Command| {
             let answers = run(command.stdin(File::open(self.0.join("questions")).unwrap()));
@@ -51,12 +55,11 @@ impl Readers {
             let answers = answers
                 .lines()
                 .map(|line| serde_json::from_str(line).unwrap());
-            Vec::from_iter(
-                questions
-                    .iter()
-                    .zip(answers)
-                    .map(|(asked, answer)| (language, asked, answer)),
-            )
+            questions
+                .iter()
+                .zip(answers)
+                .map(|(asked, answer)| (language, asked, answer))
+                .collect::<Vec<_>>()
         };
         [
             ask(
@@ -76,12 +79,12 @@ impl Readers {
         let questions = samples
             .iter()
             .map(|(name, version, sample)| question(name, *version, &sample.to_string()));
-        let questions = Vec::from_iter(questions);
+        let questions = questions.collect::<Vec<_>>();
         let answers = self.ask(&questions).into_iter();
         let refused = answers.filter(|(.., answer)| answer.get("read").is_none());
-        let mut refused = Vec::from_iter(
-            refused.map(|(language, asked, answer)| format!("{language}: {asked}: {answer}")),
-        );
+        let mut refused = refused
+            .map(|(language, asked, answer)| format!("{language}: {asked}: {answer}"))
+            .collect::<Vec<_>>();
         refused.extend(super::refused_by_schemas(&self.0, samples));
         assert!(
             !samples.is_empty() && refused.is_empty(),
