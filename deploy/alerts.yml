@@ -2,17 +2,17 @@ groups:
   - name: outbox
     rules:
       - alert: OutboxDelayed
-        expr: max by (job) (outbox_oldest_age_seconds) > 60
+        expr: max by (job, schema) (outbox_oldest_age_seconds) > 60
         for: 2m
         labels: {severity: page}
         annotations: {summary: "An event has waited over a minute. Run `outbox status`."}
       - alert: OutboxHasNoRelay
-        expr: absent(outbox_partitions) or sum by (job) (outbox_partitions) < 64
+        expr: absent(outbox_partitions) or sum by (job, schema) (outbox_partitions) < 64
         for: 2m
         labels: {severity: page}
         annotations: {summary: "Some partitions have no relay. Start one, or check its database connection."}
       - alert: OutboxDeadEvents
-        expr: max by (job) (outbox_dead_events) > 0
+        expr: max by (job, schema) (outbox_dead_events) > 0
         labels: {severity: ticket}
         annotations: {summary: "The broker has rejected an event. Run `outbox dead list`."}
       - alert: OutboxSlotKeepsWal

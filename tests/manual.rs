@@ -8,6 +8,8 @@ mod pages {
     struct Contracts;
     #[doc = include_str!("../docs/consumers.md")]
     struct Consumers;
+    #[doc = include_str!("../docs/scheduling.md")]
+    struct Scheduling;
     #[doc = include_str!("../docs/relay.md")]
     struct Relay;
     #[doc = include_str!("../docs/event-sourcing.md")]

@@ -5,11 +5,13 @@ mod choice;
 mod database;
 mod dead;
 mod failure;
+mod find;
 mod inbox;
 mod migrate;
 mod output;
 mod relay;
 mod replay;
+mod scheduler;
 mod schemas;
 mod server;
 mod settings;
@@ -48,6 +50,10 @@ enum Command {
     Relay(Box<relay::Arguments>),
     /// Show what waits, and why
     Status(status::Arguments),
+    /// Show where an event is, or those of a key, and what to do next
+    Find(find::Arguments),
+    /// Only move scheduled events into the outbox when they are due, for Debezium to deliver
+    Scheduler(scheduler::Arguments),
     /// Inspect, retry or discard rejected events, or discard stuck ones
     #[command(subcommand)]
     Dead(dead::Action),
@@ -91,6 +97,8 @@ async fn run() -> Result<(), Failure> {
         Command::Migrate(arguments) => migrate::run(&database, &arguments).await,
         Command::Relay(arguments) => relay::run(&database, *arguments, &configured).await,
         Command::Status(arguments) => status::run(&database, &arguments).await,
+        Command::Find(arguments) => find::run(&database, arguments).await,
+        Command::Scheduler(arguments) => scheduler::run(&database, &arguments).await,
         Command::Dead(action) => dead::run(&database, action).await,
         Command::Inbox(arguments) => inbox::run(&database, arguments).await,
         Command::Verify(arguments) => verify::run(&database, &arguments).await,

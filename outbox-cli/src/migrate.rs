@@ -2,10 +2,10 @@
 
 use std::io::{self, Write};
 
-use outbox_relay::Outbox;
+use outbox_relay::{Installation, MoveIn, Outbox};
 use outbox_runtime::Dialect;
 
-use crate::database::Database;
+use crate::database::{Database, for_each};
 use crate::failure::Failure;
 use crate::output::plain;
 
@@ -17,48 +17,115 @@ pub struct Arguments {
     /// Print only what a database at this version lacks
     #[arg(long, requires = "print", value_name = "VERSION", default_value_t = 0)]
     from: u32,
+    /// Take over a table named `outbox`, with its pending rows and its writers. --print then connects, and shows the plan
+    #[arg(long, conflicts_with_all = ["beside", "from"])]
+    adopt: bool,
+    /// Which old column is one of ours, as in aggregateid=order_id, or a literal, as in "aggregatetype='order'"
+    #[arg(long, requires = "adopt", value_parser = pair, value_name = "OURS=THEIRS")]
+    column: Vec<(String, String)>,
+    /// Which old rows are still to be delivered, as in "status = 'new'"
+    #[arg(long, requires = "adopt", value_name = "SQL")]
+    pending: Option<String>,
+    /// Their order
+    #[arg(long, requires = "adopt", value_name = "SQL")]
+    order_by: Option<String>,
+    /// Leave a table named `outbox` alone, and name ours outbox_main
+    #[arg(long, conflicts_with = "from")]
+    beside: bool,
+}
+
+fn pair(text: &str) -> Result<(String, String), &'static str> {
+    let (ours, theirs) = text.split_once('=').ok_or("write OURS=THEIRS")?;
+    Ok((ours.to_owned(), theirs.to_owned()))
 }
 
 pub async fn run(database: &Database, arguments: &Arguments) -> Result<(), Failure> {
-    let sqlite = database
-        .database_url
-        .as_deref()
-        .filter(|url| url.starts_with("sqlite:"));
-    if arguments.print {
-        let dialect = dialect(database.database_url.as_deref().unwrap_or_default())?;
-        let migrations = dialect.migrations();
-        // MySQL commits each CREATE by itself, so a transaction would promise what it cannot keep.
-        let (begin, commit) = match dialect {
-            Dialect::MySql => ("", ""),
-            _ => ("BEGIN;\n", "COMMIT;"),
-        };
-        let Some(lacking) = migrations.get(arguments.from as usize..) else {
-            return Err(Failure::Usage(format!(
-                "this build knows versions up to {}: upgrade it",
-                migrations.len()
-            )));
-        };
-        for migration in lacking {
-            writeln!(
-                io::stdout(),
-                "-- {}\n{begin}{}{commit}",
-                migration.file_name(),
-                migration.sql()
-            )?;
-        }
-        return Ok(());
+    if arguments.print && !arguments.adopt && !arguments.beside {
+        return print(database, arguments);
     }
-    let outbox = match sqlite.filter(|url| !url.contains("mode=")) {
+    let url = database.database_url.as_deref();
+    let root = match url
+        .filter(|url| url.starts_with("sqlite:") && !url.contains("mode=") && !arguments.print)
+    {
         // Only this command creates a missing file.
         Some(url) => {
-            Outbox::connect(&format!(
-                "{url}{}mode=rwc",
-                if url.contains('?') { '&' } else { '?' }
-            ))
-            .await?
+            let separator = if url.contains('?') { '&' } else { '?' };
+            Outbox::connect(&format!("{url}{separator}mode=rwc")).await?
         }
-        None => database.connect().await?,
+        None => database.root().await?,
     };
+    let Some(tenants) = database.tenants(&root, true).await? else {
+        return migrate(&root, arguments).await;
+    };
+    for_each(tenants, async |schema, outbox| {
+        writeln!(io::stdout(), "-- {}", plain(schema))?;
+        migrate(&outbox, arguments).await
+    })
+    .await
+}
+
+fn print(database: &Database, arguments: &Arguments) -> Result<(), Failure> {
+    let dialect = dialect(database.database_url.as_deref().unwrap_or_default())?;
+    let migrations = dialect.migrations();
+    let (begin, commit) = transaction(dialect);
+    let Some(lacking) = migrations.get(arguments.from as usize..) else {
+        return Err(Failure::Usage(format!(
+            "this build knows versions up to {}: upgrade it",
+            migrations.len()
+        )));
+    };
+    for migration in lacking {
+        writeln!(
+            io::stdout(),
+            "-- {}\n{begin}{}{commit}",
+            migration.file_name(),
+            migration.sql()
+        )?;
+    }
+    Ok(())
+}
+
+/// MySQL commits each CREATE by itself, so a transaction would promise what it cannot keep.
+fn transaction(dialect: Dialect) -> (&'static str, &'static str) {
+    match dialect {
+        Dialect::MySql => ("", ""),
+        _ => ("BEGIN;\n", "COMMIT;"),
+    }
+}
+
+async fn migrate(outbox: &Outbox, arguments: &Arguments) -> Result<(), Failure> {
+    let installation = if arguments.adopt {
+        let given = MoveIn {
+            columns: arguments.column.clone(),
+            pending: arguments.pending.clone(),
+            order_by: arguments.order_by.clone(),
+        };
+        outbox.plan_adoption(&given).await?
+    } else if arguments.beside {
+        outbox.plan_beside().await?
+    } else {
+        None
+    };
+    match installation {
+        Some(Installation { summary, script }) if arguments.print => {
+            summary
+                .lines()
+                .try_for_each(|line| writeln!(io::stdout(), "-- {line}"))?;
+            let (begin, commit) = transaction(outbox.dialect());
+            return Ok(writeln!(io::stdout(), "{begin}{script}{commit}")?);
+        }
+        None if arguments.print => {
+            return Ok(writeln!(
+                io::stdout(),
+                "-- No table of another's is in the way, so this is a plain migration."
+            )?);
+        }
+        Some(installation) => {
+            outbox.install(&installation).await?;
+            write!(io::stdout(), "{}", installation.summary)?;
+        }
+        None => {}
+    }
     let left = outbox.upgrade().await?;
     for migration in &left {
         writeln!(

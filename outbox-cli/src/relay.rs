@@ -97,8 +97,8 @@ pub async fn run(
             std::process::id()
         )
     };
-    let mut relay = Relay::new(database.connect().await?, destination)
-        .name(&arguments.name.unwrap_or_else(host));
+    let mut relay =
+        Relay::new(database.root().await?, destination).name(&arguments.name.unwrap_or_else(host));
     relay = relay.mode(match arguments.mode {
         Source::Poll => Mode::Poll,
         Source::Cdc => Mode::Cdc,
@@ -127,6 +127,10 @@ pub async fn run(
         .fold(relay, Relay::poll_interval);
     relay = arguments.lease.into_iter().fold(relay, Relay::lease);
     relay = arguments.retain.into_iter().fold(relay, Relay::retain);
+    relay = database
+        .database_schemas
+        .iter()
+        .fold(relay, Relay::database_schemas);
     if arguments.until_empty {
         relay = relay.until_empty();
     }
@@ -155,7 +159,7 @@ fn log(format: Format, level: LevelFilter) {
 }
 
 #[cfg(unix)]
-fn shutdown() -> io::Result<impl Future<Output = ()>> {
+pub fn shutdown() -> io::Result<impl Future<Output = ()>> {
     use tokio::signal::unix::{SignalKind, signal};
     let (mut terminate, mut interrupt) = (
         signal(SignalKind::terminate())?,
@@ -170,7 +174,7 @@ fn shutdown() -> io::Result<impl Future<Output = ()>> {
 }
 
 #[cfg(windows)]
-fn shutdown() -> io::Result<impl Future<Output = ()>> {
+pub fn shutdown() -> io::Result<impl Future<Output = ()>> {
     let mut interrupt = tokio::signal::windows::ctrl_c()?;
     Ok(async move {
         interrupt.recv().await;

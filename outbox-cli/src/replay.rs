@@ -16,6 +16,12 @@ use crate::target::Target;
 pub struct Arguments {
     #[command(flatten)]
     target: Target,
+    /// The event with this id
+    #[arg(long, group = "choice")]
+    id: Option<outbox_runtime::EventId>,
+    /// The same as --id
+    #[arg(group = "choice", conflicts_with = "id", value_name = "ID")]
+    event: Option<outbox_runtime::EventId>,
     /// Events that occurred at or after this: an RFC 3339 time, or so long ago, such as 2h
     #[arg(long, group = "choice", value_parser = time, value_name = "TIME")]
     since: Option<SystemTime>,
@@ -53,6 +59,11 @@ pub async fn run(
     configured: &Configured,
 ) -> Result<(), Failure> {
     let mut replay = Replay::new(database.connect().await?);
+    replay = arguments
+        .id
+        .or(arguments.event)
+        .into_iter()
+        .fold(replay, Replay::id);
     replay = arguments.since.into_iter().fold(replay, Replay::since);
     replay = arguments.until.into_iter().fold(replay, Replay::until);
     replay = arguments

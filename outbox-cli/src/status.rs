@@ -1,11 +1,12 @@
 //! `outbox status`.
 
+use std::collections::BTreeMap;
 use std::io::{self, Write};
 use std::time::Duration;
 
-use outbox_relay::{PendingEvent, Status};
+use outbox_relay::{Outbox, PendingEvent, Status};
 
-use crate::database::Database;
+use crate::database::{Database, for_each};
 use crate::dead;
 use crate::failure::Failure;
 use crate::output::{self, Format, age, events, plain};
@@ -20,12 +21,37 @@ pub struct Arguments {
 }
 
 pub async fn run(database: &Database, arguments: &Arguments) -> Result<(), Failure> {
-    let status = database.connect().await?.status().await?;
-    match arguments.format {
-        Format::Human => write(&mut io::stdout().lock(), &status)?,
-        Format::Json => output::json(&status)?,
+    let root = database.root().await?;
+    let Some(tenants) = database.tenants(&root, false).await? else {
+        let status = root.status().await?;
+        match arguments.format {
+            Format::Human => write(&mut io::stdout().lock(), &status)?,
+            Format::Json => output::json(&status)?,
+        }
+        return check_age(&status, arguments.max_age);
+    };
+    let mut all = BTreeMap::new();
+    let each = async |schema: &str, outbox: Outbox| {
+        let status = outbox.status().await?;
+        if arguments.format == Format::Human {
+            write_line(&mut io::stdout().lock(), schema, &status)?;
+        }
+        check_age(
+            all.entry(schema.to_owned()).or_insert(status),
+            arguments.max_age,
+        )
+    };
+    let (is_alone, outcome) = (tenants.len() == 1, for_each(tenants, each).await);
+    match (arguments.format, all.values().next()) {
+        (Format::Json, _) => output::json(&all)?,
+        (Format::Human, Some(status)) if is_alone => write(&mut io::stdout().lock(), status)?,
+        _ => {}
     }
-    match arguments.max_age {
+    outcome
+}
+
+fn check_age(status: &Status, limit: Option<Duration>) -> Result<(), Failure> {
+    match limit {
         Some(limit) if status.oldest_age_seconds > limit.as_secs_f64() => {
             Err(Failure::Check(format!(
                 "the oldest event has waited {}, past the limit of {}",
@@ -37,8 +63,30 @@ pub async fn run(database: &Database, arguments: &Arguments) -> Result<(), Failu
     }
 }
 
+fn write_line(out: &mut impl Write, schema: &str, status: &Status) -> io::Result<()> {
+    let Status {
+        pending,
+        dead,
+        relays,
+        ..
+    } = status;
+    write!(out, "{}: {pending} pending, {dead} dead", plain(schema))?;
+    if let Some(scheduled) = status.scheduled.as_ref().filter(|all| all.count > 0) {
+        write!(out, ", {} scheduled", scheduled.count)?;
+    }
+    if pending + dead > 0 {
+        write!(out, ", the oldest for {}", age(status.oldest_age_seconds))?;
+    }
+    match relays.iter().find_map(|relay| relay.error.as_ref()) {
+        Some(error) => writeln!(out, "; cannot publish {}", plain(error)),
+        None if relays.is_empty() => writeln!(out, "; no relay is running"),
+        None => writeln!(out),
+    }
+}
+
 fn write(out: &mut impl Write, status: &Status) -> io::Result<()> {
     write_events(out, status)?;
+    write_scheduled(out, status)?;
     write_readers(out, status)?;
     write_consumers(out, status)
 }
@@ -95,6 +143,31 @@ fn write_events(out: &mut impl Write, status: &Status) -> io::Result<()> {
             "\nRejected, until `outbox dead retry` or `outbox dead discard`:"
         )?;
         dead::write_list(out, &status.parked, status.dead)?;
+    }
+    Ok(())
+}
+
+fn write_scheduled(out: &mut impl Write, status: &Status) -> io::Result<()> {
+    let Some(scheduled) = &status.scheduled else {
+        return writeln!(
+            out,
+            "\nScheduled events are not shown: this role lacks SELECT (due_at) ON outbox_scheduled."
+        );
+    };
+    if let Some(first) = &scheduled.next_due_at {
+        writeln!(
+            out,
+            "\nScheduled: {}, the first for {first}",
+            events(scheduled.count)
+        )?;
+    }
+    if scheduled.due > 0 {
+        writeln!(
+            out,
+            "  due: {}, for up to {}",
+            events(scheduled.due),
+            age(scheduled.overdue_seconds)
+        )?;
     }
     Ok(())
 }

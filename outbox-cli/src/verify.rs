@@ -66,9 +66,13 @@ fn write(out: &mut impl Write, found: &StoredVersion, schemas: &Schemas) -> io::
         .map_or("never published".to_owned(), |time| {
             format!("last published at {time}")
         });
+    let scheduled = match found.scheduled {
+        0 => String::new(),
+        count => format!(" {count} scheduled,"),
+    };
     writeln!(
         out,
-        "{} v{version}: {undelivered} undelivered, {retained} retained, {stored} in the store, {published}",
+        "{} v{version}: {undelivered} undelivered,{scheduled} {retained} retained, {stored} in the store, {published}",
         plain(event_type)
     )?;
     match (&found.unreadable, schemas.reader(event_type, *version)) {

@@ -61,6 +61,10 @@ pub enum Error {
     )]
     #[non_exhaustive]
     OutputClosed { cause: String },
+    /// One of several schemas has failed.
+    #[error("in the schema `{schema}`, {cause}")]
+    #[non_exhaustive]
+    InSchema { schema: String, cause: Box<Error> },
     /// A task of the relay has panicked. The undelivered events are still in the outbox.
     #[error(
         "a task of the relay has panicked, and no event is lost: start it again, and report the panic's message"
@@ -75,7 +79,15 @@ impl Error {
         match self {
             Self::Database { error, .. } => error.as_ref(),
             Self::Migrate(MigrateError::Database(error)) => Some(error),
+            Self::InSchema { cause, .. } => cause.database_error(),
             _ => None,
+        }
+    }
+
+    pub(crate) fn in_schema(self, schema: &str) -> Self {
+        Self::InSchema {
+            schema: outbox_broker::error::printable(schema),
+            cause: Box::new(self),
         }
     }
 

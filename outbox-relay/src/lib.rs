@@ -44,10 +44,14 @@ mod sending;
 
 pub use database::cdc::Slot;
 pub use database::dead::{DeadEvent, Selection};
+pub use database::find::{EventState, FoundEvent, Search};
 pub use database::inbox::{ConsumerBacklog, InboxContent, InboxEvent};
+pub use database::scheduled::ScheduledEvents;
 pub use database::status::{LiveRelay, PendingEvent, PendingType};
 pub use error::Error;
 pub use message::Message;
+#[doc(hidden)]
+pub use operating::adopt::{Installation, MoveIn};
 pub use operating::inbox::ConsumerInbox;
 pub use operating::replay::Replay;
 pub use operating::status::Status;

@@ -1,6 +1,7 @@
 //! The handle on a database.
 
 use std::cmp::Ordering;
+use std::collections::BTreeMap;
 use std::fmt;
 use std::sync::Arc;
 
@@ -12,9 +13,10 @@ use crate::database::Database;
 use crate::database::mysql::MySql;
 #[cfg(feature = "sqlx09-postgres")]
 use crate::database::postgres::Postgres;
+use crate::database::schema::Presence;
 #[cfg(feature = "sqlx09-sqlite")]
 use crate::database::sqlite::Sqlite;
-use crate::error::Error;
+use crate::error::{Error, check};
 
 /// A database with an outbox in it. Clones share their connections.
 ///
@@ -72,6 +74,37 @@ impl Outbox {
     #[doc(hidden)]
     pub async fn later_schema(&self) -> Result<Option<String>, Error> {
         self.database.later_schema().await
+    }
+
+    /// The outbox of each schema that matches, as in [`Relay::database_schemas`](crate::Relay::database_schemas).
+    #[doc(hidden)]
+    pub async fn tenants(
+        &self,
+        patterns: &str,
+        also_without_tables: bool,
+    ) -> Result<BTreeMap<String, Self>, Error> {
+        let mut schemas = self.database.schemas().await?;
+        schemas.retain(|(name, has_tables)| {
+            (also_without_tables || *has_tables)
+                && patterns
+                    .split(',')
+                    .any(|pattern| matches(pattern.trim(), name))
+        });
+        let tenant = |(name, _): (String, bool)| {
+            let database = self.database.in_schema(&name);
+            (name, Self { database })
+        };
+        Ok(schemas.into_iter().map(tenant).collect())
+    }
+
+    /// For what needs migration 5.
+    pub(crate) async fn require_scheduled(&self) -> Result<(), Error> {
+        self.check_version().await?;
+        check(
+            self.database.scheduled_table().await? != Presence::Missing,
+            "the outbox's tables",
+            "lack migration 5: as their owner, run `outbox migrate`",
+        )
     }
 
     pub(crate) async fn check_version(&self) -> Result<(), Error> {
@@ -136,5 +169,43 @@ pub(crate) fn accept_version(found: u32) -> Result<(), Error> {
             found,
             known: BASE_VERSION,
         }),
+    }
+}
+
+/// `*` stands for any text.
+fn matches(pattern: &str, name: &str) -> bool {
+    let Some((first, rest)) = pattern.split_once('*') else {
+        return pattern == name;
+    };
+    let (middle, last) = rest.rsplit_once('*').unwrap_or(("", rest));
+    let inner = name
+        .strip_prefix(first)
+        .and_then(|name| name.strip_suffix(last));
+    let mut parts = middle.split('*');
+    inner.is_some_and(|inner| {
+        parts
+            .try_fold(inner, |left, part| Some(left.split_once(part)?.1))
+            .is_some()
+    })
+}
+
+#[test]
+fn a_star_matches_any_text() {
+    for (pattern, name) in [
+        ("a", "a"),
+        ("*", ""),
+        ("t_*", "t_1"),
+        ("*.db", "a.db"),
+        ("a*b*c*d", "abxcd"),
+    ] {
+        assert!(matches(pattern, name), "{pattern}");
+    }
+    for (pattern, name) in [
+        ("a", "ab"),
+        ("t_*", "tx1"),
+        ("a*a", "a"),
+        ("a*b*c*d", "acbd"),
+    ] {
+        assert!(!matches(pattern, name), "{pattern}");
     }
 }

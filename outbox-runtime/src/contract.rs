@@ -19,6 +19,7 @@ use crate::id::EventId;
 use crate::key::{KeyFault, PartitionKey};
 use crate::probe::Wire;
 use crate::row::{Row, payload_limit};
+use crate::schedule;
 use crate::time::{format_time, parse_time};
 
 /// One version of an event contract. Implement it with [the derive](macro@crate::OutboxEvent) only.
@@ -97,6 +98,51 @@ pub trait OutboxEvent: Sized {
         Self: Writable,
     {
         self.to_row()?.enqueue_blocking(tx)
+    }
+
+    /// As [`enqueue`](Self::enqueue), but the event enters the outbox at the time `at`, by the database's clock, unless
+    /// it is [cancelled](crate::cancel) by then. A time in the past is due now.
+    fn schedule<'t>(&self, tx: &'t mut dyn Transaction, at: impl Into<SystemTime>) -> Enqueuing<'t>
+    where
+        Self: Writable,
+    {
+        schedule::one(self.to_row(), tx.driver(), at.into())
+    }
+
+    /// As [`schedule`](Self::schedule), where [`enqueue_on`](Self::enqueue_on) is used.
+    fn schedule_on<'t>(
+        &self,
+        connection: &'t mut dyn Connection,
+        at: impl Into<SystemTime>,
+    ) -> Enqueuing<'t>
+    where
+        Self: Writable,
+    {
+        schedule::one(self.to_row(), connection.driver(), at.into())
+    }
+
+    /// As [`schedule`](Self::schedule), where [`enqueue_in`](Self::enqueue_in) is used.
+    fn schedule_in<'t, Via>(
+        &self,
+        tx: impl AsyncTransaction<'t, Via>,
+        at: impl Into<SystemTime>,
+    ) -> Enqueuing<'t>
+    where
+        Self: Writable,
+    {
+        schedule::one_in(self.to_row(), tx, at.into())
+    }
+
+    /// As [`schedule`](Self::schedule), where [`enqueue_blocking`](Self::enqueue_blocking) is used.
+    fn schedule_blocking<Via>(
+        &self,
+        tx: impl BlockingTransaction<Via>,
+        at: impl Into<SystemTime>,
+    ) -> Result<EventId, EnqueueError>
+    where
+        Self: Writable,
+    {
+        self.to_row()?.schedule_blocking(tx, at)
     }
 
     #[doc(hidden)]

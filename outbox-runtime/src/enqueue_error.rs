@@ -58,6 +58,10 @@ pub enum EnqueueError {
     )]
     #[non_exhaustive]
     InvalidTime { event_type: &'static str },
+    /// The time to schedule it for is too late.
+    #[error("{event_type} is scheduled for after the year 9999: check the unit of the time")]
+    #[non_exhaustive]
+    InvalidDueTime { event_type: &'static str },
     /// A header could not be carried by every broker.
     #[error("the header {name:?} of {event_type} {reason}")]
     #[non_exhaustive]

@@ -38,6 +38,7 @@
 //! All are off by default, so a crate of shared contracts builds no driver. For any other, implement [`Executor`].
 
 mod backoff;
+mod beside;
 #[doc(hidden)]
 mod codec;
 mod contract;
@@ -67,11 +68,13 @@ mod personal;
 mod probe;
 mod projection;
 mod row;
+mod schedule;
 pub mod testing;
 mod time;
 mod trace;
 mod upcast;
 
+pub use beside::use_table_beside;
 pub use contract::{Events, OutboxEvent, Writable};
 pub use decode::Decode;
 pub use decode_error::{DecodeError, DecodeErrorKind};
@@ -92,6 +95,7 @@ pub use migration::Migration;
 pub use outbox_derive::{EventSet, OutboxEvent};
 pub use personal::Personal;
 pub use row::{DEFAULT_PAYLOAD_LIMIT, Row, set_payload_limit};
+pub use schedule::{cancel, cancel_blocking, cancel_in, cancel_on};
 
 /// For generated code and this project's other crates. Nothing here is stable.
 #[doc(hidden)]
@@ -100,6 +104,7 @@ pub mod __private {
     pub use serde_json::Result as JsonResult;
 
     pub use crate::backoff::Backoff;
+    pub use crate::beside::{BESIDE, spell_beside};
     pub use crate::codec::{Deserializes, HasSchema, Serializes};
     pub use crate::contract::{Member, checked_row, repeats, same};
     #[cfg(feature = "__export")]

@@ -59,8 +59,8 @@ impl Dialect {
 pub enum MigrateError {
     /// A table named `outbox` exists, and these migrations did not make it.
     #[error(
-        "a table named `outbox` exists without the history in `outbox_migrations`: drain and rename it, or give \
-         this outbox a schema of its own"
+        "a table named `outbox` exists without the history in `outbox_migrations`: run `outbox migrate --adopt` to \
+         take it over, or `outbox migrate --beside` to keep it"
     )]
     ForeignTable,
     /// On MySQL, tables are missing and the connection is inside a transaction, which is left as it was.

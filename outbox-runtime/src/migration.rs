@@ -37,6 +37,7 @@ macro_rules! migrations {
             2 "0002_store.sql"
             3 "0003_additive_migrations.sql"
             4 "0004_consumer.sql"
+            5 "0005_scheduled.sql"
         )
     };
     ($folder:literal: $($version:literal $file:literal)*) => {

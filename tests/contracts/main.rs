@@ -16,3 +16,4 @@ mod mysql;
 mod ordering;
 mod postgres;
 mod row;
+mod scheduled;

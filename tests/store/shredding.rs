@@ -118,6 +118,22 @@ on_both! {
         assert_eq!(count!(&pool, "totals3 WHERE name IS NULL"), 1);
     }
 
+    async fn a_shred_reaches_a_scheduled_event(pool) {
+        migrate(&pool).await.unwrap();
+        let (store, mut tx) = (Store::new(pool.clone()), pool.begin().await.unwrap());
+        let (event, at) = (named("a", "MARKER"), std::time::UNIX_EPOCH);
+        assert!(event.schedule(&mut tx, at).await.is_err());
+        store.seal(&mut tx, &event).await.unwrap().schedule(&mut tx, at).await.unwrap();
+        tx.commit().await.unwrap();
+        assert!(!pool.dump().await.contains("MARKER"));
+        store.shred("a").await.unwrap();
+        let (sender, mut published) = mpsc::unbounded_channel();
+        Relay::new(pool.clone(), Refuser(sender)).until_empty().run().await.unwrap();
+        let message = published.recv().await.unwrap();
+        let envelope = Envelope::from_headers(message.headers().map(|(name, value)| (name, value.into_owned())), message.payload()).unwrap();
+        assert!(store.open::<Named>(&envelope).await.unwrap().event.name.is_erased());
+    }
+
     async fn what_is_written_after_a_shred_is_readable_unless_it_is_a_copy_of_the_old(pool) {
         migrate(&pool).await.unwrap();
         let store = Store::new(pool.clone()).with_inline(totals::<1, true, _>(&pool)).await.unwrap();

@@ -41,7 +41,7 @@ const PUBLISHED: &[&str] = &[
 ];
 
 /// The binary's tests that choose their own mode, or use no PostgreSQL.
-const ONE_MODE: [&str; 11] = [
+const ONE_MODE: [&str; 12] = [
     "consuming::",
     "kill::",
     "kafka::",
@@ -51,6 +51,7 @@ const ONE_MODE: [&str; 11] = [
     "manual::",
     "languages::",
     "outlives_its_leader::",
+    "two_hundred",
     "mysql",
     "mariadb",
 ];

@@ -354,9 +354,11 @@ async fn migrate_says_what_it_has_left_for_the_owner() {
         "inbox_parked",
         "inbox_discarded",
         "inbox_leases",
+        "scheduled",
     ] {
         rig.sql(format!("DROP TABLE outbox_{table}")).await;
     }
+    rig.sql("DROP TRIGGER outbox_retained_delivered_at; ALTER TABLE outbox_retained DROP COLUMN delivered_at").await;
     let read_only = format!("{}?mode=ro", rig.url.split('?').next().unwrap());
     let output = outbox(&read_only).arg("migrate").output().unwrap();
     let said = String::from_utf8([output.stderr, output.stdout].concat()).unwrap();
@@ -365,5 +367,5 @@ async fn migrate_says_what_it_has_left_for_the_owner() {
         "{said}"
     );
     assert!(said.contains("at version 2."), "{said}");
-    assert!(rig.say(&["migrate"]).contains("at version 4."));
+    assert!(rig.say(&["migrate"]).contains("at version 5."));
 }

@@ -90,6 +90,19 @@ impl Rig {
         self.url.starts_with("mysql")
     }
 
+    /// Leaves the database as it was before `migrate`.
+    pub async fn emptied(self) -> Self {
+        let url = match self.url.rsplit_once('/') {
+            Some((server, name)) if !self.url.starts_with("sqlite") => {
+                self.sql(format!("CREATE DATABASE {name}_empty")).await;
+                format!("{server}/{name}_empty")
+            }
+            _ => format!("{}.empty?mode=rwc", self.url),
+        };
+        let pool = AnyPool::connect(&url).await.unwrap();
+        Self { url, pool, ..self }
+    }
+
     pub async fn sql(&self, sql: impl Into<String>) {
         let mut sql = sql.into();
         if self.is_mysql() {
@@ -195,6 +208,24 @@ impl Process {
 
     pub fn log(&self) -> String {
         fs::read_to_string(self.files.path().join("log")).unwrap()
+    }
+
+    /// Each event that it has printed.
+    pub fn events(&self) -> Vec<serde_json::Value> {
+        let output = self.output();
+        let lines = output
+            .split_inclusive('\n')
+            .filter(|line| line.ends_with('\n'));
+        lines
+            .map(|line| serde_json::from_str(line).unwrap())
+            .collect()
+    }
+
+    pub async fn until_printed(&self, events: usize) {
+        until(&format!("it prints {events} events"), async || {
+            self.events().len() >= events
+        })
+        .await;
     }
 
     pub async fn until_logged(&self, text: &str) {

@@ -43,6 +43,12 @@ pub(crate) trait Replication: Sync {
 
     async fn drop_slot(&self, setup: &Setup) -> Result<(), Error>;
 
+    /// Makes the publication that all tenants share. Fails with the statement to run if the role may not.
+    async fn create_shared_publication(&self) -> Result<(), Error>;
+
+    /// Adds this outbox's queue to it.
+    async fn join_shared_publication(&self) -> Result<(), Error>;
+
     /// The server ends the connection if it hears nothing for the time of `patience`.
     #[cfg(feature = "cdc")]
     async fn connect(&self, patience: std::time::Duration)
@@ -55,6 +61,9 @@ pub(crate) trait Replication: Sync {
 pub(crate) trait WalConnection: Send {
     /// Streams from the WAL's end. Returns false if another relay was quicker to take the slot.
     async fn start(&mut self, setup: &Setup) -> Result<bool, Error>;
+
+    /// Streams the tenants' shared publication, through a slot that ends with the connection.
+    async fn start_shared(&mut self) -> Result<(), Error>;
 
     /// Gives `None` when the server has ended the stream. A call that is dropped loses nothing.
     async fn receive(&mut self) -> Result<Option<WalMessage>, Error>;

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use async_trait::async_trait;
+use outbox_runtime::EventId;
 
 use super::queue::message;
 use super::record::Record;
@@ -33,6 +34,7 @@ pub(crate) trait History {
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Table {
     Outbox,
+    Scheduled,
     Retained,
     /// The event store.
     Events,
@@ -43,6 +45,7 @@ pub(crate) enum Condition {
     /// It occurred at or after this time, in RFC 3339.
     Since(String),
     Before(String),
+    Id(EventId),
     Type(String),
     Aggregate(String),
     Key(String),
@@ -128,6 +131,7 @@ impl Published {
 
 pub(super) struct Statements {
     pub count_retained: &'static str,
+    pub has_id: &'static str,
     pub last_retained: &'static str,
     pub occurred_before: &'static str,
     pub occurred_since: &'static str,
@@ -140,6 +144,7 @@ impl<D: Speaks<Statements>> History for D {
     async fn page(&self, walk: &Walk) -> Result<Vec<Record>, Error> {
         let (table, number) = match walk.table {
             Table::Outbox => ("outbox", "seq"),
+            Table::Scheduled => ("outbox_scheduled", "seq"),
             Table::Retained => ("outbox_retained", "position"),
             Table::Events if !D::HAS_STORE => return Ok(Vec::new()),
             Table::Events => ("outbox_events", "stream_version"),
@@ -193,16 +198,17 @@ impl<D: Speaks<Statements>> History for D {
     }
 }
 
-fn all_of(conditions: impl Iterator<Item = String>) -> String {
+pub(super) fn all_of(conditions: impl Iterator<Item = String>) -> String {
     conditions.fold("aggregatetype <> '$shredded'".to_owned(), |all, one| {
         format!("{all} AND {one}")
     })
 }
 
-fn condition<D: Speaks<Statements>>(condition: &Condition) -> String {
+pub(super) fn condition<D: Speaks<Statements>>(condition: &Condition) -> String {
     match condition {
         Condition::Since(time) => fill!(D::SQL.occurred_since, time),
         Condition::Before(time) => fill!(D::SQL.occurred_before, time),
+        Condition::Id(id) => fill!(D::SQL.has_id, column = "id", id),
         Condition::Type(name) => format!("type = {}", D::text(name)),
         Condition::Aggregate(name) => format!("aggregatetype = {}", D::text(name)),
         Condition::Key(key) => format!("aggregateid = {}", D::text(key)),

@@ -36,6 +36,11 @@ impl<C> Default for Idle<C> {
 }
 
 impl<C> Attempt<'_, C> {
+    /// The server has answered, so the others are well.
+    pub fn was_refused(mut self) {
+        self.0 = None;
+    }
+
     pub fn succeeded(mut self, connection: C) {
         if let Some(idle) = self.0.take() {
             idle.keep(connection);

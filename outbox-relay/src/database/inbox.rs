@@ -6,6 +6,7 @@ use serde::Serialize;
 
 use super::dead::Selection;
 use super::record::Record;
+use super::schema::Presence;
 use super::script::{Job, Speaks, fill, quoted};
 use crate::error::Error;
 
@@ -48,18 +49,10 @@ pub struct InboxContent {
     pub payload: Vec<u8>,
 }
 
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub(crate) enum InboxTables {
-    Missing,
-    /// This role may not read even what [`Inboxes::consumers`] needs.
-    Unreadable,
-    Readable,
-}
-
 /// A selection takes only events that hold their key.
 #[async_trait]
 pub(crate) trait Inboxes {
-    async fn inbox_tables(&self) -> Result<InboxTables, Error>;
+    async fn inbox_tables(&self) -> Result<Presence, Error>;
 
     /// Those that have anything stored.
     async fn consumers(&self) -> Result<Vec<ConsumerBacklog>, Error>;
@@ -157,14 +150,10 @@ pub(super) struct Statements {
 
 #[async_trait]
 impl<D: Speaks<Statements>> Inboxes for D {
-    async fn inbox_tables(&self) -> Result<InboxTables, Error> {
-        Ok(
-            match self.run(Job::Read, D::SQL.inbox_tables).await?.first() {
-                None => InboxTables::Missing,
-                Some(row) if row.flag(0) => InboxTables::Readable,
-                Some(_) => InboxTables::Unreadable,
-            },
-        )
+    async fn inbox_tables(&self) -> Result<Presence, Error> {
+        Ok(Presence::read(
+            &self.run(Job::Read, D::SQL.inbox_tables).await?,
+        ))
     }
 
     async fn consumers(&self) -> Result<Vec<ConsumerBacklog>, Error> {

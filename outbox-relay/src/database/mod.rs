@@ -7,8 +7,10 @@
 //! outlives the transaction behind PgBouncer. A script takes no parameters: numbers are formatted, and text is written
 //! in hex.
 
+pub(crate) mod adoption;
 pub(crate) mod cdc;
 pub(crate) mod dead;
+pub(crate) mod find;
 pub(crate) mod history;
 mod idle;
 pub(crate) mod inbox;
@@ -19,12 +21,20 @@ pub(crate) mod mysql;
 pub(crate) mod postgres;
 pub(crate) mod queue;
 pub(crate) mod record;
+pub(crate) mod scheduled;
 pub(crate) mod schema;
 mod script;
 #[cfg(feature = "sqlx09-sqlite")]
 pub(crate) mod sqlite;
 pub(crate) mod status;
+pub(crate) mod tenants;
 pub(crate) mod upkeep;
+
+use std::sync::Arc;
+
+use futures_util::future::BoxFuture;
+
+use crate::error::Error;
 
 /// A database with an outbox in it.
 pub(crate) trait Database:
@@ -36,8 +46,16 @@ pub(crate) trait Database:
     + upkeep::Upkeep
     + status::Survey
     + history::History
+    + scheduled::Scheduled
+    + find::Find
+    + adoption::Adoption
     + cdc::Cdc
     + Send
     + Sync
 {
+    /// The schemas beside this one, each with whether it has an outbox.
+    fn schemas(&self) -> BoxFuture<'_, Result<Vec<(String, bool)>, Error>>;
+
+    /// The outbox in one of those. All that come from one database share its connections.
+    fn in_schema(&self, name: &str) -> Arc<dyn Database>;
 }

@@ -170,3 +170,11 @@ pub(super) fn hex(value: &str) -> String {
         text
     })
 }
+
+/// A name between quotes of this kind.
+pub(super) fn identifier(name: &str, quote: char) -> String {
+    format!(
+        "{quote}{}{quote}",
+        name.replace(quote, &format!("{quote}{quote}"))
+    )
+}

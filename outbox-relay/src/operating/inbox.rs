@@ -6,7 +6,8 @@ use outbox_broker::error::printable;
 use outbox_runtime::EventId;
 
 use crate::database::dead::Selection;
-use crate::database::inbox::{ConsumerBacklog, InboxContent, InboxEvent, InboxTables};
+use crate::database::inbox::{ConsumerBacklog, InboxContent, InboxEvent};
+use crate::database::schema::Presence;
 use crate::error::Error;
 use crate::outbox::Outbox;
 
@@ -22,7 +23,7 @@ impl Outbox {
     #[doc(hidden)]
     pub async fn inbox<'a>(&'a self, consumer: &'a str) -> Result<ConsumerInbox<'a>, Error> {
         self.check_version().await?;
-        if self.database.inbox_tables().await? == InboxTables::Missing {
+        if self.database.inbox_tables().await? == Presence::Missing {
             return Err(Error::setting(
                 "the consumers' tables",
                 "are not in this database: as the owner of the outbox's tables, run `outbox migrate`",
@@ -44,9 +45,9 @@ impl Outbox {
     /// `None` if this role may not see them.
     pub(super) async fn consumers(&self) -> Result<Option<Vec<ConsumerBacklog>>, Error> {
         Ok(match self.database.inbox_tables().await? {
-            InboxTables::Missing => Some(Vec::new()),
-            InboxTables::Unreadable => None,
-            InboxTables::Readable => Some(self.database.consumers().await?),
+            Presence::Missing => Some(Vec::new()),
+            Presence::Unreadable => None,
+            Presence::Readable => Some(self.database.consumers().await?),
         })
     }
 }

@@ -1,6 +1,8 @@
 //! The operator's commands.
 
+pub(crate) mod adopt;
 mod dead;
+mod find;
 pub(crate) mod inbox;
 pub(crate) mod replay;
 mod slot;

@@ -7,6 +7,7 @@ use std::time::{Instant, SystemTime, UNIX_EPOCH};
 use futures_util::{StreamExt, TryStreamExt};
 use outbox_broker::topic::TopicTemplate;
 use outbox_runtime::__private::{Backoff, format_time};
+use outbox_runtime::EventId;
 
 use crate::database::history::{Condition, Table, Walk};
 use crate::error::Error;
@@ -53,6 +54,11 @@ impl Replay {
     pub fn until(mut self, time: SystemTime) -> Self {
         self.until = Some(self.until.map_or(time, |earlier| earlier.min(time)));
         self
+    }
+
+    /// Only the event with this id.
+    pub fn id(self, id: EventId) -> Self {
+        self.with(Condition::Id(id))
     }
 
     /// Only events of this name.

@@ -6,6 +6,8 @@ use serde::Serialize;
 use crate::database::cdc::Slot;
 use crate::database::dead::{DeadEvent, Selection};
 use crate::database::inbox::ConsumerBacklog;
+use crate::database::scheduled::ScheduledEvents;
+use crate::database::schema::Presence;
 use crate::database::status::{LiveRelay, PendingEvent, PendingType};
 use crate::error::Error;
 use crate::outbox::Outbox;
@@ -26,6 +28,8 @@ pub struct Status {
     pub next: Vec<PendingEvent>,
     /// The undelivered events, dead or not, by type and version.
     pub types: Vec<PendingType>,
+    /// The events that wait for their time. `None` if the role may not read `outbox_scheduled`.
+    pub scheduled: Option<ScheduledEvents>,
     /// The relays whose lease has not run out.
     pub relays: Vec<LiveRelay>,
     /// The replication slot of CDC mode, if there is one.
@@ -48,6 +52,11 @@ impl Outbox {
             parked,
             next: self.database.next_events().await?,
             types: self.database.pending_types().await?,
+            scheduled: match self.database.scheduled_table().await? {
+                Presence::Missing => Some(ScheduledEvents::default()),
+                Presence::Unreadable => None,
+                Presence::Readable => Some(self.database.scheduled().await?),
+            },
             relays: self.database.live_relays().await?,
             slot: self.slot().await?,
             projections: self.database.projections().await?,

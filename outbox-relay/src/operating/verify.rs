@@ -9,6 +9,7 @@ use outbox_runtime::EventId;
 use serde::Serialize;
 
 use crate::database::history::{Published, Table, Walk};
+use crate::database::schema::Presence;
 use crate::error::Error;
 use crate::outbox::Outbox;
 
@@ -21,6 +22,8 @@ pub struct StoredVersion {
     pub event_type: String,
     /// Its version.
     pub version: u32,
+    /// How many wait for their time.
+    pub scheduled: u64,
     /// How many are in the outbox.
     pub undelivered: u64,
     /// How many copies are kept for a replay.
@@ -29,7 +32,7 @@ pub struct StoredVersion {
     pub stored: u64,
     /// When a relay last delivered one, as RFC 3339, to within 10 seconds. The broker may still hold it.
     pub last_published_at: Option<String>,
-    /// Those of the three counts that could not be read.
+    /// Those of the four counts that could not be read.
     pub unreadable: Option<Unreadable>,
 }
 
@@ -48,7 +51,7 @@ pub struct Unreadable {
 type Counter = fn(&mut StoredVersion) -> &mut u64;
 
 impl Outbox {
-    /// Gives `read` the type, version and payload of every undelivered, retained and event-sourced event, and sums up
+    /// Gives `read` the type, version and payload of every scheduled, undelivered, retained and event-sourced event, and sums up
     /// its answers. To try your own code, pass `|name, version, json| MyEvents::decode(name, version, json).map(drop)`.
     pub async fn verify<E: Display>(
         &self,
@@ -56,12 +59,14 @@ impl Outbox {
     ) -> Result<Vec<StoredVersion>, Error> {
         self.check_version().await?;
         let mut versions = BTreeMap::<(String, u32), StoredVersion>::new();
-        let tables: [(_, Counter); 3] = [
+        let tables: [(_, Counter); 4] = [
+            (Table::Scheduled, |found| &mut found.scheduled),
             (Table::Outbox, |found| &mut found.undelivered),
             (Table::Retained, |found| &mut found.retained),
             (Table::Events, |found| &mut found.stored),
         ];
-        for (table, counter) in tables {
+        let lacks_first = self.database.scheduled_table().await? == Presence::Missing;
+        for (table, counter) in tables.into_iter().skip(lacks_first.into()) {
             let mut walk = Walk::new(table, Vec::new());
             while let Some(events) = walk.next(&*self.database, 0, &Arc::default()).await? {
                 for event in events {

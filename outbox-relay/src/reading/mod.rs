@@ -11,4 +11,6 @@ pub(crate) mod slot;
 #[cfg(test)]
 mod tests;
 #[cfg(feature = "cdc")]
+pub(crate) mod wakes;
+#[cfg(feature = "cdc")]
 pub(crate) mod wal;

@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::sync::Arc;
 
 use bytes::{Buf, Bytes};
-use outbox_runtime::__private::EVENT_COLUMNS;
+use outbox_runtime::__private::{BESIDE, EVENT_COLUMNS};
 
 use crate::database::queue;
 use crate::database::record::{Cells, Record};
@@ -32,6 +32,20 @@ struct Transaction {
     rows: HashMap<i64, Record>,
     stamped: Vec<Message>,
     load: Load,
+}
+
+/// The id and the schema of the table that a message describes.
+pub(super) fn described_table(mut message: Bytes) -> Option<(u32, String)> {
+    (message.try_get_u8().ok()? == b'R').then_some(())?;
+    let id = message.try_get_u32().ok()?;
+    let schema = message.split(|byte| *byte == 0).next()?;
+    Some((id, String::from_utf8_lossy(schema).into_owned()))
+}
+
+/// The id of the table that a message inserts into.
+pub(super) fn inserted_table(mut message: Bytes) -> Option<u32> {
+    (message.try_get_u8().ok()? == b'I').then_some(())?;
+    message.try_get_u32().ok()
 }
 
 impl Decoder {
@@ -98,7 +112,7 @@ impl Decoder {
         let places = wanted(is_queue).map(|wanted| columns.iter().position(|name| name == wanted));
         let places = places
             .collect::<Option<_>>()
-            .filter(|_| is_queue || name == "outbox")?;
+            .filter(|_| is_queue || name == "outbox" || name == BESIDE)?;
         self.tables.insert(id, Table { is_queue, places });
         Some(())
     }

@@ -66,6 +66,12 @@ impl Reader {
         self.next_full_scan = now + FULL_SCAN;
     }
 
+    /// Something has just been enqueued.
+    pub fn wake(&mut self, now: Instant) {
+        self.poll = BUSY_POLL;
+        self.scans.hurry(now);
+    }
+
     pub fn next_scan(&self, schedule: &Schedule) -> Option<Instant> {
         self.scans
             .due()

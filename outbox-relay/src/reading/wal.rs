@@ -16,7 +16,7 @@ use crate::message::{Load, Naming};
 use crate::outbox::Outbox;
 
 /// The server gives up on a frozen relay after this long, and the relay asks a silent server for a sign of life.
-const SILENCE: Duration = Duration::from_secs(10);
+pub(super) const SILENCE: Duration = Duration::from_secs(10);
 /// After so many failed tries in a row, a slot that nobody reads is dropped.
 const TRIES: u32 = 5;
 
@@ -88,36 +88,9 @@ impl Stream {
         Err(error)
     }
 
-    async fn read(&self, mut replication: Box<dyn WalConnection>) -> Result<Infallible, Error> {
+    async fn read(&self, replication: Box<dyn WalConnection>) -> Result<Infallible, Error> {
         let mut decoder = Decoder::new(Arc::clone(&self.naming), self.limit);
-        let mut reports = tokio::time::interval(Duration::from_secs(1));
-        reports.set_missed_tick_behavior(MissedTickBehavior::Delay);
-        let (mut position, mut heard_at) = (0, Instant::now());
-        loop {
-            let must_report = tokio::select! {
-                received = replication.receive() => {
-                    heard_at = Instant::now();
-                    let (reached, wants_reply) = match received? {
-                        Some(WalMessage::Data(data)) => (self.take_in(&mut decoder, data).map_err(failed)?, false),
-                        Some(WalMessage::Keepalive { wal_end, wants_reply }) => (wal_end, wants_reply),
-                        None => return Err(failed("the server has ended it")),
-                    };
-                    position = position.max(reached);
-                    wants_reply
-                }
-                _ = reports.tick() => true,
-            };
-            if must_report {
-                let silence = heard_at.elapsed();
-                let report =
-                    tokio::time::timeout(SILENCE, replication.confirm(position, silence > SILENCE))
-                        .await;
-                report
-                    .ok()
-                    .filter(|_| silence < 3 * SILENCE)
-                    .ok_or_else(|| failed("it has gone silent"))??;
-            }
-        }
+        follow(replication, |data| self.take_in(&mut decoder, data)).await
     }
 
     /// Gives the position after a commit, and otherwise 0.
@@ -155,6 +128,41 @@ impl Stream {
             {
                 return Err(failed("its publication was changed or dropped"));
             }
+        }
+    }
+}
+
+/// Reads and confirms until the stream fails. `take_in` gives the position that a message takes it to, or 0.
+pub(super) async fn follow(
+    mut replication: Box<dyn WalConnection>,
+    mut take_in: impl FnMut(Bytes) -> Result<u64, TryGetError>,
+) -> Result<Infallible, Error> {
+    let mut reports = tokio::time::interval(Duration::from_secs(1));
+    reports.set_missed_tick_behavior(MissedTickBehavior::Delay);
+    let (mut position, mut heard_at) = (0, Instant::now());
+    loop {
+        let must_report = tokio::select! {
+            received = replication.receive() => {
+                heard_at = Instant::now();
+                let (reached, wants_reply) = match received? {
+                    Some(WalMessage::Data(data)) => (take_in(data).map_err(failed)?, false),
+                    Some(WalMessage::Keepalive { wal_end, wants_reply }) => (wal_end, wants_reply),
+                    None => return Err(failed("the server has ended it")),
+                };
+                position = position.max(reached);
+                wants_reply
+            }
+            _ = reports.tick() => true,
+        };
+        if must_report {
+            let silence = heard_at.elapsed();
+            let report =
+                tokio::time::timeout(SILENCE, replication.confirm(position, silence > SILENCE))
+                    .await;
+            report
+                .ok()
+                .filter(|_| silence < 3 * SILENCE)
+                .ok_or_else(|| failed("it has gone silent"))??;
         }
     }
 }

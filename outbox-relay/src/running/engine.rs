@@ -5,7 +5,9 @@ use std::pin::pin;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
+use tokio::sync::Notify;
 use tokio::task::JoinSet;
+use tracing::Instrument;
 
 use super::checks::{Checks, TICK};
 use super::deleter::Deleter;
@@ -13,7 +15,7 @@ use super::health::Health;
 use super::parker::{Parker, Rejected};
 use super::publisher::{Answer, Publisher};
 use super::settings::{Mode, OnRejection, Settings};
-use super::upkeep;
+use super::{scheduler, upkeep};
 use crate::database::leases::LeaseTable;
 use crate::database::queue::{Deletion, Snapshot};
 use crate::error::Error;
@@ -105,9 +107,14 @@ impl Engine {
         }
     }
 
-    pub async fn run(mut self, shutdown: impl Future<Output = ()>) -> Result<(), Error> {
+    /// `enqueued` tells it of new events before its next poll would.
+    pub async fn run(
+        mut self,
+        enqueued: Arc<Notify>,
+        shutdown: impl Future<Output = ()>,
+    ) -> Result<(), Error> {
         let mut shutdown = pin!(shutdown);
-        let mut background = self.start_background();
+        let mut background = self.start_background(&enqueued);
         let wal = self
             .reader
             .feed
@@ -130,6 +137,7 @@ impl Engine {
                 },
                 // Only a panic ends one.
                 Some(_) = background.join_next() => self.stop(Err(Error::Panicked)),
+                () = enqueued.notified() => self.reader.wake(Instant::now()),
                 () = wal.changed.notified() => {}
                 () = tokio::time::sleep_until(wake.into()) => {}
             }
@@ -143,13 +151,19 @@ impl Engine {
         }
     }
 
-    fn start_background(&self) -> JoinSet<()> {
+    fn start_background(&self, enqueued: &Arc<Notify>) -> JoinSet<()> {
         let (mut tasks, outbox) = (JoinSet::new(), &self.queries.outbox);
-        tasks.spawn(upkeep::run(
-            outbox.clone(),
-            self.health.monitor.clone(),
-            self.health.meter.labels.clone(),
-        ));
+        tasks.spawn(
+            upkeep::run(
+                outbox.clone(),
+                self.health.monitor.clone(),
+                self.health.meter.labels.clone(),
+            )
+            .in_current_span(),
+        );
+        let monitor = self.health.monitor.clone();
+        tasks
+            .spawn(scheduler::run(outbox.clone(), monitor, Arc::clone(enqueued)).in_current_span());
         #[cfg(feature = "cdc")]
         if let Some(feed) = &self.reader.feed {
             let (buffer, naming) = (Arc::clone(&feed.buffer), Arc::clone(&self.settings.naming));

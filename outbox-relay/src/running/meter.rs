@@ -1,7 +1,7 @@
 //! A relay's figures, through the `metrics` facade.
 
 use metrics::{counter, describe_counter, describe_gauge, gauge};
-use outbox_runtime::__private::{Instance, ProjectionStatus};
+use outbox_runtime::__private::ProjectionStatus;
 
 use super::monitor::Monitor;
 
@@ -14,10 +14,10 @@ pub(crate) struct Meter {
 }
 
 impl Meter {
-    pub fn new(instance: &Instance) -> Self {
+    pub fn new(labels: Vec<Label>) -> Self {
         describe();
         Self {
-            labels: Vec::from_iter(instance.label("relay")),
+            labels,
             counted: [0; 3],
         }
     }
@@ -33,7 +33,9 @@ impl Meter {
         }
         gauge!("outbox_partitions", labels).set(stats.partitions);
         gauge!("outbox_destination_up", labels).set(u8::from(stats.destination_error.is_none()));
-        gauge!("outbox_database_up", labels).set(u8::from(stats.database_error.is_none()));
+        gauge!("outbox_database_up", labels).set(u8::from(
+            stats.database_error.is_none() && stats.scheduler_error.is_none(),
+        ));
         gauge!("outbox_reads_wal", labels).set(u8::from(stats.reads_wal));
         gauge!("outbox_retained_wal_bytes", labels).set(
             stats

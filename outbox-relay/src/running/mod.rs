@@ -9,5 +9,7 @@ pub(crate) mod monitor;
 mod parker;
 mod publisher;
 pub(crate) mod relay;
+mod scheduler;
 pub(crate) mod settings;
+mod tenants;
 mod upkeep;

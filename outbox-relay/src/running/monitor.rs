@@ -37,6 +37,8 @@ pub struct Stats {
     pub database_error: Option<String>,
     /// Why a relay in CDC mode cannot read the WAL, if it cannot.
     pub wal_error: Option<String>,
+    /// Why scheduled events cannot be moved into the outbox, if they cannot.
+    pub scheduler_error: Option<String>,
     /// The error that the relay is stopping for, if there is one.
     pub fatal_error: Option<String>,
 }
@@ -49,6 +51,7 @@ impl Stats {
             &self.database_error,
             &self.destination_error,
             &self.wal_error,
+            &self.scheduler_error,
         ];
         errors.into_iter().find_map(Option::as_deref)
     }

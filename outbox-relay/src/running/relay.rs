@@ -12,6 +12,7 @@ use super::health::Health;
 use super::meter::Meter;
 use super::monitor::Monitor;
 use super::settings::{Mode, OnRejection, Settings};
+use super::tenants::Tenants;
 use crate::error::Error;
 use crate::outbox::Outbox;
 use crate::sending::Destination;
@@ -25,6 +26,7 @@ pub struct Relay {
     monitor: Monitor,
     instance: Instance,
     settings: Settings,
+    schemas: Option<String>,
 }
 
 impl Relay {
@@ -36,6 +38,7 @@ impl Relay {
             monitor: Monitor::default(),
             instance: Instance::numbered("relay".to_owned()),
             settings: Settings::default(),
+            schemas: None,
         }
     }
 
@@ -108,6 +111,16 @@ impl Relay {
         self
     }
 
+    /// Serves the outbox of every schema whose name matches, such as `tenant_*`, and of those that come later. On MySQL
+    /// those are databases, and on SQLite the files beside this one. Commas separate several patterns.
+    ///
+    /// `{schema}` in the topic and in the source stands for the name, which is added to a source without it. Metrics
+    /// have the label `schema`, and the monitor shows the sums. A schema that fails is tried again, and ends no run.
+    pub fn database_schemas(mut self, pattern: impl Into<String>) -> Self {
+        self.schemas = Some(pattern.into());
+        self
+    }
+
     /// Makes the relay return once nothing deliverable is left. Parked events, and those behind them, do not count.
     pub fn until_empty(mut self) -> Self {
         self.settings.until_empty = true;
@@ -131,6 +144,18 @@ impl Relay {
     /// outage, and fails only when the tables become newer than this build, standard output is closed, or one of its
     /// own tasks panics. A panic of a [`Sink`](crate::Sink) is an outage.
     pub async fn run_until(self, shutdown: impl Future<Output = ()>) -> Result<(), Error> {
+        let labels = Vec::from_iter(self.instance.label("relay"));
+        if let Some(pattern) = self.schemas {
+            let tenants = Tenants {
+                outbox: self.outbox,
+                destination: self.destination,
+                settings: self.settings,
+                monitor: self.monitor,
+                labels,
+                pattern,
+            };
+            return Box::pin(tenants.run(shutdown)).await;
+        }
         self.settings.check()?;
         self.outbox.check_version().await?;
         self.outbox.check_privileges().await?;
@@ -139,8 +164,11 @@ impl Relay {
         }
         self.destination.start().await?;
         tracing::info!(name = self.settings.name, to = %self.destination, "the relay has started");
-        let health = Health::new(self.monitor, Meter::new(&self.instance));
-        Box::pin(Engine::new(self.outbox, self.destination, self.settings, health).run(shutdown))
-            .await
+        let health = Health::new(self.monitor, Meter::new(labels));
+        Box::pin(
+            Engine::new(self.outbox, self.destination, self.settings, health)
+                .run(Arc::default(), shutdown),
+        )
+        .await
     }
 }

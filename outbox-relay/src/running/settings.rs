@@ -29,7 +29,7 @@ pub enum OnRejection {
     Continue,
 }
 
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub(super) struct Settings {
     pub naming: Arc<Naming>,
     pub name: String,

@@ -4,6 +4,7 @@ use std::time::{Duration, Instant};
 
 use super::meter::{Label, report_projections};
 use super::monitor::Monitor;
+use super::scheduler::Scheduler;
 use crate::database::cdc::Slot;
 use crate::error::Error;
 use crate::outbox::Outbox;
@@ -74,7 +75,8 @@ async fn watch_slot(outbox: &Outbox, monitor: &Monitor) {
 
 /// Whether any relay has anything left to do.
 pub(super) async fn has_deliverable(outbox: &Outbox) -> Result<bool, Error> {
-    Ok(outbox.database.has_queued().await?
+    Ok(Scheduler::default().step(outbox).await?.0 > 0
+        || outbox.database.has_queued().await?
         || sweep(outbox).await?
         || outbox.database.has_queued().await?)
 }

@@ -103,6 +103,7 @@ CREATE TABLE IF NOT EXISTS outbox_retained (
     payload       longtext      NOT NULL,
     occurred_at   datetime(6)   NOT NULL,
     headers       mediumtext    NOT NULL,
+    delivered_at  datetime(6)   NOT NULL DEFAULT (utc_timestamp(6)),
     expires_at    datetime(6)   NOT NULL,
     INDEX outbox_retained_by_expiry (expires_at)
 ) ENGINE = InnoDB DEFAULT CHARACTER SET utf8mb4 COLLATE utf8mb4_bin;

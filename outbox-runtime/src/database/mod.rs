@@ -7,6 +7,7 @@ pub(crate) mod migrations;
 mod mysql;
 pub(crate) mod postgres;
 pub(crate) mod projections;
+pub(crate) mod scheduled;
 mod sqlite;
 mod statement;
 pub(crate) mod testing;
@@ -18,6 +19,7 @@ pub(crate) trait Operations:
     + inbox::Claims
     + migrations::Migrations
     + projections::Projections
+    + scheduled::Scheduled
     + testing::Enqueued
     + Sync
 {

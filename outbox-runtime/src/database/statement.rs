@@ -1,5 +1,6 @@
 //! Runs a statement with parameters that its future owns.
 
+use crate::beside::spell;
 use crate::driver::error::DatabaseError;
 use crate::driver::{Driver, Pending};
 
@@ -17,7 +18,7 @@ pub(super) fn execute<'a>(
     sql: &'static str,
     parameters: impl AsRef<[String]> + Send + 'a,
 ) -> Pending<'a, u64> {
-    Box::pin(async move { driver.execute(sql, parameters.as_ref()).await })
+    Box::pin(async move { driver.execute(spell(sql), parameters.as_ref()).await })
 }
 
 /// Gives what `read` makes of the rows, each of which has `N` columns.
@@ -28,7 +29,7 @@ pub(super) fn query<'a, const N: usize, T: 'a>(
     read: fn(Vec<[String; N]>) -> Option<T>,
 ) -> Pending<'a, T> {
     Box::pin(async move {
-        let rows = driver.query(sql, parameters.as_ref()).await?;
+        let rows = driver.query(spell(sql), parameters.as_ref()).await?;
         let rows: Option<_> = rows.into_iter().map(|row| row.try_into().ok()).collect();
         rows.and_then(read)
             .ok_or_else(|| DatabaseError::new(None, "a query gave a row of an unexpected form"))

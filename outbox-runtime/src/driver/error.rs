@@ -44,15 +44,19 @@ impl DatabaseError {
             return Some(GRANT);
         }
         if self.is_mysql(1146, "' doesn't exist") {
-            return Some("run `outbox_runtime::migrate` first, and check the database's name");
+            return Some(
+                "run `outbox_runtime::migrate` or `outbox migrate` first, and check the database's name",
+            );
         }
         if self.is_mysql(1213, "Deadlock found") {
             return Some("the server has rolled all of it back, so run it again from its start");
         }
         match self.code()? {
-            "42P01" => Some("run `outbox_runtime::migrate` first, and check the search path"),
+            "42P01" => Some(
+                "run `outbox_runtime::migrate` or `outbox migrate` first, and check the search path",
+            ),
             "1" if self.message.contains("no such table") => {
-                Some("run `outbox_runtime::migrate` first")
+                Some("run `outbox_runtime::migrate` or `outbox migrate` first")
             }
             "42501" => Some(GRANT),
             "25P02" => Some("an earlier statement failed, so roll the transaction back"),

@@ -1,5 +1,7 @@
 //! Running a script on MySQL.
 
+use std::sync::Arc;
+
 use futures_util::TryStreamExt;
 use outbox_runtime::__private::wrap;
 use outbox_runtime::Dialect;
@@ -9,18 +11,32 @@ use sqlx::{AssertSqlSafe, ConnectOptions, Row};
 use super::url;
 use crate::database::idle::Idle;
 use crate::database::record::{Cells, Record};
-use crate::database::script::{Job, Runner, hex, sql};
+use crate::database::schema::TableName;
+use crate::database::script::{Job, Runner, hex, identifier, sql};
+use crate::database::tenants::{Tenant, Turns};
 use crate::error::Error;
 
+/// The errors for a missing database, table or privilege, and for a lock that is not free.
+const ABOUT_A_TABLE: [u16; 5] = [1044, 1049, 1142, 1146, 1205];
+
+pub(crate) struct MySql {
+    server: Arc<Server>,
+    pub(super) table: TableName,
+    tenant: Option<Tenant>,
+}
+
+/// What the outboxes of one server share.
+///
 /// A connection that it takes from a pool never goes back, so the pool's users meet neither its settings nor a
 /// transaction that a failed script has left open.
-pub(crate) struct MySql {
+struct Server {
     options: MySqlConnectOptions,
     pool: Option<MySqlPool>,
     idle: Idle<MySqlConnection>,
+    turns: Arc<Turns>,
 }
 
-/// A script that the server has refused.
+/// Why a script has failed.
 pub(super) struct Refusal {
     /// The server's number for the error, which says more than the SQLSTATE.
     pub number: Option<u16>,
@@ -29,28 +45,60 @@ pub(super) struct Refusal {
 
 impl MySql {
     pub fn new(pool: MySqlPool) -> Self {
-        Self {
-            options: (*pool.connect_options()).clone(),
-            pool: Some(pool),
-            idle: Idle::default(),
-        }
+        Self::on((*pool.connect_options()).clone(), Some(pool))
     }
 
     pub async fn connect(url: &str) -> Result<Self, Error> {
-        let database = Self {
-            options: url::parse(url)?,
-            pool: None,
-            idle: Idle::default(),
-        };
-        database.idle.keep(database.open().await?);
+        let database = Self::on(url::parse(url)?, None);
+        database.server.idle.keep(database.open().await?);
         Ok(database)
     }
 
-    pub(super) async fn open(&self) -> Result<MySqlConnection, Error> {
+    fn on(options: MySqlConnectOptions, pool: Option<MySqlPool>) -> Self {
+        Self {
+            server: Arc::new(Server {
+                options,
+                pool,
+                idle: Idle::default(),
+                turns: Arc::default(),
+            }),
+            table: TableName::default(),
+            tenant: None,
+        }
+    }
+
+    pub(super) fn tenant(&self, schema: &str) -> Self {
+        Self {
+            server: Arc::clone(&self.server),
+            table: TableName::default(),
+            tenant: Some(Tenant::new(schema, &self.server.turns)),
+        }
+    }
+
+    /// A connection of the caller's own.
+    pub(super) async fn open_in_schema(&self) -> Result<MySqlConnection, Error> {
+        let mut connection = self.open().await?;
+        let entered = fetch(&mut connection, self.entry() + "DO 0").await;
+        entered
+            .map(|_| connection)
+            .map_err(|error| Error::driver(wrap(error)))
+    }
+
+    /// The last script on a connection may have been another tenant's.
+    fn entry(&self) -> String {
+        let tenant = self.tenant.as_ref().map(|tenant| tenant.name.as_str());
+        let schema = tenant.or(self.server.options.get_database());
+        schema.map_or_else(String::new, |schema| {
+            format!("USE {};", identifier(schema, '`'))
+        })
+    }
+
+    async fn open(&self) -> Result<MySqlConnection, Error> {
+        let Server { options, pool, .. } = &*self.server;
         let open = Box::pin(async {
-            let mut connection = match &self.pool {
+            let mut connection = match pool {
                 Some(pool) => pool.acquire().await?.detach(),
-                None => self.options.connect().await?,
+                None => options.connect().await?,
             };
             fetch(&mut connection, sql!("session").to_owned())
                 .await
@@ -61,48 +109,50 @@ impl MySql {
             Ok(Err(error)) => wrap(error).to_string(),
             Err(_) => "no answer".to_owned(),
         };
-        let database = match self.options.get_socket() {
+        let database = match options.get_socket() {
             Some(socket) => format!("MySQL at {}", socket.display()),
-            None => format!(
-                "MySQL at {}:{}",
-                self.options.get_host(),
-                self.options.get_port()
-            ),
+            None => format!("MySQL at {}:{}", options.get_host(), options.get_port()),
         };
         Err(Error::Connect { database, cause })
     }
 
     /// As [`Runner::run`], for a caller that expects some errors.
-    pub(super) async fn attempt(
-        &self,
-        job: Job,
-        script: &str,
-    ) -> Result<Result<Vec<Record>, Refusal>, Error> {
+    pub(super) async fn attempt(&self, job: Job, script: &str) -> Result<Vec<Record>, Refusal> {
         let begin = match job {
             Job::Read | Job::Walk | Job::Survey => sql!("begin_reading"),
             Job::Write | Job::Bulk => sql!("begin_writing"),
         };
-        // An empty statement is an error.
+        let seconds = job.timeout().as_secs();
+        // Other tenants wait for the connection.
+        let patience = if self.tenant.is_some() { 1 } else { seconds };
         let script = [
-            &sql!("limits", seconds = job.timeout().as_secs()),
+            &self.entry(),
+            &sql!("limits", seconds, patience),
             begin,
-            script.trim_end().trim_end_matches(';'),
+            // An empty statement is an error.
+            self.table.spell(script).trim_end().trim_end_matches(';'),
             sql!("commit"),
         ]
         .concat();
-        job.in_time(async {
-            let mut connection = match self.idle.take() {
+        let mut number = None;
+        let run = Tenant::in_turn(self.tenant.as_ref(), async {
+            let mut connection = match self.server.idle.take() {
                 Some(connection) => connection,
                 None => self.open().await?,
             };
-            let attempt = self.idle.attempt();
+            let attempt = self.server.idle.attempt();
             let rows = fetch(&mut connection, script).await;
+            number = rows.as_ref().err().and_then(error_number);
             if rows.is_ok() {
                 attempt.succeeded(connection);
+            } else if number.is_some_and(|number| ABOUT_A_TABLE.contains(&number)) {
+                attempt.was_refused();
             }
-            Ok(rows.map_err(Refusal::from))
-        })
-        .await
+            rows.map_err(|error| Error::driver(wrap(error)))
+        });
+        job.in_time(run)
+            .await
+            .map_err(|error| Refusal { number, error })
     }
 }
 
@@ -121,21 +171,8 @@ impl Runner for MySql {
 
     async fn run(&self, job: Job, script: &str) -> Result<Vec<Record>, Error> {
         self.attempt(job, script)
-            .await?
+            .await
             .map_err(|refusal| refusal.error)
-    }
-}
-
-impl From<sqlx::Error> for Refusal {
-    fn from(error: sqlx::Error) -> Self {
-        let number = error
-            .as_database_error()
-            .and_then(|error| error.try_downcast_ref())
-            .map(MySqlDatabaseError::number);
-        Self {
-            number,
-            error: Error::driver(wrap(error)),
-        }
     }
 }
 
@@ -143,6 +180,11 @@ impl Cells for MySqlRow {
     fn cell(&self, column: usize) -> Option<&[u8]> {
         self.try_get_unchecked::<Option<&[u8]>, _>(column).ok()?
     }
+}
+
+fn error_number(error: &sqlx::Error) -> Option<u16> {
+    let error = error.as_database_error()?.try_downcast_ref();
+    error.map(MySqlDatabaseError::number)
 }
 
 async fn fetch(connection: &mut MySqlConnection, script: String) -> sqlx::Result<Vec<Record>> {

@@ -6,7 +6,7 @@ use outbox_runtime::{Dialect, Migration};
 
 use super::connection::MySql;
 use crate::database::schema::Schema;
-use crate::database::script::{Job, Runner, sql};
+use crate::database::script::{Job, Runner, identifier, sql};
 use crate::error::Error;
 
 const TABLE_ACCESS_DENIED: Option<u16> = Some(1142);
@@ -14,8 +14,8 @@ const COLUMN_ACCESS_DENIED: Option<u16> = Some(1143);
 const NO_SUCH_TABLE: Option<u16> = Some(1146);
 
 /// Each table that a relay works on, one of its columns, and the privileges.
-const NEEDS: [(&str, &str, &[&str]); 8] = [
-    ("outbox", "seq", &["SELECT", "DELETE"]),
+const NEEDS: [(&str, &str, &[&str]); 10] = [
+    ("outbox", "seq", &["SELECT", "INSERT", "DELETE"]),
     ("outbox_epoch", "epoch", &["SELECT", "UPDATE"]),
     ("outbox_migrations", "version", &["SELECT"]),
     ("outbox_parked", "seq", &["SELECT", "INSERT", "DELETE"]),
@@ -31,6 +31,8 @@ const NEEDS: [(&str, &str, &[&str]); 8] = [
         "position",
         &["SELECT", "INSERT", "DELETE"],
     ),
+    ("outbox_scheduled", "seq", &["SELECT", "DELETE"]),
+    ("outbox_scheduled_lock", "single", &["SELECT", "UPDATE"]),
 ];
 
 #[async_trait]
@@ -40,14 +42,14 @@ impl Schema for MySql {
     }
 
     async fn migrate(&self) -> Result<Vec<Migration>, Error> {
-        let mut connection = self.open().await?;
+        let mut connection = self.open_in_schema().await?;
         Ok(upgrade(&mut connection).await?)
     }
 
     /// The catalog hides the tables that a user may not read, so it cannot tell whether they are there.
     async fn version(&self) -> Result<u32, Error> {
-        match self.attempt(Job::Read, sql!("version")).await? {
-            Ok(rows) => rows.first().map_or(Ok(0), |row| row.parse(0)),
+        match self.attempt(Job::Read, sql!("version")).await {
+            Ok(rows) => rows.first().map_or(Ok(0), |row| self.table.learn(row)),
             Err(refusal) if refusal.number == NO_SUCH_TABLE => Ok(0),
             Err(refusal) if refusal.number == TABLE_ACCESS_DENIED => Err(Error::Privilege {
                 fix: self.missing_grants().await?.join(" "),
@@ -71,6 +73,7 @@ impl Schema for MySql {
                 let (database, account) = (name(&row.text(0)), row.text(1));
                 let (user, host) = account.rsplit_once('@').unwrap_or((&account, "%"));
                 let (missing, user, host) = (missing.join(", "), name(user), name(host));
+                let table = self.table.spell(table);
                 grants.push(format!(
                     "GRANT {missing} ON {database}.{table} TO {user}@{host};"
                 ));
@@ -92,8 +95,10 @@ impl MySql {
             "UPDATE" => format!("UPDATE {table} SET {column} = 0 WHERE false"),
             _ => format!("DELETE FROM {table} WHERE false"),
         };
-        match self.attempt(Job::Write, &sql!("try", statement)).await? {
+        match self.attempt(Job::Write, &sql!("try", statement)).await {
             Ok(_) => Ok(true),
+            // An additive migration may be lacking.
+            Err(refusal) if refusal.number == NO_SUCH_TABLE => Ok(true),
             Err(refusal)
                 if matches!(refusal.number, TABLE_ACCESS_DENIED | COLUMN_ACCESS_DENIED) =>
             {
@@ -104,6 +109,6 @@ impl MySql {
     }
 }
 
-fn name(text: &str) -> String {
-    format!("`{}`", text.replace('`', "``"))
+pub(super) fn name(text: &str) -> String {
+    identifier(text, '`')
 }

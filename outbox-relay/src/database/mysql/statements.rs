@@ -8,8 +8,11 @@ statements! { MySql:
         count_dead, dead, dead_ids, dead_payload, discard, is_among, is_dead, is_dead_with_id, is_parked,
         lock_parked, release, retry, undelivered,
     }
+    find {
+        find, find_claims, has_id, has_key_bytes,
+    }
     history {
-        count_retained, last_retained, occurred_before, occurred_since, page, published,
+        count_retained, has_id, last_retained, occurred_before, occurred_since, page, published,
     }
     inbox {
         consumers, has_consumer, holds_key, holds_key_with_id, inbox_content, inbox_discard, inbox_events,
@@ -17,6 +20,9 @@ statements! { MySql:
     }
     leases {
         give_up_lease, lock_leases, renew_lease,
+    }
+    scheduled {
+        count_scheduled, enqueue_due, scheduled_table, until_due,
     }
     status {
         live_relays, next_events, pending_types,

@@ -9,6 +9,7 @@ use crate::error::Error;
 
 /// The SQLSTATE of a missing privilege.
 const REFUSED: &str = "42501";
+const DUPLICATE: &str = "42710";
 
 impl Cdc for Postgres {
     fn replication(&self) -> Option<&dyn Replication> {
@@ -86,13 +87,47 @@ impl Replication for Postgres {
             .map(drop)
     }
 
+    async fn create_shared_publication(&self) -> Result<(), Error> {
+        if self.any(Job::Read, sql!("has_shared_publication")).await? {
+            return Ok(());
+        }
+        self.run_as_owner(sql!("create_shared_publication")).await
+    }
+
+    async fn join_shared_publication(&self) -> Result<(), Error> {
+        match self
+            .run(Job::Read, sql!("join_shared_publication"))
+            .await?
+            .first()
+        {
+            Some(row) => self.run_as_owner(&row.text(0)).await,
+            None => Ok(()),
+        }
+    }
+
     #[cfg(feature = "cdc")]
     async fn connect(
         &self,
         patience: std::time::Duration,
     ) -> Result<Box<dyn crate::database::cdc::WalConnection>, Error> {
         Ok(Box::new(
-            super::client::ReplicationConnection::open(&self.connector, patience).await?,
+            super::client::ReplicationConnection::open(&self.server.connector, patience).await?,
         ))
+    }
+}
+
+impl Postgres {
+    async fn run_as_owner(&self, statement: &str) -> Result<(), Error> {
+        match self.send(statement.to_owned()).await {
+            Err(error) => match error.database_error().and_then(|error| error.code()) {
+                Some(REFUSED) => Err(Error::Privilege {
+                    fix: statement.trim_end().to_owned(),
+                }),
+                // Another relay was quicker.
+                Some(DUPLICATE) => Ok(()),
+                _ => Err(error),
+            },
+            Ok(_) => Ok(()),
+        }
     }
 }

@@ -1,5 +1,7 @@
 //! Running a script on PostgreSQL.
 
+use std::sync::Arc;
+
 use outbox_runtime::__private::wrap;
 use outbox_runtime::{DatabaseError, Dialect};
 use sqlx::postgres::PgPool;
@@ -7,67 +9,110 @@ use sqlx::postgres::PgPool;
 use super::client::{Connector, Link, Settings};
 use crate::database::idle::Idle;
 use crate::database::record::Record;
-use crate::database::script::{Job, Runner, hex, sql};
+use crate::database::schema::TableName;
+use crate::database::script::{Job, Runner, hex, identifier, sql};
+use crate::database::tenants::{Tenant, Turns};
 use crate::error::Error;
 
 /// The SQLSTATE of a write on a standby.
 const READ_ONLY: &str = "25006";
+/// The SQLSTATEs of a missing table or privilege, and of a lock that is not free. They leave the connection well.
+const ABOUT_A_TABLE: [&str; 2] = ["42", "55P03"];
 
 pub(crate) struct Postgres {
-    pub(super) connector: Connector,
+    pub(super) server: Arc<Server>,
+    pub(super) table: TableName,
+    tenant: Option<Tenant>,
+}
+
+/// What the outboxes of one database share.
+pub(super) struct Server {
+    pub connector: Connector,
     pool: Option<PgPool>,
     idle: Idle<Link>,
+    turns: Arc<Turns>,
 }
 
 impl Postgres {
     pub fn new(pool: PgPool) -> Self {
-        let connector = Connector::new(Settings::of_pool(&pool.connect_options()));
-        Self {
-            connector,
-            pool: Some(pool),
-            idle: Idle::default(),
-        }
+        Self::on(Settings::of_pool(&pool.connect_options()), Some(pool))
     }
 
     pub async fn connect(url: &str) -> Result<Self, Error> {
         let variable =
             |name: &str| std::env::var_os(name).map(|value| value.to_string_lossy().into_owned());
-        let database = Self {
-            connector: Connector::new(Settings::parse(url, variable)?),
-            pool: None,
-            idle: Idle::default(),
-        };
-        let first = database.open().await?;
-        database.idle.keep(first);
+        let database = Self::on(Settings::parse(url, variable)?, None);
+        database.server.idle.keep(database.open().await?);
         Ok(database)
     }
 
+    fn on(settings: Settings, pool: Option<PgPool>) -> Self {
+        Self {
+            server: Arc::new(Server {
+                connector: Connector::new(settings),
+                pool,
+                idle: Idle::default(),
+                turns: Arc::default(),
+            }),
+            table: TableName::default(),
+            tenant: None,
+        }
+    }
+
+    pub(super) fn tenant(&self, schema: &str) -> Self {
+        Self {
+            server: Arc::clone(&self.server),
+            table: TableName::default(),
+            tenant: Some(Tenant::new(schema, &self.server.turns)),
+        }
+    }
+
+    /// What a transaction must begin with, to work on a tenant's schema.
+    pub(super) fn entry(&self) -> Option<String> {
+        let schema = identifier(&self.tenant.as_ref()?.name, '"');
+        Some(sql!("enter_schema", schema))
+    }
+
     pub(super) async fn open(&self) -> Result<Link, Error> {
-        let Some(pool) = &self.pool else {
-            return Box::pin(self.connector.connect(&[])).await.map(Link::Own);
+        let Server {
+            connector, pool, ..
+        } = &*self.server;
+        let Some(pool) = pool else {
+            return Box::pin(connector.connect(&[])).await.map(Link::Own);
         };
         let cause = match tokio::time::timeout(Job::Read.timeout(), pool.acquire()).await {
             Ok(Ok(connection)) => return Ok(Link::Pooled(connection.detach())),
             Ok(Err(error)) => wrap(error).to_string(),
             Err(_) => "no answer".to_owned(),
         };
-        Err(self.connector.unreachable(cause))
+        Err(connector.unreachable(cause))
     }
 
     /// Runs a script with the session's own settings.
     pub(super) async fn send(&self, script: String) -> Result<Vec<Record>, Error> {
-        let mut connection = match self.idle.take() {
-            Some(connection) => connection,
-            None => self.open().await?,
+        let script = match self.entry() {
+            Some(entry) => entry + sql!("be_impatient") + &script,
+            None => script,
         };
-        let attempt = self.idle.attempt();
-        let rows = connection.run(script).await.inspect_err(|error| {
-            if error.database_error().and_then(DatabaseError::code) == Some(READ_ONLY) {
-                self.connector.prefer_next_host();
+        Tenant::in_turn(self.tenant.as_ref(), async {
+            let mut connection = match self.server.idle.take() {
+                Some(connection) => connection,
+                None => Box::pin(self.open()).await?,
+            };
+            let attempt = self.server.idle.attempt();
+            let rows = connection.run(script).await;
+            let failure = rows.as_ref().err().map(Error::database_error);
+            match failure.map(|error| error.and_then(DatabaseError::code)) {
+                None => attempt.succeeded(connection),
+                Some(Some(READ_ONLY)) => self.server.connector.prefer_next_host(),
+                Some(Some(code)) if ABOUT_A_TABLE.iter().any(|class| code.starts_with(class)) => {
+                    attempt.succeeded(connection);
+                }
+                Some(_) => {}
             }
-        })?;
-        attempt.succeeded(connection);
-        Ok(rows)
+            rows
+        })
+        .await
     }
 }
 
@@ -87,7 +132,9 @@ impl Runner for Postgres {
             Job::Read | Job::Write | Job::Walk => sql!("plan_by_index"),
             Job::Survey | Job::Bulk => sql!("plan_by_table"),
         };
-        job.in_time(self.send(sql!("begin", timeout = job.timeout().as_millis()) + plan + script))
-            .await
+        job.in_time(self.send(
+            sql!("begin", timeout = job.timeout().as_millis()) + plan + &self.table.spell(script),
+        ))
+        .await
     }
 }

@@ -15,14 +15,22 @@ impl Schema for Postgres {
     }
 
     async fn migrate(&self) -> Result<Vec<Migration>, Error> {
-        self.open().await?.migrate().await
+        let mut connection = self.open().await?;
+        if let Some(entry) = self.entry() {
+            // The migration goes on in this transaction, so that no pooler comes between the two.
+            connection
+                .run([sql!("begin_migration"), &entry].concat())
+                .await?;
+        }
+        connection.migrate().await
     }
 
     async fn version(&self) -> Result<u32, Error> {
         if !self.any(Job::Read, sql!("has_history")).await? {
             return Ok(0);
         }
-        self.one(Job::Read, sql!("version")).await?.parse(0)
+        self.table
+            .learn(&self.one(Job::Read, sql!("version")).await?)
     }
 
     async fn missing_grants(&self) -> Result<Vec<String>, Error> {

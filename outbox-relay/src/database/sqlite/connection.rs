@@ -7,16 +7,21 @@ use sqlx::sqlite::{SqliteConnectOptions, SqlitePool, SqliteRow};
 use sqlx::{AssertSqlSafe, ConnectOptions, Row};
 
 use crate::database::record::{Cells, Record};
+use crate::database::schema::TableName;
 use crate::database::script::{Job, Runner, hex, sql};
 use crate::error::Error;
 
 pub(crate) struct Sqlite {
     pub(super) pool: SqlitePool,
+    pub(super) table: TableName,
 }
 
 impl Sqlite {
     pub fn new(pool: SqlitePool) -> Self {
-        Self { pool }
+        Self {
+            pool,
+            table: TableName::default(),
+        }
     }
 
     pub async fn connect(url: &str) -> Result<Self, Error> {
@@ -51,7 +56,8 @@ impl Runner for Sqlite {
                 "BEGIN"
             };
             let mut tx = self.pool.begin_with(begin).await?;
-            let rows = sqlx::raw_sql(AssertSqlSafe(script.to_owned())).fetch(&mut *tx);
+            let rows =
+                sqlx::raw_sql(AssertSqlSafe(self.table.spell(script).into_owned())).fetch(&mut *tx);
             let rows = rows
                 .map_ok(|row| Record(Box::new(row)))
                 .try_collect()

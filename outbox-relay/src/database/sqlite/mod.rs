@@ -1,12 +1,61 @@
 //! SQLite.
 
+mod adoption;
 mod connection;
 mod queue;
 mod schema;
 mod statements;
 
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use futures_util::future::BoxFuture;
+use sqlx::sqlite::SqlitePoolOptions;
+
+use crate::error::Error;
+
 pub(crate) use connection::Sqlite;
 
-impl super::Database for Sqlite {}
+/// Its schemas are the files in its folder. Opening one shows whether it has an outbox.
+impl super::Database for Sqlite {
+    fn schemas(&self) -> BoxFuture<'_, Result<Vec<(String, bool)>, Error>> {
+        Box::pin(async {
+            let folder = self.folder();
+            let unlisted =
+                |error| Error::database(format_args!("cannot list {}: {error}", folder.display()));
+            let files = std::fs::read_dir(&folder).map_err(unlisted)?.flatten();
+            let names = files.filter_map(|file| file.file_name().into_string().ok());
+            let is_journal = |name: &str| {
+                ["-journal", "-shm", "-wal"]
+                    .iter()
+                    .any(|end| name.ends_with(end))
+            };
+            Ok(names
+                .filter(|name| !is_journal(name))
+                .map(|name| (name, true))
+                .collect())
+        })
+    }
+
+    fn in_schema(&self, name: &str) -> Arc<dyn super::Database> {
+        let options = (*self.pool.connect_options()).clone();
+        let options = options
+            .filename(self.folder().join(name))
+            .create_if_missing(false);
+        Arc::new(Self::new(
+            SqlitePoolOptions::new()
+                .max_connections(1)
+                .connect_lazy_with(options),
+        ))
+    }
+}
+
+impl Sqlite {
+    fn folder(&self) -> PathBuf {
+        Path::new(".")
+            .join(self.pool.connect_options().get_filename())
+            .with_file_name("")
+    }
+}
 
 impl super::cdc::Cdc for Sqlite {}

@@ -28,7 +28,8 @@ impl Schema for Sqlite {
         if !self.any(Job::Read, sql!("has_history")).await? {
             return Ok(0);
         }
-        self.one(Job::Read, sql!("version")).await?.parse(0)
+        self.table
+            .learn(&self.one(Job::Read, sql!("version")).await?)
     }
 
     async fn missing_grants(&self) -> Result<Vec<String>, Error> {

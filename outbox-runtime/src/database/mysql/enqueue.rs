@@ -2,7 +2,7 @@
 
 use super::MySql;
 use crate::database::enqueue::{Enqueue, batch};
-use crate::database::statement::{query, sql};
+use crate::database::statement::{execute, query, sql};
 use crate::driver::error::{DatabaseError, PacketTooLarge};
 use crate::driver::{Driver, Pending};
 use crate::row::Row;
@@ -27,7 +27,7 @@ impl Enqueue for MySql {
 }
 
 /// The server hangs up on a packet that is too large, often before its error can be read.
-async fn insert<const N: usize>(
+pub(super) async fn insert<const N: usize>(
     driver: &mut dyn Driver,
     sql: &'static str,
     parameters: [String; N],
@@ -40,7 +40,7 @@ async fn insert<const N: usize>(
             return Err(too_large());
         }
     }
-    match driver.execute(sql, &parameters).await {
+    match execute(driver, sql, parameters).await {
         Err(error) if error.is_mysql(1153, "max_allowed_packet") => Err(too_large()),
         outcome => outcome,
     }

@@ -4,6 +4,7 @@ mod enqueue;
 mod inbox;
 mod migrations;
 mod projections;
+mod scheduled;
 mod testing;
 
 pub(crate) struct MySql;

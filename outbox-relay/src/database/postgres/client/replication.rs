@@ -30,6 +30,16 @@ impl WalConnection for ReplicationConnection {
         }
     }
 
+    async fn start_shared(&mut self) -> Result<(), Error> {
+        let slot = format!("outbox_tenants_{}", uuid::Uuid::now_v7().simple());
+        let create = format!(
+            "CREATE_REPLICATION_SLOT {slot} TEMPORARY LOGICAL pgoutput (SNAPSHOT 'nothing')"
+        );
+        self.0.query(&create).await.map_err(failed)?;
+        let started = self.start_replication(&slot, "outbox_tenants", "0/0");
+        started.await.map_err(failed)
+    }
+
     async fn receive(&mut self) -> Result<Option<WalMessage>, Error> {
         self.next_message().await.map_err(failed)
     }

@@ -1,0 +1,181 @@
+//! One relay for a schema for each tenant.
+
+use outbox_testbed::Postgres;
+use serde_json::Value;
+use sqlx::{AnyPool, AssertSqlSafe};
+
+use crate::commands::assert_refuses;
+use crate::rig::{Rig, on_each_database, until};
+
+on_each_database!(new_tenants_are_served_and_a_broken_one_delays_none);
+
+struct Tenants<'a> {
+    rig: &'a Rig,
+    /// MySQL's schemas are the whole server's.
+    prefix: String,
+}
+
+impl<'a> Tenants<'a> {
+    fn of(rig: &'a Rig) -> Self {
+        let prefix = format!("{}_t", rig.url.rsplit('/').next().unwrap());
+        Self { rig, prefix }
+    }
+
+    fn flag(&self, pattern: &str) -> String {
+        format!("--database-schemas={}{pattern}", self.prefix)
+    }
+
+    async fn create(&self, name: &str) {
+        if self.rig.url.starts_with("sqlite") {
+            return std::fs::write(
+                self.rig.files.path().join(format!("{}{name}", self.prefix)),
+                "",
+            )
+            .unwrap();
+        }
+        self.rig
+            .sql(format!("CREATE SCHEMA {}", self.quoted(name)))
+            .await;
+    }
+
+    fn quoted(&self, name: &str) -> String {
+        let quote = if self.rig.is_mysql() { "`" } else { "\"" };
+        format!(
+            "{quote}{}{}{quote}",
+            self.prefix,
+            name.replace(quote, &quote.repeat(2))
+        )
+    }
+
+    /// `$` stands for the tenant's schema.
+    async fn sql(&self, name: &str, sql: &str) {
+        if self.rig.url.starts_with("sqlite") {
+            let pool = AnyPool::connect(&format!("{}_t{name}", self.rig.url))
+                .await
+                .unwrap();
+            sqlx::raw_sql(AssertSqlSafe(sql.replace("$.", "")))
+                .execute(&pool)
+                .await
+                .unwrap();
+        } else {
+            self.rig.sql(sql.replace('$', &self.quoted(name))).await;
+        }
+    }
+
+    async fn enqueue(&self, name: &str) {
+        self.sql(name, "INSERT INTO $.outbox (aggregatetype, aggregateid, type, version, payload) VALUES ('a', 'k', 'T', 1, '1')").await;
+    }
+}
+
+async fn new_tenants_are_served_and_a_broken_one_delays_none(rig: Rig) {
+    let (tenants, odd) = (Tenants::of(&rig), "B \"`;x");
+    let all = tenants.flag("*");
+    assert_refuses(&rig.url, &["migrate", &all], "no schema matches");
+    for name in ["a", odd, "broken", "newer"] {
+        tenants.create(name).await;
+    }
+    assert_eq!(
+        rig.say(&["migrate", &all]).matches("at version 5").count(),
+        4
+    );
+    tenants.sql("broken", "DROP TABLE $.outbox_epoch").await;
+    tenants
+        .sql(
+            "newer",
+            "INSERT INTO $.outbox_migrations (version) VALUES (99)",
+        )
+        .await;
+    for name in ["broken", "newer", "a", odd] {
+        tenants.enqueue(name).await;
+    }
+    rig.enqueue("order", [("k", 1)]).await;
+    let status = rig.outbox(&["status", &all, "--format=json"]);
+    let statuses: Value = serde_json::from_slice(&status.stdout).unwrap();
+    assert_eq!(statuses[format!("{}a", tenants.prefix)]["pending"], 1);
+    assert!(
+        status.status.code() == Some(2)
+            && String::from_utf8_lossy(&status.stderr).contains("newer: the outbox's tables")
+    );
+    assert_refuses(&rig.url, &["dead", "list", &all], "matches 4 schemas");
+    assert!(
+        rig.say(&["find", "--key", "k", &tenants.flag("a")])
+            .contains("pending since")
+    );
+
+    let mut relay = rig.relay("stdout", &[&all]);
+    relay.until_printed(2).await;
+    tenants.create("later").await;
+    rig.say(&["migrate", &tenants.flag("later")]);
+    tenants.sql("later", "INSERT INTO $.outbox_scheduled (aggregatetype, aggregateid, type, version, payload, due_at) VALUES ('a', 'k', 'T', 1, '1', '2020-01-01')").await;
+    relay.until_printed(3).await;
+    tenants
+        .sql(
+            "newer",
+            "DELETE FROM $.outbox_migrations WHERE version = 99",
+        )
+        .await;
+    relay.until_printed(4).await;
+    relay.signal("TERM");
+    relay.succeeds().await;
+    let mut sources: Vec<_> = relay
+        .events()
+        .iter()
+        .map(|event| event["source"].as_str().unwrap().to_owned())
+        .collect();
+    sources.sort();
+    assert_eq!(
+        sources,
+        ["B%20%22%60%3Bx", "a", "later", "newer"]
+            .map(|name| format!("outbox/{}{name}", tenants.prefix))
+    );
+    assert_eq!(rig.count("outbox").await, 1);
+}
+
+#[tokio::test(flavor = "multi_thread")]
+#[ignore = "needs PostgreSQL: run `cargo xtask test`"]
+async fn two_hundred_share_ten_connections_and_one_slot_while_some_are_locked() {
+    let cluster = Postgres::start(&[]);
+    let rig = Rig::on(cluster.create_database(), tempfile::tempdir().unwrap()).await;
+    let tenants = Tenants::of(&rig);
+    for number in 0..200 {
+        tenants.create(&number.to_string()).await;
+    }
+    rig.say(&["migrate", &tenants.flag("*")]);
+    let mut lock = rig.pool.begin().await.unwrap();
+    let tables: Vec<_> = (0..20)
+        .map(|number| tenants.quoted(&number.to_string()) + ".outbox")
+        .collect();
+    let locking = AssertSqlSafe(format!("LOCK TABLE {}", tables.join(", ")));
+
+    // Only the WAL tells it of an event in time.
+    let url = format!("--database-url={}?application_name=relay", rig.url);
+    let relay = rig.relay(
+        "stdout",
+        &[
+            &url,
+            &tenants.flag("*"),
+            "--mode=cdc",
+            "--poll-interval=1h",
+            "--lease=1h",
+        ],
+    );
+    relay.until_logged("reading the WAL").await;
+    let is_served = async || {
+        let connections = rig
+            .count("pg_stat_activity WHERE application_name = 'relay'")
+            .await;
+        assert!(connections <= 10, "{connections}");
+        relay.log().matches("partitions=64").count() == 200
+    };
+    until("every tenant is served", is_served).await;
+    sqlx::raw_sql(locking).execute(&mut *lock).await.unwrap();
+    for (printed, number) in (1..).zip(190..200) {
+        tenants.enqueue(&number.to_string()).await;
+        relay.until_printed(printed).await;
+        assert!(is_served().await);
+    }
+    assert_eq!(rig.count("pg_replication_slots WHERE temporary").await, 1);
+    lock.rollback().await.unwrap();
+    tenants.enqueue("0").await;
+    relay.until_printed(11).await;
+}

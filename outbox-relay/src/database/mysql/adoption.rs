@@ -1,0 +1,120 @@
+//! Adopting a table. No transaction holds DDL, so ours is made under another name and then swapped in.
+//!
+//! New events get high numbers from then on, and the old ones are copied below them. The history comes last, so no relay
+//! starts before that, and an adoption that was cut short goes on from the swap when it is run again.
+
+use async_trait::async_trait;
+use outbox_runtime::__private::{BESIDE, spell_beside};
+use outbox_runtime::Dialect;
+
+use super::connection::MySql;
+use crate::database::adoption::{
+    Adoption, Column, Kind, OLD_TABLE, Plan, Source, migrations, unfit,
+};
+use crate::database::script::{Job, Runner, list, sql};
+use crate::error::Error;
+
+const FIRST_NEW: u64 = 1 << 32;
+
+#[async_trait]
+impl Adoption for MySql {
+    async fn old_columns(&self) -> Result<Vec<Column>, Error> {
+        let script = sql!("old_columns", table = self.old_table().await?);
+        self.all(Job::Read, &script, |row| Ok(Column::read(row, '`')))
+            .await
+    }
+
+    async fn adoption(&self, plan: &Plan) -> Result<String, Error> {
+        let (old, migrations) = (self.old_table().await?, migrations(Dialect::MySql));
+        if plan.order.is_empty() {
+            let lane = plan
+                .sources
+                .iter()
+                .filter_map(|(ours, source)| match source {
+                    Source::Column(column) if ours.starts_with("aggregate") => Some(&column.quoted),
+                    _ => None,
+                });
+            let script = sql!(
+                "has_key_twice",
+                old,
+                pending = plan.pending,
+                lane = list(lane)
+            );
+            if self.any(Job::Survey, &script).await? {
+                return Err(unfit(
+                    "several pending rows have one key, and no column tells their order; give one with `--order-by`, or \
+                     let the old relay deliver them and pass `--pending false`",
+                ));
+            }
+        }
+        let copy = |into: &str, from: &str| {
+            let order = if plan.order.is_empty() {
+                "NULL"
+            } else {
+                &plan.order
+            };
+            let (columns, values) = (plan.columns(), plan.copied(convert));
+            sql!(
+                "adopt_rows",
+                into,
+                from,
+                FIRST_NEW,
+                columns,
+                values,
+                order,
+                pending = plan.pending
+            )
+        };
+        let mut script = String::new();
+        if old != OLD_TABLE {
+            let mut statements = migrations.split_inclusive(";\n");
+            let create = statements.find(|statement| statement.contains("EXISTS outbox ("));
+            let extra = plan.extra.iter();
+            let extra = extra.map(|column| {
+                format!(
+                    ", ADD COLUMN {} {} NULL",
+                    column.quoted, column.declared_type
+                )
+            });
+            let filled = plan.filled(convert).into_iter();
+            let filled = list(filled.map(|(ours, value)| format!("NEW.{ours} = {value}")));
+            // Making a trigger takes more than the database's privileges, so there is none without need.
+            let trigger = (!plan.has_our_names()).then(|| sql!("adopt_trigger", BESIDE, filled));
+            script = sql!(
+                "adopt",
+                BESIDE,
+                OLD_TABLE,
+                FIRST_NEW,
+                create = spell_beside(create.unwrap_or_default()),
+                version = plan.version(),
+                extra = extra.collect::<String>(),
+                trigger = trigger.unwrap_or_default(),
+                trial = copy(BESIDE, old),
+            );
+        }
+        Ok(script + &copy("outbox", OLD_TABLE) + &migrations)
+    }
+
+    async fn install(&self, script: &str) -> Result<(), Error> {
+        let outcome = self.run(Job::Bulk, script).await.map(drop);
+        if outcome.is_err() && script.contains(OLD_TABLE) {
+            // If this fails too, the next run drops it.
+            self.run(Job::Write, &sql!("drop_trial", BESIDE)).await.ok();
+        }
+        outcome
+    }
+}
+
+impl MySql {
+    async fn old_table(&self) -> Result<&'static str, Error> {
+        let is_swapped = self.any(Job::Read, &sql!("is_swapped", OLD_TABLE)).await?;
+        Ok(if is_swapped { OLD_TABLE } else { "outbox" })
+    }
+}
+
+fn convert(ours: &str, _: Kind, value: &str) -> String {
+    match ours {
+        "version" | "occurred_at" => value.to_owned(),
+        _ => format!("convert({value} USING utf8mb4) COLLATE utf8mb4_bin"),
+    }
+}

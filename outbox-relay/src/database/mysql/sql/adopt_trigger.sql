@@ -1,0 +1,1 @@
+CREATE TRIGGER outbox_adopted BEFORE INSERT ON {BESIDE} FOR EACH ROW SET {filled};

@@ -1,0 +1,2 @@
+-- Other tenants wait for this connection.
+SET LOCAL lock_timeout = '250ms';

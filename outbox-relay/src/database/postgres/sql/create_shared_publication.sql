@@ -1,0 +1,1 @@
+CREATE PUBLICATION outbox_tenants WITH (publish = 'insert');

@@ -1,0 +1,1 @@
+aggregateid = decode('{key}', 'hex')

@@ -1,0 +1,1 @@
+SELECT outbox_seconds_until_due()

@@ -1,0 +1,1 @@
+aggregateid = x'{key}'
