@@ -29,3 +29,7 @@ impl Choice {
         }
     }
 }
+
+pub fn event_id(text: &str) -> Result<EventId, &'static str> {
+    text.parse().map_err(|_| "an event's id is a UUID, as in its `ce-id` header; for a key, use --key")
+}

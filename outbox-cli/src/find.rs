@@ -14,7 +14,7 @@ use crate::output::{self, Format, events, plain};
 #[command(group = clap::ArgGroup::new("subject").required(true))]
 pub struct Arguments {
     /// The event's id
-    #[arg(group = "subject")]
+    #[arg(group = "subject", value_parser = crate::choice::event_id)]
     id: Option<EventId>,
     /// A partition key
     #[arg(long, group = "subject")]

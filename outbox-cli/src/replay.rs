@@ -17,10 +17,10 @@ pub struct Arguments {
     #[command(flatten)]
     target: Target,
     /// The event with this id
-    #[arg(long, group = "choice")]
+    #[arg(long, group = "choice", value_parser = crate::choice::event_id)]
     id: Option<outbox_runtime::EventId>,
     /// The same as --id
-    #[arg(group = "choice", conflicts_with = "id", value_name = "ID")]
+    #[arg(group = "choice", conflicts_with = "id", value_parser = crate::choice::event_id, value_name = "ID")]
     event: Option<outbox_runtime::EventId>,
     /// Events that occurred at or after this: an RFC 3339 time, or so long ago, such as 2h
     #[arg(long, group = "choice", value_parser = time, value_name = "TIME")]

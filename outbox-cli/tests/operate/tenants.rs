@@ -13,22 +13,29 @@ struct Tenants<'a> {
     rig: &'a Rig,
     /// MySQL's schemas are the whole server's.
     prefix: String,
+    end: &'static str,
 }
 
 impl<'a> Tenants<'a> {
     fn of(rig: &'a Rig) -> Self {
         let prefix = format!("{}_t", rig.url.rsplit('/').next().unwrap());
-        Self { rig, prefix }
+        // On SQLite, the files of the same extension.
+        let end = if rig.url.starts_with("sqlite") { ".db" } else { "" };
+        Self { rig, prefix, end }
     }
 
     fn flag(&self, pattern: &str) -> String {
-        format!("--database-schemas={}{pattern}", self.prefix)
+        format!("--database-schemas={}", self.name(pattern))
+    }
+
+    fn name(&self, name: &str) -> String {
+        [&self.prefix, name, self.end].concat()
     }
 
     async fn create(&self, name: &str) {
         if self.rig.url.starts_with("sqlite") {
             return std::fs::write(
-                self.rig.files.path().join(format!("{}{name}", self.prefix)),
+                self.rig.files.path().join(self.name(name)),
                 "",
             )
             .unwrap();
@@ -50,7 +57,7 @@ impl<'a> Tenants<'a> {
     /// `$` stands for the tenant's schema.
     async fn sql(&self, name: &str, sql: &str) {
         if self.rig.url.starts_with("sqlite") {
-            let pool = AnyPool::connect(&format!("{}_t{name}", self.rig.url))
+            let pool = AnyPool::connect(&format!("{}_t{name}.db", self.rig.url))
                 .await
                 .unwrap();
             sqlx::raw_sql(AssertSqlSafe(sql.replace("$.", "")))
@@ -91,10 +98,10 @@ async fn new_tenants_are_served_and_a_broken_one_delays_none(rig: Rig) {
     rig.enqueue("order", [("k", 1)]).await;
     let status = rig.outbox(&["status", &all, "--format=json"]);
     let statuses: Value = serde_json::from_slice(&status.stdout).unwrap();
-    assert_eq!(statuses[format!("{}a", tenants.prefix)]["pending"], 1);
+    assert_eq!(statuses[tenants.name("a")]["pending"], 1);
     assert!(
         status.status.code() == Some(2)
-            && String::from_utf8_lossy(&status.stderr).contains("newer: the outbox's tables")
+            && String::from_utf8_lossy(&status.stderr).contains("at version 99")
     );
     assert_refuses(&rig.url, &["dead", "list", &all], "matches 4 schemas");
     assert!(
@@ -126,7 +133,7 @@ async fn new_tenants_are_served_and_a_broken_one_delays_none(rig: Rig) {
     assert_eq!(
         sources,
         ["B%20%22%60%3Bx", "a", "later", "newer"]
-            .map(|name| format!("outbox/{}{name}", tenants.prefix))
+            .map(|name| format!("outbox/{}", tenants.name(name)))
     );
     assert_eq!(rig.count("outbox").await, 1);
 }

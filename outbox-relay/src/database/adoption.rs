@@ -32,6 +32,7 @@ pub(crate) struct Column {
     pub kind: Kind,
     /// An insert may leave it out, and does not get NULL.
     pub has_default: bool,
+    pub is_nullable: bool,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -61,10 +62,12 @@ pub(crate) struct Plan {
     pub pending: String,
     /// Empty if no column tells.
     pub order: String,
+    /// Whether two rows may be equal in that order.
+    pub has_ties: bool,
 }
 
 impl Column {
-    /// The row has the name, the type and whether it has a default.
+    /// The row has the name, the type, whether it has a default and whether it may be NULL.
     pub(super) fn read(row: &Record, quote: char) -> Self {
         let (name, declared_type) = (row.text(0).into_owned(), row.text(1).into_owned());
         let kinds = [
@@ -92,6 +95,7 @@ impl Column {
             declared_type,
             kind: kind.map_or(Kind::Other, |(_, kind)| kind),
             has_default: row.flag(2),
+            is_nullable: row.flag(3),
         }
     }
 }
@@ -137,7 +141,8 @@ impl Plan {
     pub(super) fn has_our_names(&self) -> bool {
         self.sources.iter().all(|(ours, source)| match source {
             Source::Column(column) => {
-                column.name.eq_ignore_ascii_case(ours) || *ours == "occurred_at"
+                let needs_fallback = column.is_nullable && matches!(*ours, "payload" | "headers" | "version");
+                column.name.eq_ignore_ascii_case(ours) && !needs_fallback || *ours == "occurred_at"
             }
             Source::Literal(_) => *ours == "version",
         })

@@ -1,6 +1,6 @@
 //! How many outboxes share a few connections, so that none can keep the others waiting.
 
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
 
 use tokio::sync::Semaphore;
@@ -53,21 +53,30 @@ impl Tenant {
         let Some(tenant) = tenant else {
             return work.await;
         };
-        let failed_at = || {
-            tenant
-                .failed_at
-                .lock()
-                .unwrap_or_else(PoisonError::into_inner)
-        };
         let _own = tenant.own.acquire().await;
-        let is_failing = failed_at().is_some_and(|at| at.elapsed() < OF_LATE);
+        let is_failing = tenant.failed_at().is_some_and(|at| at.elapsed() < OF_LATE);
         let _failing = if is_failing {
             Some(tenant.shared.failing.acquire().await)
         } else {
             None
         };
         let _any = tenant.shared.all.acquire().await;
-        work.await
-            .inspect_err(|_| *failed_at() = Some(Instant::now()))
+        let mut turn = Turn(Some(tenant));
+        work.await.inspect(|_| turn.0 = None)
+    }
+
+    fn failed_at(&self) -> MutexGuard<'_, Option<Instant>> {
+        self.failed_at.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
+
+/// Work that fails, or is dropped when its time is up, counts against its tenant.
+struct Turn<'a>(Option<&'a Tenant>);
+
+impl Drop for Turn<'_> {
+    fn drop(&mut self) {
+        if let Some(tenant) = self.0 {
+            *tenant.failed_at() = Some(Instant::now());
+        }
     }
 }

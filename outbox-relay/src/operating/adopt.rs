@@ -45,6 +45,11 @@ const NAMES: [(&str, &[&str]); 8] = [
 ];
 const REQUIRED: [&str; 4] = ["aggregatetype", "aggregateid", "type", "payload"];
 const INTERNAL: [&str; 4] = ["enqueued_at", "is_checked", "key_partition", "seq"];
+/// The relay's statements use these names beside the outbox's columns.
+const RESERVED: &str = "ahead before blocks_key bytes due_id earlier head held_back is_parked lane parked_at partition \
+                        place position reason since size";
+/// A row with one of these may be meant for later.
+const DELAYS: [&str; 8] = ["available_at", "deliver_after", "deliver_at", "due_at", "not_before", "run_at", "scheduled_at", "send_at"];
 const NUMBERS: [&str; 4] = ["seq", "sequence", "position", "id"];
 /// A column with one of these in its name may tell which rows are delivered.
 const MARKS: [&str; 9] = [
@@ -155,15 +160,20 @@ fn plan(columns: &[Column], given: &MoveIn) -> Result<Plan, Error> {
         check_source(ours, source.as_ref(), named(ours))?;
         sources.extend(source.map(|source| (ours, source)));
     }
-    if let Some(column) = INTERNAL
-        .iter()
-        .filter_map(|name| named(name))
+    if let Some(column) = DELAYS.iter().find_map(|name| named(name)) {
+        return Err(unfit(format!(
+            "its `{}` may delay rows, which would be delivered at once; use `--beside`, or rename it if it does not",
+            column.name
+        )));
+    }
+    let internal = || INTERNAL.into_iter().chain(RESERVED.split_whitespace());
+    if let Some(column) = internal().filter_map(named)
         .find(|one| !one.has_default)
     {
         return Err(taken(column));
     }
     let is_ours = |column: &&Column| {
-        let mut ours = NAMES.iter().map(|(name, _)| name).chain(&INTERNAL);
+        let mut ours = NAMES.iter().map(|(name, _)| *name).chain(internal());
         ours.any(|name| column.name.eq_ignore_ascii_case(name))
     };
     let number = NUMBERS
@@ -180,6 +190,7 @@ fn plan(columns: &[Column], given: &MoveIn) -> Result<Plan, Error> {
             .cloned()
             .collect(),
         pending: given.pending.clone().map_or_else(|| pending(columns), Ok)?,
+        has_ties: given.order_by.is_none() && number.is_none(),
         order: given.order_by.clone().or(order).unwrap_or_default(),
     })
 }

@@ -68,8 +68,7 @@ impl Scheduler {
     pub async fn step(&mut self, outbox: &Outbox) -> Result<(u64, Duration), Error> {
         let outcome = self.try_step(outbox).await;
         match &outcome {
-            Ok((0, _)) => self.failures = 0,
-            Ok(_) => {}
+            Ok(_) => self.failures = self.failures.saturating_sub(1),
             Err(_) => (self.is_installed, self.failures) = (false, (self.failures + 1).min(3)),
         }
         outcome

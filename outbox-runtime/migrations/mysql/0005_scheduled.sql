@@ -1,7 +1,8 @@
 -- Events that wait for their time.
 -- The table has every check of the one that its rows go to, so none can hold up the others when it is due.
 CREATE TABLE IF NOT EXISTS outbox_scheduled (
-    id            varchar(37)   COLLATE utf8mb4_general_ci NOT NULL DEFAULT (uuid()) UNIQUE,
+    -- Through any other index, a cancel would deadlock with a relay.
+    id            varchar(37)   COLLATE utf8mb4_general_ci NOT NULL DEFAULT (uuid()) PRIMARY KEY,
     aggregatetype varchar(201)  NOT NULL,
     aggregateid   varchar(1025) NOT NULL,
     type          varchar(201)  NOT NULL,
@@ -13,8 +14,8 @@ CREATE TABLE IF NOT EXISTS outbox_scheduled (
     scheduled_at  datetime(6)   NOT NULL DEFAULT (utc_timestamp(6)),
     -- `schedule` has checked its JSON, which may nest deeper than json_valid reads. Others leave this out.
     is_checked    boolean       NOT NULL DEFAULT false,
-    seq           bigint        NOT NULL AUTO_INCREMENT PRIMARY KEY,
-    INDEX outbox_scheduled_by_due_at (due_at),
+    seq           bigint        NOT NULL AUTO_INCREMENT UNIQUE,
+    INDEX outbox_scheduled_by_due_at (due_at, seq),
     CONSTRAINT outbox_scheduled_due_at_is_a_time CHECK (year(due_at) > 0 AND month(due_at) > 0 AND dayofmonth(due_at) > 0),
     CONSTRAINT outbox_scheduled_id_is_a_uuid
         CHECK (if(is_checked, true, length(id) = 36 AND id REGEXP '^[0-9a-fA-F]{8}(-[0-9a-fA-F]{4}){3}-[0-9a-fA-F]{12}') = 1),

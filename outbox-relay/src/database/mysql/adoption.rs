@@ -26,7 +26,7 @@ impl Adoption for MySql {
 
     async fn adoption(&self, plan: &Plan) -> Result<String, Error> {
         let (old, migrations) = (self.old_table().await?, migrations(Dialect::MySql));
-        if plan.order.is_empty() {
+        if plan.has_ties && old != OLD_TABLE {
             let lane = plan
                 .sources
                 .iter()
@@ -38,12 +38,12 @@ impl Adoption for MySql {
                 "has_key_twice",
                 old,
                 pending = plan.pending,
-                lane = list(lane)
+                lane = list(lane.chain(Some(&plan.order).filter(|order| !order.is_empty())))
             );
             if self.any(Job::Survey, &script).await? {
                 return Err(unfit(
-                    "several pending rows have one key, and no column tells their order; give one with `--order-by`, or \
-                     let the old relay deliver them and pass `--pending false`",
+                    "several pending rows have one key, and no column tells their order; give one with `--order-by`, or add \
+                     `seq bigint AUTO_INCREMENT UNIQUE` and let the old relay deliver the rows from before that",
                 ));
             }
         }
@@ -67,6 +67,9 @@ impl Adoption for MySql {
         };
         let mut script = String::new();
         if old != OLD_TABLE {
+            if self.any(Job::Read, &sql!("is_name_taken", BESIDE)).await? {
+                return Err(unfit(format!("a table named {BESIDE} is in the way; rename it")));
+            }
             let mut statements = migrations.split_inclusive(";\n");
             let create = statements.find(|statement| statement.contains("EXISTS outbox ("));
             let extra = plan.extra.iter();

@@ -4,7 +4,7 @@ use async_trait::async_trait;
 use outbox_runtime::Dialect;
 
 use super::connection::Sqlite;
-use crate::database::adoption::{Adoption, Column, Kind, OLD_TABLE, Plan, migrations};
+use crate::database::adoption::{Adoption, Column, Kind, OLD_TABLE, Plan, Source, migrations};
 use crate::database::script::{Job, Runner, list, sql};
 use crate::error::Error;
 
@@ -27,12 +27,19 @@ impl Adoption for Sqlite {
         let (columns, values): (Vec<_>, Vec<_>) = plan.filled(convert).into_iter().unzip();
         let unmapped = ["id", "version", "occurred_at", "headers"].into_iter();
         let unmapped: Vec<_> = unmapped.filter(|ours| !columns.contains(ours)).collect();
+        let renamed = plan.sources.iter().filter_map(|(ours, source)| match source {
+            Source::Column(column) if !column.name.eq_ignore_ascii_case(ours) => {
+                Some(format!(" OR NEW.{} IS NOT NULL", column.quoted))
+            }
+            _ => None,
+        });
         let order = [&plan.order, "rowid"].join(", ");
         Ok(sql!(
             "adopt",
             OLD_TABLE,
             migrations = migrations(Dialect::Sqlite).replacen(version, &with_default, 1),
             extra = extra.collect::<Vec<_>>().join("\n"),
+            gives_old_names = renamed.collect::<String>(),
             filled_columns = list(columns.iter().chain(&unmapped)),
             filled = list(
                 values

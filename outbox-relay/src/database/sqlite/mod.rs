@@ -25,15 +25,12 @@ impl super::Database for Sqlite {
                 |error| Error::database(format_args!("cannot list {}: {error}", folder.display()));
             let files = std::fs::read_dir(&folder).map_err(unlisted)?.flatten();
             let names = files.filter_map(|file| file.file_name().into_string().ok());
-            let is_journal = |name: &str| {
-                ["-journal", "-shm", "-wal"]
-                    .iter()
-                    .any(|end| name.ends_with(end))
-            };
-            Ok(names
-                .filter(|name| !is_journal(name))
-                .map(|name| (name, true))
-                .collect())
+            // A backup has another extension, and must not be delivered from.
+            let options = self.pool.connect_options();
+            let is_alike = |name: &String| Path::new(name).extension() == options.get_filename().extension();
+            let is_journal = |name: &String| ["-journal", "-shm", "-wal"].iter().any(|end| name.ends_with(end));
+            let names = names.filter(|name| is_alike(name) && !is_journal(name));
+            Ok(names.map(|name| (name, true)).collect())
         })
     }
 

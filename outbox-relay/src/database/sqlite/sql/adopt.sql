@@ -9,7 +9,7 @@ PRAGMA legacy_alter_table = OFF;
 -- A trigger cannot change the new row, so this one inserts another in its place.
 CREATE TRIGGER outbox_adopted BEFORE INSERT ON outbox
 WHEN NEW.aggregatetype IS NULL OR NEW.aggregateid IS NULL OR NEW.type IS NULL OR NEW.payload IS NULL
-     OR NEW.version IS NULL OR NEW.headers IS NULL
+     OR NEW.version IS NULL OR NEW.headers IS NULL{gives_old_names}
 BEGIN
     INSERT INTO outbox ({filled_columns}) VALUES ({filled});
     SELECT RAISE(IGNORE);
