@@ -31,5 +31,6 @@ impl Choice {
 }
 
 pub fn event_id(text: &str) -> Result<EventId, &'static str> {
-    text.parse().map_err(|_| "an event's id is a UUID, as in its `ce-id` header; for a key, use --key")
+    text.parse()
+        .map_err(|_| "an event's id is a UUID, as in its `ce-id` header; for a key, use --key")
 }

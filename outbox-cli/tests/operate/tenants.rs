@@ -20,7 +20,11 @@ impl<'a> Tenants<'a> {
     fn of(rig: &'a Rig) -> Self {
         let prefix = format!("{}_t", rig.url.rsplit('/').next().unwrap());
         // On SQLite, the files of the same extension.
-        let end = if rig.url.starts_with("sqlite") { ".db" } else { "" };
+        let end = if rig.url.starts_with("sqlite") {
+            ".db"
+        } else {
+            ""
+        };
         Self { rig, prefix, end }
     }
 
@@ -34,11 +38,7 @@ impl<'a> Tenants<'a> {
 
     async fn create(&self, name: &str) {
         if self.rig.url.starts_with("sqlite") {
-            return std::fs::write(
-                self.rig.files.path().join(self.name(name)),
-                "",
-            )
-            .unwrap();
+            return std::fs::write(self.rig.files.path().join(self.name(name)), "").unwrap();
         }
         self.rig
             .sql(format!("CREATE SCHEMA {}", self.quoted(name)))

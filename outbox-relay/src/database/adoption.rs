@@ -141,7 +141,8 @@ impl Plan {
     pub(super) fn has_our_names(&self) -> bool {
         self.sources.iter().all(|(ours, source)| match source {
             Source::Column(column) => {
-                let needs_fallback = column.is_nullable && matches!(*ours, "payload" | "headers" | "version");
+                let needs_fallback =
+                    column.is_nullable && matches!(*ours, "payload" | "headers" | "version");
                 column.name.eq_ignore_ascii_case(ours) && !needs_fallback || *ours == "occurred_at"
             }
             Source::Literal(_) => *ours == "version",

@@ -49,7 +49,16 @@ const INTERNAL: [&str; 4] = ["enqueued_at", "is_checked", "key_partition", "seq"
 const RESERVED: &str = "ahead before blocks_key bytes due_id earlier head held_back is_parked lane parked_at partition \
                         place position reason since size";
 /// A row with one of these may be meant for later.
-const DELAYS: [&str; 8] = ["available_at", "deliver_after", "deliver_at", "due_at", "not_before", "run_at", "scheduled_at", "send_at"];
+const DELAYS: [&str; 8] = [
+    "available_at",
+    "deliver_after",
+    "deliver_at",
+    "due_at",
+    "not_before",
+    "run_at",
+    "scheduled_at",
+    "send_at",
+];
 const NUMBERS: [&str; 4] = ["seq", "sequence", "position", "id"];
 /// A column with one of these in its name may tell which rows are delivered.
 const MARKS: [&str; 9] = [
@@ -167,9 +176,7 @@ fn plan(columns: &[Column], given: &MoveIn) -> Result<Plan, Error> {
         )));
     }
     let internal = || INTERNAL.into_iter().chain(RESERVED.split_whitespace());
-    if let Some(column) = internal().filter_map(named)
-        .find(|one| !one.has_default)
-    {
+    if let Some(column) = internal().filter_map(named).find(|one| !one.has_default) {
         return Err(taken(column));
     }
     let is_ours = |column: &&Column| {

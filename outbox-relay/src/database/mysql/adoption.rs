@@ -68,7 +68,9 @@ impl Adoption for MySql {
         let mut script = String::new();
         if old != OLD_TABLE {
             if self.any(Job::Read, &sql!("is_name_taken", BESIDE)).await? {
-                return Err(unfit(format!("a table named {BESIDE} is in the way; rename it")));
+                return Err(unfit(format!(
+                    "a table named {BESIDE} is in the way; rename it"
+                )));
             }
             let mut statements = migrations.split_inclusive(";\n");
             let create = statements.find(|statement| statement.contains("EXISTS outbox ("));

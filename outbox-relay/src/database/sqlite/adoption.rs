@@ -27,12 +27,15 @@ impl Adoption for Sqlite {
         let (columns, values): (Vec<_>, Vec<_>) = plan.filled(convert).into_iter().unzip();
         let unmapped = ["id", "version", "occurred_at", "headers"].into_iter();
         let unmapped: Vec<_> = unmapped.filter(|ours| !columns.contains(ours)).collect();
-        let renamed = plan.sources.iter().filter_map(|(ours, source)| match source {
-            Source::Column(column) if !column.name.eq_ignore_ascii_case(ours) => {
-                Some(format!(" OR NEW.{} IS NOT NULL", column.quoted))
-            }
-            _ => None,
-        });
+        let renamed = plan
+            .sources
+            .iter()
+            .filter_map(|(ours, source)| match source {
+                Source::Column(column) if !column.name.eq_ignore_ascii_case(ours) => {
+                    Some(format!(" OR NEW.{} IS NOT NULL", column.quoted))
+                }
+                _ => None,
+            });
         let order = [&plan.order, "rowid"].join(", ");
         Ok(sql!(
             "adopt",

@@ -27,8 +27,13 @@ impl super::Database for Sqlite {
             let names = files.filter_map(|file| file.file_name().into_string().ok());
             // A backup has another extension, and must not be delivered from.
             let options = self.pool.connect_options();
-            let is_alike = |name: &String| Path::new(name).extension() == options.get_filename().extension();
-            let is_journal = |name: &String| ["-journal", "-shm", "-wal"].iter().any(|end| name.ends_with(end));
+            let is_alike =
+                |name: &String| Path::new(name).extension() == options.get_filename().extension();
+            let is_journal = |name: &String| {
+                ["-journal", "-shm", "-wal"]
+                    .iter()
+                    .any(|end| name.ends_with(end))
+            };
             let names = names.filter(|name| is_alike(name) && !is_journal(name));
             Ok(names.map(|name| (name, true)).collect())
         })
