@@ -288,8 +288,10 @@ pub fn checked_row<E: OutboxEvent>(event: &E) -> Result<Row, EnqueueError> {
             KeyFault::Empty => EnqueueError::EmptyKey { event_type },
             KeyFault::Invalid(reason) => EnqueueError::InvalidKey { event_type, reason },
         })?;
+    let own_id = event.__id();
     let row = Row {
-        id: id(event.__id()).ok_or(EnqueueError::InvalidId { event_type })?,
+        has_own_id: own_id.is_some(),
+        id: id(own_id).ok_or(EnqueueError::InvalidId { event_type })?,
         aggregate: E::AGGREGATE,
         key,
         event_type,

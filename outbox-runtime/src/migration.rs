@@ -38,6 +38,7 @@ macro_rules! migrations {
             3 "0003_additive_migrations.sql"
             4 "0004_consumer.sql"
             5 "0005_scheduled.sql"
+            6 "0006_commands.sql"
         )
     };
     ($folder:literal: $($version:literal $file:literal)*) => {

@@ -39,6 +39,7 @@ pub(crate) fn payload_limit() -> usize {
 #[derive(Clone)]
 pub struct Row {
     pub(crate) id: EventId,
+    pub(crate) has_own_id: bool,
     pub(crate) aggregate: &'static str,
     pub(crate) key: String,
     pub(crate) event_type: &'static str,
@@ -98,6 +99,12 @@ impl Row {
     /// The column `id`.
     pub fn id(&self) -> EventId {
         self.id
+    }
+
+    /// Whether the id comes from a field of the event, and so may have been used before.
+    #[doc(hidden)]
+    pub fn __has_own_id(&self) -> bool {
+        self.has_own_id
     }
 
     /// The column `aggregatetype`.

@@ -2,6 +2,7 @@
 
 use outbox_runtime::Events;
 
+use crate::recorded::Stream;
 use crate::snapshot::Snapshots;
 
 /// State that is derived from one stream of events, starting from its `Default`.
@@ -20,5 +21,12 @@ pub trait Aggregate: Default + Send + 'static {
     /// Whether long streams are loaded from a cached state. By default they are not.
     fn snapshots() -> Option<Snapshots<Self>> {
         None
+    }
+}
+
+pub(crate) fn stream_of<A: Aggregate>(key: &str) -> Stream<'_> {
+    Stream {
+        aggregate: A::NAME,
+        key,
     }
 }

@@ -2,13 +2,13 @@
 
 use std::fmt;
 
-use outbox_runtime::{DatabaseError, DecodeError, EnqueueError, EventId};
+use outbox_runtime::{DatabaseError, DecodeError, DecodeErrorKind, EnqueueError, EventId};
 
 /// The error of your own projection or key store.
 pub type BoxError = Box<dyn std::error::Error + Send + Sync>;
 
 /// Why a call to the store failed. After a failed append, roll the transaction back, unless it was a
-/// [`Conflict`](Self::Conflict).
+/// [`Conflict`](Self::Conflict) or a [`Duplicate`](Self::Duplicate).
 #[derive(Debug)]
 #[non_exhaustive]
 #[allow(missing_docs, reason = "the fields' names say what they hold")]
@@ -47,6 +47,21 @@ pub enum Error {
     Damaged,
     /// The database failed.
     Database(DatabaseError),
+    /// The stream, or the same append, has an event with this `#[outbox(id)]`. Nothing was appended, and the transaction
+    /// can go on.
+    #[non_exhaustive]
+    Duplicate {
+        aggregate: &'static str,
+        id: EventId,
+    },
+    /// A command's id is empty, is longer than 255 bytes, or has a control character.
+    InvalidCommandId,
+    /// This version of a projection has passed over events of a type that it now reads, so its tables lack them.
+    #[non_exhaustive]
+    NeedsRebuild {
+        name: &'static str,
+        event_type: String,
+    },
 }
 
 impl fmt::Display for Error {
@@ -70,6 +85,12 @@ impl fmt::Display for Error {
                 "{event_type} has another {part} than the {aggregate} stream that it was to be appended to: make them equal"
             ),
             Self::Write(error) => error.fmt(f),
+            // The decoder's own advice is to skip it, which a fold must not do.
+            Self::Read { id, source } if source.kind() == DecodeErrorKind::UnknownType => write!(
+                f,
+                "cannot read the event {id}: {} is not in this set of events: add it to the set, even if nothing is done with it",
+                source.event_type().escape_debug()
+            ),
             Self::Read { id, source } => write!(f, "cannot read the event {id}: {source}"),
             Self::Keys(error) => write!(f, "cannot use the key store: {error}"),
             Self::Projection {
@@ -95,6 +116,18 @@ impl fmt::Display for Error {
                 "a row of the event store has an unexpected form: restore it from a backup",
             ),
             Self::Database(error) => write!(f, "cannot use the event store: {error}"),
+            Self::Duplicate { aggregate, id } => write!(
+                f,
+                "the {aggregate} stream would hold the event {id} twice: take it as stored, or give another event another id"
+            ),
+            Self::InvalidCommandId => f.write_str(
+                "a command's id cannot be stored: give it 1 to 255 bytes, without control characters",
+            ),
+            Self::NeedsRebuild { name, event_type } => write!(
+                f,
+                "the projection {name} now reads {}, but has passed over such events: raise its `VERSION` to rebuild it",
+                event_type.escape_debug()
+            ),
         }
     }
 }

@@ -23,6 +23,11 @@ pub trait KeyStore: Send + Sync + 'static {
 
     /// Destroys the secret of the subject's key, if it has one, and remembers the id. The subject then has no key.
     fn shred(&self, subject: &str) -> impl Future<Output = Result<(), BoxError>> + Send;
+
+    /// Whether the subject has a key. Only [`Store::has_key`](crate::Store::has_key) needs it, and by default it fails.
+    fn has_key(&self, _subject: &str) -> impl Future<Output = Result<bool, BoxError>> + Send {
+        async { Err("it cannot say who has a key: implement `KeyStore::has_key`".into()) }
+    }
 }
 
 /// A subject's key. The secret is wiped when it is dropped, and `Debug` leaves it out.

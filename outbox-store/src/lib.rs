@@ -15,6 +15,7 @@
 )]
 
 mod aggregate;
+mod command;
 mod database;
 mod encryption;
 mod error;
@@ -27,6 +28,7 @@ mod store;
 pub mod testing;
 
 pub use aggregate::Aggregate;
+pub use command::Command;
 pub use encryption::database_keys::DatabaseKeys;
 pub use error::{BoxError, Error};
 pub use key_store::{Key, KeyStore};
@@ -37,6 +39,7 @@ pub use projection::{Projection, Shredded};
 pub use recorded::Recorded;
 pub use snapshot::Snapshots;
 pub use store::Store;
-pub use store::append::{Appended, ExecuteError};
+pub use store::append::Appended;
+pub use store::execute::ExecuteError;
 pub use store::load::{AsOf, Loaded};
 pub use store::projector::Projector;

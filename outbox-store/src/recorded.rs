@@ -25,7 +25,7 @@ pub struct Recorded<E> {
     pub occurred_at: SystemTime,
     /// When the database took it.
     pub recorded_at: SystemTime,
-    /// Such as the trace context.
+    /// The trace context, and those of its [`Command`](crate::Command).
     pub headers: BTreeMap<String, String>,
     /// The event, in this build's newest version.
     pub event: E,

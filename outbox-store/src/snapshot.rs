@@ -59,15 +59,18 @@ impl<A> Snapshots<A> {
         keys: &Keys,
     ) -> Result<Option<(A, u64)>, Error> {
         let Some(Snapshot {
+            name,
             version,
             key_ids,
             state,
             digest,
-        }) = database::on(driver)?.snapshot(stream).await?
+        }) = database::on(driver)?
+            .snapshot(&Self::name(stream), stream)
+            .await?
         else {
             return Ok(None);
         };
-        if digest != self.digest(stream, version, &key_ids, &state) {
+        if digest != self.digest(&name, stream.key, version, &key_ids, &state) {
             return Ok(None);
         }
         let json = keyring.open_snapshot(keys, driver, &key_ids, state).await?;
@@ -88,8 +91,10 @@ impl<A> Snapshots<A> {
         let snapshot = keyring
             .seal_snapshot(|| (self.write)(state))
             .map(|(key_ids, state)| {
-                let digest = self.digest(stream, version, &key_ids, &state);
+                let name = Self::name(stream);
+                let digest = self.digest(&name, stream.key, version, &key_ids, &state);
                 Snapshot {
+                    name,
                     version,
                     key_ids,
                     state,
@@ -99,18 +104,28 @@ impl<A> Snapshots<A> {
         async move {
             let snapshot = snapshot?;
             Ok(database::on(driver)?
-                .save_snapshot(stream, snapshot)
+                .save_snapshot(stream.key, snapshot)
                 .await?)
         }
     }
 
-    fn digest(&self, stream: Stream<'_>, version: u64, key_ids: &str, state: &str) -> String {
+    /// Two types may fold one stream, so each has a row of its own. A type that is renamed or moved starts afresh.
+    fn name(stream: Stream<'_>) -> String {
+        let hash = Sha256::digest(std::any::type_name::<A>());
+        format!(
+            "{}/{}",
+            stream.aggregate,
+            BASE64_STANDARD_NO_PAD.encode(&hash[..9])
+        )
+    }
+
+    fn digest(&self, name: &str, key: &str, version: u64, key_ids: &str, state: &str) -> String {
         let (shape, fold_version) = ((self.shape)(), self.fold_version.to_string());
         let parts = [
-            stream.aggregate,
+            name,
             &shape,
             &fold_version,
-            stream.key,
+            key,
             &version.to_string(),
             key_ids,
             state,

@@ -131,7 +131,8 @@ on! {
             sql!(&pool, "DROP TABLE {}; {}", whole.join(", "), statements[..done].concat()).unwrap();
             migrate(&pool).await.unwrap();
             assert_eq!(column(&pool, tables).await, whole);
-            assert_eq!(count!(&pool, "outbox_migrations, outbox_additive_migrations, outbox_epoch"), 4);
+            assert_eq!(count!(&pool, "outbox_migrations"), 2);
+            assert_eq!(count!(&pool, "outbox_additive_migrations, outbox_epoch"), i64::try_from(Dialect::MySql.migrations().len()).unwrap() - 2);
         }
     }
 

@@ -1,15 +1,20 @@
 //! The event store, on both databases.
 
+mod audit;
+mod commands;
 #[path = "../contracts/databases.rs"]
 mod databases;
 mod failures;
 mod fixtures;
+mod grants;
+mod handlers;
 mod kill;
 mod model;
 mod mysql;
 mod plaintext;
 mod postgres;
 mod projections;
+mod rebuilds;
 mod released_names;
 mod shredding;
 mod streams;

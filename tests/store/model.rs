@@ -70,6 +70,15 @@ pub fn paid(account: &str, cents: i64) -> Event {
     })
 }
 
+/// The account is the subject.
+pub fn named(account: &str) -> Event {
+    Event::Named(Named {
+        account: account.to_owned(),
+        name: Personal::new(account, "a name".to_owned()),
+        relatives: Vec::new(),
+    })
+}
+
 pub fn second(second: u64) -> SystemTime {
     UNIX_EPOCH + Duration::from_secs(second)
 }

@@ -38,7 +38,7 @@ impl Aggregate for Richer {
     }
 
     fn snapshots() -> Option<Snapshots<Self>> {
-        Some(Snapshots::every(100, 1))
+        Some(Snapshots::every(2, 1))
     }
 }
 
@@ -117,7 +117,9 @@ on_both! {
         let Err(Error::Read { id, source, .. }) = store.load::<OldAccount>("a").await.map(drop) else { panic!() };
         assert_eq!((id, source.kind()), (ids[0], DecodeErrorKind::NewerVersion));
         sql!(&pool, "UPDATE outbox_events SET type = 'Stranger' WHERE stream_version = 3").unwrap();
-        assert!(matches!(store.load::<Account>("a").await, Err(Error::Read { .. })));
+        let error = store.load::<Account>("a").await.unwrap_err();
+        let advice = error.to_string();
+        assert!(matches!(error, Error::Read { .. }) && advice.contains("add it to the set") && !advice.contains("skip"), "{advice}");
         sql!(&pool, "DELETE FROM outbox_events WHERE stream_version <> 2").unwrap();
         assert!(matches!(store.load::<Account>("a").await, Err(Error::Damaged)));
     }
@@ -152,6 +154,18 @@ on_both! {
         for (as_of, version) in points.chain(others) {
             let loaded = store.load_as_of::<Account>("a", as_of).await.unwrap();
             assert_eq!((loaded.version, loaded.state.cents), (version as u64, [10, 30, 20, 40][..version].iter().sum()), "{as_of:?}");
+        }
+    }
+
+    async fn two_types_with_one_name_keep_their_own_snapshots(pool) {
+        migrate(&pool).await.unwrap();
+        let store = Store::new(pool.clone());
+        add(&store, "a", &[paid("a", 5), paid("a", 7)]).await;
+        for _ in 0..2 {
+            assert_eq!(store.load::<Account<1>>("a").await.unwrap().state.cents, 12);
+            assert_eq!(store.load::<Richer>("a").await.unwrap().state.first, Some(5));
+            // Only a load that starts from a snapshot gets past this.
+            sql!(&pool, "UPDATE outbox_events SET type = 'Stranger'").unwrap();
         }
     }
 

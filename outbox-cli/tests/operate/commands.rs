@@ -355,6 +355,7 @@ async fn migrate_says_what_it_has_left_for_the_owner() {
         "inbox_discarded",
         "inbox_leases",
         "scheduled",
+        "commands",
     ] {
         rig.sql(format!("DROP TABLE outbox_{table}")).await;
     }
@@ -367,5 +368,5 @@ async fn migrate_says_what_it_has_left_for_the_owner() {
         "{said}"
     );
     assert!(said.contains("at version 2."), "{said}");
-    assert!(rig.say(&["migrate"]).contains("at version 5."));
+    assert!(rig.say(&["migrate"]).contains("at version 6."));
 }

@@ -82,7 +82,7 @@ async fn new_tenants_are_served_and_a_broken_one_delays_none(rig: Rig) {
         tenants.create(name).await;
     }
     assert_eq!(
-        rig.say(&["migrate", &all]).matches("at version 5").count(),
+        rig.say(&["migrate", &all]).matches("at version 6").count(),
         4
     );
     tenants.sql("broken", "DROP TABLE $.outbox_epoch").await;

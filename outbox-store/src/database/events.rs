@@ -2,6 +2,7 @@
 
 use async_trait::async_trait;
 use outbox_runtime::__private::{key_hash, parse_time};
+use outbox_runtime::EventId;
 
 use super::statement::{Runner, parse, rows, texts};
 use crate::error::Error;
@@ -19,6 +20,7 @@ pub(crate) struct Statements {
     pub stream_page: &'static str,
     pub log_page: &'static str,
     pub payloads: &'static str,
+    pub find_ids: &'static str,
 }
 
 #[async_trait]
@@ -44,6 +46,31 @@ pub(crate) trait Events: Runner {
             .pop()
             .ok_or(Error::Damaged)?;
         parse(&version)
+    }
+
+    /// Call it before a read that a write will follow. On SQLite, a transaction that has read cannot wait for the lock.
+    async fn lock_for_writing(&mut self) -> Result<(), Error> {
+        Ok(())
+    }
+
+    /// The stream's version, and one of these ids if it holds any.
+    async fn find_ids(
+        &mut self,
+        stream: Stream<'_>,
+        ids: &[EventId],
+    ) -> Result<(u64, Option<EventId>), Error> {
+        let sql = self.statements().find_ids;
+        let ids: serde_json::Value = ids.iter().map(EventId::to_string).collect();
+        let [version, id] = rows(
+            self.driver(),
+            sql,
+            &texts![stream.aggregate, stream.key, ids],
+        )
+        .await?
+        .pop()
+        .ok_or(Error::Damaged)?;
+        let id = (!id.is_empty()).then(|| parse(&id)).transpose()?;
+        Ok((parse(&version)?, id))
     }
 
     /// A stream's events after a version, up to another.

@@ -6,8 +6,10 @@
 
 pub(crate) mod applied;
 pub(crate) mod checkpoints;
+pub(crate) mod commands;
 pub(crate) mod events;
 mod keys;
+mod passed_over;
 mod postgres;
 pub(crate) mod snapshots;
 mod sqlite;
@@ -18,7 +20,13 @@ use outbox_runtime::__private::{Driver, PerDialect};
 use crate::error::Error;
 
 pub(crate) trait Database:
-    events::Events + snapshots::Snapshots + keys::Keys + checkpoints::Checkpoints + applied::Applied
+    events::Events
+    + snapshots::Snapshots
+    + keys::Keys
+    + checkpoints::Checkpoints
+    + applied::Applied
+    + commands::Commands
+    + passed_over::PassedOver
 {
 }
 

@@ -15,14 +15,24 @@ pub(crate) struct Statements {
 pub(crate) trait Snapshots: Runner {
     fn statements(&self) -> &'static Statements;
 
-    async fn snapshot(&mut self, stream: Stream<'_>) -> Result<Option<Snapshot>, Error> {
+    /// The one that is stored under `name`, or else under the stream's aggregate.
+    async fn snapshot(
+        &mut self,
+        name: &str,
+        stream: Stream<'_>,
+    ) -> Result<Option<Snapshot>, Error> {
         let sql = self.statements().snapshot;
-        let row = rows(self.driver(), sql, &texts![stream.aggregate, stream.key])
-            .await?
-            .pop();
+        let row = rows(
+            self.driver(),
+            sql,
+            &texts![name, stream.key, stream.aggregate],
+        )
+        .await?
+        .pop();
         // A damaged snapshot is ignored.
-        Ok(row.and_then(|[version, key_ids, state, digest]| {
+        Ok(row.and_then(|[name, version, key_ids, state, digest]| {
             Some(Snapshot {
+                name,
                 version: parse(&version).ok()?,
                 key_ids,
                 state,
@@ -31,10 +41,11 @@ pub(crate) trait Snapshots: Runner {
         }))
     }
 
-    async fn save_snapshot(&mut self, stream: Stream<'_>, snapshot: Snapshot) -> Result<(), Error> {
+    async fn save_snapshot(&mut self, key: &str, snapshot: Snapshot) -> Result<(), Error> {
         let (
             sql,
             Snapshot {
+                name,
                 version,
                 key_ids,
                 state,
@@ -42,8 +53,8 @@ pub(crate) trait Snapshots: Runner {
             },
         ) = (self.statements().save_snapshot, snapshot);
         let row = [
-            stream.aggregate.to_owned(),
-            stream.key.to_owned(),
+            name,
+            key.to_owned(),
             version.to_string(),
             key_ids,
             digest,
@@ -54,6 +65,8 @@ pub(crate) trait Snapshots: Runner {
 }
 
 pub(crate) struct Snapshot {
+    /// The column `aggregatetype`.
+    pub name: String,
     pub version: u64,
     pub key_ids: String,
     pub state: String,

@@ -33,6 +33,13 @@ impl<P: Pool> KeyStore for DatabaseKeys<P> {
             .await?)
     }
 
+    async fn has_key(&self, subject: &str) -> Result<bool, BoxError> {
+        let key = database::on(self.0.__acquire().await?.driver())?
+            .key_of_subject(subject)
+            .await?;
+        Ok(key.is_some())
+    }
+
     async fn shred(&self, subject: &str) -> Result<(), BoxError> {
         Ok(database::on(self.0.__acquire().await?.driver())?
             .shred_key(subject)

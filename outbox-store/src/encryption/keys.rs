@@ -39,6 +39,16 @@ impl Keys {
         }
     }
 
+    pub async fn has_key(&self, driver: &mut dyn Driver, subject: &str) -> Result<bool, Error> {
+        match self {
+            Self::SameDatabase => Ok(database::on(driver)?
+                .key_of_subject(subject)
+                .await?
+                .is_some()),
+            Self::External(keys) => keys.has_key(subject).await.map_err(Error::Keys),
+        }
+    }
+
     pub async fn shred(&self, driver: &mut dyn Driver, subject: &str) -> Result<(), Error> {
         match self {
             Self::SameDatabase => database::on(driver)?.shred_key(subject).await,
@@ -55,6 +65,7 @@ pub(crate) trait AnyKeyStore: Send + Sync {
     ) -> BoxFuture<'a, Result<Key, BoxError>>;
     fn find<'a>(&'a self, ids: &'a [Uuid]) -> BoxFuture<'a, Result<Vec<Key>, BoxError>>;
     fn shred<'a>(&'a self, subject: &'a str) -> BoxFuture<'a, Result<(), BoxError>>;
+    fn has_key<'a>(&'a self, subject: &'a str) -> BoxFuture<'a, Result<bool, BoxError>>;
 }
 
 impl<K: KeyStore> AnyKeyStore for K {
@@ -72,5 +83,9 @@ impl<K: KeyStore> AnyKeyStore for K {
 
     fn shred<'a>(&'a self, subject: &'a str) -> BoxFuture<'a, Result<(), BoxError>> {
         Box::pin(KeyStore::shred(self, subject))
+    }
+
+    fn has_key<'a>(&'a self, subject: &'a str) -> BoxFuture<'a, Result<bool, BoxError>> {
+        Box::pin(KeyStore::has_key(self, subject))
     }
 }

@@ -4,13 +4,15 @@ pub(crate) mod inline;
 pub(crate) mod panic;
 pub(crate) mod set_up;
 
+use std::collections::BTreeSet;
 use std::convert::identity;
 use std::time::SystemTime;
 
 use outbox_runtime::__private::BoxFuture;
-use outbox_runtime::{Connection, Decode, DecodeErrorKind};
+use outbox_runtime::{Connection, Decode, DecodeError, DecodeErrorKind};
 
 use self::panic::caught;
+use crate::database;
 use crate::database::checkpoints::ProjectionId;
 use crate::encryption::codec::decode;
 use crate::encryption::keyring::Keyring;
@@ -29,8 +31,8 @@ pub trait Projection: Send + Sync + 'static {
     /// Raise it to build the projection again from history. Give each version its own tables, so that the old one can
     /// serve until [`Store::serving`](crate::Store::serving) names the new one.
     ///
-    /// Raise it too when `Event` gains a type, unless every instance is upgraded before the first such event is
-    /// appended: an older one would pass over it for all.
+    /// Raise it too when `Event` gains a type. If this version has passed over such an event, it stops with
+    /// [`Error::NeedsRebuild`].
     const VERSION: u32 = 1;
     /// Whether it is updated in the transaction of each append. Add it with [`Store::with_inline`](crate::Store::with_inline). Change this only
     /// together with the version.
@@ -81,6 +83,7 @@ pub struct Shredded {
 pub(crate) trait AnyProjection<C>: Send + Sync {
     fn id(&self) -> ProjectionId<'static>;
     fn is_inline(&self) -> bool;
+    fn reads(&self, event_type: &str) -> bool;
     fn set_up<'a>(&'a self, db: &'a mut C) -> BoxFuture<'a, Result<(), Error>>;
     fn apply<'a>(
         &'a self,
@@ -100,6 +103,12 @@ impl<C: Connection, Q: Projection<Connection = C>> AnyProjection<C> for Q {
 
     fn is_inline(&self) -> bool {
         Q::INLINE
+    }
+
+    /// Only a type of the set can be too new for it.
+    fn reads(&self, event_type: &str) -> bool {
+        Q::Event::decode(event_type, u32::MAX, b"{}")
+            .is_err_and(|error| error.kind() == DecodeErrorKind::NewerVersion)
     }
 
     fn set_up<'a>(&'a self, db: &'a mut C) -> BoxFuture<'a, Result<(), Error>> {
@@ -124,6 +133,19 @@ impl<C: Connection, Q: Projection<Connection = C>> AnyProjection<C> for Q {
         Box::pin(async move {
             let decoded =
                 decode::<Q::Event>(&events, &mut Keyring::default(), keys, db.driver()).await?;
+            let passed_over: BTreeSet<_> = events
+                .iter()
+                .zip(&decoded)
+                .filter(|(stored, decoded)| {
+                    stored.recorded.aggregate != SHREDDED && is_unknown(decoded)
+                })
+                .map(|(stored, _)| stored.event_type.as_str())
+                .collect();
+            if !passed_over.is_empty() {
+                database::on(db.driver())?
+                    .record_passed_over(self.id(), passed_over)
+                    .await?;
+            }
             for (stored, decoded) in events.into_iter().zip(decoded) {
                 if stored.recorded.aggregate == SHREDDED {
                     let subject: String =
@@ -140,10 +162,7 @@ impl<C: Connection, Q: Projection<Connection = C>> AnyProjection<C> for Q {
                         event: None,
                         source,
                     })?;
-                } else if !decoded
-                    .as_ref()
-                    .is_err_and(|error| error.kind() == DecodeErrorKind::UnknownType)
-                {
+                } else if !is_unknown(&decoded) {
                     let event = Some(stored.recorded.id);
                     let recorded = stored.with(decoded)?;
                     let applied = caught(async { Projection::apply(self, db, recorded).await })
@@ -159,4 +178,10 @@ impl<C: Connection, Q: Projection<Connection = C>> AnyProjection<C> for Q {
             Ok(())
         })
     }
+}
+
+fn is_unknown<E>(decoded: &Result<E, DecodeError>) -> bool {
+    decoded
+        .as_ref()
+        .is_err_and(|error| error.kind() == DecodeErrorKind::UnknownType)
 }

@@ -1,4 +1,4 @@
-//! A projection's first checkpoints.
+//! A projection's first checkpoints, and whether those that it has still hold.
 
 use super::AnyProjection;
 use crate::database;
@@ -16,6 +16,24 @@ pub(crate) async fn register<P: Pool>(
     // Failing to report is no further failure.
     let _ = report(pool, projection.id(), outcome.as_ref().err()).await;
     outcome
+}
+
+/// Fails if another build of the program, with fewer types in its set, has moved this version past one of them.
+pub(crate) async fn check_nothing_is_missed<P: Pool>(
+    pool: &P,
+    projection: &dyn AnyProjection<P::Connection>,
+) -> Result<(), Error> {
+    let id = projection.id();
+    let types = database::on(pool.__acquire().await?.driver())?
+        .passed_over(id)
+        .await?;
+    let missed = types.into_iter().find(|name| projection.reads(name));
+    missed.map_or(Ok(()), |event_type| {
+        Err(Error::NeedsRebuild {
+            name: id.name,
+            event_type,
+        })
+    })
 }
 
 /// Gives more workers to a build that has one and has not begun.
@@ -61,6 +79,7 @@ async fn set_up<P: Pool>(
                 .await?;
         }
         database::on(tx.driver())?.set_built(id).await?;
+        database::on(tx.driver())?.clear_passed_over(id).await?;
         projection.set_up(tx.connection()).await?;
     }
     tx.commit().await

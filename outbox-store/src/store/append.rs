@@ -1,13 +1,14 @@
 //! Adding events to a stream.
 
+use std::collections::HashSet;
 use std::ops::DerefMut;
-use std::time::Duration;
 
-use outbox_runtime::__private::{Backoff, BoxFuture};
+use outbox_runtime::__private::{BoxFuture, Driver};
 use outbox_runtime::{Connection, EventId, Row, Transaction};
 
 use super::Store;
-use crate::aggregate::Aggregate;
+use crate::aggregate::{Aggregate, stream_of};
+use crate::command::Command;
 use crate::database;
 use crate::database::events::VERSION_LIMIT;
 use crate::encryption::codec::encode;
@@ -16,33 +17,38 @@ use crate::pool::Pool;
 use crate::projection::inline::apply_stream;
 use crate::recorded::Stream;
 
-/// How often [`Store::execute`] decides before it gives up.
-const TRIES: u32 = 40;
-/// It waits for a random part of this between them.
-const CONFLICT_BACKOFF: Backoff =
-    Backoff::new(Duration::from_millis(2), Duration::from_millis(256));
-
 /// What an append has added.
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct Appended {
-    /// The stream's version now: the number of its events.
+    /// The stream's version after it: the number of its events.
     pub version: u64,
     /// The new events' ids, in order.
     pub ids: Vec<EventId>,
+    /// Whether the stream had the [command's id](Command::id) already. This is then what the first call added.
+    pub is_repeat: bool,
     pub(crate) aggregate: &'static str,
     pub(crate) key: String,
 }
 
-/// Why [`Store::execute`] appended nothing.
-#[derive(Debug, thiserror::Error)]
-pub enum ExecuteError<E> {
-    /// Your decision returned this.
-    #[error("{0}")]
-    Refused(E),
-    /// The store failed, or the stream changed under each of 40 tries.
-    #[error(transparent)]
-    Store(#[from] Error),
+impl Appended {
+    /// What the command with this id has added, if it has committed.
+    pub(super) async fn earlier<A: Aggregate>(
+        driver: &mut dyn Driver,
+        key: &str,
+        id: &str,
+    ) -> Result<Option<Self>, Error> {
+        let outcome = database::on(driver)?
+            .command_outcome(stream_of::<A>(key), id)
+            .await?;
+        Ok(outcome.map(|(version, ids)| Self {
+            version,
+            ids,
+            is_repeat: true,
+            aggregate: A::NAME,
+            key: key.to_owned(),
+        }))
+    }
 }
 
 impl<P: Pool> Store<P> {
@@ -57,85 +63,69 @@ impl<P: Pool> Store<P> {
         expected: u64,
         events: &'t [A::Event],
     ) -> BoxFuture<'t, Result<Appended, Error>> {
-        Box::pin(self.append_on::<A>(tx, key.to_string(), expected, events))
+        self.append_with::<A>(tx, key, Command::new(), expected, events)
     }
 
-    /// Loads a stream, lets you decide on its state, and appends the events that you return, in a transaction of its
-    /// own. If another append comes in between, it starts again, so `decide` must have no other effect.
-    pub fn execute<'s, A: Aggregate, E: Send + 's>(
-        &'s self,
+    /// As [`append`](Self::append), with an id or headers. A repeat gets the first outcome, whatever it expects.
+    pub fn append_with<'t, A: Aggregate>(
+        &'t self,
+        tx: &'t mut (impl Transaction + DerefMut<Target = P::Connection>),
         key: impl ToString,
-        mut decide: impl FnMut(&A) -> Result<Vec<A::Event>, E> + Send + 's,
-    ) -> BoxFuture<'s, Result<Appended, ExecuteError<E>>> {
-        let key = key.to_string();
+        command: Command,
+        expected: u64,
+        events: &'t [A::Event],
+    ) -> BoxFuture<'t, Result<Appended, Error>> {
+        let (connection, key) = (&mut **tx, key.to_string());
         Box::pin(async move {
-            let mut tries = 0;
-            loop {
-                let loaded = self.load::<A>(&key).await?;
-                let events = decide(&loaded.state).map_err(ExecuteError::Refused)?;
-                let mut tx = self.pool.__begin().await.map_err(Error::from)?;
-                tries += 1;
-                match self
-                    .append_on::<A>(tx.connection(), key.clone(), loaded.version, &events)
-                    .await
-                {
-                    Ok(appended) => return Ok(tx.commit().await.map(|()| appended)?),
-                    Err(Error::Conflict { .. }) if tries < TRIES => drop(tx),
-                    Err(error) => return Err(error.into()),
-                }
-                tokio::time::sleep(CONFLICT_BACKOFF.after(tries).mul_f64(fastrand::f64())).await;
-            }
+            self.append_on::<A>(connection, &key, &command, expected, events)
+                .await
         })
     }
 
-    async fn append_on<A: Aggregate>(
+    pub(super) async fn append_on<A: Aggregate>(
         &self,
         connection: &mut P::Connection,
-        key: String,
+        key: &str,
+        command: &Command,
         expected: u64,
         events: &[A::Event],
     ) -> Result<Appended, Error> {
+        let (stream, id) = (stream_of::<A>(key), command.checked_id()?);
         let rows = encode(&self.keys, connection.driver(), events).await?;
-        if let Some(row) = rows
-            .iter()
-            .find(|row| row.aggregate() != A::NAME || row.key() != key)
-        {
-            let part = if row.aggregate() == A::NAME {
-                "key"
-            } else {
-                "aggregate"
-            };
-            return Err(Error::WrongStream {
-                aggregate: A::NAME,
-                event_type: row.event_type().to_owned(),
-                part,
-            });
+        let rows = rows
+            .into_iter()
+            .map(|row| command.add_headers(row))
+            .collect::<Result<Vec<_>, _>>()?;
+        check_stream::<A>(&rows, key)?;
+        if expected >= VERSION_LIMIT {
+            return Err(conflict::<A>(expected));
         }
-        let stream = Stream {
+        let appended = Appended {
+            version: expected + rows.len() as u64,
+            ids: rows.iter().map(Row::id).collect(),
+            is_repeat: false,
             aggregate: A::NAME,
-            key: &key,
+            key: key.to_owned(),
         };
-        let conflict = Error::Conflict {
-            aggregate: A::NAME,
-            expected,
-        };
-        if rows.is_empty() {
-            if database::on(connection.driver())?
-                .stream_version(stream)
+        // The record goes first, so that a retry which races this call waits there, having written nothing.
+        if let Some(id) = id
+            && !database::on(connection.driver())?
+                .record_command(stream, id, appended.version, &appended.ids)
                 .await?
-                != expected
-            {
-                return Err(conflict);
-            }
-        } else {
-            let parameters = rows.iter().map(Row::parameters).collect();
-            if expected >= VERSION_LIMIT
-                || !database::on(connection.driver())?
-                    .append(stream, expected, parameters)
-                    .await?
-            {
-                return Err(conflict);
-            }
+        {
+            // If it has been pruned just now, the caller decides again.
+            return Appended::earlier::<A>(connection.driver(), key, id)
+                .await?
+                .ok_or(conflict::<A>(expected));
+        }
+        let inserted = insert::<A>(connection.driver(), stream, expected, &rows).await;
+        if let (Some(id), Err(Error::Conflict { .. } | Error::Duplicate { .. })) = (id, &inserted) {
+            database::on(connection.driver())?
+                .delete_command(stream, id)
+                .await?;
+        }
+        inserted?;
+        if !rows.is_empty() {
             if A::PUBLISH {
                 outbox_runtime::enqueue_all_on(connection, &rows).await?;
             }
@@ -143,11 +133,67 @@ impl<P: Pool> Store<P> {
                 apply_stream(&**inline, &self.keys, connection, stream).await?;
             }
         }
-        Ok(Appended {
-            version: expected + rows.len() as u64,
-            ids: rows.iter().map(Row::id).collect(),
-            aggregate: A::NAME,
-            key,
-        })
+        Ok(appended)
     }
+}
+
+fn conflict<A: Aggregate>(expected: u64) -> Error {
+    Error::Conflict {
+        aggregate: A::NAME,
+        expected,
+    }
+}
+
+fn check_stream<A: Aggregate>(rows: &[Row], key: &str) -> Result<(), Error> {
+    let stranger = rows
+        .iter()
+        .find(|row| row.aggregate() != A::NAME || row.key() != key);
+    stranger.map_or(Ok(()), |row| {
+        Err(Error::WrongStream {
+            aggregate: A::NAME,
+            event_type: row.event_type().to_owned(),
+            part: if row.aggregate() == A::NAME {
+                "key"
+            } else {
+                "aggregate"
+            },
+        })
+    })
+}
+
+async fn insert<A: Aggregate>(
+    driver: &mut dyn Driver,
+    stream: Stream<'_>,
+    expected: u64,
+    rows: &[Row],
+) -> Result<(), Error> {
+    let mut database = database::on(driver)?;
+    let own_ids: Vec<_> = rows
+        .iter()
+        .filter(|row| row.__has_own_id())
+        .map(Row::id)
+        .collect();
+    if !own_ids.is_empty() {
+        // The search has seen the first `expected` events, and the insert succeeds only if there are no others.
+        database.lock_for_writing().await?;
+        let (version, stored) = database.find_ids(stream, &own_ids).await?;
+        if version != expected {
+            return Err(conflict::<A>(expected));
+        }
+        let mut seen = HashSet::new();
+        if let Some(id) = stored.or_else(|| own_ids.into_iter().find(|id| !seen.insert(*id))) {
+            return Err(Error::Duplicate {
+                aggregate: A::NAME,
+                id,
+            });
+        }
+    }
+    let is_as_expected = if rows.is_empty() {
+        database.stream_version(stream).await? == expected
+    } else {
+        database
+            .append(stream, expected, rows.iter().map(Row::parameters).collect())
+            .await?
+    };
+    is_as_expected.then_some(()).ok_or(conflict::<A>(expected))
 }

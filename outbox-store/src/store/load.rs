@@ -6,7 +6,7 @@ use outbox_runtime::__private::{BoxFuture, Driver};
 use outbox_runtime::Connection;
 
 use super::Store;
-use crate::aggregate::Aggregate;
+use crate::aggregate::{Aggregate, stream_of};
 use crate::database;
 use crate::database::events::PAGE_EVENTS;
 use crate::encryption::codec::{decode, decode_payloads};
@@ -104,10 +104,7 @@ impl<P: Pool> Store<P> {
         let key = key.to_string();
         Box::pin(async move {
             let mut connection = self.pool.__acquire().await?;
-            let stream = Stream {
-                aggregate: A::NAME,
-                key: &key,
-            };
+            let stream = stream_of::<A>(&key);
             let page = database::on(connection.driver())?
                 .stream_page(stream, after, u64::MAX)
                 .await?;
@@ -126,7 +123,7 @@ impl<P: Pool> Store<P> {
         })
     }
 
-    async fn load_current<A: Aggregate>(
+    pub(super) async fn load_current<A: Aggregate>(
         &self,
         driver: &mut dyn Driver,
         key: &str,
@@ -138,10 +135,7 @@ impl<P: Pool> Store<P> {
                 .fold(driver, key, Loaded::default(), AsOf::NOW, keyring)
                 .await;
         };
-        let stream = Stream {
-            aggregate: A::NAME,
-            key,
-        };
+        let stream = stream_of::<A>(key);
         let (state, version) = snapshots
             .read(driver, stream, keyring, &self.keys)
             .await?
@@ -166,10 +160,7 @@ impl<P: Pool> Store<P> {
         as_of: AsOf,
         keyring: &mut Keyring,
     ) -> Result<Loaded<A>, Error> {
-        let stream = Stream {
-            aggregate: A::NAME,
-            key,
-        };
+        let stream = stream_of::<A>(key);
         let last = if let AsOf::Version(version) = as_of {
             version
         } else {

@@ -1,6 +1,7 @@
 //! The handle through which everything is done.
 
 pub(crate) mod append;
+pub(crate) mod execute;
 pub(crate) mod load;
 mod personal;
 mod projections;

@@ -12,6 +12,14 @@ use crate::projection::inline::apply_stream;
 use crate::recorded::{SHREDDED, Stream};
 
 impl<P: Pool> Store<P> {
+    /// Whether anything has been written for a subject since their last shred. Ask before [`shred`](Self::shred), which
+    /// succeeds for any subject, to notice one that is mistyped.
+    pub async fn has_key(&self, subject: &str) -> Result<bool, Error> {
+        self.keys
+            .has_key(self.pool.__acquire().await?.driver(), subject)
+            .await
+    }
+
     /// Destroys a subject's key. All that was written for them then reads as erased, in every process, and each
     /// projection is told to [`forget`](crate::Projection::forget) them. What is written later gets a new key.
     ///

@@ -13,7 +13,7 @@ use crate::database::checkpoints::ProjectionId;
 use crate::error::Error;
 use crate::pool::Pool;
 use crate::projection::Projection;
-use crate::projection::set_up::register;
+use crate::projection::set_up::{check_nothing_is_missed, register};
 use crate::recorded::Stream;
 
 impl<P: Pool> Store<P> {
@@ -32,6 +32,7 @@ impl<P: Pool> Store<P> {
             )
         };
         register(&self.pool, &projection, 1).await?;
+        check_nothing_is_missed(&self.pool, &projection).await?;
         self.inline.push(Arc::new(projection));
         Ok(self)
     }
@@ -82,6 +83,14 @@ impl<P: Pool> Store<P> {
             .await
     }
 
+    /// Whether [`remove_projection`](Self::remove_projection) would find this version.
+    pub async fn has_projection(&self, name: &str, version: u32) -> Result<bool, Error> {
+        let all = self.projections().await?;
+        Ok(all
+            .iter()
+            .any(|one| one.name == name && one.version == version))
+    }
+
     /// The highest version of a projection that has been built and has caught up: the one that readers should use.
     pub async fn serving(&self, name: &str) -> Result<Option<u32>, Error> {
         database::on(self.pool.__acquire().await?.driver())?
@@ -95,6 +104,7 @@ impl<P: Pool> Store<P> {
         let (mut tx, id) = (self.pool.__begin().await?, ProjectionId { name, version });
         database::on(tx.driver())?.delete_checkpoints(id).await?;
         database::on(tx.driver())?.clear_set_up_error(id).await?;
+        database::on(tx.driver())?.clear_passed_over(id).await?;
         database::on(tx.driver())?.delete_applied(id).await?;
         tx.commit().await
     }

@@ -11,7 +11,7 @@ use crate::recorded::Stream;
 #[async_trait]
 impl Events for Postgres<'_> {
     fn statements(&self) -> &'static Statements {
-        statements!(stream_version, stream_page, log_page, payloads)
+        statements!(stream_version, stream_page, log_page, payloads, find_ids)
     }
 
     async fn append(

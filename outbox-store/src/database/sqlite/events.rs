@@ -11,7 +11,11 @@ use crate::recorded::Stream;
 #[async_trait]
 impl Events for Sqlite<'_> {
     fn statements(&self) -> &'static Statements {
-        statements!(stream_version, stream_page, log_page, payloads)
+        statements!(stream_version, stream_page, log_page, payloads, find_ids)
+    }
+
+    async fn lock_for_writing(&mut self) -> Result<(), Error> {
+        Ok(self.0.script(sql!(lock_for_writing)).await?)
     }
 
     async fn append(

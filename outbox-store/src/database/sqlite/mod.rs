@@ -2,8 +2,10 @@
 
 mod applied;
 mod checkpoints;
+mod commands;
 mod events;
 mod keys;
+mod passed_over;
 #[cfg(feature = "sqlx09-sqlite")]
 mod pool;
 mod snapshots;

@@ -1,0 +1,11 @@
+//! The outcomes of commands, in `outbox_commands`.
+
+use super::Postgres;
+use crate::database::commands::{Commands, Statements};
+use crate::database::statement::statements;
+
+impl Commands for Postgres<'_> {
+    fn statements(&self) -> &'static Statements {
+        statements!(record_command, command_outcome, delete_command)
+    }
+}

@@ -1,0 +1,11 @@
+//! The types of event that each projection has passed over.
+
+use super::Postgres;
+use crate::database::passed_over::{PassedOver, Statements};
+use crate::database::statement::statements;
+
+impl PassedOver for Postgres<'_> {
+    fn statements(&self) -> &'static Statements {
+        statements!(record_passed_over, passed_over, clear_passed_over)
+    }
+}

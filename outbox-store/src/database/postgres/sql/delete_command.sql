@@ -1,0 +1,1 @@
+DELETE FROM outbox_commands WHERE aggregatetype = $1 AND aggregateid = $2 AND id = $3

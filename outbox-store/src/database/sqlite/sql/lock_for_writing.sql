@@ -1,0 +1,1 @@
+UPDATE outbox_events SET size = size WHERE false
