@@ -111,6 +111,7 @@ pub mod __private {
     pub use crate::declare::list_members;
     pub use crate::decode::unknown_type;
     pub use crate::dialect::PerDialect;
+    pub use crate::driver::error::ErrorCode;
     #[cfg(any(
         feature = "sqlx09-mysql",
         feature = "sqlx09-postgres",

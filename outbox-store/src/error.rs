@@ -118,7 +118,7 @@ impl fmt::Display for Error {
             Self::Database(error) => write!(f, "cannot use the event store: {error}"),
             Self::Duplicate { aggregate, id } => write!(
                 f,
-                "the {aggregate} stream would hold the event {id} twice: take it as stored, or give another event another id"
+                "nothing was appended, since the {aggregate} stream would hold the id {id} twice: leave that event out, or give it another id"
             ),
             Self::InvalidCommandId => f.write_str(
                 "a command's id cannot be stored: give it 1 to 255 bytes, without control characters",
@@ -137,6 +137,7 @@ impl std::error::Error for Error {
     fn source(&self) -> Option<&(dyn std::error::Error + 'static)> {
         match self {
             Self::Keys(cause) | Self::Projection { source: cause, .. } => cause.source(),
+            Self::Database(cause) | Self::Write(EnqueueError::Database(cause)) => cause.__code(),
             _ => None,
         }
     }

@@ -156,7 +156,7 @@ on_both! {
 #[tokio::test]
 #[ignore = "needs PostgreSQL: run `cargo xtask test`"]
 async fn a_retry_waits_for_a_first_try_whose_commit_is_in_doubt() {
-    for commits in [true, false] {
+    for (commits, refuses) in [(true, false), (false, false), (true, true)] {
         let (pool, ()) = postgres().await;
         migrate(&pool).await.unwrap();
         let (store, mut first) = (Store::new(pool.clone()), pool.begin().await.unwrap());
@@ -178,10 +178,15 @@ async fn a_retry_waits_for_a_first_try_whose_commit_is_in_doubt() {
             }
             .unwrap();
         };
-        let (retried, ()) = tokio::join!(
-            store.execute_with("a", Command::new().id(1), withdraw_all),
-            end
-        );
+        let decide = |account: &Account<1>| {
+            if refuses {
+                Err("it is too late")
+            } else {
+                withdraw_all(account)
+            }
+        };
+        let (retried, ()) =
+            tokio::join!(store.execute_with("a", Command::new().id(1), decide), end);
         let retried = retried.unwrap();
         assert_eq!(
             (retried.is_repeat, retried.ids == tried.ids),

@@ -7,7 +7,7 @@ use outbox_consumer::{BoxError, Consumer, Handler, Received, Source, testing};
 use outbox_runtime::migrate;
 use outbox_store::{Command, Pool, Store};
 
-use crate::databases::{count, on_both};
+use crate::databases::{count, on_both, postgres, sql};
 use crate::model::{Account, PaidV1, paid};
 
 /// It fails once, after its command.
@@ -46,5 +46,33 @@ on_both! {
         tokio::time::timeout(Duration::from_secs(100), drained).await.unwrap();
         assert_eq!(store.load::<Account>("a").await.unwrap().state.cents, 10);
         assert_eq!(count!(&pool, "outbox WHERE headers->>'causation-id' IS NOT NULL"), 4);
+    }
+}
+
+#[tokio::test]
+#[ignore = "needs PostgreSQL: run `cargo xtask test`"]
+async fn a_deadlock_inside_a_command_uses_up_no_attempt() {
+    let (pool, ()) = postgres().await;
+    migrate(&pool).await.unwrap();
+    sql!(
+        &pool,
+        "CREATE SEQUENCE tries; CREATE FUNCTION lose() RETURNS trigger LANGUAGE plpgsql AS \
+         'BEGIN IF nextval(''tries'') < 3 THEN RAISE deadlock_detected; END IF; RETURN NEW; END'; \
+         CREATE TRIGGER lose BEFORE INSERT ON outbox_events FOR EACH ROW EXECUTE FUNCTION lose()"
+    )
+    .unwrap();
+    let handler = Booking(Store::new(pool.clone()), false.into());
+    let consumer = Consumer::new(pool.clone(), Source::none(), handler).max_attempts(1);
+    let event = testing::envelope(&PaidV1 {
+        account: "a".into(),
+        dollars: 1,
+    })
+    .unwrap();
+    while count!(&pool, "outbox_events") == 0 {
+        let _ = consumer.deliver(&event.as_envelope()).await;
+        assert_eq!(
+            count!(&pool, "outbox_inbox_parked WHERE state = 'parked'"),
+            0
+        );
     }
 }

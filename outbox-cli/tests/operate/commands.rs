@@ -172,7 +172,7 @@ async fn each_mistake_gets_one_message_without_the_password() {
         "percent-encode",
     );
     assert_refuses(
-        "mysql://me:hunter2@127.0.0.1/shop",
+        "oracle://me:hunter2@127.0.0.1/shop",
         &["status"],
         "names no database",
     );

@@ -196,7 +196,7 @@ async fn pages_are_bounded_in_bytes(rig: Rig, json: &str, large: &str, events: u
          SELECT 'order', CAST(n AS text), 'Noted', 1, CAST(CASE WHEN n > 1500 THEN '\"' || {large} || '\"' ELSE '1' END AS {json}) \
          FROM numbers; \
          INSERT INTO outbox_retained SELECT seq, id, aggregatetype, aggregateid, type, version, payload, occurred_at, \
-         headers, occurred_at FROM outbox; \
+         headers, occurred_at, NULL FROM outbox; \
          INSERT INTO outbox_parked (seq, position, aggregatetype, aggregateid, reason) \
          SELECT seq, seq, aggregatetype, aggregateid, 'too large' FROM outbox"
     ))

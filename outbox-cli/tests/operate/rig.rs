@@ -79,8 +79,11 @@ impl Rig {
         #[allow(deprecated, reason = "it is the relay's provider")]
         let _ = rustls::crypto::ring::default_provider().install_default();
         run(outbox(&url).arg("migrate"));
+        // A server's certificate may be one that only the relay's own client takes.
+        let is_bare = url.starts_with("postgres") && !url.contains('?');
+        let in_the_clear = url.clone() + if is_bare { "?sslmode=disable" } else { "" };
         Self {
-            pool: AnyPool::connect(&url).await.unwrap(),
+            pool: AnyPool::connect(&in_the_clear).await.unwrap(),
             url,
             files,
         }

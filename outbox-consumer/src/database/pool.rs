@@ -58,6 +58,9 @@ pub(crate) fn code(error: &(dyn Error + 'static)) -> Option<String> {
     if let Some(error) = error.downcast_ref::<Box<dyn sqlx::error::DatabaseError>>() {
         return sqlx09::code(&**error);
     }
+    if let Some(outbox_runtime::__private::ErrorCode(code)) = error.downcast_ref() {
+        return Some(code.clone());
+    }
     let error = match error.downcast_ref() {
         Some(EnqueueError::Database(error)) => error,
         _ => error.downcast_ref::<DatabaseError>()?,

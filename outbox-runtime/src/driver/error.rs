@@ -7,15 +7,26 @@ use std::fmt;
 /// [`downcast_ref`](Self::downcast_ref).
 pub struct DatabaseError {
     message: String,
-    code: Option<String>,
+    code: Option<ErrorCode>,
     source: Box<dyn Error + Send + Sync>,
 }
+
+/// A [`DatabaseError`]'s code, as the source of another crate's error. A consumer finds it there, and the message is not
+/// told twice.
+#[derive(Debug, thiserror::Error)]
+#[error("the database's code is {0}")]
+pub struct ErrorCode(pub String);
 
 impl DatabaseError {
     /// The SQLSTATE of PostgreSQL or MySQL, or SQLite's extended result code, if the driver gave one. MySQL's error
     /// number is in the driver's own error.
     pub fn code(&self) -> Option<&str> {
-        self.code.as_deref()
+        self.code.as_ref().map(|code| code.0.as_str())
+    }
+
+    #[doc(hidden)]
+    pub fn __code(&self) -> Option<&(dyn Error + 'static)> {
+        self.code.as_ref().map(|code| code as _)
     }
 
     /// The driver's own error, such as `sqlx::Error`. Its `Debug` form may quote the row.
@@ -29,7 +40,7 @@ impl DatabaseError {
         let source = source.into();
         Self {
             message: source.to_string(),
-            code,
+            code: code.map(ErrorCode),
             source,
         }
     }
@@ -87,7 +98,7 @@ impl fmt::Debug for DatabaseError {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("DatabaseError")
             .field("message", &self.to_string())
-            .field("code", &self.code)
+            .field("code", &self.code())
             .finish_non_exhaustive()
     }
 }

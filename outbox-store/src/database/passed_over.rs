@@ -1,5 +1,5 @@
 //! The types of event that each projection has passed over. They are rows of `outbox_projections`, so that they need
-//! no migration and no grant. None has the worker 0, which keeps them out of the status.
+//! no migration. None has the worker 0, which keeps them out of the status.
 
 use std::collections::BTreeSet;
 

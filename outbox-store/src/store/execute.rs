@@ -8,7 +8,7 @@ use outbox_runtime::{Connection, EnqueueError};
 use super::Store;
 use super::append::Appended;
 use super::load::Loaded;
-use crate::aggregate::Aggregate;
+use crate::aggregate::{Aggregate, stream_of};
 use crate::command::Command;
 use crate::database;
 use crate::error::Error;
@@ -97,7 +97,19 @@ impl<P: Pool> Store<P> {
                 Found::State(loaded) => loaded,
                 Found::Outcome(appended) => return Ok(appended),
             };
-            let events = decide(&state).map_err(ExecuteError::Refused)?;
+            let events = match (decide(&state), id) {
+                (Ok(events), _) => events,
+                (Err(refusal), None) => return Err(ExecuteError::Refused(refusal)),
+                (Err(refusal), Some(id)) => {
+                    let earlier = if let Some(tx) = callers {
+                        wait_for_earlier::<A>(tx.driver(), &key, id).await?
+                    } else {
+                        let mut tx = self.pool.__begin().await.map_err(Error::from)?;
+                        wait_for_earlier::<A>(tx.driver(), &key, id).await?
+                    };
+                    return earlier.ok_or(ExecuteError::Refused(refusal));
+                }
+            };
             let outcome = match &mut callers {
                 Some(tx) => {
                     self.append_on::<A>(tx, &key, &command, version, &events)
@@ -145,4 +157,18 @@ impl<P: Pool> Store<P> {
             .await?;
         tx.commit().await.map(|()| appended)
     }
+}
+
+/// A first try may be about to commit, and its retry must not be told that it was refused. Taking the id waits for it.
+async fn wait_for_earlier<A: Aggregate>(
+    tx: &mut dyn Driver,
+    key: &str,
+    id: &str,
+) -> Result<Option<Appended>, Error> {
+    let stream = stream_of::<A>(key);
+    if database::on(tx)?.record_command(stream, id, 0, &[]).await? {
+        database::on(tx)?.delete_command(stream, id).await?;
+        return Ok(None);
+    }
+    Appended::earlier::<A>(tx, key, id).await
 }
