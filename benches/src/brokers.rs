@@ -13,8 +13,7 @@ use rdkafka::producer::{FutureProducer, FutureRecord};
 
 use crate::report::Figure;
 use crate::rig::{Database, payload, rounds};
-
-const TOPIC: &str = "outbox.event.order";
+use crate::servers::{Broker, TOPIC};
 
 fn headers(key: &str) -> [(&'static str, String); 8] {
     [
@@ -29,54 +28,65 @@ fn headers(key: &str) -> [(&'static str, String); 8] {
     ]
 }
 
+/// `events` on as many keys, and `busy` on one. With none of those, the broker takes one at a time anyway.
 async fn compare<F: Future<Output = ()>>(
-    name: &str,
-    to: &str,
-    events: u32,
+    Broker { name, url, .. }: &Broker,
+    (events, busy): (u32, Option<u32>),
     send: impl Fn(String) -> F,
     purge: impl AsyncFn(),
-) -> [Figure; 2] {
+) -> Vec<Figure> {
+    const SINGLES: u32 = 2000;
     let database = Database::migrated().await;
-    let measure = async |side| {
-        purge().await;
-        database.reset().await;
-        let (events, key) = if side == 2 {
-            (events / 50, "0")
-        } else {
-            (events, "n")
-        };
-        if side == 1 {
-            let started = Instant::now();
-            futures_util::stream::iter(0..events)
-                .for_each_concurrent(2048, |key| send(key.to_string()))
-                .await;
-            return f64::from(events) / started.elapsed().as_secs_f64();
-        }
+    let by_relay = async |events: u32, key, to: &str| {
         database.fill(events, key).await;
         f64::from(events) / database.drain(to, "poll").await.0
     };
-    let [relay, client, hot] = rounds(3, measure).await;
-    [
+    let by_client = async |events: u32, in_flight: usize| {
+        let started = Instant::now();
+        futures_util::stream::iter(0..events)
+            .for_each_concurrent(in_flight, |key| {
+                send((key as usize % in_flight).to_string())
+            })
+            .await;
+        f64::from(events) / started.elapsed().as_secs_f64()
+    };
+    let measure = async |side| {
+        purge().await;
+        database.reset().await;
+        match side {
+            0 => by_relay(events, "n", url).await,
+            1 => by_client(events, 2048).await,
+            2 => by_relay(busy.unwrap_or(SINGLES), "0", url).await,
+            3 => by_client(SINGLES, 1).await,
+            _ if busy.is_some() => {
+                by_relay(2 * SINGLES, "0", &format!("{url}?events_per_key=1")).await
+            }
+            _ => 0.0,
+        }
+    };
+    let [relay, client, hot, in_order, singly] = rounds(3, measure).await;
+    let mut figures = vec![
         Figure::ratio(
             &format!("Draining to {name}, against its client from memory"),
             relay,
             client,
             0.5,
         ),
-        Figure::rate(&format!("One key, to {name}"), hot),
-    ]
+        Figure::comparison(
+            &format!("One key to {name}, against its client awaiting each event"),
+            hot,
+            in_order,
+        ),
+    ];
+    let what = format!("One key to {name}, against the relay with one event in flight");
+    figures.extend(busy.map(|_| Figure::ratio(&what, hot, singly, 10.0)));
+    figures
 }
 
-async fn nats(body: &str) -> [Figure; 2] {
-    let server = outbox_testbed::Nats::start(&[]);
-    let url = format!("nats://127.0.0.1:{}", server.port);
-    let context = async_nats::jetstream::new(async_nats::connect(&url).await.unwrap());
-    let config = async_nats::jetstream::stream::Config {
-        name: "order".into(),
-        subjects: vec![TOPIC.into()],
-        ..Default::default()
-    };
-    let stream = context.create_stream(config).await.unwrap();
+async fn nats(body: &str) -> Vec<Figure> {
+    let broker = Broker::nats().await;
+    let context = async_nats::jetstream::new(async_nats::connect(&broker.url).await.unwrap());
+    let stream = context.get_stream("order").await.unwrap();
     let send = async |key: String| {
         let (mut map, headers) = (async_nats::HeaderMap::new(), headers(&key));
         map.insert("Nats-Msg-Id", headers[1].1.as_str());
@@ -90,18 +100,18 @@ async fn nats(body: &str) -> [Figure; 2] {
             .await
             .unwrap();
     };
-    compare("NATS", &url, 100_000, send, async || {
+    compare(&broker, (100_000, Some(100_000)), send, async || {
         assert!(stream.purge().await.unwrap().success)
     })
     .await
 }
 
-async fn rabbitmq(body: &str) -> [Figure; 2] {
-    let server = outbox_testbed::RabbitMq::start("");
-    let url = format!("amqp://127.0.0.1:{}", server.port);
-    let connection = lapin::Connection::connect(&url, lapin::ConnectionProperties::default())
-        .await
-        .unwrap();
+async fn rabbitmq(body: &str) -> Vec<Figure> {
+    let broker = Broker::rabbitmq();
+    let connection =
+        lapin::Connection::connect(&broker.url, lapin::ConnectionProperties::default())
+            .await
+            .unwrap();
     let (channel, none) = (
         connection.create_channel().await.unwrap(),
         FieldTable::default,
@@ -164,15 +174,15 @@ async fn rabbitmq(body: &str) -> [Figure; 2] {
                 .is_ok()
         )
     };
-    compare("RabbitMQ", &url, 25_000, send, purge).await
+    compare(&broker, (25_000, None), send, purge).await
 }
 
-async fn kafka(body: &str) -> [Figure; 2] {
-    let mock = rdkafka::mocking::MockCluster::new(1).unwrap();
-    mock.create_topic(TOPIC, 4, 1).unwrap();
+async fn kafka(body: &str) -> Vec<Figure> {
+    let broker = Broker::kafka().await;
     let mut config = rdkafka::ClientConfig::new();
     let producer: FutureProducer = config
-        .set("bootstrap.servers", mock.bootstrap_servers())
+        .set("bootstrap.servers", broker.host())
+        .set("linger.ms", "1")
         .set("enable.idempotence", "true")
         .create()
         .unwrap();
@@ -196,14 +206,7 @@ async fn kafka(body: &str) -> [Figure; 2] {
             .unwrap()
             .unwrap();
     };
-    compare(
-        "Kafka's mock",
-        &format!("kafka://{}", mock.bootstrap_servers()),
-        200_000,
-        send,
-        async || (),
-    )
-    .await
+    compare(&broker, (200_000, Some(100_000)), send, async || ()).await
 }
 
 pub async fn run() -> Vec<Figure> {

@@ -1,9 +1,10 @@
-//! Draining a backlog to standard output, deletes included.
+//! Draining a backlog, deletes included.
 
 use outbox_testbed::Debezium;
 
 use crate::report::Figure;
-use crate::rig::{Database, cluster, rounds};
+use crate::rig::{Database, cluster, peak_memory, quantile, rounds};
+use crate::servers::Broker;
 
 const EVENTS: u32 = 300_000;
 
@@ -33,9 +34,12 @@ async fn cdc_rate(database: &Database) -> f64 {
     rate
 }
 
-async fn debezium() -> f64 {
+/// Gives its rate, and its peak memory in MB.
+async fn debezium(kafka: Option<&str>) -> (f64, f64) {
     let database = Database::migrated().await;
-    let mut engine = Debezium::start(cluster(), &database.url, Some(EVENTS));
+    let count = EVENTS.to_string();
+    let timed = Vec::from_iter([count.as_str()].into_iter().chain(kafka));
+    let mut engine = Debezium::start(cluster(), &database.url, &timed);
     let slots = "pg_replication_slots WHERE slot_name = 'debezium'";
     let until_rows = async |from: &str, rows| {
         while database.count(from).await != rows {
@@ -45,6 +49,7 @@ async fn debezium() -> f64 {
     until_rows("pg_stat_replication WHERE state = 'streaming'", 1).await;
     database.fill(EVENTS, "n").await;
     let seconds: f64 = engine.line("seconds ")[8..].parse().unwrap();
+    let memory = peak_memory(engine.id()) / 1000.0;
     drop(engine);
     until_rows(&format!("{slots} AND active"), 0).await;
     database
@@ -53,7 +58,39 @@ async fn debezium() -> f64 {
         ))
         .await;
     database.reset().await;
-    f64::from(EVENTS) / seconds
+    (f64::from(EVENTS) / seconds, memory)
+}
+
+async fn to_kafka(database: &Database) -> [Figure; 2] {
+    let (kafka, mut memories) = (Broker::kafka().await, [Vec::new(), Vec::new()]);
+    let measure = async |side: usize| {
+        let (rate, memory) = if side == 0 {
+            database.fill(EVENTS, "n").await;
+            let (seconds, memory) = database.drain(&kafka.url, "poll").await;
+            database.reset().await;
+            (f64::from(EVENTS) / seconds, memory)
+        } else {
+            debezium(Some(kafka.host())).await
+        };
+        memories[side].push(memory);
+        rate
+    };
+    let [ours, theirs] = rounds(3, measure).await;
+    let [our_memory, their_memory] = memories.map(|memory| quantile(memory, 0.5));
+    [
+        Figure::ratio(
+            "Draining 300,000 to Kafka, against Debezium",
+            ours,
+            theirs,
+            3.0,
+        ),
+        Figure::at_most(
+            &format!("Peak memory for that, of Debezium's {their_memory:.0} MB"),
+            100.0 * our_memory / their_memory,
+            "%",
+            10.0,
+        ),
+    ]
 }
 
 pub async fn against_debezium() -> Vec<Figure> {
@@ -62,15 +99,16 @@ pub async fn against_debezium() -> Vec<Figure> {
         0 => fresh_rate(&database, "n", "poll").await,
         1 => cdc_rate(&database).await,
         2 => fresh_rate(&database, "0", "poll").await,
-        _ => debezium().await,
+        _ => debezium(None).await.0,
     };
     let [poll, cdc, hot, debezium] = rounds(3, measure).await;
+    let [to_kafka, memory] = to_kafka(&database).await;
     vec![
         Figure::ratio(
             "Draining 300,000 by polling, against Debezium",
             poll,
             debezium,
-            4.0,
+            7.0,
         ),
         Figure::ratio(
             "Draining 300,000 in CDC mode, against Debezium",
@@ -78,6 +116,8 @@ pub async fn against_debezium() -> Vec<Figure> {
             debezium,
             3.0,
         ),
+        to_kafka,
+        memory,
         Figure::rate("One key, to stdout", hot),
     ]
 }
@@ -120,7 +160,7 @@ pub async fn under_strain() -> Vec<Figure> {
             "Behind an old snapshot with a million dead rows, against a fresh table",
             behind_snapshot,
             usual,
-            0.8,
+            0.85,
         ),
         Figure::ratio(
             "Beside a parked key with 200,000 waiting, against a fresh table",

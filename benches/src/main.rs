@@ -5,19 +5,34 @@ mod compile;
 mod consume;
 mod decode;
 mod drain;
+mod end_to_end;
+mod fairness;
+mod growth;
 mod latency;
 mod mysql;
 mod rate;
 mod report;
 mod rig;
+mod servers;
 mod store;
 mod write;
 
 use outbox_relay::{Destination, Mode, Outbox, Relay};
 use report::Figure;
 
-const PARTS: [&str; 10] = [
-    "write", "drain", "mysql", "brokers", "latency", "backlog", "consume", "decode", "compile",
+const PARTS: [&str; 13] = [
+    "write",
+    "drain",
+    "mysql",
+    "brokers",
+    "fairness",
+    "latency",
+    "backlog",
+    "consume",
+    "end-to-end",
+    "growth",
+    "decode",
+    "compile",
     "store",
 ];
 
@@ -51,6 +66,9 @@ async fn main() {
             "latency" => latency::run().await,
             "backlog" => drain::under_strain().await,
             "consume" => consume::run().await,
+            "fairness" => fairness::run().await,
+            "end-to-end" => end_to_end::run().await,
+            "growth" => growth::run().await,
             "decode" => decode::run().await,
             "compile" => compile::run().await,
             _ => store::run().await,
@@ -70,15 +88,6 @@ async fn run_relay(url: &str, to: &str, mode: &str) {
     print_peak_memory();
 }
 
-/// In kilobytes.
 fn print_peak_memory() {
-    let status = std::fs::read_to_string("/proc/self/status").unwrap_or_default();
-    eprint!(
-        "{}",
-        status
-            .lines()
-            .find_map(|line| line.strip_prefix("VmHWM:"))
-            .unwrap_or("0")
-            .replace("kB", "")
-    );
+    eprint!("{}", rig::peak_memory(std::process::id()));
 }

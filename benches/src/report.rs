@@ -39,6 +39,14 @@ impl Figure {
         }
     }
 
+    /// As [`ratio`](Self::ratio), with no target.
+    pub fn comparison(what: &str, ours: f64, theirs: f64) -> Self {
+        Self {
+            target: None,
+            ..Self::ratio(what, ours, theirs, 0.0)
+        }
+    }
+
     pub fn at_most(what: &str, value: f64, unit: &str, limit: f64) -> Self {
         let target = Some((format!("≤ {limit}{unit}"), value <= limit));
         Self {
@@ -50,9 +58,13 @@ impl Figure {
     }
 
     pub fn rate(what: &str, rate: f64) -> Self {
+        Self::text(what, format!("{}/s", round(rate)))
+    }
+
+    pub fn text(what: &str, measured: String) -> Self {
         Self {
             what: what.into(),
-            measured: format!("{}/s", round(rate)),
+            measured,
             target: None,
             ratio: None,
         }
@@ -60,7 +72,7 @@ impl Figure {
 }
 
 /// Three digits, with commas.
-fn round(rate: f64) -> String {
+pub fn round(rate: f64) -> String {
     let step = 10_f64.powi((rate.log10() as i32 - 2).max(0));
     let mut digits = format!("{:.0}", (rate / step).round() * step);
     (1..digits.len())

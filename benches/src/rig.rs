@@ -75,7 +75,11 @@ pub struct Database {
 
 impl Database {
     pub async fn empty() -> Self {
-        let url = cluster().create_database();
+        Self::on(cluster()).await
+    }
+
+    pub async fn on(cluster: &Postgres) -> Self {
+        let url = cluster.create_database();
         Self {
             pool: PgPoolOptions::new()
                 .max_connections(16)
@@ -164,6 +168,20 @@ pub async fn drain(url: &str, to: &str, mode: &str) -> (f64, f64) {
         seconds,
         memory.trim().parse::<f64>().expect(&memory) / 1000.0,
     )
+}
+
+/// A process's peak memory, in kilobytes.
+pub fn peak_memory(process: u32) -> f64 {
+    let status = std::fs::read_to_string(format!("/proc/{process}/status")).unwrap();
+    let line = status.lines().find_map(|line| line.strip_prefix("VmHWM:"));
+    line.unwrap().replace("kB", "").trim().parse().unwrap()
+}
+
+/// Looks every 2 ms.
+pub async fn until(done: impl Fn() -> bool) {
+    while !done() {
+        tokio::time::sleep(std::time::Duration::from_millis(2)).await;
+    }
 }
 
 /// Measures each of `N` sides in turn, so many times, and gives their medians.

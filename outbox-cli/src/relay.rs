@@ -32,7 +32,7 @@ pub struct Arguments {
     /// Keep a copy of each delivered event for this long, such as 7d, for `outbox replay`
     #[arg(long, env = "OUTBOX_RETAIN", value_parser = humantime::parse_duration, value_name = "TIME")]
     retain: Option<Duration>,
-    /// What `outbox status` calls this relay [default: the host and the process id]
+    /// What `outbox status` calls this relay. Restarted under its name, it need not wait for its lease [default: the host and the process id]
     #[arg(long, env = "OUTBOX_NAME")]
     name: Option<String>,
     /// What a key's later events do when one is rejected

@@ -28,7 +28,7 @@ pub struct Stats {
     /// Whether this instance leaves the reading to another. It is false while the database cannot tell.
     pub is_standby: bool,
     /// Why it takes no more events, while [`max_parked`](crate::Consumer::max_parked) is reached.
-    pub full_error: Option<String>,
+    pub(crate) full_error: Option<String>,
     /// Why the broker is failing, if it is.
     pub source_error: Option<String>,
     /// Why the database is failing, if it is.
@@ -36,7 +36,7 @@ pub struct Stats {
 }
 
 impl Stats {
-    /// The gravest of the errors above, which is why the consumer is not ready.
+    /// Why the consumer is not ready: the gravest of its errors.
     pub fn error(&self) -> Option<&str> {
         [&self.database_error, &self.full_error, &self.source_error]
             .into_iter()

@@ -75,7 +75,7 @@ pub enum Error {
 
 impl Error {
     /// The driver's own error, which has the SQLSTATE. The message has its text, so it is not the `source`.
-    pub fn database_error(&self) -> Option<&DatabaseError> {
+    pub(crate) fn database_error(&self) -> Option<&DatabaseError> {
         match self {
             Self::Database { error, .. } => error.as_ref(),
             Self::Migrate(MigrateError::Database(error)) => Some(error),

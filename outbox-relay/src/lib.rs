@@ -44,6 +44,7 @@ mod sending;
 
 pub use database::cdc::Slot;
 pub use database::dead::{DeadEvent, Selection};
+#[doc(hidden)]
 pub use database::find::{EventState, FoundEvent, Search};
 pub use database::inbox::{ConsumerBacklog, InboxContent, InboxEvent};
 pub use database::scheduled::ScheduledEvents;

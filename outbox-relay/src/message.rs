@@ -61,6 +61,21 @@ impl Load {
         (self.events, self.bytes) = (self.events + 1, self.bytes + message.weight());
     }
 
+    pub fn of<'a>(messages: impl IntoIterator<Item = &'a Message>) -> Self {
+        let mut load = Self::default();
+        messages.into_iter().for_each(|message| load.add(message));
+        load
+    }
+
+    /// So many parts of it. It is never nothing.
+    pub fn part(self, parts: usize, of: usize) -> Self {
+        let part = |whole: usize| (whole * parts / of.max(1)).max(1);
+        Self {
+            events: part(self.events),
+            bytes: part(self.bytes),
+        }
+    }
+
     pub fn reaches(self, times: usize, limit: Self) -> bool {
         self.events >= times * limit.events || self.bytes >= times * limit.bytes
     }
@@ -69,6 +84,36 @@ impl Load {
 impl std::ops::AddAssign for Load {
     fn add_assign(&mut self, other: Self) {
         (self.events, self.bytes) = (self.events + other.events, self.bytes + other.bytes);
+    }
+}
+
+impl std::ops::SubAssign for Load {
+    fn sub_assign(&mut self, other: Self) {
+        self.events = self.events.saturating_sub(other.events);
+        self.bytes = self.bytes.saturating_sub(other.bytes);
+    }
+}
+
+/// The events of one key, or of a whole aggregate.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(crate) struct Scope {
+    pub aggregate: Box<str>,
+    pub key: Option<Arc<str>>,
+}
+
+impl Scope {
+    /// No aggregate has a slash in its name.
+    pub fn name(&self) -> String {
+        match &self.key {
+            Some(key) => format!("{}/{key}", self.aggregate),
+            None => self.aggregate.to_string(),
+        }
+    }
+
+    #[cfg(test)]
+    pub fn has(&self, message: &Message) -> bool {
+        *self.aggregate == *message.aggregate()
+            && self.key.as_ref().is_none_or(|key| **key == *message.key())
     }
 }
 

@@ -14,20 +14,21 @@ pub struct Debezium {
 }
 
 impl Debezium {
-    /// Reads PostgreSQL. With a `count`, it prints only the time that so many events took.
-    pub fn start(cluster: &Postgres, url: &str, count: Option<u32>) -> Self {
+    /// Reads PostgreSQL. With a count in `timed`, it prints only the time that so many events took. With a Kafka
+    /// broker after that, it sends them there.
+    pub fn start(cluster: &Postgres, url: &str, timed: &[&str]) -> Self {
         // By default the engine confirms its position once a minute.
-        let last = if count.is_some() {
-            "snapshot.mode=no_data"
-        } else {
+        let last = if timed.is_empty() {
             "offset.flush.interval.ms=1000"
+        } else {
+            "snapshot.mode=no_data"
         };
         let settings = format!(
             "database.port={}\ndatabase.user=postgres\ndatabase.password=\ndatabase.dbname={}\n{last}",
             cluster.port,
             url.rsplit('/').next().unwrap()
         );
-        Self::launch(include_str!("../../deploy/debezium.json"), &settings, count)
+        Self::launch(include_str!("../../deploy/debezium.json"), &settings, timed)
     }
 
     /// Reads MySQL's database `shop`, as the user `debezium`.
@@ -40,11 +41,11 @@ impl Debezium {
         Self::launch(
             include_str!("../../deploy/debezium-mysql.json"),
             &settings,
-            None,
+            &[],
         )
     }
 
-    fn launch(shipped: &str, settings: &str, count: Option<u32>) -> Self {
+    fn launch(shipped: &str, settings: &str, timed: &[&str]) -> Self {
         let files = tempfile::tempdir().unwrap();
         let shipped: serde_json::Value = serde_json::from_str(shipped).unwrap();
         let shipped = shipped["config"].as_object().unwrap().iter();
@@ -60,6 +61,8 @@ impl Debezium {
         let properties = files.path().join("connector.properties");
         fs::write(&properties, lines.join("\n")).unwrap();
         let mut java = Command::new(Program::JAVA.path());
+        // As Kafka Connect's own script.
+        java.args(["-Xms256M", "-Xmx2G"]);
         // Neither UTC nor the server's zone, so that a time which depends on either shows.
         java.args([
             "-Duser.timezone=America/Denver",
@@ -68,15 +71,18 @@ impl Debezium {
         ]);
         java.arg(Download::Debezium.folder().join("*"))
             .arg(root().join("testbed/src/Engine.java"));
-        java.arg(properties)
-            .args(count.map(|count| count.to_string()))
-            .stdout(Stdio::piped());
+        java.arg(properties).args(timed).stdout(Stdio::piped());
         let mut child = java.spawn().unwrap();
         Self {
             lines: BufReader::new(child.stdout.take().unwrap()).lines(),
             child,
             _files: files,
         }
+    }
+
+    /// Its process.
+    pub fn id(&self) -> u32 {
+        self.child.id()
     }
 
     /// Waits for a line that starts so.

@@ -33,8 +33,21 @@ impl NatsVersion {
 impl Nats {
     /// Starts it with further arguments.
     pub fn start(arguments: &[&str]) -> Self {
-        let (mut server, port) = (Server::new("nats"), free_port());
-        let mut command = server.unprivileged(Program::NATS.path());
+        let server = Server::new("nats");
+        let command = server.unprivileged(Program::NATS.path());
+        Self::launch(server, command, arguments)
+    }
+
+    /// Starts one node of another version.
+    pub fn of_version(version: NatsVersion, arguments: &[&str]) -> Self {
+        let server = Server::new("nats");
+        let mut command = Command::new(Download::Nats(version).folder().join("nats-server"));
+        command.current_dir(server.folder());
+        Self::launch(server, command, arguments)
+    }
+
+    fn launch(mut server: Server, mut command: Command, arguments: &[&str]) -> Self {
+        let port = free_port();
         command
             .args([
                 "-js",
@@ -52,35 +65,22 @@ impl Nats {
 
     /// Starts three nodes, named `0`, `1` and `2`. JetStream answers once they have elected a leader.
     pub fn cluster(version: NatsVersion) -> Vec<Self> {
-        let program = Download::Nats(version).folder().join("nats-server");
         let routes = [(); 3].map(|()| format!("nats://127.0.0.1:{}", free_port()));
         let node = |(name, route): (usize, &String)| {
-            let (mut server, port) = (Server::new("nats"), free_port());
-            let mut command = Command::new(&program);
-            command.current_dir(server.folder());
-            command.args([
-                "-js",
-                "-sd",
-                "data",
-                "-a",
-                "127.0.0.1",
-                "-p",
-                &port.to_string(),
-                "-n",
-                &name.to_string(),
-            ]);
-            command.args([
+            let (name, routes) = (name.to_string(), routes.join(","));
+            let cluster = [
                 "--cluster_name",
                 "test",
                 "--cluster",
                 route,
                 "--routes",
-                &routes.join(","),
-            ]);
+                &routes,
+            ];
             // Clients keep to the addresses that they were given, which may be those of proxies.
-            command.arg("--no_advertise");
-            server.launch(command, move || is_listening(port));
-            Self { server, port }
+            Self::of_version(
+                version,
+                &[&["-n", &name, "--no_advertise"], &cluster[..]].concat(),
+            )
         };
         routes.iter().enumerate().map(node).collect()
     }

@@ -3,6 +3,7 @@
 mod cdc;
 mod delivery;
 mod discarding;
+mod load;
 mod mysql;
 mod panics;
 mod parking;

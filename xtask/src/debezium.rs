@@ -28,7 +28,7 @@ fn on_postgres() {
         .iter()
         .for_each(|migration| drop(sql(migration.sql())));
     insert(1);
-    let mut engine = Debezium::start(&cluster, &url, None);
+    let mut engine = Debezium::start(&cluster, &url, &[]);
     // The first event comes from the snapshot, and the others from the WAL, with the manual's clean-up between them.
     for number in 1..=3 {
         assert_next(&mut engine, number);

@@ -41,10 +41,11 @@ const PUBLISHED: &[&str] = &[
 ];
 
 /// The binary's tests that choose their own mode, or use no PostgreSQL.
-const ONE_MODE: [&str; 12] = [
+const ONE_MODE: [&str; 13] = [
     "consuming::",
     "kill::",
     "kafka::",
+    "runs::",
     "cdc::",
     "connections::",
     "tls::",

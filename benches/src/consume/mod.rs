@@ -9,18 +9,19 @@ use std::time::{Duration, Instant};
 use futures_util::StreamExt;
 use outbox_consumer::{BoxError, Consumer, Handler, Received, Source};
 use outbox_relay::{Destination, Message};
-use rdkafka::admin::{AdminClient, AdminOptions, NewTopic, TopicReplication};
 use sqlx::{PgConnection, PgPool};
 
 use crate::report::Figure;
 use crate::rig::{Database, Placed, payload, rounds};
+use crate::servers::{Broker, TOPIC};
 
-const TOPIC: &str = "outbox.event.order";
 const WAITING: u32 = 1_000_000;
 
-/// It writes one row, and notes when it first ran.
+pub const INVOICES: &str = "CREATE TABLE invoices (order_id text, cents bigint);";
+
+/// It writes one row, and notes when it first ran. It may wait before that, as for another service.
 #[derive(Clone, Default)]
-struct Invoicing(Arc<Mutex<Option<Instant>>>);
+pub struct Invoicing(Arc<Mutex<Option<Instant>>>, Duration);
 
 impl Handler for Invoicing {
     const NAME: &'static str = "invoicing";
@@ -33,6 +34,9 @@ impl Handler for Invoicing {
         received: Received<Placed>,
     ) -> Result<(), BoxError> {
         self.0.lock().unwrap().get_or_insert_with(Instant::now);
+        if !self.1.is_zero() {
+            tokio::time::sleep(self.1).await;
+        }
         let Placed {
             order_id, cents, ..
         } = received.event;
@@ -46,6 +50,10 @@ impl Handler for Invoicing {
 }
 
 impl Invoicing {
+    pub fn waiting(time: Duration) -> Self {
+        Self(Arc::default(), time)
+    }
+
     fn rate(&self, events: u32) -> f64 {
         f64::from(events) / self.0.lock().unwrap().unwrap().elapsed().as_secs_f64()
     }
@@ -53,45 +61,9 @@ impl Invoicing {
 
 pub async fn run() -> Vec<Figure> {
     let mut figures = Vec::new();
-    {
-        let server = outbox_testbed::Nats::start(&[]);
-        let url = format!("nats://127.0.0.1:{}", server.port);
-        let config = async_nats::jetstream::stream::Config {
-            name: "order".into(),
-            subjects: vec![TOPIC.into()],
-            ..Default::default()
-        };
-        async_nats::jetstream::new(async_nats::connect(&url).await.unwrap())
-            .create_stream(config)
-            .await
-            .unwrap();
-        figures.extend(compare("NATS", &url, by_hand::nats).await);
-    }
-    {
-        let nodes = outbox_testbed::Kafka::cluster(&[outbox_testbed::KafkaSetup::default()]);
-        let host = format!("127.0.0.1:{}", nodes[0].port);
-        let admin: AdminClient<_> = rdkafka::ClientConfig::new()
-            .set("bootstrap.servers", &host)
-            .create()
-            .unwrap();
-        let topics = [NewTopic::new(TOPIC, 4, TopicReplication::Fixed(1))];
-        admin
-            .create_topics(&topics, &AdminOptions::new())
-            .await
-            .unwrap()
-            .remove(0)
-            .unwrap();
-        figures.extend(compare("Kafka", &format!("kafka://{host}"), by_hand::kafka).await);
-    }
-    let server = outbox_testbed::RabbitMq::start("");
-    figures.extend(
-        compare(
-            "RabbitMQ",
-            &format!("amqp://127.0.0.1:{}", server.port),
-            by_hand::rabbitmq,
-        )
-        .await,
-    );
+    figures.extend(compare(Broker::nats().await, by_hand::nats).await);
+    figures.extend(compare(Broker::kafka().await, by_hand::kafka).await);
+    figures.extend(compare(Broker::rabbitmq(), by_hand::rabbitmq).await);
     figures
 }
 
@@ -114,15 +86,10 @@ pub async fn consume(database: &str, url: &str, events: u32) -> f64 {
     rate
 }
 
-async fn compare(
-    name: &str,
-    url: &str,
-    by_hand: impl AsyncFn(&str, by_hand::Loop) -> f64,
-) -> [Figure; 3] {
+async fn compare(broker: Broker, by_hand: impl AsyncFn(&str, by_hand::Loop) -> f64) -> [Figure; 3] {
+    let (name, url) = (broker.name, broker.url.as_str());
     let database = Database::migrated().await;
-    database
-        .sql("CREATE TABLE invoices (order_id text, cents bigint)")
-        .await;
+    database.sql(INVOICES).await;
     // It makes the queue or the durable that both sides read.
     let consumer = Consumer::new(
         database.pool.clone(),
@@ -188,7 +155,7 @@ async fn compare(
     ]
 }
 
-async fn publish(destination: &Destination, events: u32, keys: u32) {
+pub async fn publish(destination: &Destination, events: u32, keys: u32) {
     let payload = payload();
     let send = async |n: u32| {
         let message = Message::new(

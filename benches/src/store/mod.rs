@@ -133,16 +133,17 @@ pub async fn run() -> Vec<Figure> {
     drop(sides);
     let catch_ups: [f64; 3] = rounds(3, catch_up).await;
     let jobs = [
-        ("Append from 8 writers", &appends[..]),
-        ("Load of 1,000 events", &loads),
-        ("Projection catch-up", &catch_ups),
+        ("Append from 8 writers", &appends[..], 1.0),
+        ("Load of 1,000 events", &loads, 1.2),
+        ("Projection catch-up", &catch_ups, 0.5),
     ];
-    let figures = jobs.into_iter().flat_map(|(job, rates)| {
+    let figures = jobs.into_iter().flat_map(|(job, rates, target)| {
         let peers = ["mire", "disintegrate", "postgres-es"]
             .into_iter()
             .zip(&rates[1..]);
         peers.map(move |(peer, theirs)| {
-            Figure::ratio(&format!("{job}, against {peer}"), rates[0], *theirs, 1.0)
+            let target = if peer == "disintegrate" { target } else { 1.0 };
+            Figure::ratio(&format!("{job}, against {peer}"), rates[0], *theirs, target)
         })
     });
     figures.collect()

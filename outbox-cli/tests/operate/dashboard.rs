@@ -2,7 +2,6 @@
 
 use std::collections::BTreeSet;
 
-use metrics_exporter_prometheus::PrometheusBuilder;
 use outbox_consumer::{BoxError, Consumer, Handler, Received, Source};
 use outbox_testbed::free_port;
 use sqlx::{SqliteConnection, SqlitePool};
@@ -46,7 +45,7 @@ async fn each_metric_that_they_name_is_exported() {
         .await;
     let relay = rig.relay("stdout", &["--metrics", &address]);
     relay.until_logged("has started").await;
-    let recorder = PrometheusBuilder::new().install_recorder().unwrap();
+    let recorder = crate::rig::recorder();
     let client = reqwest::Client::builder().no_proxy().build().unwrap();
     let all_are_there = until("every metric is exported", async || {
         let answer = client.get(format!("http://{address}/metrics")).send().await;

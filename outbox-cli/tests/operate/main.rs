@@ -29,6 +29,7 @@ mod operating;
 mod processes;
 mod rabbitmq;
 mod rig;
+mod runs;
 mod scheduled;
 mod tenants;
 mod tls;

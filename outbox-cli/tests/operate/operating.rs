@@ -2,7 +2,6 @@
 
 use std::fs;
 
-use metrics_exporter_prometheus::PrometheusBuilder;
 use outbox_relay::{Failure, Message, Outbox, Relay, Sink};
 
 use crate::brokers::Broker;
@@ -66,7 +65,7 @@ impl Sink for Accepting {
 /// The recorder is the whole process's, and no other test here runs a relay as a library.
 #[tokio::test]
 async fn relays_in_one_process_have_their_own_metrics() {
-    let recorder = PrometheusBuilder::new().install_recorder().unwrap();
+    let recorder = crate::rig::recorder();
     let mut relays = Vec::new();
     for events in 1..=3 {
         let rig = Rig::sqlite().await;

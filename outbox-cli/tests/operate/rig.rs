@@ -2,8 +2,10 @@
 
 use std::fs::{self, File};
 use std::process::{Child, Command, Output, Stdio};
+use std::sync::OnceLock;
 use std::time::{Duration, Instant};
 
+use metrics_exporter_prometheus::{PrometheusBuilder, PrometheusHandle};
 use outbox_testbed::{MySql, Postgres, Vendor, run};
 use sqlx::{AnyPool, AssertSqlSafe};
 
@@ -183,6 +185,12 @@ pub fn outbox(database: &str) -> Command {
         command.env_remove("OUTBOX_MODE");
     }
     command
+}
+
+/// A process has one.
+pub fn recorder() -> &'static PrometheusHandle {
+    static RECORDER: OnceLock<PrometheusHandle> = OnceLock::new();
+    RECORDER.get_or_init(|| PrometheusBuilder::new().install_recorder().unwrap())
 }
 
 /// A child that is killed when it is dropped.

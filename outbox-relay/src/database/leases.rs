@@ -12,6 +12,9 @@ use crate::error::Error;
 #[async_trait]
 pub(crate) trait Leases {
     /// Removes the leases that have run out, and takes those of the wanted partitions that no other relay holds.
+    ///
+    /// A lease with this relay's name is that of its last life, if it has missed a renewal and has had none since
+    /// this relay started. It is removed too.
     async fn renew_lease(&self, request: &LeaseRequest) -> Result<LeaseTable, Error>;
 
     async fn give_up_lease(&self, id: Uuid) -> Result<(), Error>;
@@ -21,6 +24,8 @@ pub(crate) struct LeaseRequest {
     pub id: Uuid,
     pub name: String,
     pub length: Duration,
+    /// How long this relay has run.
+    pub uptime: Duration,
     /// A bit for each partition.
     pub wanted: u64,
     pub is_standby: bool,
@@ -79,6 +84,7 @@ impl<D: Speaks<Statements>> Leases for D {
             id = request.id,
             name = D::text(&request.name),
             lease_ms = request.length.as_millis(),
+            silence_ms = request.uptime.as_millis().max(1000),
             standby = request.is_standby,
             trouble = request
                 .trouble

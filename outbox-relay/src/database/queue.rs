@@ -10,9 +10,9 @@ use async_trait::async_trait;
 use bytes::Bytes;
 
 use super::record::{Record, last};
-use super::script::{Runner, list};
+use super::script::{Job, Runner, list};
 use crate::error::Error;
-use crate::message::{Load, Message, Naming, Parts, Receipt};
+use crate::message::{Load, Message, Naming, Parts, Receipt, Scope};
 
 #[async_trait]
 pub(crate) trait Queue {
@@ -62,6 +62,7 @@ pub(crate) struct Watermark {
     pub epoch: i64,
 }
 
+#[derive(Default)]
 pub(crate) struct ScanRequest {
     pub after: i64,
     /// A bit for each partition.
@@ -70,7 +71,35 @@ pub(crate) struct ScanRequest {
     pub held: Vec<i64>,
     /// A page ends with the event that takes it to this size.
     pub limit: Load,
+    /// Their events may be left out.
+    pub skipped: Vec<Scope>,
     pub below: Below,
+    /// Whether it may have to walk past dead rows for minutes.
+    pub is_patient: bool,
+}
+
+impl ScanRequest {
+    /// It is for speed alone, and a statement should not grow without end.
+    const MOST_SKIPPED: usize = 500;
+
+    pub(super) fn job(&self) -> Job {
+        if self.is_patient || self.below.has_merged_gaps {
+            Job::Walk
+        } else {
+            Job::Read
+        }
+    }
+
+    /// The names of what is most worth skipping, each as an expression.
+    pub(super) fn skipped_names(&self, spell: fn(&str) -> String) -> String {
+        let skipped = self.skipped.iter().take(Self::MOST_SKIPPED);
+        list(skipped.map(|scope| spell(&scope.name())))
+    }
+
+    /// A scan that skips looks at so many rows, and no more. Other reads then get their turn.
+    pub(super) fn window(&self) -> usize {
+        10 * self.limit.events
+    }
 }
 
 /// What a scan reads at or below `after`, and how it tells that the numbers still mean the same rows.
@@ -78,10 +107,11 @@ pub(crate) struct ScanRequest {
 pub(crate) struct Below {
     /// In order, and apart from each other.
     pub gaps: Vec<RangeInclusive<i64>>,
+    /// A merged gap holds rows, perhaps millions.
     pub has_merged_gaps: bool,
-    /// Their events in the gaps are left out: a key of an aggregate, or with no key all of it.
-    pub passed_over: Vec<(Box<str>, Option<Arc<str>>)>,
     pub witnesses: Vec<Witness>,
+    /// Where to look for [`TableSummary::middle`].
+    pub middle: i64,
 }
 
 /// A row of `outbox`. While it is there, the table has not been emptied.
@@ -99,6 +129,8 @@ pub(crate) struct TableSummary {
     pub has_witness: bool,
     /// Its first and its last row.
     pub ends: Option<[Witness; 2]>,
+    /// One between them, which stays while a backlog leaves at one end and new events at the other.
+    pub middle: Option<Witness>,
     /// In order, the page's positions, and above `after` also those of the rows that are not for this relay.
     pub read: Vec<i64>,
 }
@@ -175,6 +207,7 @@ impl Watermark {
 
 impl Scanned {
     /// Each row has a position, `seq`, the partition, whether it is held back, the page's bytes so far, and the event.
+    /// The summary has stopped at the end of the scan's window, if it has one.
     pub(super) fn read(
         summary: ScanSummary,
         rows: &[Record],
@@ -211,7 +244,8 @@ impl Scanned {
             bytes,
         }
         .reaches(1, limit)
-        .then_some(highest);
+        .then_some(highest)
+        .or(scanned.summary.stopped_at);
         scanned.messages.sort_by_key(Message::position);
         Ok(scanned)
     }

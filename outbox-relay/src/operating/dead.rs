@@ -38,6 +38,7 @@ impl Outbox {
     }
 
     /// How many events [`discard`](Self::discard) would act on.
+    #[doc(hidden)]
     pub async fn count_discardable(&self, selection: &Selection) -> Result<u64, Error> {
         match self.discardable(selection).await? {
             Some(events) => Ok(events.len() as u64),

@@ -9,6 +9,7 @@ impl Outbox {
     ///
     /// An event that was delivered without [retention](crate::Relay::retain), or cancelled, leaves no trace but a
     /// consumer's claim. A claim has no key, so it is found only by an id.
+    #[doc(hidden)]
     pub async fn find(&self, search: &Search) -> Result<Vec<FoundEvent>, Error> {
         self.require_scheduled().await?;
         let mut found = self.database.find(search).await?;

@@ -154,15 +154,26 @@ impl Replay {
 
 async fn send(destination: &Destination, lane: Vec<Message>) -> Result<(), Error> {
     for run in lane.chunks(destination.concurrency.events_per_key) {
+        let confirmed = match run {
+            [_] => 0,
+            _ => destination.send(run).await.unwrap_or(0),
+        };
+        send_singly(destination, &run[confirmed..]).await?;
+    }
+    Ok(())
+}
+
+async fn send_singly(destination: &Destination, messages: &[Message]) -> Result<(), Error> {
+    for message in messages {
         let mut tries = 1;
-        while let Err(failure) = destination.send(run).await {
+        while let Err(failure) = destination.publish(message).await {
             if let Some(until) = failure.paused_until.filter(|until| *until > Instant::now()) {
                 tokio::time::sleep_until(until.into()).await;
                 continue;
             }
             if failure.verdict != Verdict::Outage || tries == TRIES {
                 return Err(Error::Replay {
-                    id: run[0].id(),
+                    id: message.id(),
                     cause: failure.reason,
                 });
             }

@@ -15,20 +15,52 @@ pub(super) enum State {
         since: Instant,
         events: usize,
     },
+    /// Its first event is being parked.
+    Rejected {
+        since: Instant,
+    },
     Waiting {
         until: Instant,
     },
-    /// It is empty, and waits for the cursor to go back.
+    /// It is empty, and waits for a refill.
     Drained,
 }
 
+/// What a key or an aggregate has left in the table. While it has any, the scans admit none of its events.
+#[derive(Clone, Copy)]
+pub(super) struct Backlog {
+    /// All that the scans have passed over is at or above this position.
+    pub from: i64,
+    /// The number of the refill that served it last.
+    pub turn: u64,
+    /// A refill is under way, and nothing has been dropped from memory since it began.
+    pub is_refilling: bool,
+}
+
+impl Backlog {
+    /// Nothing has been passed over yet.
+    pub const EMPTY: Self = Self {
+        from: i64::MAX,
+        turn: 0,
+        is_refilling: false,
+    };
+
+    pub fn pass(&mut self, position: i64) {
+        (self.from, self.is_refilling) = (self.from.min(position), false);
+    }
+}
+
 pub(super) struct Lane {
-    pub events: VecDeque<Message>,
+    events: VecDeque<Message>,
+    load: Load,
     pub partition: u8,
     pub state: State,
     pub failures: u32,
-    /// The lowest position that was left in the table for lack of memory. No later event is admitted.
-    pub passed_from: Option<i64>,
+    /// So many events go one at a time, since a run with them in it was cut short.
+    pub singles: usize,
+    pub backlog: Option<Backlog>,
+    /// How many of its events were read and dropped.
+    pub wasted: usize,
     /// What is in flight may have been discarded, and must not be tried again from memory.
     pub is_stale: bool,
 }
@@ -37,44 +69,80 @@ impl Lane {
     pub fn new(partition: u8) -> Self {
         Self {
             events: VecDeque::new(),
+            load: Load::default(),
             partition,
             state: State::Ready,
             failures: 0,
-            passed_from: None,
+            singles: 0,
+            backlog: None,
+            wasted: 0,
             is_stale: false,
         }
     }
 
-    pub fn load(&self) -> Load {
-        Load {
-            events: self.events.len(),
-            bytes: self.events.iter().map(Message::weight).sum(),
-        }
+    pub fn events(&self) -> &VecDeque<Message> {
+        &self.events
     }
 
+    pub fn load(&self) -> Load {
+        self.load
+    }
+
+    /// How many of its first events wait for an answer, of the destination or of the database.
     pub fn in_flight(&self) -> usize {
-        if let State::Sent { events, .. } = self.state {
-            events
-        } else {
-            0
+        match self.state {
+            State::Sent { events, .. } => events,
+            State::Rejected { .. } => 1,
+            _ => 0,
         }
     }
 
     pub fn is_stuck(&self, now: Instant) -> bool {
         self.failures > 0
-            || matches!(self.state, State::Sent { since, .. } if now.duration_since(since) > STALL)
+            || matches!(self.state, State::Sent { since, .. } | State::Rejected { since } if now.duration_since(since) > STALL)
+    }
+
+    pub fn push(&mut self, message: Message, held: &mut Held) {
+        held.partitions.insert(message.position(), self.partition);
+        held.bytes += message.weight();
+        self.load.add(&message);
+        self.events.push_back(message);
+    }
+
+    /// Its first events are done with. Their positions stay held.
+    pub fn pop(&mut self, events: usize, held: &mut Held) -> Load {
+        let load = Load::of(self.events.range(..events));
+        self.events.drain(..events);
+        self.load -= load;
+        held.bytes -= load.bytes;
+        load
     }
 
     pub fn pass(&mut self, position: i64) {
-        self.passed_from = Some(self.passed_from.map_or(position, |from| from.min(position)));
+        self.backlog.get_or_insert(Backlog::EMPTY).pass(position);
     }
 
+    /// Leaves its later events to be read again.
     pub fn truncate(&mut self, length: usize, held: &mut Held) {
-        for message in self.events.split_off(length.min(self.events.len())) {
-            self.pass(message.position());
-            held.forget(&message);
+        if let Some(position) = self.drop_after(length, held) {
+            self.pass(position);
         }
+    }
+
+    /// Gives the lowest position that it has dropped. The caller must see that it is read again.
+    pub fn drop_after(&mut self, length: usize, held: &mut Held) -> Option<i64> {
+        if length >= self.events.len() {
+            return None;
+        }
+        let dropped = self.events.split_off(length);
         self.events.shrink_to_fit();
+        self.wasted += dropped.len();
+        self.load -= Load::of(&dropped);
+        for message in &dropped {
+            held.bytes -= message.weight();
+            held.partitions.remove(&message.position());
+        }
+        dropped.iter().map(Message::position).min()
     }
 }
 
@@ -84,11 +152,4 @@ pub(super) struct Held {
     /// The partition of each position.
     pub partitions: BTreeMap<i64, u8>,
     pub bytes: usize,
-}
-
-impl Held {
-    fn forget(&mut self, message: &Message) {
-        self.bytes -= message.weight();
-        self.partitions.remove(&message.position());
-    }
 }

@@ -19,6 +19,7 @@ pub(crate) struct Lease {
     held: u64,
     /// This relay's part of an even split.
     share: u64,
+    started_at: Instant,
     asked_at: Instant,
     valid_until: Option<Instant>,
 }
@@ -33,6 +34,7 @@ impl Lease {
             length,
             held: 0,
             share: 0,
+            started_at: now,
             asked_at: now,
             valid_until: None,
         }
@@ -62,6 +64,7 @@ impl Lease {
             id: self.id,
             name: self.name.clone(),
             length: self.length,
+            uptime: now - self.started_at,
             wanted,
             is_standby,
             trouble,

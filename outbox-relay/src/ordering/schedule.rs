@@ -1,17 +1,20 @@
 //! Which events may be published now. This module has no I/O and reads no clock.
 //!
-//! Each key is a lane with one run of events in flight. Memory is bounded, so a key or an aggregate that does not move
-//! cannot keep its whole backlog here. It keeps a few events to try with, and remembers the position from which the
-//! rest were passed over. When it moves again, the cursor goes back there.
+//! Each key is a lane with one run of events in flight. Memory is bounded, so a key or an aggregate that is stuck, or
+//! slower than its writers, cannot keep its whole backlog here. The scans pass over it, and go on with the others. It
+//! remembers where its backlog starts, and gets refills from there as it moves.
 
+use std::cmp::Reverse;
 use std::collections::{HashMap, HashSet};
-use std::sync::Arc;
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use super::lane::Held;
 pub(crate) use super::topic::Concurrency;
-use super::topic::Topic;
-use crate::message::{Load, Message, Receipt};
+use super::topic::{Hunger, Topic};
+use crate::message::{Load, Message, Receipt, Scope};
+
+/// When memory has been full for this long, the aggregates that fill it are too slow to wait for.
+const STARVED: Duration = Duration::from_millis(200);
 
 pub(crate) struct Schedule {
     page: Load,
@@ -19,8 +22,21 @@ pub(crate) struct Schedule {
     partitions: u64,
     topics: HashMap<Box<str>, Topic>,
     held: Held,
-    /// The part of what is held that does not move.
-    stalled: Load,
+    /// The part of what is held that new events need not wait for.
+    aside: Load,
+    /// What each key or aggregate with a backlog may hold. Together they have two pages.
+    quota: Load,
+    admitted_at: Option<Instant>,
+    refills: u64,
+}
+
+/// A read of one aggregate's backlog, or of some of its keys'.
+pub(crate) struct Refill {
+    aggregate: Box<str>,
+    pub after: i64,
+    until: i64,
+    pub partitions: u64,
+    pub limit: Load,
 }
 
 impl Schedule {
@@ -31,18 +47,18 @@ impl Schedule {
             partitions: 0,
             topics: HashMap::new(),
             held: Held::default(),
-            stalled: Load::default(),
+            aside: Load::default(),
+            quota: page.part(2, 1),
+            admitted_at: None,
+            refills: 0,
         }
     }
 
-    /// Whether another page fits. Moving events may fill three pages before it, and all events eleven.
+    /// Whether another page of new events fits. They may fill three pages before it, and all events eleven.
     pub fn has_room(&self) -> bool {
-        let all = self.load();
-        let moving = Load {
-            events: all.events.saturating_sub(self.stalled.events),
-            bytes: all.bytes.saturating_sub(self.stalled.bytes),
-        };
-        !moving.reaches(3, self.page) && !all.reaches(11, self.page)
+        let mut new = self.load();
+        new -= self.aside;
+        !new.reaches(3, self.page) && !self.is_full()
     }
 
     pub fn is_empty(&self) -> bool {
@@ -80,11 +96,10 @@ impl Schedule {
 
     /// Takes the next event in commit order.
     pub fn admit(&mut self, message: Message, now: Instant) {
-        if self.partitions >> message.0.receipt.partition & 1 == 0
-            || self.held.partitions.contains_key(&message.position())
-        {
+        if !self.is_wanted(&message) {
             return;
         }
+        self.admitted_at = Some(now);
         match self.topics.get_mut(message.aggregate()) {
             Some(topic) => topic.admit(message, &mut self.held),
             None => self
@@ -95,7 +110,7 @@ impl Schedule {
         }
     }
 
-    /// Gives the runs to publish. Each must come back through one of the next three methods.
+    /// Gives the runs to publish. Each must come back as confirmed, failed or rejected.
     pub fn take(&mut self, now: Instant) -> Vec<Vec<Message>> {
         let mut runs = Vec::new();
         self.topics
@@ -104,10 +119,19 @@ impl Schedule {
         runs
     }
 
-    /// The run's positions stay held until they are [`deleted`](Self::deleted).
-    pub fn confirmed(&mut self, run: &[Message], now: Instant) {
-        self.held.bytes -= run.iter().map(Message::weight).sum::<usize>();
-        self.settle(&run[0], |topic, _| topic.confirmed(run, now));
+    /// The run's first `events` are confirmed, and their positions stay held until they are
+    /// [`deleted`](Self::deleted). The rest go again, one at a time.
+    pub fn confirmed(&mut self, run: &[Message], events: usize, now: Instant) {
+        self.settle(&run[0], |topic, held| {
+            topic.confirmed(run, events, held, now)
+        });
+    }
+
+    /// It makes way for another key, and waits to be [`parked`](Self::parked).
+    pub fn rejected(&mut self, message: &Message, now: Instant) {
+        if let Some(topic) = self.topics.get_mut(message.aggregate()) {
+            topic.rejected(message, now);
+        }
     }
 
     pub fn failed(&mut self, first: &Message, reason: &str, now: Instant) {
@@ -142,49 +166,115 @@ impl Schedule {
         }
     }
 
-    /// The lowest position passed over for keys and aggregates that move again. The next event admitted must come
-    /// from a scan that starts there, or below.
-    pub fn resume(&mut self, now: Instant) -> Option<i64> {
-        let position = self
-            .topics
+    pub fn has_backlog(&self) -> bool {
+        self.topics.values().any(Topic::has_backlog)
+    }
+
+    /// A scan of the positions above `after` begins, and may leave out what is [`skipped`](Self::skipped).
+    pub fn skip(&mut self, after: i64) {
+        self.topics
             .values_mut()
-            .filter_map(|topic| topic.resume(now))
-            .min();
-        self.topics.retain(|_, topic| !topic.is_empty());
-        position
+            .for_each(|topic| topic.skip(after + 1));
     }
 
-    pub fn has_passed_over(&self) -> bool {
-        self.topics.values().any(Topic::has_passed_over)
-    }
-
-    /// The keys whose events would be passed over now. With no key, it is all of the aggregate.
-    pub fn passed_over(&self) -> Vec<(Box<str>, Option<Arc<str>>)> {
+    /// What a scan or a refill may leave out: the backlogs that have wasted so many events, the worst first.
+    pub fn skipped(&self, refill: Option<&Refill>, least_wasted: usize) -> Vec<Scope> {
         let mut all = Vec::new();
         for (aggregate, topic) in &self.topics {
-            all.extend(
-                topic
-                    .passed_over()
-                    .into_iter()
-                    .map(|key| (aggregate.clone(), key)),
-            );
+            let is_being_refilled = refill.is_some_and(|refill| refill.aggregate == *aggregate);
+            for (key, wasted) in topic.skipped(is_being_refilled, least_wasted) {
+                let aggregate = aggregate.clone();
+                all.push((Reverse(wasted), Scope { aggregate, key }));
+            }
         }
-        all
+        all.sort_by_key(|(wasted, _)| *wasted);
+        all.into_iter().map(|(_, scope)| scope).collect()
     }
 
-    /// When memory is short, frees what is held by keys and aggregates that do not move.
+    /// Ends the backlogs that have reached the cursor, and says whether there were any. No read may be under way, and
+    /// the next event admitted must come from a scan that starts at the cursor, or below.
+    pub fn rejoin(&mut self, cursor: i64, now: Instant) -> bool {
+        let mut has_rejoined = false;
+        self.topics.retain(|_, topic| {
+            has_rejoined |= topic.rejoin(cursor, self.quota, now);
+            !topic.is_empty()
+        });
+        has_rejoined
+    }
+
+    /// Chooses what to refill, straight after [`rejoin`](Self::rejoin). It must come back through
+    /// [`refilled`](Self::refilled) or [`abandon`](Self::abandon), before any other read.
+    pub fn start_refill(&mut self, cursor: i64) -> Option<Refill> {
+        if self.is_full() {
+            return None;
+        }
+        let (hunger, aggregate, topic): (Hunger, _, _) = self
+            .topics
+            .iter_mut()
+            .filter_map(|(name, topic)| Some((topic.hunger(self.quota)?, name, topic)))
+            .min_by_key(|(hunger, ..)| *hunger)?;
+        self.refills += 1;
+        let need = topic.start_refill(hunger, cursor, self.quota, self.refills);
+        let events = need
+            .events
+            .clamp(self.page.part(1, 20).events, self.page.events);
+        Some(Refill {
+            aggregate: aggregate.clone(),
+            after: hunger.from - 1,
+            until: need.until,
+            partitions: need.partitions & self.partitions,
+            limit: Load {
+                events,
+                ..self.page
+            },
+        })
+    }
+
+    /// Takes in what the refill's scan has read, in order.
+    pub fn refilled(
+        &mut self,
+        refill: &Refill,
+        mut messages: Vec<Message>,
+        stopped_at: Option<i64>,
+    ) {
+        let end = stopped_at.unwrap_or(i64::MAX).min(refill.until);
+        messages.retain(|message| {
+            message.position() <= end
+                && *message.aggregate() == *refill.aggregate
+                && self.is_wanted(message)
+        });
+        if let Some(topic) = self.topics.get_mut(&refill.aggregate) {
+            topic.refilled(messages, end, self.quota, &mut self.held);
+        }
+    }
+
+    pub fn abandon(&mut self, refill: &Refill) {
+        if let Some(topic) = self.topics.get_mut(&refill.aggregate) {
+            topic.abandon_refill();
+        }
+    }
+
+    /// When memory is short, frees what is held by keys and aggregates that are stuck, or that others wait behind.
     pub fn make_room(&mut self, now: Instant) {
-        self.stalled = Load::default();
-        if self.load().reaches(3, self.page) {
-            // All aggregates together may keep six pages of what does not move.
-            let share = |page: usize| page.min(6 * page / self.topics.len().max(1));
-            let limit = Load {
-                events: share(self.page.events),
-                bytes: share(self.page.bytes),
-            };
-            for topic in self.topics.values_mut() {
-                self.stalled += topic.shed(limit, now, &mut self.held);
+        let (is_short, had_room) = (self.load().reaches(3, self.page), self.has_room());
+        // All aggregates together may keep six pages of what is stuck.
+        let stuck = self.page.part(6, self.topics.len().max(6));
+        let long = self.page.part(1, 20);
+        for topic in self.topics.values_mut() {
+            if is_short || topic.is_paused() {
+                topic.shed_stalled(stuck, now, &mut self.held);
             }
+            if !had_room || topic.is_paused() {
+                topic.pass_long_keys(long);
+            }
+        }
+        self.share_out(now);
+        let starved_since = self.admitted_at.filter(|at| *at + STARVED <= now);
+        if let Some(since) = starved_since.filter(|_| !self.has_room()) {
+            self.topics
+                .values_mut()
+                .for_each(|topic| topic.pause_if_slow(long, since, now));
+            self.share_out(now);
         }
     }
 
@@ -204,6 +294,24 @@ impl Schedule {
         Load {
             events: self.held.partitions.len(),
             bytes: self.held.bytes,
+        }
+    }
+
+    fn is_full(&self) -> bool {
+        self.load().reaches(11, self.page)
+    }
+
+    fn is_wanted(&self, message: &Message) -> bool {
+        self.partitions >> message.0.receipt.partition & 1 == 1
+            && !self.held.partitions.contains_key(&message.position())
+    }
+
+    fn share_out(&mut self, now: Instant) {
+        let laggards = self.topics.values().map(|topic| topic.laggards(now)).sum();
+        (self.quota, self.aside) = (self.page.part(2, laggards), Load::default());
+        for topic in self.topics.values_mut() {
+            topic.trim(self.quota, now, &mut self.held);
+            self.aside += topic.aside(now);
         }
     }
 

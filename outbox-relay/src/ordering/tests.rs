@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::time::{Duration, Instant};
 
 use super::schedule::{Concurrency, Schedule};
-use crate::message::{Load, Message};
+use crate::message::{Load, Message, Scope};
 
 const PAGE: Load = Load {
     events: 20,
@@ -16,6 +16,7 @@ struct World {
     now: Instant,
     schedule: Schedule,
     queue: BTreeMap<i64, Message>,
+    last: i64,
     after: i64,
     flying: Vec<Vec<Message>>,
     last_delivered: HashMap<(String, String), i64>,
@@ -55,6 +56,7 @@ impl World {
             now: Instant::now(),
             schedule,
             queue,
+            last: 1500,
             after: 0,
             flying: vec![],
             last_delivered: HashMap::new(),
@@ -65,22 +67,20 @@ impl World {
     fn step(&mut self, broken: impl Fn(&Message) -> bool) {
         self.now += Duration::from_millis(100);
         self.schedule.make_room(self.now);
+        self.schedule.rejoin(self.after, self.now);
+        if let Some(refill) = self.schedule.start_refill(self.after) {
+            let skipped = self.schedule.skipped(Some(&refill), 0);
+            let (messages, stopped_at) = self.read(refill.after, refill.limit, &skipped);
+            self.schedule.refilled(&refill, messages, stopped_at);
+            self.schedule.rejoin(self.after, self.now);
+        }
         if self.schedule.has_room() {
-            self.after = self
-                .after
-                .min(self.schedule.resume(self.now).unwrap_or(i64::MAX) - 1);
-            let (held, mut page) = (self.schedule.held_after(self.after), Load::default());
-            for (position, message) in self
-                .queue
-                .range(self.after + 1..)
-                .filter(|(at, _)| !held.contains(at))
-            {
-                self.schedule.admit(message.clone(), self.now);
-                self.after = *position;
-                page.add(message);
-                if page.reaches(1, PAGE) {
-                    break;
-                }
+            self.schedule.skip(self.after);
+            let skipped = self.schedule.skipped(None, self.random.usize(..20));
+            let (messages, stopped_at) = self.read(self.after, PAGE, &skipped);
+            self.after = stopped_at.unwrap_or(self.last);
+            for message in messages {
+                self.schedule.admit(message, self.now);
             }
         }
         assert!(!self.schedule.load().reaches(13, PAGE), "memory is bounded");
@@ -104,7 +104,28 @@ impl World {
         }
     }
 
-    fn deliver(&mut self, run: &[Message]) {
+    fn read(&self, after: i64, limit: Load, skipped: &[Scope]) -> (Vec<Message>, Option<i64>) {
+        let (held, mut page) = (self.schedule.held_after(after), Vec::new());
+        for (position, message) in self.queue.range(after + 1..) {
+            if !held.contains(position) && !skipped.iter().any(|scope| scope.has(message)) {
+                page.push(message.clone());
+                if Load::of(&page).reaches(1, limit) {
+                    return (page, Some(*position));
+                }
+            }
+        }
+        (page, None)
+    }
+
+    /// Now and then a run is cut short.
+    fn deliver(&mut self, whole: &[Message]) {
+        let is_cut = whole.len() > 1 && self.random.u8(..4) == 0;
+        let events = if is_cut {
+            self.random.usize(..whole.len())
+        } else {
+            whole.len()
+        };
+        let run = &whole[..events];
         for message in run {
             let lane = (message.aggregate().to_owned(), message.key().to_owned());
             assert!(
@@ -113,7 +134,7 @@ impl World {
             );
             self.queue.remove(&message.position());
         }
-        self.schedule.confirmed(run, self.now);
+        self.schedule.confirmed(whole, events, self.now);
         self.schedule.deleted(
             &run.iter()
                 .map(|message| message.0.receipt)
@@ -142,7 +163,7 @@ fn what_is_broken_holds_up_nothing_else_and_keeps_its_order() {
         world.run_until_only(|message| message.aggregate() == "down");
         world.run_until_only(|message| message.aggregate() == "down" && message.key() == "0");
         world.run_until_only(|_| false);
-        world.schedule.resume(world.now);
+        (0..3).for_each(|_| world.step(|_| false));
         assert!(
             world.schedule.is_empty() && world.schedule.load() == Load::default(),
             "seed {seed}"
@@ -189,4 +210,51 @@ fn partitions_that_come_and_go_keep_their_order() {
         world.after = 0;
         world.run_until_only(|_| false);
     }
+}
+
+/// A step is a tick and a read, and each key in flight moves one event in it.
+#[test]
+fn a_new_event_does_not_wait_for_the_backlog_of_healthy_keys() {
+    for (busy_keys, aggregate) in [(1, "busy"), (1, "other"), (3, "busy"), (200, "other")] {
+        let mut world = World::new(3);
+        let concurrency = Concurrency {
+            keys: 4,
+            events_per_key: 1,
+        };
+        world.schedule = Schedule::new(PAGE, concurrency);
+        world.schedule.keep(u64::MAX);
+        let busy = (1..1500).zip((0..busy_keys).cycle());
+        world.queue = busy
+            .map(|(position, key)| Message::made_up(position, "busy", key, 10))
+            .chain([Message::made_up(1500, aggregate, 255, 10)])
+            .map(|message| (message.position(), message))
+            .collect();
+        (0..20).for_each(|_| world.step(|_| false));
+        assert!(
+            !world.queue.contains_key(&1500) && world.queue.len() > 1400,
+            "{aggregate} behind {busy_keys} keys"
+        );
+        world.run_until_only(|_| false);
+    }
+}
+
+/// The destination takes all that a refill brings, so both keys are always hungry.
+#[test]
+fn backlogs_that_are_far_apart_take_turns() {
+    let mut world = World::new(5);
+    let concurrency = Concurrency {
+        keys: 4,
+        events_per_key: 100,
+    };
+    world.schedule = Schedule::new(PAGE, concurrency);
+    world.schedule.keep(u64::MAX);
+    world.queue = (1..=1500)
+        .map(|position| Message::made_up(position, "busy", u8::from(position > 1200), 10))
+        .map(|message| (message.position(), message))
+        .collect();
+    (0..100).for_each(|_| world.step(|_| true));
+    while world.queue.contains_key(&1500) {
+        world.step(|_| false);
+    }
+    assert!(world.queue.len() > 600, "{} are left", world.queue.len());
 }

@@ -50,11 +50,16 @@ impl Cursor {
         )
     }
 
+    /// Whether the positions in a scan mean what they meant in the last one.
+    pub fn agrees_with(&self, seen: &ScanSummary) -> bool {
+        seen.watermark.epoch == self.epoch && seen.watermark.last >= self.last
+    }
+
     /// Takes in a scan that started at [`after`](Self::after). If it returns false, the scan may have missed an
     /// earlier event, and its rows must not be used.
     pub fn advance(&mut self, seen: &ScanSummary) -> bool {
         let started_after = self.after;
-        if seen.watermark.epoch != self.epoch || seen.watermark.last < self.last {
+        if !self.agrees_with(seen) {
             *self = Self {
                 epoch: seen.watermark.epoch,
                 ..Self::default()

@@ -4,13 +4,12 @@
 //! together with what is above it, in one snapshot and in order. No row is then read before a lower one that is visible.
 //!
 //! Gaps are merged to keep them few. That costs only time: in a gap, a scan leaves out the rows that are held, parked,
-//! passed over or another relay's.
+//! skipped or another relay's.
 //!
-//! Numbers start again when the table is emptied. So what has been read counts only while the first or the last row of
-//! the scan before is still there.
+//! Numbers start again when the table is emptied. So what has been read counts only while the first, the last or the
+//! middle row of the scan before is still there.
 
 use std::ops::RangeInclusive;
-use std::sync::Arc;
 
 use crate::database::queue::{Below, ScanRequest, ScanSummary, Witness};
 use crate::message::Load;
@@ -40,39 +39,37 @@ impl Gaps {
         }
     }
 
-    pub fn request(
-        &self,
-        partitions: u64,
-        mut held: Vec<i64>,
-        passed_over: impl FnOnce() -> Vec<(Box<str>, Option<Arc<str>>)>,
-    ) -> ScanRequest {
-        let (mut gaps, mut after) = (Vec::new(), 0);
+    /// The highest position that has been read.
+    pub fn after(&self) -> i64 {
+        self.runs.last().map_or(0, |run| *run.end())
+    }
+
+    /// Adds the gaps below its `after` to a request, and takes from it what those make needless.
+    pub fn complete(&self, request: &mut ScanRequest) {
+        let (mut gaps, mut end) = (Vec::new(), 0);
         for run in &self.runs {
-            if *run.start() > after + 1 {
-                gaps.push(after + 1..=run.start() - 1);
+            let gap = end + 1..=request.after.min(run.start() - 1);
+            if !gap.is_empty() {
+                gaps.push(gap);
             }
-            after = *run.end();
+            end = *run.end();
         }
-        held.retain(|position| !self.runs.iter().any(|run| run.contains(position)));
-        ScanRequest {
-            after,
-            partitions,
-            held,
-            limit: Load {
-                events: self.events,
-                ..self.page
-            },
-            below: Below {
-                passed_over: if gaps.is_empty() {
-                    Vec::new()
-                } else {
-                    passed_over()
-                },
-                gaps,
-                has_merged_gaps: self.runs.len() == MOST_RUNS,
-                witnesses: self.witnesses.clone(),
-            },
-        }
+        request.held.retain(|position| {
+            *position > request.after || gaps.iter().any(|gap| gap.contains(position))
+        });
+        request.limit.events = request.limit.events.min(self.events);
+        let ends = self.witnesses.iter().take(2);
+        request.below = Below {
+            gaps,
+            has_merged_gaps: self.runs.len() == MOST_RUNS,
+            witnesses: self.witnesses.clone(),
+            middle: ends.map(|witness| witness.seq / 2).sum(),
+        };
+    }
+
+    /// Whether the numbers in a scan mean what they meant in the last one.
+    pub fn agrees_with(&self, seen: &ScanSummary) -> bool {
+        seen.table.has_witness && seen.watermark.epoch == self.epoch
     }
 
     /// Makes the next scan include `position`, and all above it. A scan that is under way must be thrown away.
@@ -83,14 +80,18 @@ impl Gaps {
         }
     }
 
-    /// Takes in the scan of the last [`request`](Self::request). If it returns false, the scan may have missed an
+    /// Takes in a scan that started at [`after`](Self::after). If it returns false, the scan may have missed an
     /// earlier event, and its rows must not be used.
-    pub fn advance(&mut self, seen: &ScanSummary, has_passed_over: bool) -> bool {
+    pub fn advance(&mut self, seen: &ScanSummary, has_backlog: bool) -> bool {
         let table = &seen.table;
-        let complete =
-            self.runs.is_empty() || table.has_witness && seen.watermark.epoch == self.epoch;
+        let complete = self.runs.is_empty() || self.agrees_with(seen);
         self.epoch = seen.watermark.epoch;
-        self.witnesses = table.ends.into_iter().flatten().collect();
+        self.witnesses = table
+            .ends
+            .into_iter()
+            .flatten()
+            .chain(table.middle)
+            .collect();
         let few = self.page.events.min(FEW_ROWS);
         if seen.stopped_at.is_some() {
             self.events = (2 * table.read.len()).clamp(few, self.page.events);
@@ -98,7 +99,7 @@ impl Gaps {
         let is_small = table
             .ends
             .is_none_or(|[first, last]| last.seq.abs_diff(first.seq) < few as u64 / 2);
-        if !complete || is_small && seen.stopped_at.is_none() && !has_passed_over {
+        if !complete || is_small && seen.stopped_at.is_none() && !has_backlog {
             self.runs.clear();
         } else {
             self.note(&table.read);
@@ -222,6 +223,7 @@ mod tests {
                 table: TableSummary {
                     has_witness: witnesses().any(|witness| below.witnesses.contains(&witness)),
                     ends: ends.map(Into::into),
+                    middle: witnesses().rfind(|witness| witness.seq <= below.middle),
                     read,
                 },
                 ..ScanSummary::default()
@@ -244,7 +246,12 @@ mod tests {
             let (mut gaps, mut taken) = (Gaps::new(PAGE), 0);
             for _ in 0..300 {
                 model.stir();
-                let request = gaps.request(1, Vec::new(), Vec::new);
+                let mut request = ScanRequest {
+                    after: gaps.after(),
+                    limit: PAGE,
+                    ..ScanRequest::default()
+                };
+                gaps.complete(&mut request);
                 most_gaps = request.below.gaps.len().max(most_gaps);
                 let seen = model.scan(&request);
                 if !gaps.advance(&seen, false) {

@@ -1,4 +1,7 @@
 //! Decides when to scan and from where, and when the WAL takes over. This module has no I/O and reads no clock.
+//!
+//! One read runs at a time: a scan from the cursor, or a refill of a backlog below it. When both are due, they take
+//! turns.
 
 use std::time::{Duration, Instant};
 
@@ -6,15 +9,17 @@ use super::cursor::Cursor;
 use super::feed::Feed;
 use super::gaps::Gaps;
 use super::scan::{Page, Scan};
-use crate::database::queue::{Below, ScanRequest};
+use crate::database::queue::{ScanRequest, ScanSummary};
 use crate::message::Load;
-use crate::ordering::schedule::Schedule;
+use crate::ordering::schedule::{Refill, Schedule};
 use crate::pace::Pace;
 
 /// The time between the polls of a busy relay. It doubles with each empty one.
 const BUSY_POLL: Duration = Duration::from_millis(3);
 /// A restore or a failover behind a proxy can put rows behind the cursor with no sign.
-const FULL_SCAN: Duration = Duration::from_secs(60);
+const LOOK_BACK: Duration = Duration::from_secs(60);
+/// A backlog that has wasted so many events is worth a filter in the query.
+const WORTH_SKIPPING: usize = 16;
 
 pub(crate) struct Reader {
     page: Load,
@@ -24,11 +29,22 @@ pub(crate) struct Reader {
     cursor: Cursor,
     /// Takes the place of the cursor where nothing lists the open writers.
     gaps: Option<Gaps>,
-    /// The scan under way started from a cursor that has since gone back.
-    scan_is_stale: bool,
+    refill: Option<Refill>,
+    turn: Turn,
+    /// The read under way started from a cursor that has since gone back.
+    is_stale: bool,
+    epoch: Option<i64>,
     pub caught_up: bool,
     poll: Duration,
-    next_full_scan: Instant,
+    looks_back: Pace,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Turn {
+    Refill,
+    Scan,
+    /// The cursor is in doubt, and a refill depends on it.
+    OnlyScan,
 }
 
 impl Reader {
@@ -40,10 +56,13 @@ impl Reader {
             scans: Pace::new(now),
             cursor: Cursor::default(),
             gaps: None,
-            scan_is_stale: false,
+            refill: None,
+            turn: Turn::OnlyScan,
+            is_stale: false,
+            epoch: None,
             caught_up: false,
             poll: BUSY_POLL,
-            next_full_scan: now + FULL_SCAN,
+            looks_back: Pace::new(now + LOOK_BACK),
         }
     }
 
@@ -61,9 +80,13 @@ impl Reader {
         self.feed.as_ref().is_some_and(|feed| !feed.is_connected())
     }
 
+    /// The last that a scan has seen. It rises when parked events return to the queue.
+    pub fn epoch(&self) -> Option<i64> {
+        self.epoch
+    }
+
     pub fn start_over(&mut self, now: Instant) {
         self.rewind(1, now);
-        self.next_full_scan = now + FULL_SCAN;
     }
 
     /// Something has just been enqueued.
@@ -75,75 +98,50 @@ impl Reader {
     pub fn next_scan(&self, schedule: &Schedule) -> Option<Instant> {
         self.scans
             .due()
-            .filter(|_| self.may_read(schedule) && !self.is_streaming())
+            .filter(|_| self.is_free(schedule) && schedule.has_room() && !self.is_streaming())
     }
 
     /// Admits what the WAL has brought, or gives a scan to run.
     pub fn read(&mut self, schedule: &mut Schedule, now: Instant) -> Option<Scan> {
-        let has_room = self.may_read(schedule);
-        if has_room && let Some(position) = schedule.resume(now) {
-            self.rewind(position, now);
-        }
-        if has_room && self.next_full_scan <= now && self.caught_up && !schedule.has_passed_over() {
-            self.start_over(now);
+        let is_free = self.is_free(schedule);
+        if is_free && schedule.rejoin(self.after(), now) {
+            self.leave_the_wal(now);
         }
         if let Some(feed) = &mut self.feed {
-            let (messages, has_news) = feed.take(has_room);
+            let (messages, has_news) = feed.take(is_free && schedule.has_room());
             messages
                 .into_iter()
                 .for_each(|message| schedule.admit(message, now));
             if has_news && self.poll > BUSY_POLL {
-                self.poll = BUSY_POLL;
-                self.scans.hurry(now);
+                self.wake(now);
             }
         }
-        if !has_room || self.is_streaming() || !self.scans.start(now) {
+        if !is_free {
             return None;
         }
-        self.scan_is_stale = false;
-        if let Some(gaps) = &self.gaps {
-            return Some(Scan {
-                request: gaps.request(schedule.partitions(), schedule.held_after(0), || {
-                    schedule.passed_over()
-                }),
-                unless_still: None,
-                wants_parked_keys: false,
-            });
+        let is_due = self.next_scan(schedule).is_some_and(|due| due <= now);
+        let may_refill = self.turn == Turn::Refill || self.turn == Turn::Scan && !is_due;
+        if may_refill && let Some(refill) = schedule.start_refill(self.after()) {
+            return Some(self.start_refill(refill, schedule, now));
         }
-        let may_be_last = self.feed.as_mut().is_some_and(Feed::scan_starts);
-        let after = self.cursor.after();
-        let (partitions, held) = (schedule.partitions(), schedule.held_after(after));
-        Some(Scan {
-            request: ScanRequest {
-                after,
-                partitions,
-                held,
-                limit: self.page,
-                below: Below::default(),
-            },
-            unless_still: self
-                .cursor
-                .at_rest()
-                .filter(|_| self.poll > BUSY_POLL && !may_be_last),
-            wants_parked_keys: may_be_last,
-        })
+        (is_due && self.scans.start(now)).then(|| self.start_scan(schedule))
     }
 
     pub fn scanned(&mut self, page: Option<Page>, schedule: &mut Schedule, now: Instant) {
+        if page.as_ref().is_some_and(|page| page.left_some) {
+            self.looks_back.hurry(now + Duration::from_secs(1));
+        }
+        if let Some(refill) = self.refill.take() {
+            return self.refilled(&refill, page, schedule, now);
+        }
         let mut found = false;
-        self.caught_up = !self.scan_is_stale;
-        if let Some(page) = page.filter(|_| !self.scan_is_stale) {
-            let complete = match &mut self.gaps {
-                Some(gaps) => gaps.advance(&page.summary, schedule.has_passed_over()),
-                None => self.cursor.advance(&page.summary),
-            };
+        (self.caught_up, self.turn) = (!self.is_stale, Turn::Refill);
+        if let Some(page) = page.filter(|_| !self.is_stale) {
+            let complete = self.advance(&page.summary, schedule, now);
             (self.caught_up, found) = (
                 complete && page.summary.stopped_at.is_none(),
                 !page.messages.is_empty(),
             );
-            if page.left_some {
-                self.next_full_scan = self.next_full_scan.min(now + Duration::from_secs(1));
-            }
             if complete {
                 self.feed
                     .iter_mut()
@@ -162,22 +160,157 @@ impl Reader {
             .succeeded(if self.caught_up { now + self.poll } else { now });
     }
 
-    pub fn scan_failed(&mut self, now: Instant) {
+    pub fn scan_failed(&mut self, schedule: &mut Schedule, now: Instant) {
+        if let Some(refill) = self.refill.take() {
+            schedule.abandon(&refill);
+        }
         self.scans.failed(now);
         // It may be another server by the time it answers again.
         self.cursor = Cursor::default();
         self.start_over(now);
     }
 
+    /// Gives a search for the first row of the queue that is not in memory, if one is due. It runs beside the reads,
+    /// since behind an old snapshot it walks past every dead row.
+    pub fn look_back(&mut self, schedule: &Schedule, now: Instant) -> Option<ScanRequest> {
+        let is_due = self.looks_back.due().is_some_and(|due| due <= now);
+        if !is_due || !self.caught_up || !self.is_free(schedule) || schedule.has_backlog() {
+            return None;
+        }
+        if self.gaps.is_some() {
+            self.looks_back.succeeded(now + LOOK_BACK);
+            self.start_over(now);
+            return None;
+        }
+        self.leave_the_wal(now);
+        self.looks_back.start(now).then(|| ScanRequest {
+            partitions: schedule.partitions(),
+            held: schedule.held_after(0),
+            limit: Load {
+                events: 1,
+                ..self.page
+            },
+            is_patient: true,
+            ..ScanRequest::default()
+        })
+    }
+
+    /// `cursor` is where the cursor was when the search began.
+    pub fn looked_back(&mut self, found: Option<i64>, cursor: i64, now: Instant) {
+        self.looks_back.succeeded(now + LOOK_BACK);
+        if let Some(position) = found.filter(|position| *position <= cursor) {
+            self.rewind(position, now);
+        }
+    }
+
+    /// The next scan reads the positions above this one.
+    pub fn after(&self) -> i64 {
+        self.gaps.as_ref().map_or(self.cursor.after(), Gaps::after)
+    }
+
+    fn start_scan(&mut self, schedule: &mut Schedule) -> Scan {
+        let may_be_last = self.feed.as_mut().is_some_and(Feed::scan_starts);
+        schedule.skip(self.after());
+        Scan {
+            request: self.request(schedule, None),
+            unless_still: self
+                .cursor
+                .at_rest()
+                .filter(|_| self.poll > BUSY_POLL && !may_be_last),
+            wants_parked_keys: may_be_last,
+        }
+    }
+
+    fn start_refill(&mut self, refill: Refill, schedule: &Schedule, now: Instant) -> Scan {
+        // The cursor stands still while the WAL is read, and a refill cannot pass it.
+        if self.feed.is_some() {
+            self.leave_the_wal(now);
+        }
+        let request = self.request(schedule, Some(&refill));
+        self.refill = Some(refill);
+        Scan {
+            request,
+            unless_still: None,
+            wants_parked_keys: false,
+        }
+    }
+
+    fn request(&mut self, schedule: &Schedule, refill: Option<&Refill>) -> ScanRequest {
+        self.is_stale = false;
+        let (after, partitions, limit) = match refill {
+            Some(refill) => (refill.after, refill.partitions, refill.limit),
+            None => (self.after(), schedule.partitions(), self.page),
+        };
+        let (lowest, least_wasted) = match self.gaps {
+            Some(_) => (0, 0),
+            None => (after, WORTH_SKIPPING),
+        };
+        let mut request = ScanRequest {
+            after,
+            partitions,
+            held: schedule.held_after(lowest),
+            limit,
+            skipped: schedule.skipped(refill, least_wasted),
+            is_patient: after == 0 && self.scans.is_failing(),
+            ..ScanRequest::default()
+        };
+        self.gaps
+            .iter()
+            .for_each(|gaps| gaps.complete(&mut request));
+        request
+    }
+
+    fn refilled(
+        &mut self,
+        refill: &Refill,
+        page: Option<Page>,
+        schedule: &mut Schedule,
+        now: Instant,
+    ) {
+        let agrees = |page: &Page| match &self.gaps {
+            Some(gaps) => gaps.agrees_with(&page.summary),
+            None => self.cursor.agrees_with(&page.summary),
+        };
+        if let Some(page) = page.filter(|page| !self.is_stale && agrees(page)) {
+            schedule.refilled(refill, page.messages, page.summary.stopped_at);
+            self.turn = Turn::Scan;
+        } else {
+            schedule.abandon(refill);
+            self.turn = Turn::OnlyScan;
+            self.wake(now);
+        }
+    }
+
+    /// Says whether the scan's rows may be used.
+    fn advance(&mut self, seen: &ScanSummary, schedule: &Schedule, now: Instant) -> bool {
+        let complete = match &mut self.gaps {
+            Some(gaps) => gaps.advance(seen, schedule.has_backlog()),
+            None => self.cursor.advance(seen),
+        };
+        let epoch = seen.watermark.epoch;
+        // The scan has left out what was being parked, and an operator may have sent that back already.
+        let is_new_epoch = self.epoch.replace(epoch).is_some_and(|old| old != epoch);
+        if is_new_epoch {
+            self.start_over(now);
+        }
+        complete && !is_new_epoch
+    }
+
     fn rewind(&mut self, position: i64, now: Instant) {
         self.cursor.rewind(position);
         self.gaps.iter_mut().for_each(|gaps| gaps.rewind(position));
+        (self.is_stale, self.turn) = (true, Turn::OnlyScan);
+        self.leave_the_wal(now);
+    }
+
+    /// The next events come from a scan.
+    fn leave_the_wal(&mut self, now: Instant) {
         self.feed.iter_mut().for_each(Feed::fall_back);
-        (self.scan_is_stale, self.caught_up) = (true, false);
+        self.caught_up = false;
         self.scans.hurry(now);
     }
 
-    fn may_read(&self, schedule: &Schedule) -> bool {
-        schedule.partitions() != 0 && !self.scans.is_running() && schedule.has_room()
+    fn is_free(&self, schedule: &Schedule) -> bool {
+        schedule.partitions() != 0 && !self.scans.is_running() && self.refill.is_none()
     }
 }

@@ -1,4 +1,5 @@
 //! The reader and the feed together, against a model of writers, the queue and a replication stream that breaks.
+//! With odd seeds some keys are slow, so that backlogs are skipped and refilled.
 
 use std::collections::{BTreeMap, BTreeSet, HashMap, VecDeque};
 use std::sync::Arc;
@@ -29,6 +30,12 @@ struct World {
     random: fastrand::Rng,
     now: Instant,
     is_writing: bool,
+    /// A transaction has fewer.
+    most_events: i64,
+    /// A bit for each key that the destination is slow for.
+    slow_keys: u8,
+    flying: Vec<Vec<Message>>,
+    skipped: usize,
     last: i64,
     next_xid: u32,
     writers: BTreeMap<u32, Writer>,
@@ -50,6 +57,14 @@ impl World {
             random: fastrand::Rng::with_seed(seed),
             now: Instant::now(),
             is_writing: true,
+            most_events: if seed.is_multiple_of(2) { 4 } else { 12 },
+            slow_keys: if seed.is_multiple_of(2) {
+                0
+            } else {
+                fastrand::Rng::with_seed(seed).u8(..)
+            },
+            flying: Vec::new(),
+            skipped: 0,
             last: 100,
             next_xid: u32::MAX - 200,
             writers: BTreeMap::new(),
@@ -79,10 +94,10 @@ impl World {
     fn begin(&mut self) {
         let key = self.random.u8(..KEYS);
         if self.writers.values().all(|writer| writer.key != key) {
-            let first = self.last + 1;
-            self.last += self.random.i64(1..4);
+            let (first, aggregate) = (self.last + 1, if key < 2 { "invoice" } else { "order" });
+            self.last += self.random.i64(1..self.most_events);
             let events = (first..=self.last)
-                .map(|position| Message::made_up(position, "order", key, 1))
+                .map(|position| Message::made_up(position, aggregate, key, 1))
                 .collect();
             self.writers.insert(
                 self.next_xid,
@@ -165,16 +180,25 @@ impl World {
             first_unborn: self.next_xid,
             running: self.writers.keys().copied().collect(),
         };
-        let rows = self
-            .queue
-            .range(scan.request.after + 1..)
-            .filter(|(at, _)| !scan.request.held.contains(at));
+        let request = &scan.request;
+        let is_skipped = |message| request.skipped.iter().any(|scope| scope.has(message));
+        let rows = self.queue.range(request.after + 1..);
+        let edge = rows.clone().nth(20).filter(|_| !request.skipped.is_empty());
+        let edge = edge.map(|(at, _)| *at);
         let messages: Vec<_> = rows
-            .take(PAGE.events)
+            .take_while(|(at, _)| edge.is_none_or(|edge| **at <= edge))
+            .filter(|(at, message)| {
+                self.skipped += usize::from(is_skipped(message));
+                request.partitions >> message.0.receipt.partition & 1 == 1
+                    && !request.held.contains(at)
+                    && !is_skipped(message)
+            })
+            .take(request.limit.events)
             .map(|(_, message)| message.clone())
             .collect();
         self.scanned.extend(messages.iter().map(Message::position));
-        let stopped_at = messages.get(PAGE.events - 1).map(Message::position);
+        let last = messages.get(request.limit.events - 1);
+        let stopped_at = last.map(Message::position).or(edge);
         let parked_keys = (scan.wants_parked_keys && stopped_at.is_none()).then(Vec::new);
         let summary = ScanSummary {
             watermark,
@@ -192,7 +216,13 @@ impl World {
     }
 
     fn deliver(&mut self, schedule: &mut Schedule) {
-        for run in schedule.take(self.now) {
+        self.flying.extend(schedule.take(self.now));
+        for run in std::mem::take(&mut self.flying) {
+            let is_slow = self.is_writing && self.slow_keys >> run[0].0.receipt.partition & 1 == 1;
+            if is_slow && self.random.u8(..30) > 0 {
+                self.flying.push(run);
+                continue;
+            }
             let owed = self.owed.get_mut(run[0].key()).unwrap().pop_front();
             assert_eq!(
                 Some(run[0].position()),
@@ -200,7 +230,7 @@ impl World {
                 "each key's next event, and no other"
             );
             self.from_the_wal += usize::from(!self.scanned.contains(&run[0].position()));
-            schedule.confirmed(&run, self.now);
+            schedule.confirmed(&run, 1, self.now);
             self.delivered.extend(run);
         }
     }
@@ -217,7 +247,7 @@ impl World {
 /// It ends before the scan that a relay makes once a minute, which would hide a miss.
 #[test]
 fn scans_and_the_wal_give_each_event_once_and_in_order() {
-    let (mut from_the_wal, mut from_scans) = (0, 0);
+    let (mut from_the_wal, mut from_scans, mut skipped) = (0, 0, 0);
     for seed in 0..150 {
         let mut feed = Feed::new();
         feed.only_wakes = false;
@@ -233,17 +263,20 @@ fn scans_and_the_wal_give_each_event_once_and_in_order() {
         schedule.keep(u64::MAX);
 
         let mut under_way = None;
-        for step in 0..1500 {
+        for step in 0..if world.slow_keys == 0 { 1500 } else { 3000 } {
             world.is_writing = step < 1200;
             world.now += Duration::from_millis(5);
             world.stir();
+            if step % 5 == 0 {
+                schedule.make_room(world.now);
+            }
             if let Some(scan) = reader.read(&mut schedule, world.now) {
                 under_way = Some(world.run(&scan));
             }
             world.stir();
             match world.random.u8(..40) {
                 0 if world.is_writing && under_way.take().is_some() => {
-                    reader.scan_failed(world.now)
+                    reader.scan_failed(&mut schedule, world.now);
                 }
                 1 if world.is_writing && world.random.u8(..8) == 0 => reader.start_over(world.now),
                 // The lease runs out and comes back, and what waited in memory must be read again.
@@ -267,13 +300,14 @@ fn scans_and_the_wal_give_each_event_once_and_in_order() {
             world.owed.values().all(VecDeque::is_empty) && world.queue.is_empty(),
             "seed {seed}"
         );
+        skipped += world.skipped;
         (from_the_wal, from_scans) = (
             from_the_wal + world.from_the_wal,
             from_scans + world.scanned.len(),
         );
     }
     assert!(
-        from_the_wal > 5000 && from_scans > 5000,
-        "{from_the_wal} from the WAL, {from_scans} from scans"
+        from_the_wal > 5000 && from_scans > 5000 && skipped > 5000,
+        "{from_the_wal} from the WAL, {from_scans} from scans, {skipped} skipped"
     );
 }

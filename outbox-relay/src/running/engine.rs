@@ -1,6 +1,5 @@
 //! The relay's loop. Its parts decide what is due, and it runs their queries side by side and hands back the results.
 
-use std::collections::HashSet;
 use std::pin::pin;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
@@ -12,19 +11,17 @@ use tracing::Instrument;
 use super::checks::{Checks, TICK};
 use super::deleter::Deleter;
 use super::health::Health;
-use super::parker::{Parker, Rejected};
+use super::parker::Parker;
 use super::publisher::{Answer, Publisher};
+use super::queries::{Done, Queries};
 use super::settings::{Mode, OnRejection, Settings};
 use super::{scheduler, upkeep};
-use crate::database::leases::LeaseTable;
-use crate::database::queue::{Deletion, Snapshot};
 use crate::error::Error;
 use crate::ordering::lease::Lease;
 use crate::ordering::schedule::Schedule;
-use crate::outbox::{Outbox, accept_version};
+use crate::outbox::Outbox;
 use crate::reading::feed::Feed;
 use crate::reading::reader::Reader;
-use crate::reading::scan::Page;
 use crate::sending::{Destination, Failure, Verdict};
 
 /// How long a relay that is stopping waits for what is in flight.
@@ -55,31 +52,6 @@ enum State {
     },
 }
 
-/// The queries under way.
-struct Queries {
-    outbox: Outbox,
-    running: JoinSet<Done>,
-}
-
-enum Done {
-    Scan(Result<Option<Page>, Error>),
-    Delete(Deletion, Result<Snapshot, Error>),
-    Park(Rejected, Result<(), Error>),
-    Renew(Result<LeaseTable, Error>),
-    Deliverable(Result<bool, Error>),
-    /// The `seq` of each stuck event that has left the table, and when the look began.
-    Discarded(HashSet<i64>, Instant),
-}
-
-impl Queries {
-    fn spawn<F: Future<Output = Done> + Send + 'static>(
-        &mut self,
-        query: impl FnOnce(Outbox) -> F,
-    ) {
-        self.running.spawn(query(self.outbox.clone()));
-    }
-}
-
 impl Engine {
     pub fn new(
         outbox: Outbox,
@@ -98,10 +70,7 @@ impl Engine {
             parker: Parker::new(now),
             checks: Checks::new(settings.until_empty, now),
             health,
-            queries: Queries {
-                outbox,
-                running: JoinSet::new(),
-            },
+            queries: Queries::new(outbox, Arc::clone(&settings.naming)),
             state: State::Running,
             settings,
         }
@@ -131,7 +100,7 @@ impl Engine {
             tokio::select! {
                 () = &mut shutdown, if !self.is_stopping() => self.stop(Ok(())),
                 Some(answers) = self.publisher.answers() => self.published(answers, Instant::now()),
-                Some(done) = self.queries.running.join_next() => match done {
+                Some(done) = self.queries.next() => match done {
                     Ok(done) => self.finished(done, Instant::now()),
                     Err(_) => self.stop(Err(Error::Panicked)),
                 },
@@ -186,26 +155,21 @@ impl Engine {
         if self.checks.start_tick(now) {
             self.tick(now);
         }
+        if let Some(request) = self.reader.look_back(&self.schedule, now) {
+            self.queries.look_back(request, self.reader.after());
+        }
         if let Some(scan) = self.reader.read(&mut self.schedule, now) {
-            let naming = Arc::clone(&self.settings.naming);
-            self.queries
-                .spawn(async move |outbox| Done::Scan(scan.run(outbox, naming).await));
+            self.queries.scan(scan);
         }
         for run in self.schedule.take(now) {
             self.publisher.start(run);
         }
         if let Some(deletion) = self.deleter.start(self.is_stopping(), now) {
-            self.queries.spawn(async move |outbox| {
-                let outcome = outbox.database.delete(&deletion).await;
-                Done::Delete(deletion, outcome)
-            });
+            self.queries.delete(deletion);
         }
         if let Some(rejected) = self.parker.start(now) {
             let blocks_key = self.settings.on_rejection == OnRejection::HoldKey;
-            self.queries.spawn(async move |outbox| {
-                let outcome = outbox.database.park(&rejected, blocks_key).await;
-                Done::Park(rejected, outcome)
-            });
+            self.queries.park(rejected, blocks_key, self.reader.epoch());
         }
         if self.needs_lease() && self.lease.renewals.start(now) {
             let is_standby = self.reader.lacks_the_slot();
@@ -215,10 +179,7 @@ impl Engine {
                 self.schedule.trouble(),
                 now,
             );
-            self.queries.spawn(async move |outbox| {
-                let table = outbox.database.renew_lease(&request).await;
-                Done::Renew(table.and_then(|table| accept_version(table.version).map(|()| table)))
-            });
+            self.queries.renew(request);
         }
         if self.is_idle()
             && self
@@ -227,8 +188,7 @@ impl Engine {
                 .as_mut()
                 .is_some_and(|checks| checks.start(now))
         {
-            self.queries
-                .spawn(async |outbox| Done::Deliverable(upkeep::has_deliverable(&outbox).await));
+            self.queries.look_for_deliverable();
         }
     }
 
@@ -297,27 +257,28 @@ impl Engine {
         if stuck.is_empty() {
             return self.checks.looked_for_discards(now, now);
         }
-        // The scans and the renewals report a database that fails.
-        self.queries.spawn(async move |outbox| {
-            Done::Discarded(outbox.database.gone(&stuck).await.unwrap_or_default(), now)
-        });
+        self.queries.look_for_discarded(stuck, now);
     }
 
     fn published(&mut self, answers: Vec<Answer>, now: Instant) {
         let mut confirmed = 0;
         for (run, outcome) in answers {
             match outcome {
-                Ok(()) => {
-                    confirmed += run.len() as u64;
-                    run.iter()
+                Ok(events) => {
+                    confirmed += events as u64;
+                    run[..events]
+                        .iter()
                         .for_each(|message| self.deleter.add(message, now));
-                    self.schedule.confirmed(&run, now);
+                    self.schedule.confirmed(&run, events, now);
                 }
                 Err(Failure {
                     verdict: Verdict::Rejection,
                     reason,
                     ..
-                }) => self.parker.add(run[0].clone(), reason),
+                }) => {
+                    self.schedule.rejected(&run[0], now);
+                    self.parker.add(run[0].clone(), reason);
+                }
                 Err(Failure {
                     verdict: Verdict::Outage,
                     reason,
@@ -346,7 +307,7 @@ impl Engine {
         match done {
             Done::Scan(Ok(page)) => self.reader.scanned(page, &mut self.schedule, now),
             Done::Scan(Err(error)) => {
-                self.reader.scan_failed(now);
+                self.reader.scan_failed(&mut self.schedule, now);
                 self.database_failed("read the outbox", error, now);
             }
             Done::Delete(deletion, Ok(before)) => self
@@ -356,14 +317,19 @@ impl Engine {
                 self.deleter.failed(deletion, now);
                 self.database_failed("delete delivered events", error, now);
             }
-            Done::Park(rejected, Ok(())) => {
+            Done::LookBack(found, cursor) => self.reader.looked_back(found, cursor, now),
+            Done::Park(rejected, epoch, Ok(())) => {
                 self.parker.parks.succeeded(now);
+                // A retry may have sent them back, while the scans still left them out.
+                if epoch != self.reader.epoch() {
+                    self.reader.start_over(now);
+                }
                 for (message, _) in rejected {
                     self.health.parked(&message);
                     self.schedule.parked(&message, now);
                 }
             }
-            Done::Park(rejected, Err(error)) => {
+            Done::Park(rejected, _, Err(error)) => {
                 self.parker.failed(rejected, now);
                 self.database_failed("park rejected events", error, now);
             }

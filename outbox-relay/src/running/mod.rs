@@ -8,6 +8,7 @@ mod meter;
 pub(crate) mod monitor;
 mod parker;
 mod publisher;
+mod queries;
 pub(crate) mod relay;
 mod scheduler;
 pub(crate) mod settings;

@@ -36,15 +36,15 @@ pub struct Stats {
     /// Why the database is failing, if it is.
     pub database_error: Option<String>,
     /// Why a relay in CDC mode cannot read the WAL, if it cannot.
-    pub wal_error: Option<String>,
+    pub(crate) wal_error: Option<String>,
     /// Why scheduled events cannot be moved into the outbox, if they cannot.
-    pub scheduler_error: Option<String>,
+    pub(crate) scheduler_error: Option<String>,
     /// The error that the relay is stopping for, if there is one.
-    pub fatal_error: Option<String>,
+    pub(crate) fatal_error: Option<String>,
 }
 
 impl Stats {
-    /// The gravest of the errors above, which is why the relay is not ready.
+    /// Why the relay is not ready: the gravest of its errors.
     pub fn error(&self) -> Option<&str> {
         let errors = [
             &self.fatal_error,

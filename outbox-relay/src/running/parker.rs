@@ -5,7 +5,9 @@ use std::time::Instant;
 use crate::message::Message;
 use crate::pace::Pace;
 
-const BATCH: usize = 200;
+const BATCH: usize = 2000;
+/// A batch ends with the reason that takes it to this size.
+const BATCH_BYTES: usize = 1 << 20;
 
 /// Each event with the destination's reason.
 pub(super) type Rejected = Vec<(Message, String)>;
@@ -33,8 +35,17 @@ impl Parker {
 
     /// Gives events to park, if that is due.
     pub fn start(&mut self, now: Instant) -> Option<Rejected> {
-        let count = self.waiting.len().min(BATCH);
-        (count > 0 && self.parks.start(now)).then(|| self.waiting.drain(..count).collect())
+        if self.waiting.is_empty() || !self.parks.start(now) {
+            return None;
+        }
+        let mut bytes = 0;
+        let fits = |(_, reason): &&(Message, String)| {
+            let earlier = bytes;
+            bytes += reason.len();
+            earlier < BATCH_BYTES
+        };
+        let count = self.waiting.iter().take(BATCH).take_while(fits).count();
+        Some(self.waiting.drain(..count).collect())
     }
 
     pub fn failed(&mut self, rejected: Rejected, now: Instant) {

@@ -9,8 +9,8 @@ use futures_util::{FutureExt, StreamExt};
 use crate::message::Message;
 use crate::sending::{Destination, Failure};
 
-/// A run of one key's events, and what the destination said.
-pub(super) type Answer = (Vec<Message>, Result<(), Failure>);
+/// A run of one key's events, with how many the destination has confirmed, or why it has refused the first.
+pub(super) type Answer = (Vec<Message>, Result<usize, Failure>);
 
 pub(super) struct Publisher {
     destination: Destination,

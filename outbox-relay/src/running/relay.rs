@@ -48,7 +48,8 @@ impl Relay {
         self
     }
 
-    /// What `outbox status` calls this relay.
+    /// What `outbox status` calls this relay. After a crash, a relay of the same name takes over without waiting for
+    /// the lease.
     pub fn name(mut self, name: &str) -> Self {
         self.settings.name = printable(name);
         self
@@ -81,7 +82,7 @@ impl Relay {
         self
     }
 
-    /// The size at which a batch ends. The default is 4 MiB. A relay holds 4 batches, or up to 12 during outages.
+    /// The size at which a batch ends. The default is 4 MiB. A relay holds 4 batches, or 12 while keys lag.
     pub fn batch_bytes(mut self, bytes: usize) -> Self {
         self.settings.page.bytes = bytes;
         self

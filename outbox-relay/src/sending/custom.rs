@@ -49,8 +49,8 @@ impl<S: Sink> Transport for Custom<S> {
         Box::pin(self.0.__start())
     }
 
-    fn send<'a>(&'a self, run: &'a [Message]) -> Sending<'a> {
-        let publishing = self.0.publish(&run[0]);
+    fn send<'a>(&'a self, message: &'a Message) -> Sending<'a> {
+        let publishing = self.0.publish(message);
         Box::pin(async {
             tokio::time::timeout(TIMEOUT, publishing)
                 .await

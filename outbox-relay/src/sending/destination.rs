@@ -13,6 +13,9 @@ use crate::error::Error;
 use crate::message::Message;
 use crate::ordering::schedule::Concurrency;
 
+/// JetStream takes no longer batch, unless its operator says so.
+const LONGEST_RUN: usize = 1000;
+
 /// A broker, a webhook, standard output, or a [`Sink`]. It displays without credentials.
 #[derive(Clone)]
 pub struct Destination {
@@ -37,6 +40,7 @@ impl Destination {
     /// | all | `concurrency` | the most keys in flight for each aggregate |
     /// | all | `ca_file` | trusted authorities, as PEM |
     /// | all | `cert_file`, `key_file` | a client certificate and its key, as PEM |
+    /// | Kafka, NATS | `events_per_key` | the most events of one key in flight; the default is 1,000 |
     /// | Kafka | any other | passed to librdkafka |
     /// | RabbitMQ | `exchange` | the default is `amq.topic` |
     /// | RabbitMQ | `heartbeat` and the like | the parameters of RabbitMQ's own URIs |
@@ -60,32 +64,35 @@ impl Destination {
     fn at(mut address: Address) -> Result<Self, AddressError> {
         outbox_broker::tls::install_provider();
         let keys = address.number("concurrency")?;
-        let (transport, default_keys, events_per_key): (Arc<dyn Transport>, _, _) =
-            match address.kind() {
-                Kind::Stdout => (Arc::new(super::stdout::Stdout::new()), 4096, 512),
-                #[cfg(feature = "http")]
-                Kind::Http => (Arc::new(super::http::Webhook::new(&mut address)?), 32, 1),
-                #[cfg(feature = "kafka")]
-                Kind::Kafka => (Arc::new(super::kafka::Kafka::new(&mut address)?), 4096, 1),
-                #[cfg(feature = "nats")]
-                Kind::Nats => (Arc::new(super::nats::Nats::new(&mut address)?), 2048, 1),
-                #[cfg(feature = "rabbitmq")]
-                Kind::RabbitMq => (
-                    Arc::new(super::rabbitmq::RabbitMq::new(&mut address)?),
-                    2048,
-                    1,
-                ),
-                #[allow(
-                    unreachable_patterns,
-                    reason = "it is for builds without every feature"
-                )]
-                kind => {
-                    return Err(address.error(format!(
-                        "needs the feature `{}` of outbox-relay",
-                        kind.name()
-                    )));
-                }
-            };
+        let events_per_key = match address.kind() {
+            Kind::Stdout => LONGEST_RUN,
+            Kind::Kafka | Kind::Nats => address.number("events_per_key")?.unwrap_or(LONGEST_RUN),
+            _ => 1,
+        };
+        let (transport, default_keys): (Arc<dyn Transport>, _) = match address.kind() {
+            Kind::Stdout => (Arc::new(super::stdout::Stdout::new()), 4096),
+            #[cfg(feature = "http")]
+            Kind::Http => (Arc::new(super::http::Webhook::new(&mut address)?), 32),
+            #[cfg(feature = "kafka")]
+            Kind::Kafka => (Arc::new(super::kafka::Kafka::new(&mut address)?), 4096),
+            #[cfg(feature = "nats")]
+            Kind::Nats => (Arc::new(super::nats::Nats::new(&mut address)?), 2048),
+            #[cfg(feature = "rabbitmq")]
+            Kind::RabbitMq => (
+                Arc::new(super::rabbitmq::RabbitMq::new(&mut address)?),
+                2048,
+            ),
+            #[allow(
+                unreachable_patterns,
+                reason = "it is for builds without every feature"
+            )]
+            kind => {
+                return Err(address.error(format!(
+                    "needs the feature `{}` of outbox-relay",
+                    kind.name()
+                )));
+            }
+        };
         address.finish()?;
         Ok(Self {
             transport,
@@ -99,7 +106,7 @@ impl Destination {
 
     /// Publishes one message, so that a [`Sink`] of your own can wrap this destination.
     pub async fn publish(&self, message: &Message) -> Result<(), Failure> {
-        self.send(std::slice::from_ref(message)).await
+        self.send(std::slice::from_ref(message)).await.map(drop)
     }
 
     pub(crate) async fn start(&self) -> Result<(), Error> {
@@ -109,10 +116,18 @@ impl Destination {
             .map_err(|cause| Error::setting("the destination", format!("cannot start: {cause}")))
     }
 
-    pub(crate) async fn send(&self, run: &[Message]) -> Result<(), Failure> {
-        match run[0].fault() {
-            Some(fault) => Err(Failure::rejection(fault)),
-            None => self.transport.send(run).await,
+    /// Publishes events of one key, and gives how many of the first are confirmed. A failure is the first one's.
+    pub(crate) async fn send(&self, run: &[Message]) -> Result<usize, Failure> {
+        if let Some(fault) = run[0].fault() {
+            return Err(Failure::rejection(fault));
+        }
+        match run[1..]
+            .iter()
+            .take_while(|at| at.fault().is_none())
+            .count()
+        {
+            0 => self.transport.send(&run[0]).await.map(|()| 1),
+            more => self.transport.send_run(&run[..=more]).await,
         }
     }
 }

@@ -1,5 +1,6 @@
 //! One structured CloudEvent a line. An event is confirmed once its line is flushed.
 
+use futures_util::future::BoxFuture;
 use tokio::io::AsyncWriteExt;
 
 use super::batch::{Batcher, Batches, outcome};
@@ -16,8 +17,13 @@ impl Stdout {
 }
 
 impl Transport for Stdout {
-    fn send<'a>(&'a self, run: &'a [Message]) -> Sending<'a> {
-        Box::pin(outcome(self.0.send(run.to_vec(), write)))
+    fn send<'a>(&'a self, message: &'a Message) -> Sending<'a> {
+        Box::pin(outcome(self.0.send(vec![message.clone()], write)))
+    }
+
+    fn send_run<'a>(&'a self, run: &'a [Message]) -> BoxFuture<'a, Result<usize, Failure>> {
+        let written = outcome(self.0.send(run.to_vec(), write));
+        Box::pin(async { written.await.map(|()| run.len()) })
     }
 }
 

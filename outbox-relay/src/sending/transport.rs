@@ -7,11 +7,20 @@ use crate::message::Message;
 
 pub(super) type Sending<'a> = BoxFuture<'a, Result<(), Failure>>;
 
+/// A run takes two round trips, so a shorter one gains little.
+#[cfg(any(feature = "kafka", feature = "nats"))]
+pub(super) const SHORTEST_RUN: usize = 4;
+
 pub(super) trait Transport: Send + Sync {
     fn start(&self) -> BoxFuture<'_, Result<(), String>> {
         Box::pin(async { Ok(()) })
     }
 
-    /// Publishes events of one key, in order. A run is never empty, nor longer than the destination allows.
-    fn send<'a>(&'a self, run: &'a [Message]) -> Sending<'a>;
+    fn send<'a>(&'a self, message: &'a Message) -> Sending<'a>;
+
+    /// Publishes several events of one key, so that none lands unless all before it have. Gives how many of the first
+    /// are confirmed, and the rest must then go one at a time. A failure is the first one's.
+    fn send_run<'a>(&'a self, run: &'a [Message]) -> BoxFuture<'a, Result<usize, Failure>> {
+        Box::pin(async { self.send(&run[0]).await.map(|()| 1) })
+    }
 }

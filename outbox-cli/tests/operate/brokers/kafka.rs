@@ -19,7 +19,7 @@ const PATIENCE: Duration = Duration::from_secs(60);
 
 pub struct Kafka<const NODES: usize = 1> {
     pub nodes: Vec<outbox_testbed::Kafka>,
-    proxies: Vec<Proxy>,
+    pub proxies: Vec<Proxy>,
 }
 
 pub fn topic(aggregate: &str) -> String {

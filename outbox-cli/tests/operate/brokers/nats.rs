@@ -9,15 +9,17 @@ use outbox_testbed::{NatsVersion, Proxy};
 use super::{Broker, Cluster, Delivery, LIMIT};
 use crate::rig::eventually;
 
-/// One node of the system's server, or three of version 2.10 or of the newest.
+/// One node of the system's server or of the newest, or three of version 2.10 or of the newest. The newest server's
+/// streams take atomic batches.
 pub struct Nats<const SERVER: u8 = SINGLE> {
     pub nodes: Vec<outbox_testbed::Nats>,
-    proxies: Vec<Proxy>,
+    pub proxies: Vec<Proxy>,
 }
 
 const SINGLE: u8 = 0;
 pub const OLD_CLUSTER: u8 = 1;
 pub const NEW_CLUSTER: u8 = 2;
+pub const NEW_SINGLE: u8 = 3;
 
 pub async fn connect(port: u16) -> Result<Context, async_nats::Error> {
     Ok(jetstream::new(
@@ -63,16 +65,27 @@ impl<const SERVER: u8> Nats<SERVER> {
 
     /// Creates or changes a stream.
     pub async fn configure(&self, config: stream::Config) {
+        self.configure_with(config, SERVER >= NEW_CLUSTER).await;
+    }
+
+    pub async fn configure_with(&self, config: stream::Config, is_atomic: bool) {
         let config = stream::Config {
             num_replicas: self.nodes.len(),
             ..config
         };
         let configure = async || {
-            Ok(self
-                .context()
-                .await?
-                .create_or_update_stream(config.clone())
-                .await?)
+            let context = self.context().await?;
+            context.create_or_update_stream(config.clone()).await?;
+            if is_atomic {
+                let mut atomic = serde_json::to_value(&config)?;
+                atomic["allow_atomic"] = true.into();
+                let subject = format!("STREAM.UPDATE.{}", config.name);
+                let answer: serde_json::Value = context.request(subject, &atomic).await?;
+                if answer["config"]["allow_atomic"] != true {
+                    return Err(answer.to_string().into());
+                }
+            }
+            Ok(())
         };
         eventually("the stream is configured", configure).await;
     }
@@ -97,6 +110,7 @@ impl<const SERVER: u8> Broker for Nats<SERVER> {
             let nodes = match SERVER {
                 OLD_CLUSTER => outbox_testbed::Nats::cluster(NatsVersion::Old),
                 NEW_CLUSTER => outbox_testbed::Nats::cluster(NatsVersion::Newest),
+                NEW_SINGLE => vec![outbox_testbed::Nats::of_version(NatsVersion::Newest, &[])],
                 _ => vec![outbox_testbed::Nats::start(&[])],
             };
             let nats = Self {

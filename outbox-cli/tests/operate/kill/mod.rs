@@ -14,7 +14,7 @@ use tokio::sync::watch;
 
 use crate::brokers::Broker;
 use crate::brokers::kafka::Kafka;
-use crate::brokers::nats::Nats;
+use crate::brokers::nats::{NEW_SINGLE, Nats};
 use crate::brokers::rabbitmq::RabbitMq;
 use crate::rig::{Process, Rig, outbox, until};
 
@@ -67,7 +67,7 @@ impl Node for Kafka {
     }
 }
 
-impl Node for Nats {
+impl<const SERVER: u8> Node for Nats<SERVER> {
     fn node(&mut self) -> (&mut Server, String) {
         let node = &mut self.nodes[0];
         (
@@ -91,7 +91,7 @@ kill_tests! {
     kafka: Kafka, postgres, "poll";
     kafka_cdc: Kafka, postgres, "cdc";
     nats: Nats, postgres, "poll";
-    nats_cdc: Nats, postgres, "cdc";
+    nats_cdc: Nats<NEW_SINGLE>, postgres, "cdc";
     nats_mariadb: Nats, mariadb, "poll";
     rabbitmq: RabbitMq, postgres, "poll";
     rabbitmq_cdc: RabbitMq, postgres, "cdc";

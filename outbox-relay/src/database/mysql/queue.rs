@@ -2,7 +2,7 @@
 //!
 //! A row of `outbox` is locked only by its primary key, and only once it has been read. So no writer waits.
 
-use std::collections::HashSet;
+use std::collections::{BTreeMap, HashSet};
 use std::sync::Arc;
 
 use async_trait::async_trait;
@@ -17,7 +17,7 @@ use crate::database::queue::{
 use crate::database::record::Record;
 use crate::database::script::{Job, Runner, list, quoted, sql};
 use crate::error::Error;
-use crate::message::{Message, Naming};
+use crate::message::{Message, Naming, Scope};
 
 /// The most rows that a statement names. With far more, MySQL gives up on the index and scans the table.
 const MOST_ROWS: usize = 2000;
@@ -40,6 +40,7 @@ impl Queue for MySql {
             partitions = request.partitions,
             // No event has 0, and a list must not be empty.
             held = list(request.held.iter().chain(&[0])),
+            is_not_skipped = is_not_skipped(&request.skipped),
         );
         let witnesses = request.below.witnesses.iter();
         let scan = sql!(
@@ -48,6 +49,7 @@ impl Queue for MySql {
                 witnesses
                     .map(|Witness { seq, mark }| format!("seq = {seq} AND crc32(id) = {mark}"))
             ),
+            middle = request.below.middle,
             is_unread = is_unread(request, &is_wanted),
             is_wanted,
             is_held_back = sql!("is_held_back"),
@@ -55,13 +57,7 @@ impl Queue for MySql {
             bytes = request.limit.bytes,
             columns = Self::event_columns(),
         );
-        // A merged gap holds rows, perhaps millions.
-        let job = if request.below.has_merged_gaps {
-            Job::Walk
-        } else {
-            Job::Read
-        };
-        let rows = self.run(job, &scan).await?;
+        let rows = self.run(request.job(), &scan).await?;
         let (table, events) = rows
             .split_first()
             .ok_or_else(|| Error::database("a scan gave no row"))?;
@@ -79,6 +75,7 @@ impl Queue for MySql {
             table: TableSummary {
                 has_witness: table.flag(1),
                 ends: ends.map(Into::into),
+                middle: witness(table, 4),
                 read,
             },
             ..ScanSummary::default()
@@ -141,17 +138,26 @@ impl Queue for MySql {
     }
 
     async fn park(&self, rejected: &[(Message, String)], blocks_key: bool) -> Result<(), Error> {
-        for rejected in rejected.chunks(MOST_REASONS) {
-            let mut script = sql!("lock_parked").to_owned();
-            for (message, reason) in rejected {
-                script += &sql!(
-                    "park",
-                    seq = message.0.receipt.seq,
-                    id = message.id(),
-                    reason = Self::text(reason),
-                    blocks_key
-                );
-            }
+        let mut by_reason = BTreeMap::<_, Vec<_>>::new();
+        for (message, reason) in rejected {
+            by_reason.entry(reason).or_default().push(message);
+        }
+        let statements: Vec<_> = by_reason
+            .iter()
+            .flat_map(|(reason, messages)| {
+                messages.chunks(MOST_ROWS).map(|messages| {
+                    sql!(
+                        "park",
+                        seqs = list(messages.iter().map(|message| message.0.receipt.seq)),
+                        ids = quoted(messages.iter().map(|message| message.id())),
+                        reason = Self::text(reason),
+                        blocks_key
+                    )
+                })
+            })
+            .collect();
+        for statements in statements.chunks(MOST_REASONS) {
+            let script = sql!("lock_parked").to_owned() + &statements.concat();
             self.run(Job::Write, &script).await?;
         }
         Ok(())
@@ -179,12 +185,6 @@ fn is_unread(ScanRequest { after, below, .. }: &ScanRequest, is_wanted: &str) ->
     if below.gaps.is_empty() {
         return format!("seq > {after}");
     }
-    let hashes = below.passed_over.iter().map(|(aggregate, key)| {
-        let name = key
-            .as_ref()
-            .map_or_else(|| aggregate.to_string(), |key| format!("{aggregate}/{key}"));
-        hex::encode(&Sha256::digest(name)[..16])
-    });
     let gaps = below.gaps.iter();
     sql!(
         "is_unread",
@@ -192,8 +192,16 @@ fn is_unread(ScanRequest { after, below, .. }: &ScanRequest, is_wanted: &str) ->
         is_in_gap =
             any_of(gaps.map(|gap| format!("seq BETWEEN {} AND {}", gap.start(), gap.end()))),
         is_wanted,
-        is_not_passed_over = sql!("is_not_passed_over", hashes = quoted(hashes)),
     )
+}
+
+/// All of them, since a merged gap would give their rows again and again.
+fn is_not_skipped(skipped: &[Scope]) -> String {
+    if skipped.is_empty() {
+        return "true".to_owned();
+    }
+    let hash = |scope: &Scope| hex::encode(&Sha256::digest(scope.name())[..16]);
+    sql!("is_not_skipped", hashes = quoted(skipped.iter().map(hash)))
 }
 
 fn any_of(conditions: impl Iterator<Item = String>) -> String {

@@ -11,7 +11,7 @@ use crate::database::queue::{
     Deletion, ParkedKeys, Queue, ScanRequest, ScanSummary, Scanned, Snapshot, Watermark,
 };
 use crate::database::record::last;
-use crate::database::script::{Job, Runner, list, sql};
+use crate::database::script::{Job, Runner, hex, list, sql};
 use crate::error::Error;
 use crate::message::{Message, Naming};
 
@@ -29,8 +29,16 @@ impl Queue for Postgres {
     }
 
     async fn scan(&self, request: &ScanRequest, naming: &Arc<Naming>) -> Result<Scanned, Error> {
+        let names = request.skipped_names(|name| format!("decode('{}', 'hex')", hex(name)));
         let scan = sql!(
             "scan",
+            skips = u8::from(!names.is_empty()),
+            window = request.window(),
+            is_not_skipped = if names.is_empty() {
+                "true".to_owned()
+            } else {
+                sql!("is_not_skipped", names)
+            },
             after = request.after,
             partitions = request.partitions.cast_signed(),
             held = list(&request.held),
@@ -38,7 +46,7 @@ impl Queue for Postgres {
             bytes = request.limit.bytes,
             EVENT_COLUMNS,
         );
-        let mut rows = self.run(Job::Read, &scan).await?;
+        let mut rows = self.run(request.job(), &scan).await?;
         let no_row = || Error::database("a scan gave no row");
         let place = rows
             .iter()
@@ -57,6 +65,9 @@ impl Queue for Postgres {
                 .filter_map(|xid| xid.parse().ok())
                 .collect(),
             snapshot: statement.parse(6)?,
+            stopped_at: (!statement.is_null(4))
+                .then(|| statement.parse(4))
+                .transpose()?,
             ..ScanSummary::default()
         };
         if summary.watermark.last < FIRST_POSITION {
@@ -112,22 +123,22 @@ impl Queue for Postgres {
     }
 
     async fn park(&self, rejected: &[(Message, String)], blocks_key: bool) -> Result<(), Error> {
-        let mut script = sql!("lock_parked").to_owned();
-        for (message, reason) in rejected {
-            let receipt = message.0.receipt;
-            script += &sql!(
-                "park",
-                position = receipt.position,
-                seq = receipt.seq,
-                id = message.id(),
-                reason = Self::text(reason),
-                blocks_key
-            );
-        }
-        script += &sql!(
-            "dequeue_parked",
-            positions = list(rejected.iter().map(|(message, _)| message.position()))
+        let each = |value: fn(&(Message, String)) -> String| list(rejected.iter().map(value));
+        let positions = each(|(message, _)| message.position().to_string());
+        let park = sql!(
+            "park",
+            positions,
+            seqs = each(|(message, _)| message.0.receipt.seq.to_string()),
+            ids = each(|(message, _)| message.id().to_string()),
+            reasons = each(|(_, reason)| format!("\"{}\"", hex(reason))),
+            blocks_key
         );
+        let script = [
+            sql!("lock_parked"),
+            &park,
+            &sql!("dequeue_parked", positions),
+        ]
+        .concat();
         self.run(Job::Write, &script).await.map(drop)
     }
 

@@ -21,8 +21,21 @@ impl Queue for Sqlite {
     }
 
     async fn scan(&self, request: &ScanRequest, naming: &Arc<Naming>) -> Result<Scanned, Error> {
+        let names = request.skipped_names(Self::text);
+        let edge = sql!(
+            "edge",
+            after = request.after,
+            skips = u8::from(!names.is_empty()),
+            window = request.window()
+        );
         let scan = sql!(
             "scan",
+            edge,
+            is_not_skipped = if names.is_empty() {
+                "true".to_owned()
+            } else {
+                sql!("is_not_skipped", names)
+            },
             after = request.after,
             // Every event is in partition 0.
             is_mine = request.partitions & 1,
@@ -32,12 +45,15 @@ impl Queue for Sqlite {
             watermark = sql!("watermark"),
             columns = Self::event_columns(),
         );
-        let rows = self.run(Job::Read, &scan).await?;
+        let rows = self.run(request.job(), &scan).await?;
         let (watermark, events) = rows
             .split_first()
             .ok_or_else(|| Error::database("a scan gave no row"))?;
         let summary = ScanSummary {
             watermark: Watermark::read(watermark)?,
+            stopped_at: (!watermark.is_null(2))
+                .then(|| watermark.parse(2))
+                .transpose()?,
             ..ScanSummary::default()
         };
         Scanned::read(summary, events, request.limit, naming)
@@ -75,17 +91,11 @@ impl Queue for Sqlite {
     }
 
     async fn park(&self, rejected: &[(Message, String)], blocks_key: bool) -> Result<(), Error> {
-        let mut script = String::new();
-        for (message, reason) in rejected {
-            let receipt = message.0.receipt;
-            script += &sql!(
-                "park",
-                seq = receipt.seq,
-                id = message.id(),
-                reason = Self::text(reason),
-                blocks_key
-            );
-        }
+        let row = |(message, reason): &(Message, String)| {
+            let (seq, id) = (message.0.receipt.seq, message.id());
+            format!("({seq}, '{id}', {})", Self::text(reason))
+        };
+        let script = sql!("park", events = list(rejected.iter().map(row)), blocks_key);
         self.run(Job::Write, &script).await.map(drop)
     }
 

@@ -126,8 +126,8 @@ impl Webhook {
 }
 
 impl Transport for Webhook {
-    fn send<'a>(&'a self, run: &'a [Message]) -> Sending<'a> {
-        Box::pin(self.post(&run[0]))
+    fn send<'a>(&'a self, message: &'a Message) -> Sending<'a> {
+        Box::pin(self.post(message))
     }
 }
 

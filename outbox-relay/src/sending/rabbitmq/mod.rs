@@ -71,12 +71,12 @@ impl RabbitMq {
 }
 
 impl Transport for RabbitMq {
-    fn send<'a>(&'a self, run: &'a [Message]) -> Sending<'a> {
+    fn send<'a>(&'a self, message: &'a Message) -> Sending<'a> {
         let mut routes = self.routes.lock().unwrap_or_else(PoisonError::into_inner);
         let route = routes
-            .entry(run[0].aggregate().into())
+            .entry(message.aggregate().into())
             .or_insert_with(Batcher::new);
-        Box::pin(outcome(route.send(run[0].clone(), |batches| {
+        Box::pin(outcome(route.send(message.clone(), |batches| {
             Route::new(Arc::clone(&self.broker), batches).serve()
         })))
     }

@@ -1,4 +1,6 @@
-DELETE FROM outbox_relays WHERE abs(timestampdiff(MICROSECOND, renewed_at, utc_timestamp(6))) > lease_ms * 1000;
+-- A live relay renews ten times in a lease.
+DELETE FROM outbox_relays WHERE abs(timestampdiff(MICROSECOND, renewed_at, utc_timestamp(6))) / 1000 > CASE
+    WHEN name = {name} THEN least(lease_ms, greatest(lease_ms / 10 + 500, {silence_ms})) ELSE lease_ms END;
 
 SELECT CAST(CAST({wanted} AS signed) & ~bit_or(partitions) AS signed) INTO @outbox_free FROM outbox_relays WHERE id <> '{id}';
 

@@ -1,4 +1,6 @@
-DELETE FROM outbox_relays WHERE abs(extract(epoch FROM clock_timestamp() - renewed_at)) * 1000 > lease_ms;
+-- A live relay renews ten times in a lease.
+DELETE FROM outbox_relays WHERE abs(extract(epoch FROM clock_timestamp() - renewed_at)) * 1000 > CASE
+    WHEN name = {name} THEN least(lease_ms, greatest(lease_ms / 10 + 500, {silence_ms})) ELSE lease_ms END;
 
 INSERT INTO outbox_relays (id, name, lease_ms, standby, trouble, renewed_at, partitions)
 SELECT '{id}', {name}, {lease_ms}, {standby}, {trouble}, statement_timestamp(),

@@ -1,24 +1,31 @@
 //! NATS JetStream. An event is confirmed once a stream has stored it.
 
+mod batches;
+mod headers;
+
 use std::error::Error as _;
+use std::sync::Arc;
 use std::time::Duration;
 
-use async_nats::HeaderMap;
 use async_nats::jetstream::context::{ContextBuilder, PublishError, PublishErrorKind};
 use async_nats::jetstream::{self, Context, ErrorCode};
+use futures_util::future::BoxFuture;
 use outbox_broker::address::Address;
 use outbox_broker::error::{AddressError, ConnectError};
 use outbox_broker::link::Link;
 use outbox_broker::nats::Connector;
 
+use self::batches::Batches;
+use self::headers::{Id, headers};
 use super::failure::Failure;
-use super::transport::{Sending, Transport};
+use super::transport::{SHORTEST_RUN, Sending, Transport};
 use crate::message::Message;
 
 pub(super) struct Nats {
     connector: Connector,
     timeout: Duration,
     link: Link<Context>,
+    batches: Batches,
 }
 
 impl Nats {
@@ -27,6 +34,7 @@ impl Nats {
             connector: Connector::new(address)?,
             timeout: address.timeout()?,
             link: Link::default(),
+            batches: Batches::default(),
         })
     }
 
@@ -38,21 +46,26 @@ impl Nats {
             .build(client))
     }
 
-    async fn publish(&self, message: &Message) -> Result<(), Failure> {
-        let context = self
-            .link
+    async fn context(&self) -> Result<Arc<Context>, Failure> {
+        self.link
             .get(|| self.connect())
             .await
-            .map_err(Failure::outage)?;
-        // With the row's number, JetStream drops a repeated delivery and keeps a replay.
-        let mut outcome = store(
-            &context,
-            message,
-            Some(format!("{}:{}", message.id(), message.0.receipt.seq)),
-        )
-        .await;
+            .map_err(Failure::outage)
+    }
+
+    async fn publish_run(&self, run: &[Message]) -> Result<usize, Failure> {
+        let client = self.context().await?.client();
+        if run.len() >= SHORTEST_RUN && self.batches.store(&client, run, self.timeout).await {
+            return Ok(run.len());
+        }
+        self.publish(&run[0]).await.map(|()| 1)
+    }
+
+    async fn publish(&self, message: &Message) -> Result<(), Failure> {
+        let context = self.context().await?;
+        let mut outcome = store(&context, message, Id::Given).await;
         if is_undecided(&outcome) {
-            outcome = store(&context, message, None).await;
+            outcome = store(&context, message, Id::LeftOut).await;
         }
         let error = match outcome {
             Ok(0) => {
@@ -83,26 +96,23 @@ impl Nats {
 }
 
 impl Transport for Nats {
-    fn send<'a>(&'a self, run: &'a [Message]) -> Sending<'a> {
-        Box::pin(self.publish(&run[0]))
+    fn send<'a>(&'a self, message: &'a Message) -> Sending<'a> {
+        Box::pin(self.publish(message))
+    }
+
+    fn send_run<'a>(&'a self, run: &'a [Message]) -> BoxFuture<'a, Result<usize, Failure>> {
+        Box::pin(self.publish_run(run))
     }
 }
 
 /// Gives the message's sequence in its stream.
-async fn store(
-    context: &Context,
-    message: &Message,
-    id: Option<String>,
-) -> Result<u64, PublishError> {
-    let mut headers = HeaderMap::new();
-    if let Some(id) = id {
-        headers.insert("Nats-Msg-Id", id);
-    }
-    message
-        .headers()
-        .for_each(|(name, value)| headers.insert(&*name, &*value));
+async fn store(context: &Context, message: &Message, id: Id) -> Result<u64, PublishError> {
     Ok(context
-        .publish_with_headers(message.topic(), headers, message.0.payload.clone())
+        .publish_with_headers(
+            message.topic(),
+            headers(message, id),
+            message.0.payload.clone(),
+        )
         .await?
         .await?
         .sequence)

@@ -1,37 +1,50 @@
 //! Kafka, through librdkafka. An event is confirmed once all in-sync replicas have it.
 
+mod producer;
+mod runs;
+
 use std::collections::HashMap;
 use std::sync::{Arc, Mutex, PoisonError};
+use std::time::Duration;
 
+use futures_util::future::BoxFuture;
 use outbox_broker::address::Address;
 use outbox_broker::error::{AddressError, ConnectError};
 use outbox_broker::kafka::{self, Role};
 use outbox_broker::link::Link;
-use rdkafka::error::{KafkaError, RDKafkaErrorCode as Code};
-use rdkafka::message::{Header, OwnedHeaders};
-use rdkafka::producer::{FutureProducer, FutureRecord, Producer};
-use rdkafka::{ClientConfig, ClientContext};
+use rdkafka::ClientConfig;
+use rdkafka::error::RDKafkaErrorCode as Code;
+use rdkafka::producer::{FutureProducer, Producer};
 use tokio::sync::RwLock;
 
+use self::producer::{Quiet, Refusal, produce};
+use self::runs::Runs;
 use super::failure::Failure;
-use super::transport::{Sending, Transport};
+use super::transport::{SHORTEST_RUN, Sending, Transport};
 use crate::message::Message;
 
 pub(super) struct Kafka {
     config: ClientConfig,
     link: Link<FutureProducer<Quiet>>,
     last_error: Quiet,
+    runs: Option<Runs>,
     /// Shared by a topic's publishes, and taken whole to send one alone.
     turns: Mutex<HashMap<Box<str>, Arc<RwLock<()>>>>,
 }
 
 impl Kafka {
     pub fn new(address: &mut Address) -> Result<Self, AddressError> {
-        let config = settings(address)?;
+        let timeout = address.timeout()?;
+        let (config, last_error) = (settings(address, timeout)?, Quiet::default());
+        let native = kafka::effective(address, &config)?;
+        let is_idempotent = native
+            .get("enable.idempotence")
+            .is_ok_and(|is| is == "true");
         Ok(Self {
+            runs: is_idempotent.then(|| Runs::new(config.clone(), timeout, last_error.clone())),
             config,
             link: Link::default(),
-            last_error: Quiet::default(),
+            last_error,
             turns: Mutex::default(),
         })
     }
@@ -72,14 +85,7 @@ impl Kafka {
     }
 
     fn outage(&self, code: Code, topic: &str) -> Failure {
-        match (
-            code,
-            &*self
-                .last_error
-                .0
-                .lock()
-                .unwrap_or_else(PoisonError::into_inner),
-        ) {
+        match (code, self.last_error.last()) {
             (Code::UnknownTopic | Code::UnknownTopicOrPartition, _) => {
                 Failure::outage(format_args!("the topic {topic} does not exist: create it"))
             }
@@ -95,20 +101,31 @@ impl Kafka {
 }
 
 impl Transport for Kafka {
-    fn send<'a>(&'a self, run: &'a [Message]) -> Sending<'a> {
-        Box::pin(self.publish(&run[0]))
+    fn send<'a>(&'a self, message: &'a Message) -> Sending<'a> {
+        Box::pin(self.publish(message))
+    }
+
+    fn send_run<'a>(&'a self, run: &'a [Message]) -> BoxFuture<'a, Result<usize, Failure>> {
+        Box::pin(async {
+            match self.runs.as_ref().filter(|_| run.len() >= SHORTEST_RUN) {
+                Some(runs) => runs
+                    .send(run)
+                    .await
+                    .ok_or_else(|| self.outage(Code::MessageTimedOut, &run[0].topic())),
+                None => self.publish(&run[0]).await.map(|()| 1),
+            }
+        })
     }
 }
 
-fn settings(address: &mut Address) -> Result<ClientConfig, AddressError> {
-    let timeout = address.timeout()?.as_millis().to_string();
+fn settings(address: &mut Address, timeout: Duration) -> Result<ClientConfig, AddressError> {
     let mut config = ClientConfig::new();
     config
         .set("enable.idempotence", "true")
         // As the Java client, so that other producers of a topic choose the same partition for a key.
         .set("partitioner", "murmur2_random")
         .set("linger.ms", "1")
-        .set("message.timeout.ms", timeout)
+        .set("message.timeout.ms", timeout.as_millis().to_string())
         .set("topic.metadata.propagation.max.ms", "2000");
     kafka::configure(address, &mut config)?;
 
@@ -135,60 +152,9 @@ fn settings(address: &mut Address) -> Result<ClientConfig, AddressError> {
     Ok(config)
 }
 
-enum Refusal {
-    Local(Code),
-    Remote(Code),
-}
-
-async fn produce(producer: &FutureProducer<Quiet>, message: &Message) -> Result<(), Refusal> {
-    let mut headers = OwnedHeaders::new_with_capacity(10);
-    for (name, value) in message.attributes() {
-        headers = headers.insert(Header {
-            key: &["ce_", name].concat(),
-            value: Some(&*value),
-        });
-    }
-    for (key, value) in message.plain_headers() {
-        headers = headers.insert(Header {
-            key,
-            value: Some(value),
-        });
-    }
-    let code = |error: KafkaError| error.rdkafka_error_code().unwrap_or(Code::Unknown);
-    let topic = message.topic();
-    let record = FutureRecord::to(&topic)
-        .key(message.key())
-        .payload(message.payload())
-        .headers(headers);
-    let delivery = producer
-        .send_result(record)
-        .map_err(|(error, _)| Refusal::Local(code(error)))?;
-    match delivery.await {
-        Ok(Ok(_)) => Ok(()),
-        Ok(Err((error, _))) => Err(Refusal::Remote(code(error))),
-        Err(_) => Err(Refusal::Local(Code::BrokerDestroy)),
-    }
-}
-
 fn is_about_the_record(code: Code) -> bool {
     matches!(
         code,
         Code::MessageSizeTooLarge | Code::MessageBatchTooLarge | Code::InvalidRecord
     )
-}
-
-/// Keeps the last error for the relay's own, rate-limited warning. A failed publish says only that it timed out.
-#[derive(Clone, Default)]
-struct Quiet(Arc<Mutex<Option<String>>>);
-
-impl ClientContext for Quiet {
-    fn log(&self, _: rdkafka::config::RDKafkaLogLevel, facility: &str, message: &str) {
-        tracing::debug!(facility, message);
-    }
-
-    fn error(&self, error: KafkaError, reason: &str) {
-        if error.rdkafka_error_code() != Some(Code::AllBrokersDown) {
-            *self.0.lock().unwrap_or_else(PoisonError::into_inner) = Some(reason.to_owned());
-        }
-    }
 }

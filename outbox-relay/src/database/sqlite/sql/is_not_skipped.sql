@@ -1,0 +1,1 @@
+aggregatetype || '/' || aggregateid NOT IN ({names}) AND aggregatetype NOT IN ({names})

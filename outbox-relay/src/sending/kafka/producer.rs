@@ -1,0 +1,89 @@
+//! One record to librdkafka.
+
+use std::sync::{Arc, Mutex, PoisonError};
+
+use rdkafka::ClientContext;
+use rdkafka::error::{KafkaError, RDKafkaErrorCode as Code};
+use rdkafka::message::{Header, OwnedHeaders};
+use rdkafka::producer::{DeliveryFuture, FutureProducer, FutureRecord};
+
+use crate::message::Message;
+
+pub(super) enum Refusal {
+    Local(Code),
+    Remote(Code),
+}
+
+/// Gives the partition that has the message.
+pub(super) async fn produce(
+    producer: &FutureProducer<Quiet>,
+    message: &Message,
+) -> Result<i32, Refusal> {
+    delivered(enqueue(producer, message, None)?).await
+}
+
+pub(super) fn enqueue(
+    producer: &FutureProducer<Quiet>,
+    message: &Message,
+    partition: Option<i32>,
+) -> Result<DeliveryFuture, Refusal> {
+    let mut headers = OwnedHeaders::new_with_capacity(10);
+    for (name, value) in message.attributes() {
+        headers = headers.insert(Header {
+            key: &["ce_", name].concat(),
+            value: Some(&*value),
+        });
+    }
+    for (key, value) in message.plain_headers() {
+        headers = headers.insert(Header {
+            key,
+            value: Some(value),
+        });
+    }
+    let topic = message.topic();
+    let mut record = FutureRecord::to(&topic)
+        .key(message.key())
+        .payload(message.payload())
+        .headers(headers);
+    record.partition = partition;
+    producer
+        .send_result(record)
+        .map_err(|(error, _)| Refusal::Local(code(&error)))
+}
+
+pub(super) async fn delivered(delivery: DeliveryFuture) -> Result<i32, Refusal> {
+    match delivery.await {
+        Ok(Ok(delivery)) => Ok(delivery.partition),
+        Ok(Err((error, _))) => Err(Refusal::Remote(code(&error))),
+        Err(_) => Err(Refusal::Local(Code::BrokerDestroy)),
+    }
+}
+
+fn code(error: &KafkaError) -> Code {
+    error.rdkafka_error_code().unwrap_or(Code::Unknown)
+}
+
+/// Keeps the last error for the relay's own, rate-limited warning. A failed publish says only that it timed out.
+#[derive(Clone, Default)]
+pub(super) struct Quiet(Arc<Mutex<Option<String>>>);
+
+impl Quiet {
+    pub fn last(&self) -> Option<String> {
+        self.0
+            .lock()
+            .unwrap_or_else(PoisonError::into_inner)
+            .clone()
+    }
+}
+
+impl ClientContext for Quiet {
+    fn log(&self, _: rdkafka::config::RDKafkaLogLevel, facility: &str, message: &str) {
+        tracing::debug!(facility, message);
+    }
+
+    fn error(&self, error: KafkaError, reason: &str) {
+        if error.rdkafka_error_code() != Some(Code::AllBrokersDown) {
+            *self.0.lock().unwrap_or_else(PoisonError::into_inner) = Some(reason.to_owned());
+        }
+    }
+}
