@@ -96,9 +96,13 @@ impl ScanRequest {
         list(skipped.map(|scope| spell(&scope.name())))
     }
 
-    /// A scan that skips looks at so many rows, and no more. Other reads then get their turn.
+    /// A scan that skips looks at so many rows, and no more. Other reads then get their turn. Other scans have 0.
     pub(super) fn window(&self) -> usize {
-        10 * self.limit.events
+        if self.skipped.is_empty() {
+            0
+        } else {
+            10 * self.limit.events
+        }
     }
 }
 

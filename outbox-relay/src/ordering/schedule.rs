@@ -14,7 +14,7 @@ use super::topic::{Hunger, Topic};
 use crate::message::{Load, Message, Receipt, Scope};
 
 /// When memory has been full for this long, the aggregates that fill it are too slow to wait for.
-const STARVED: Duration = Duration::from_millis(200);
+const STARVED: Duration = Duration::from_millis(100);
 
 pub(crate) struct Schedule {
     page: Load,

@@ -30,6 +30,8 @@ pub(crate) struct Buffer {
 struct Buffered {
     connected: bool,
     broken: bool,
+    /// The stream is in a transaction that it cannot keep, and all later ones wait behind that.
+    is_delayed: bool,
     /// Something has committed since the relay last looked.
     has_news: bool,
     messages: Vec<Message>,
@@ -57,6 +59,13 @@ impl Buffer {
             has_news: true,
             ..Buffered::default()
         };
+        self.changed.notify_one();
+    }
+
+    /// Keeps the relay scanning until the next [`interrupt`](Self::interrupt).
+    pub(super) fn delay(&self) {
+        let mut state = self.state();
+        (state.broken, state.is_delayed, state.has_news) = (true, true, true);
         self.changed.notify_one();
     }
 
@@ -140,7 +149,7 @@ impl Feed {
         let buffer = Arc::clone(&self.buffer);
         let mut state = buffer.state();
         let was_streaming = self.is_streaming();
-        if std::mem::take(&mut state.broken) || self.only_wakes {
+        if std::mem::take(&mut state.broken) || state.is_delayed || self.only_wakes {
             self.fall_back();
         }
         let Phase::Streaming { floor } = self.phase else {
@@ -171,7 +180,8 @@ impl Feed {
 
     /// Says whether the scan that starts now may be the last, and must then also read the parked keys.
     pub fn scan_starts(&mut self) -> bool {
-        if matches!(self.phase, Phase::Broken) && self.is_connected() && !self.only_wakes {
+        let may_stream = self.is_connected() && !self.buffer.state().is_delayed && !self.only_wakes;
+        if matches!(self.phase, Phase::Broken) && may_stream {
             self.phase = Phase::Marking;
         }
         !matches!(self.phase, Phase::Broken)

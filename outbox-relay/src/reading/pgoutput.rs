@@ -16,6 +16,13 @@ struct Table {
     places: Vec<usize>,
 }
 
+#[derive(PartialEq, Eq)]
+pub(super) enum Progress {
+    Unchanged,
+    /// With this message, the transaction has become one that only a scan can deal with.
+    GivenUp,
+}
+
 /// One connection's state.
 pub(super) struct Decoder {
     tables: HashMap<u32, Table>,
@@ -65,9 +72,11 @@ impl Decoder {
         });
     }
 
-    pub fn read(&mut self, message: Bytes) {
-        if self.try_read(message).is_none() {
-            self.transaction = None;
+    pub fn read(&mut self, message: Bytes) -> Progress {
+        if self.try_read(message).is_none() && self.transaction.take().is_some() {
+            Progress::GivenUp
+        } else {
+            Progress::Unchanged
         }
     }
 
@@ -234,7 +243,7 @@ mod tests {
         decoder.begin(7);
         messages
             .iter()
-            .for_each(|message| decoder.read(message.clone().into()));
+            .for_each(|message| _ = decoder.read(message.clone().into()));
         decoder.commit()
     }
 

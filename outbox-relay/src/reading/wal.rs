@@ -9,7 +9,7 @@ use bytes::{Buf, Bytes, TryGetError};
 use tokio::time::MissedTickBehavior;
 
 use super::feed::Buffer;
-use super::pgoutput::Decoder;
+use super::pgoutput::{Decoder, Progress};
 use crate::database::cdc::{WalConnection, WalMessage};
 use crate::error::Error;
 use crate::message::{Load, Naming};
@@ -111,7 +111,11 @@ impl Stream {
                     (data.try_get_u8()?, data.try_get_u8()?, data.try_get_u64()?);
                 return data.try_get_u64();
             }
-            _ => decoder.read(data),
+            _ => {
+                if decoder.read(data) == Progress::GivenUp {
+                    self.buffer.delay();
+                }
+            }
         }
         Ok(0)
     }

@@ -115,21 +115,21 @@ pub(crate) trait Events: Runner {
         )
     }
 
-    /// Of a stream's page, only what a plain fold needs. `None` if an event is large, missing or damaged:
-    /// [`stream_page`](Self::stream_page) then reads it, or says why not.
+    /// Of a stream's page, only what a plain fold needs.
     async fn payloads(
         &mut self,
         stream: Stream<'_>,
         after: u64,
         last: u64,
-    ) -> Result<Option<Vec<Payload>>, Error> {
+    ) -> Result<Payloads, Error> {
         let sql = self.statements().payloads;
-        let rows = rows(self.driver(), sql, &page_parameters(stream, after, last)).await?;
-        Ok(rows
-            .into_iter()
-            .zip(1..)
-            .map(|(row, number)| Payload::read(row, after + number))
-            .collect())
+        let mut rows = rows(self.driver(), sql, &page_parameters(stream, after, last)).await?;
+        let [count, text] = rows.pop().ok_or(Error::Damaged)?;
+        Ok(Payloads {
+            after: after.min(VERSION_LIMIT),
+            count: parse(&count)?,
+            text,
+        })
     }
 }
 
@@ -183,28 +183,38 @@ impl Page {
     }
 }
 
-/// All that the decoder needs of an event.
-pub(crate) struct Payload {
-    pub event_type: String,
-    pub version: u32,
-    pub json: String,
+/// Each event is two fields, with record separators between all: its version in the stream, its own version and its
+/// type, with spaces between them; and its JSON, unless that is large.
+pub(crate) struct Payloads {
+    after: u64,
+    count: usize,
+    text: String,
 }
 
-impl Payload {
-    /// The first column has the version in the stream, the event's version and its type, with spaces between them.
-    fn read([mut head, json]: [String; 2], expected: u64) -> Option<Self> {
-        let (stream_version, rest) = head.split_once(' ')?;
-        let (version, event_type) = rest.split_once(' ')?;
-        if json.is_empty() || stream_version.parse() != Ok(expected) {
-            return None;
+/// All that the decoder needs of an event.
+pub(crate) struct Payload<'a> {
+    pub event_type: &'a str,
+    pub version: u32,
+    pub json: &'a str,
+}
+
+impl Payloads {
+    /// `None` if an event is large, missing or damaged: [`Events::stream_page`] then reads it, or says why not.
+    pub fn split(&self) -> Option<Vec<Payload<'_>>> {
+        let mut fields = self.text.split_terminator('\x1e');
+        let mut payloads = Vec::with_capacity(self.count);
+        for expected in (self.after + 1..).take(self.count) {
+            let (stream_version, rest) = fields.next()?.split_once(' ')?;
+            let (version, event_type) = rest.split_once(' ')?;
+            let json = fields.next().filter(|json| !json.is_empty())?;
+            (stream_version.parse() == Ok(expected)).then_some(())?;
+            payloads.push(Payload {
+                event_type,
+                version: version.parse().ok()?,
+                json,
+            });
         }
-        let version = version.parse().ok()?;
-        head.drain(..head.len() - event_type.len());
-        Some(Self {
-            event_type: head,
-            version,
-            json,
-        })
+        fields.next().is_none().then_some(payloads)
     }
 }
 

@@ -44,18 +44,13 @@ pub(crate) async fn decode<E: Decode + Send>(
 
 /// As [`decode`]. `None` if one is unreadable.
 pub(crate) async fn decode_payloads<E: Decode + Send>(
-    payloads: &[Payload],
+    payloads: &[Payload<'_>],
     keyring: &mut Keyring,
     keys: &Keys,
     driver: &mut dyn Driver,
 ) -> Result<Option<Vec<E>>, Error> {
     let one = |payload: &Payload| {
-        E::decode(
-            &payload.event_type,
-            payload.version,
-            payload.json.as_bytes(),
-        )
-        .ok()
+        E::decode(payload.event_type, payload.version, payload.json.as_bytes()).ok()
     };
     // It goes on past a failure, so that one round finds all the keys that are needed.
     let decoded = keyring

@@ -210,7 +210,8 @@ impl<P: Pool> Store<P> {
         (after, last): (u64, u64),
         keyring: &mut Keyring,
     ) -> Result<Option<Vec<A::Event>>, Error> {
-        let Some(payloads) = database::on(driver)?.payloads(stream, after, last).await? else {
+        let page = database::on(driver)?.payloads(stream, after, last).await?;
+        let Some(payloads) = page.split() else {
             return Ok(None);
         };
         decode_payloads(&payloads, keyring, &self.keys, driver).await

@@ -32,12 +32,11 @@ impl Queue for Postgres {
         let names = request.skipped_names(|name| format!("decode('{}', 'hex')", hex(name)));
         let scan = sql!(
             "scan",
-            skips = u8::from(!names.is_empty()),
             window = request.window(),
             is_not_skipped = if names.is_empty() {
                 "true".to_owned()
             } else {
-                sql!("is_not_skipped", names)
+                sql!("is_not_skipped", is_skipped = sql!("is_skipped", names))
             },
             after = request.after,
             partitions = request.partitions.cast_signed(),

@@ -22,12 +22,7 @@ impl Queue for Sqlite {
 
     async fn scan(&self, request: &ScanRequest, naming: &Arc<Naming>) -> Result<Scanned, Error> {
         let names = request.skipped_names(Self::text);
-        let edge = sql!(
-            "edge",
-            after = request.after,
-            skips = u8::from(!names.is_empty()),
-            window = request.window()
-        );
+        let edge = sql!("edge", after = request.after, window = request.window());
         let scan = sql!(
             "scan",
             edge,

@@ -13,12 +13,15 @@ SELECT string_agg(xid::text, ',') FROM (
 
 -- The row without a position has the epoch, the window's end and the snapshot, which must be those of this very
 -- statement.
-WITH edge AS MATERIALIZED (
-    SELECT position FROM outbox_queue WHERE position > (SELECT {after}::bigint)
-    ORDER BY position LIMIT {skips} OFFSET {window}
+WITH span AS MATERIALIZED (
+    SELECT count(*) AS events, min(seq) AS lowest, max(seq) AS highest,
+           CASE WHEN count(*) = {window} THEN max(position) END AS edge
+    FROM (SELECT position, seq FROM outbox_queue WHERE position > (SELECT {after}::bigint)
+          ORDER BY position LIMIT {window}) AS first
 )
-SELECT NULL::bigint, (SELECT epoch FROM outbox_epoch), NULL::smallint, NULL::boolean, (TABLE edge), NULL::uuid,
-       pg_current_snapshot()::text, NULL::text, NULL::text, NULL::integer, NULL::json, NULL::timestamptz, NULL::jsonb
+SELECT NULL::bigint, (SELECT epoch FROM outbox_epoch), NULL::smallint, NULL::boolean, (SELECT edge FROM span),
+       NULL::uuid, pg_current_snapshot()::text, NULL::text, NULL::text, NULL::integer, NULL::json,
+       NULL::timestamptz, NULL::jsonb
 UNION ALL
 SELECT q.position, q.seq, q.partition, o.held_back, q.before + q.size, {EVENT_COLUMNS}
 FROM (
@@ -27,7 +30,8 @@ FROM (
     FROM outbox_queue
     -- As a subquery the bound is hidden from the planner, which would walk the index's dead end to judge it.
     WHERE position > (SELECT {after}::bigint) AND (({partitions})::bigint >> partition) & 1 = 1
-      AND position <= coalesce((TABLE edge), 9223372036854775807) AND position <> ALL ('{{{held}}}')
+      AND position <= coalesce((SELECT edge FROM span), 9223372036854775807)
+      AND position <> ALL ('{{{held}}}')
       AND {is_not_skipped}
     ORDER BY position LIMIT {events}
 ) AS q

@@ -1,1 +1,1 @@
-(SELECT seq FROM outbox WHERE seq > {after} ORDER BY seq LIMIT {skips} OFFSET {window})
+(SELECT seq FROM outbox WHERE {window} > 0 AND seq > {after} ORDER BY seq LIMIT 1 OFFSET {window})
