@@ -29,13 +29,20 @@ pub(crate) struct Buffer {
 #[derive(Default)]
 struct Buffered {
     connected: bool,
-    broken: bool,
-    /// The stream is in a transaction that it cannot keep, and all later ones wait behind that.
-    is_delayed: bool,
+    missing: Option<Missing>,
     /// Something has committed since the relay last looked.
     has_news: bool,
     messages: Vec<Message>,
     load: Load,
+}
+
+/// Why the buffer lacks something.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Missing {
+    /// It was lost before the next event.
+    Earlier,
+    /// The stream is in a transaction that it cannot keep, and all later ones wait behind that.
+    Still,
 }
 
 impl Buffer {
@@ -55,7 +62,7 @@ impl Buffer {
     pub(super) fn interrupt(&self, connected: bool) {
         *self.state() = Buffered {
             connected,
-            broken: true,
+            missing: Some(Missing::Earlier),
             has_news: true,
             ..Buffered::default()
         };
@@ -65,7 +72,7 @@ impl Buffer {
     /// Keeps the relay scanning until the next [`interrupt`](Self::interrupt).
     pub(super) fn delay(&self) {
         let mut state = self.state();
-        (state.broken, state.is_delayed, state.has_news) = (true, true, true);
+        (state.missing, state.has_news) = (Some(Missing::Still), true);
         self.changed.notify_one();
     }
 
@@ -75,7 +82,7 @@ impl Buffer {
         if state.load.reaches(1, limit) {
             *state = Buffered {
                 connected: true,
-                broken: true,
+                missing: Some(Missing::Earlier),
                 ..Buffered::default()
             };
         }
@@ -149,9 +156,10 @@ impl Feed {
         let buffer = Arc::clone(&self.buffer);
         let mut state = buffer.state();
         let was_streaming = self.is_streaming();
-        if std::mem::take(&mut state.broken) || state.is_delayed || self.only_wakes {
+        if state.missing.is_some() || self.only_wakes {
             self.fall_back();
         }
+        state.missing.take_if(|why| *why == Missing::Earlier);
         let Phase::Streaming { floor } = self.phase else {
             return (
                 Vec::new(),
@@ -180,7 +188,8 @@ impl Feed {
 
     /// Says whether the scan that starts now may be the last, and must then also read the parked keys.
     pub fn scan_starts(&mut self) -> bool {
-        let may_stream = self.is_connected() && !self.buffer.state().is_delayed && !self.only_wakes;
+        let is_delayed = self.buffer.state().missing == Some(Missing::Still);
+        let may_stream = self.is_connected() && !is_delayed && !self.only_wakes;
         if matches!(self.phase, Phase::Broken) && may_stream {
             self.phase = Phase::Marking;
         }
