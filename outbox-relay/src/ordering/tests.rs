@@ -253,8 +253,27 @@ fn backlogs_that_are_far_apart_take_turns() {
         .map(|message| (message.position(), message))
         .collect();
     (0..100).for_each(|_| world.step(|_| true));
-    while world.queue.contains_key(&1500) {
-        world.step(|_| false);
+    let mut runs = std::mem::take(&mut world.flying);
+    world.now += Duration::from_secs(10);
+    let mut delivered = [0, 0];
+    for _ in 0..12 {
+        runs.extend(world.schedule.take(world.now));
+        while let Some(run) = runs.pop() {
+            delivered[usize::from(run[0].key() == "1")] += run.len();
+            world.schedule.confirmed(&run, run.len(), world.now);
+            for message in run {
+                world.queue.remove(&message.position());
+                world.schedule.deleted(&[message.0.receipt]);
+            }
+            runs.extend(world.schedule.take(world.now));
+        }
+        world.schedule.rejoin(world.after, world.now);
+        let refill = world.schedule.start_refill(world.after).unwrap();
+        let (messages, stopped_at) = world.read(refill.after, refill.limit, &[]);
+        world.schedule.refilled(&refill, messages, stopped_at);
     }
-    assert!(world.queue.len() > 600, "{} are left", world.queue.len());
+    assert!(
+        delivered.iter().all(|events| *events >= 90),
+        "{delivered:?}"
+    );
 }
