@@ -42,6 +42,12 @@ impl Record {
         self.text(column).parse().map_err(unexpected)
     }
 
+    pub fn parse_optional<T: FromStr>(&self, column: usize) -> Result<Option<T>, Error> {
+        (!self.is_null(column))
+            .then(|| self.parse(column))
+            .transpose()
+    }
+
     /// As RFC 3339. PostgreSQL's own form in UTC is close to it, and much cheaper than `to_char`.
     pub fn time(&self, column: usize) -> String {
         let text = self.text(column);

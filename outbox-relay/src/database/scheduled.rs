@@ -54,7 +54,7 @@ impl<D: Speaks<Statements>> Scheduled for D {
 
     async fn time_until_due(&self) -> Result<Option<Duration>, Error> {
         let row = self.one(Job::Read, D::SQL.until_due).await?;
-        let seconds = (!row.is_null(0)).then(|| row.parse(0)).transpose()?;
+        let seconds = row.parse_optional(0)?;
         Ok(seconds.map(|seconds| Duration::try_from_secs_f64(seconds).unwrap_or_default()))
     }
 

@@ -10,7 +10,7 @@ use std::time::{Duration, Instant};
 
 use super::lane::Held;
 pub(crate) use super::topic::Concurrency;
-use super::topic::{Hunger, Topic};
+use super::topic::Topic;
 use crate::message::{Load, Message, Receipt, Scope};
 
 /// When memory has been full for this long, the aggregates that fill it are too slow to wait for.
@@ -208,7 +208,7 @@ impl Schedule {
         if self.is_full() {
             return None;
         }
-        let (hunger, aggregate, topic): (Hunger, _, _) = self
+        let (hunger, aggregate, topic) = self
             .topics
             .iter_mut()
             .filter_map(|(name, topic)| Some((topic.hunger(self.quota)?, name, topic)))

@@ -63,6 +63,22 @@ impl World {
         }
     }
 
+    /// Its destination takes four keys at once.
+    fn with_runs_of(seed: u64, events_per_key: usize) -> Self {
+        let mut schedule = Schedule::new(
+            PAGE,
+            Concurrency {
+                keys: 4,
+                events_per_key,
+            },
+        );
+        schedule.keep(u64::MAX);
+        Self {
+            schedule,
+            ..Self::new(seed)
+        }
+    }
+
     /// One turn of the relay. An event that is `broken` fails, at once or after a long silence.
     fn step(&mut self, broken: impl Fn(&Message) -> bool) {
         self.now += Duration::from_millis(100);
@@ -216,13 +232,7 @@ fn partitions_that_come_and_go_keep_their_order() {
 #[test]
 fn a_new_event_does_not_wait_for_the_backlog_of_healthy_keys() {
     for (busy_keys, aggregate) in [(1, "busy"), (1, "other"), (3, "busy"), (200, "other")] {
-        let mut world = World::new(3);
-        let concurrency = Concurrency {
-            keys: 4,
-            events_per_key: 1,
-        };
-        world.schedule = Schedule::new(PAGE, concurrency);
-        world.schedule.keep(u64::MAX);
+        let mut world = World::with_runs_of(3, 1);
         let busy = (1..1500).zip((0..busy_keys).cycle());
         world.queue = busy
             .map(|(position, key)| Message::made_up(position, "busy", key, 10))
@@ -241,13 +251,7 @@ fn a_new_event_does_not_wait_for_the_backlog_of_healthy_keys() {
 /// The destination takes all that a refill brings, so both keys are always hungry.
 #[test]
 fn backlogs_that_are_far_apart_take_turns() {
-    let mut world = World::new(5);
-    let concurrency = Concurrency {
-        keys: 4,
-        events_per_key: 100,
-    };
-    world.schedule = Schedule::new(PAGE, concurrency);
-    world.schedule.keep(u64::MAX);
+    let mut world = World::with_runs_of(5, 100);
     world.queue = (1..=1500)
         .map(|position| Message::made_up(position, "busy", u8::from(position > 1200), 10))
         .map(|message| (message.position(), message))

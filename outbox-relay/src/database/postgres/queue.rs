@@ -64,9 +64,7 @@ impl Queue for Postgres {
                 .filter_map(|xid| xid.parse().ok())
                 .collect(),
             snapshot: statement.parse(6)?,
-            stopped_at: (!statement.is_null(4))
-                .then(|| statement.parse(4))
-                .transpose()?,
+            stopped_at: statement.parse_optional(4)?,
             ..ScanSummary::default()
         };
         if summary.watermark.last < FIRST_POSITION {

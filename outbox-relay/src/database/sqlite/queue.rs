@@ -46,9 +46,7 @@ impl Queue for Sqlite {
             .ok_or_else(|| Error::database("a scan gave no row"))?;
         let summary = ScanSummary {
             watermark: Watermark::read(watermark)?,
-            stopped_at: (!watermark.is_null(2))
-                .then(|| watermark.parse(2))
-                .transpose()?,
+            stopped_at: watermark.parse_optional(2)?,
             ..ScanSummary::default()
         };
         Scanned::read(summary, events, request.limit, naming)

@@ -10,7 +10,6 @@ use std::time::Instant;
 
 use outbox_runtime::__private::Backoff;
 
-pub(super) use self::refilling::Hunger;
 use super::lane::{Backlog, Held, Lane, State};
 use crate::message::{Load, Message};
 

@@ -9,7 +9,7 @@ use std::time::Duration;
 
 use futures_util::future::BoxFuture;
 use outbox_broker::address::Address;
-use outbox_broker::error::{AddressError, ConnectError};
+use outbox_broker::error::AddressError;
 use outbox_broker::kafka::{self, Role};
 use outbox_broker::link::Link;
 use rdkafka::ClientConfig;
@@ -50,11 +50,7 @@ impl Kafka {
     }
 
     async fn publish(&self, message: &Message) -> Result<(), Failure> {
-        let create = || async {
-            self.config
-                .create_with_context(self.last_error.clone())
-                .map_err(ConnectError::new)
-        };
+        let create = || async { producer::create(&self.config, &self.last_error) };
         let producer = self.link.get(create).await.map_err(Failure::outage)?;
         let turn = Arc::clone(
             self.turns

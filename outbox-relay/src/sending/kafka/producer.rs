@@ -2,16 +2,26 @@
 
 use std::sync::{Arc, Mutex, PoisonError};
 
-use rdkafka::ClientContext;
+use outbox_broker::error::ConnectError;
 use rdkafka::error::{KafkaError, RDKafkaErrorCode as Code};
 use rdkafka::message::{Header, OwnedHeaders};
 use rdkafka::producer::{DeliveryFuture, FutureProducer, FutureRecord};
+use rdkafka::{ClientConfig, ClientContext};
 
 use crate::message::Message;
 
 pub(super) enum Refusal {
     Local(Code),
     Remote(Code),
+}
+
+pub(super) fn create(
+    config: &ClientConfig,
+    last_error: &Quiet,
+) -> Result<FutureProducer<Quiet>, ConnectError> {
+    config
+        .create_with_context(last_error.clone())
+        .map_err(ConnectError::new)
 }
 
 /// Gives the partition that has the message.

@@ -11,12 +11,11 @@
 
 use std::time::Duration;
 
-use outbox_broker::error::ConnectError;
 use outbox_broker::link::Link;
 use rdkafka::ClientConfig;
 use rdkafka::producer::{FutureProducer, Producer};
 
-use super::producer::{Quiet, delivered, enqueue, produce};
+use super::producer::{self, Quiet, delivered, enqueue, produce};
 use crate::message::Message;
 
 pub(super) struct Runs {
@@ -49,11 +48,7 @@ impl Runs {
 
     /// Gives how many of the first events are confirmed, or `None` if the broker has not answered at all.
     pub async fn send(&self, run: &[Message]) -> Option<usize> {
-        let create = || async {
-            self.config
-                .create_with_context(self.last_error.clone())
-                .map_err(ConnectError::new)
-        };
+        let create = || async { producer::create(&self.config, &self.last_error) };
         let Ok(producer) = self.link.get(create).await else {
             return Some(0);
         };
