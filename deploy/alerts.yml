@@ -15,11 +15,6 @@ groups:
         expr: max by (job, schema) (outbox_dead_events) > 0
         labels: {severity: ticket}
         annotations: {summary: "The broker has rejected an event. Run `outbox dead list`."}
-      - alert: OutboxSlotKeepsWal
-        expr: max by (job) (outbox_slot_unread) == 1 or max by (job) (outbox_retained_wal_bytes) > 5e9
-        for: 10m
-        labels: {severity: page}
-        annotations: {summary: "The replication slot keeps WAL. Run a relay in cdc mode, or `outbox cdc remove`."}
       - alert: OutboxProjectionStuck
         expr: max by (job, projection, version) (outbox_projection_failing) == 1
         for: 5m

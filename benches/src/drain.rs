@@ -19,16 +19,8 @@ async fn fresh_rate(database: &Database, key: &str, mode: &str) -> f64 {
     rate
 }
 
-/// The slot is there before the events, as Debezium's is.
 async fn cdc_rate(database: &Database) -> f64 {
     let outbox = outbox_relay::Outbox::from(database.pool.clone());
-    rate(database, 50_000, "n", "cdc").await;
-    assert_eq!(
-        database
-            .count("pg_replication_slots WHERE database = current_database()")
-            .await,
-        1
-    );
     let rate = fresh_rate(database, "n", "cdc").await;
     while outbox.remove_cdc().await.is_err() {}
     rate

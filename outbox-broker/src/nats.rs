@@ -60,3 +60,16 @@ impl Connector {
             .map_err(|error| ConnectError::new(explain(error)))
     }
 }
+
+/// Whether a filter takes a subject. `*` stands for one token, and `>` for all that follow.
+pub fn matches(filter: &str, subject: &str) -> bool {
+    let mut tokens = subject.split('.');
+    for wanted in filter.split('.') {
+        match (wanted, tokens.next()) {
+            (">", Some(_)) => return true,
+            (wanted, Some(token)) if wanted == "*" || wanted == token => {}
+            _ => return false,
+        }
+    }
+    tokens.next().is_none()
+}

@@ -5,7 +5,7 @@ use std::str::FromStr;
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::time::Duration;
 
-use futures_util::StreamExt;
+use futures_util::{AsyncReadExt, AsyncWriteExt, StreamExt};
 use lapin::tcp::{AMQPUriTcpExt, RustlsConnector, RustlsConnectorConfig};
 use lapin::types::ShortString;
 use lapin::uri::{AMQPQueryString, AMQPUri, SASLMechanism};
@@ -97,6 +97,49 @@ impl Connector {
     }
 
     pub async fn connect(&self) -> Result<Connection, ConnectError> {
+        self.on_any_host(|uri| self.connect_to(uri))
+            .await
+            .map(Connection::new)
+    }
+
+    /// What the broker's greeting calls its cluster. lapin does not keep that, so this takes a connection of its own.
+    pub async fn cluster_name(&self) -> Result<String, ConnectError> {
+        self.on_any_host(|uri| async { self.greeting(uri).await.map_err(ConnectError::new) })
+            .await
+    }
+
+    async fn greeting(&self, uri: &AMQPUri) -> lapin::Result<String> {
+        let mut stream = uri
+            .connect_async(&lapin::runtime::default_runtime()?)
+            .await?;
+        if let Some(tls) = &self.tls {
+            stream = stream.into_rustls(&tls.connector, tls.name(uri)).await?;
+        }
+        stream.write_all(b"AMQP\0\0\x09\x01").await?;
+        stream.flush().await?;
+        // A frame's type, channel and length, and then its class, its method and the protocol's version.
+        let mut head = [0; 13];
+        stream.read_exact(&mut head).await?;
+        let length = u32::from_be_bytes([head[3], head[4], head[5], head[6]]);
+        let mut body = vec![0; length.clamp(6, 1 << 16) as usize - 6];
+        stream.read_exact(&mut body).await?;
+        let properties = lapin::types::parsing::parse_field_table(&body[..]).ok();
+        let name = properties.and_then(|(_, table)| {
+            Some(
+                table
+                    .inner()
+                    .get("cluster_name")?
+                    .as_long_string()?
+                    .to_string(),
+            )
+        });
+        Ok(name.unwrap_or_default())
+    }
+
+    async fn on_any_host<'a, T, F: Future<Output = Result<T, ConnectError>>>(
+        &'a self,
+        attempt: impl Fn(&'a AMQPUri) -> F,
+    ) -> Result<T, ConnectError> {
         let (first, mut failures) = (self.preferred.load(Ordering::Relaxed), Vec::new());
         for (index, (host, uri)) in self
             .hosts
@@ -106,11 +149,11 @@ impl Connector {
             .skip(first)
             .take(self.hosts.len())
         {
-            let outcome = tokio::time::timeout(self.timeout, self.connect_to(uri)).await;
+            let outcome = tokio::time::timeout(self.timeout, attempt(uri)).await;
             match outcome.unwrap_or_else(|_| Err(ConnectError::timeout(self.timeout))) {
-                Ok(amqp) => {
+                Ok(answer) => {
                     self.preferred.store(index, Ordering::Relaxed);
-                    return Ok(Connection::new(amqp));
+                    return Ok(answer);
                 }
                 Err(failure) => failures.push(format!("{host}: {failure}")),
             }
@@ -131,19 +174,10 @@ impl Connector {
             runtime,
             async move |uri, runtime| {
                 let stream = uri.connect_async(&runtime).await?;
-                let Some(Tls {
-                    connector,
-                    server_name,
-                }) = &tls
-                else {
-                    return Ok(stream);
-                };
-                Ok(stream
-                    .into_rustls(
-                        connector,
-                        server_name.as_ref().unwrap_or(&uri.authority.host),
-                    )
-                    .await?)
+                match &tls {
+                    Some(tls) => Ok(stream.into_rustls(&tls.connector, tls.name(&uri)).await?),
+                    None => Ok(stream),
+                }
             },
             ConnectionProperties::default().with_connection_name("outbox".into()),
         );
@@ -206,6 +240,10 @@ impl Connection {
 }
 
 impl Tls {
+    fn name<'a>(&'a self, uri: &'a AMQPUri) -> &'a str {
+        self.server_name.as_ref().unwrap_or(&uri.authority.host)
+    }
+
     fn new(address: &mut Address) -> Result<Option<Self>, AddressError> {
         address.refuse_without_tls(&[
             "cacertfile",

@@ -63,6 +63,8 @@ enum Command {
     Verify(verify::Arguments),
     /// Send retained events again
     Replay(Box<replay::Arguments>),
+    /// Use all partitions of a Kafka topic that has grown. First stop the relays, and let the consumers catch up
+    Repartition { topic: String },
     /// Print a shell's completion script
     Completions { shell: clap_complete::Shell },
     /// Manage what `relay --mode cdc` creates in the database
@@ -72,7 +74,7 @@ enum Command {
 
 #[derive(Subcommand)]
 enum Cdc {
-    /// Drop the replication slot and the publication. No event is lost
+    /// Drop the publication, and a slot that an earlier release has left. No event is lost
     Remove,
 }
 
@@ -103,6 +105,20 @@ async fn run() -> Result<(), Failure> {
         Command::Inbox(arguments) => inbox::run(&database, arguments).await,
         Command::Verify(arguments) => verify::run(&database, &arguments).await,
         Command::Replay(arguments) => replay::run(&database, *arguments, &configured).await,
+        Command::Repartition { topic } => {
+            let root = database.root().await?;
+            let repartition = async |_: &str, outbox: outbox_relay::Outbox| {
+                Ok(outbox.repartition(&topic).await?)
+            };
+            match database.tenants(&root, false).await? {
+                Some(tenants) => database::for_each(tenants, repartition).await?,
+                None => repartition("", root).await?,
+            }
+            Ok(writeln!(
+                std::io::stdout(),
+                "The next relay uses all of the topic's partitions."
+            )?)
+        }
         Command::Completions { shell } => {
             let mut script = Vec::new();
             clap_complete::generate(shell, &mut Cli::command(), "outbox", &mut script);

@@ -3,6 +3,7 @@
 use std::io::{self, Write};
 
 use outbox_relay::{Installation, MoveIn, Outbox};
+use outbox_runtime::__private::{REQUIRED_VERSION, spell_beside};
 use outbox_runtime::Dialect;
 
 use crate::database::{Database, for_each};
@@ -29,8 +30,11 @@ pub struct Arguments {
     /// Their order
     #[arg(long, requires = "adopt", value_name = "SQL")]
     order_by: Option<String>,
+    /// An old column that has no bearing on what is sent, or when
+    #[arg(long, requires = "adopt", value_name = "COLUMN")]
+    ignore: Vec<String>,
     /// Leave a table named `outbox` alone, and name ours outbox_main
-    #[arg(long, conflicts_with = "from")]
+    #[arg(long)]
     beside: bool,
 }
 
@@ -40,7 +44,7 @@ fn pair(text: &str) -> Result<(String, String), &'static str> {
 }
 
 pub async fn run(database: &Database, arguments: &Arguments) -> Result<(), Failure> {
-    if arguments.print && !arguments.adopt && !arguments.beside {
+    if arguments.print && !arguments.adopt && (!arguments.beside || arguments.from > 0) {
         return print(database, arguments);
     }
     let url = database.database_url.as_deref();
@@ -79,7 +83,11 @@ fn print(database: &Database, arguments: &Arguments) -> Result<(), Failure> {
             io::stdout(),
             "-- {}\n{begin}{}{commit}",
             migration.file_name(),
-            migration.sql()
+            if arguments.beside {
+                spell_beside(migration.sql())
+            } else {
+                migration.sql().to_owned()
+            }
         )?;
     }
     Ok(())
@@ -99,6 +107,7 @@ async fn migrate(outbox: &Outbox, arguments: &Arguments) -> Result<(), Failure> 
             columns: arguments.column.clone(),
             pending: arguments.pending.clone(),
             order_by: arguments.order_by.clone(),
+            ignored: arguments.ignore.clone(),
         };
         outbox.plan_adoption(&given).await?
     } else if arguments.beside {
@@ -128,10 +137,15 @@ async fn migrate(outbox: &Outbox, arguments: &Arguments) -> Result<(), Failure> 
     }
     let left = outbox.upgrade().await?;
     for migration in &left {
+        let why = if outbox.dialect() == Dialect::MySql && migration.version() > REQUIRED_VERSION {
+            "this user may not create triggers. `enqueue` locks its keys without them, but a plain INSERT needs them for \
+             commit order: set `log_bin_trust_function_creators = 1`, grant TRIGGER, and run `outbox migrate` again"
+        } else {
+            "this connection may not change the tables; run `outbox migrate` as their owner before you use what it adds"
+        };
         writeln!(
             io::stderr(),
-            "warning: {} is not applied, because this connection may not change the tables; run `outbox migrate` as \
-             their owner before you use what it adds",
+            "warning: {} is not applied, because {why}",
             migration.file_name()
         )?;
     }

@@ -24,7 +24,11 @@ pub struct Configured {
 }
 
 pub fn apply(mut command: Command) -> Result<(Command, Configured), Failure> {
-    let lenient = command.clone().ignore_errors(true).try_get_matches();
+    let lenient = command
+        .clone()
+        .mut_args(unless_empty)
+        .ignore_errors(true)
+        .try_get_matches();
     let path = lenient
         .ok()
         .and_then(|matches| matches.get_one::<PathBuf>("config").cloned());
@@ -38,7 +42,7 @@ pub fn apply(mut command: Command) -> Result<(Command, Configured), Failure> {
     }
     let to = file.defaults.get("to").cloned();
     for (name, variable) in SECRETS {
-        if let Some(path) = std::env::var_os(variable) {
+        if let Some(path) = std::env::var_os(variable).filter(|path| !path.is_empty()) {
             file.defaults
                 .insert(name.to_owned(), secret(Path::new(&path))?);
         }
@@ -49,9 +53,10 @@ pub fn apply(mut command: Command) -> Result<(Command, Configured), Failure> {
         }
         _ => argument,
     };
+    let prepare = |argument| unless_empty(with_default(argument));
     command = command
-        .mut_args(with_default)
-        .mut_subcommands(|command| command.mut_args(with_default));
+        .mut_args(prepare)
+        .mut_subcommands(|command| command.mut_args(prepare));
     Ok((
         command,
         Configured {
@@ -59,6 +64,14 @@ pub fn apply(mut command: Command) -> Result<(Command, Configured), Failure> {
             options: file.options,
         },
     ))
+}
+
+/// A template sets a variable that it has no value for to the empty string, so that counts as unset.
+fn unless_empty(argument: Arg) -> Arg {
+    match argument.get_env().and_then(std::env::var_os) {
+        Some(value) if value.is_empty() => argument.env(None),
+        _ => argument,
+    }
 }
 
 struct File<'p> {

@@ -194,6 +194,16 @@ fn write_readers(out: &mut impl Write, status: &Status) -> io::Result<()> {
             writeln!(out, "    cannot publish {}", plain(error))?;
         }
     }
+    for grown in &status.grown_topics {
+        writeln!(
+            out,
+            "\nThe topic {topic} has {} partitions, and its keys stay in the first {}. To use all, stop the relays, let its \
+             consumers catch up, and run `outbox repartition {topic}`.",
+            grown.available,
+            grown.used,
+            topic = plain(&grown.topic)
+        )?;
+    }
     if !status.projections.is_empty() {
         writeln!(out, "\nProjections:")?;
     }
@@ -224,7 +234,7 @@ fn write_readers(out: &mut impl Write, status: &Status) -> io::Result<()> {
         if !slot.active {
             writeln!(
                 out,
-                "Warning: nobody reads it, so that grows. Run a relay in cdc mode, or `outbox cdc remove`."
+                "An earlier release has left it, and nobody reads it: run `outbox cdc remove`."
             )?;
         }
     }

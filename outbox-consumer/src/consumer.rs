@@ -259,6 +259,10 @@ impl<H: Handler> Sink for Consumer<H> {
         self.settings.concurrency
     }
 
+    fn destination(&self) -> String {
+        format!("the consumer {}", H::NAME)
+    }
+
     async fn __start(&self) -> Result<(), String> {
         self.start()
             .await

@@ -31,6 +31,17 @@ pub enum Error {
     )]
     #[non_exhaustive]
     Newer { found: u32, known: u32 },
+    /// A live relay delivers this outbox to another destination. This one has published nothing beside it.
+    #[error(
+        "the relay `{relay}` delivers this outbox to {theirs}, and this one to {ours}, so each would get a part of the \
+         events: stop that relay first, or give both the same destination"
+    )]
+    #[non_exhaustive]
+    OtherDestination {
+        relay: String,
+        theirs: String,
+        ours: String,
+    },
     /// The role lacks a privilege.
     #[error("the database role lacks privileges; as the owner, run: {fix}")]
     #[non_exhaustive]
@@ -82,6 +93,17 @@ impl Error {
             Self::InSchema { cause, .. } => cause.database_error(),
             _ => None,
         }
+    }
+
+    /// The SQLSTATE, or SQLite's result code.
+    pub(crate) fn code(&self) -> Option<&str> {
+        self.database_error()?.code()
+    }
+
+    /// Whether a table or a column is missing, or is closed to this role.
+    pub(crate) fn is_about_a_name(&self) -> bool {
+        self.code()
+            .is_some_and(|code| code.starts_with("42") || code == "1")
     }
 
     pub(crate) fn in_schema(self, schema: &str) -> Self {

@@ -14,7 +14,7 @@
 //! | Feature | Adds |
 //! |---|---|
 //! | `sqlx09-postgres`, `sqlx09-sqlite` | the databases; both are on by default |
-//! | `sqlx09-mysql` | MySQL and MariaDB, where a key's events come in insert order |
+//! | `sqlx09-mysql` | MySQL and MariaDB |
 //! | `kafka`, `rabbitmq`, `nats`, `http` | each [`Destination`] |
 //! | `cdc` | [`Mode::Cdc`] |
 
@@ -33,6 +33,7 @@
 
 mod database;
 mod error;
+mod identity;
 mod message;
 mod operating;
 mod ordering;
@@ -41,6 +42,7 @@ mod pace;
 mod reading;
 mod running;
 mod sending;
+mod topics;
 
 pub use database::cdc::Slot;
 pub use database::dead::{DeadEvent, Selection};
@@ -49,11 +51,14 @@ pub use database::find::{EventState, FoundEvent, Search};
 pub use database::inbox::{ConsumerBacklog, InboxContent, InboxEvent};
 pub use database::scheduled::ScheduledEvents;
 pub use database::status::{LiveRelay, PendingEvent, PendingType};
+pub use database::topics::GrownTopic;
 pub use error::Error;
 pub use message::Message;
 #[doc(hidden)]
-pub use operating::adopt::{Installation, MoveIn};
+pub use operating::adopt::Installation;
 pub use operating::inbox::ConsumerInbox;
+#[doc(hidden)]
+pub use operating::mapping::MoveIn;
 pub use operating::replay::Replay;
 pub use operating::status::Status;
 pub use operating::verify::{StoredVersion, Unreadable};

@@ -35,6 +35,8 @@ pub(crate) struct Parts {
     pub headers: BTreeMap<String, String>,
     pub payload: Bytes,
     pub naming: Arc<Naming>,
+    /// The database could not give its text as UTF-8.
+    pub is_garbled: bool,
 }
 
 /// Finds an event's rows.
@@ -122,6 +124,15 @@ impl Scope {
 pub(crate) struct Naming {
     pub source: String,
     pub topic: TopicTemplate,
+    /// `None` for a message that comes from no outbox.
+    pub partitions: Option<Arc<dyn PartitionCounts>>,
+}
+
+/// An outbox's memory of how many partitions each topic had.
+#[async_trait::async_trait]
+pub(crate) trait PartitionCounts: fmt::Debug + Send + Sync {
+    /// How many of the topic's partitions its keys are hashed over.
+    async fn used(&self, topic: &str, available: u32) -> Result<u32, String>;
 }
 
 impl Default for Naming {
@@ -129,13 +140,14 @@ impl Default for Naming {
         Self {
             source: "outbox".to_owned(),
             topic: TopicTemplate::default(),
+            partitions: None,
         }
     }
 }
 
 impl Naming {
     pub fn check(&self) -> Result<(), Error> {
-        let Naming { source, topic } = self;
+        let Naming { source, topic, .. } = self;
         topic
             .check()
             .map_err(|problem| Error::setting("the topic", problem))?;
@@ -175,6 +187,7 @@ impl Message {
             headers: BTreeMap::new(),
             payload: payload.into().into(),
             naming: Arc::default(),
+            is_garbled: false,
         }))
     }
 
@@ -309,6 +322,9 @@ impl Message {
 
     /// Why no broker could carry this event. Only a plain `INSERT` can make such a row.
     pub(crate) fn fault(&self) -> Option<String> {
+        if self.0.is_garbled {
+            return Some("it has bytes that the database cannot give as UTF-8: discard it, and insert it again".to_owned());
+        }
         if self.header_bytes() > MAX_HEADERS_BYTES {
             return Some("its headers are past 16 KiB: move the data into the payload".to_owned());
         }

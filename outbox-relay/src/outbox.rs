@@ -83,6 +83,11 @@ impl Outbox {
         patterns: &str,
         also_without_tables: bool,
     ) -> Result<BTreeMap<String, Self>, Error> {
+        check(
+            !patterns.trim().is_empty(),
+            "the pattern of schemas",
+            "is empty: give one, or leave the setting out",
+        )?;
         let mut schemas = self.database.schemas().await?;
         schemas.retain(|(name, has_tables)| {
             (also_without_tables || *has_tables)
@@ -111,8 +116,15 @@ impl Outbox {
         accept_version(self.database.version().await?)
     }
 
-    /// Fails with the statements that grant what a relay lacks.
-    pub(crate) async fn check_privileges(&self) -> Result<(), Error> {
+    /// Fails with what must be changed before a relay can run.
+    pub(crate) async fn check_for_relay(&self) -> Result<(), Error> {
+        self.check_version().await?;
+        check(
+            !self.database.lacks_destinations().await,
+            "the outbox's tables",
+            "lack migration 7: as their owner, run `outbox migrate`",
+        )?;
+        self.database.check_settings().await?;
         let grants = self.database.missing_grants().await?;
         if grants.is_empty() {
             Ok(())

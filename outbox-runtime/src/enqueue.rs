@@ -8,6 +8,7 @@ use crate::driver::{BoxFuture, Connection, Driver, Transaction};
 use crate::enqueue_error::EnqueueError;
 use crate::id::EventId;
 use crate::row::Row;
+use crate::transaction::require_transaction;
 
 /// Inserts events of any types with one statement. They are delivered in this order.
 pub async fn enqueue_all(tx: &mut dyn Transaction, rows: &[Row]) -> Result<(), EnqueueError> {
@@ -91,9 +92,7 @@ pub(crate) fn one_in<'t, Via>(
 }
 
 async fn insert(rows: &[Row], driver: &mut dyn Driver) -> Result<(), EnqueueError> {
-    if !driver.in_transaction() {
-        return Err(EnqueueError::NoTransaction);
-    }
+    require_transaction(driver).await?;
     let database = database::of(driver.dialect());
     match rows {
         [] => 0,

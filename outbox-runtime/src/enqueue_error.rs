@@ -4,10 +4,10 @@ use std::error::Error;
 
 use crate::decode_error::DecodeError;
 use crate::driver::error::{DatabaseError, PacketTooLarge};
+use crate::transaction::NoTransaction;
 
 // Each message holds its cause. `r#source` keeps thiserror from returning that from `source()` as well.
-/// Why an event was not enqueued. Every kind but [`PacketTooLarge`](Self::PacketTooLarge) and
-/// [`Database`](Self::Database) is found before any SQL runs.
+/// Why an event was not enqueued. Every kind but [`Database`](Self::Database) is found before anything is written.
 #[derive(Debug, thiserror::Error)]
 #[non_exhaustive]
 #[allow(missing_docs, reason = "the fields' names say what they hold")]
@@ -82,6 +82,9 @@ pub enum EnqueueError {
          with Diesel enqueue inside `transaction`"
     )]
     NoTransaction,
+    /// MySQL or SQLite has ended the transaction by itself, and has rolled back or committed what came before.
+    #[error("the event was not enqueued: {}", NoTransaction::Ended)]
+    TransactionEnded,
     /// The insert is past MySQL's `max_allowed_packet`. The transaction can go on, unless that limit is below 128 KiB.
     #[error(
         "the insert into the outbox has {size} bytes, past the server's `max_allowed_packet`: enqueue fewer or \
@@ -96,9 +99,11 @@ pub enum EnqueueError {
 
 impl From<DatabaseError> for EnqueueError {
     fn from(error: DatabaseError) -> Self {
-        match error.downcast_ref() {
-            Some(&PacketTooLarge { size }) => Self::PacketTooLarge { size },
-            None => Self::Database(error),
+        match (error.downcast_ref(), error.downcast_ref()) {
+            (Some(&PacketTooLarge { size }), _) => Self::PacketTooLarge { size },
+            (_, Some(NoTransaction::NotBegun)) => Self::NoTransaction,
+            (_, Some(NoTransaction::Ended)) => Self::TransactionEnded,
+            (None, None) => Self::Database(error),
         }
     }
 }

@@ -11,6 +11,7 @@ use crate::driver::blocking::{self, BlockingDatabase, BlockingTransaction};
 use crate::driver::error::DatabaseError;
 use crate::driver::{BoxFuture, Database, Driver, OwnedTransaction, Transaction};
 use crate::id::EventId;
+use crate::transaction::require_transaction;
 
 const PRUNE_BATCH: u64 = 5000;
 
@@ -73,9 +74,8 @@ impl Inbox {
         tx: &'t mut dyn Transaction,
         id: EventId,
     ) -> BoxFuture<'t, Result<bool, DatabaseError>> {
-        let driver = tx.driver();
-        let inserting = database::of(driver.dialect()).insert_claim(driver, &self.consumer, id);
-        Box::pin(async { Ok(inserting.await? == 1) })
+        let consumer = self.consumer.clone();
+        Box::pin(async move { checked_claim(tx.driver(), &consumer, id).await })
     }
 
     /// As [`claim`](Self::claim), with the drivers of [`enqueue_in`](crate::OutboxEvent::enqueue_in).
@@ -170,13 +170,7 @@ async fn checked_claim(
     consumer: &str,
     id: EventId,
 ) -> Result<bool, DatabaseError> {
-    if !driver.in_transaction() {
-        return Err(DatabaseError::new(
-            None,
-            "the connection has no open transaction, so the claim would commit without the handler's work: claim \
-             inside `transaction`",
-        ));
-    }
+    require_transaction(driver).await?;
     let database = database::of(driver.dialect());
     Ok(database.insert_claim(driver, consumer, id).await? == 1)
 }

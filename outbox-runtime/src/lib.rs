@@ -72,6 +72,7 @@ mod schedule;
 pub mod testing;
 mod time;
 mod trace;
+mod transaction;
 mod upcast;
 
 pub use beside::use_table_beside;
@@ -104,9 +105,10 @@ pub mod __private {
     pub use serde_json::Result as JsonResult;
 
     pub use crate::backoff::Backoff;
-    pub use crate::beside::{BESIDE, spell_beside};
+    pub use crate::beside::{BESIDE, MOVABLE, respell, spell_beside};
     pub use crate::codec::{Deserializes, HasSchema, Serializes};
     pub use crate::contract::{Member, checked_row, repeats, same};
+    pub use crate::database::sqlite::migrations::UTF_16;
     #[cfg(feature = "__export")]
     pub use crate::declare::list_members;
     pub use crate::decode::unknown_type;
@@ -123,14 +125,17 @@ pub mod __private {
     pub use crate::export::{Facts, serve};
     pub use crate::instance::Instance;
     pub use crate::key::key_hash;
-    pub use crate::migrate::{RequireError, require_migration, upgrade, upgrade_postgres};
-    pub use crate::migration::BASE_VERSION;
+    pub use crate::migrate::{
+        RequireError, installation, names_query, require_migration, upgrade, upgrade_postgres,
+    };
+    pub use crate::migration::{BASE_VERSION, REQUIRED_VERSION};
     pub use crate::personal::{Cipher, Opened, Owner, with_cipher};
     pub use crate::probe::Wire;
     pub use crate::projection::{NOT_SET_UP, ProjectionStatus};
     pub use crate::row::{EVENT_COLUMNS, MAX_HEADERS_BYTES, header_fault};
     pub use crate::time::{format_time, parse_time};
     pub use crate::trace::ParentTrace;
+    pub use crate::transaction::require_transaction;
     pub use crate::upcast::{UpcastFrom, upcast};
 
     pub mod probe {

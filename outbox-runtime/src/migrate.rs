@@ -1,5 +1,6 @@
 //! Installs and upgrades the tables.
 
+use crate::beside::{MOVABLE, intern, respell, spell_beside};
 use crate::database::migrations::{Migrations, run_all};
 use crate::database::postgres::Postgres;
 use crate::database::{self, Operations};
@@ -8,7 +9,7 @@ use crate::driver::asynchronous::AsyncDatabase;
 use crate::driver::blocking::{self, BlockingDatabase};
 use crate::driver::error::DatabaseError;
 use crate::driver::{BoxFuture, Database, Driver, DriverScripts, Scripts};
-use crate::migration::{BASE_VERSION, Migration};
+use crate::migration::{BASE_VERSION, History, Migration};
 
 /// Installs or upgrades the outbox's tables. Call it at every start, from any number of processes.
 ///
@@ -63,6 +64,19 @@ pub enum MigrateError {
          take it over, or `outbox migrate --beside` to keep it"
     )]
     ForeignTable,
+    /// A table, view, index or sequence has a name that the outbox needs.
+    #[error(
+        "`{name}` exists, and is not the outbox's, which needs that name: rename it, or give the outbox a schema or a \
+         database of its own"
+    )]
+    #[non_exhaustive]
+    NameTaken {
+        /// The name.
+        name: String,
+    },
+    /// The outbox cannot work in this database.
+    #[error("cannot install the outbox: {0}")]
+    Unfit(&'static str),
     /// On MySQL, tables are missing and the connection is inside a transaction, which is left as it was.
     #[error(
         "cannot migrate the outbox inside a transaction, which MySQL would commit: pass a pool, or a connection \
@@ -107,7 +121,8 @@ pub async fn require_migration(driver: &mut dyn Driver, version: u32) -> Result<
 /// As [`migrate`]. It gives the additive migrations that it has left for the tables' owner.
 #[doc(hidden)]
 pub async fn upgrade(driver: &mut dyn Driver) -> Result<Vec<Migration>, MigrateError> {
-    let database = database::of(driver.dialect());
+    let dialect = driver.dialect();
+    let database = database::of(dialect);
     let mut plan = Plan::new(database, &mut DriverScripts(driver)).await?;
     if plan.should_try {
         if database.would_commit(&mut DriverScripts(driver)).await? {
@@ -115,10 +130,12 @@ pub async fn upgrade(driver: &mut dyn Driver) -> Result<Vec<Migration>, MigrateE
         }
         let outcome = async {
             let mut tx = driver.begin(database.begin_statement()).await?;
-            apply(database, &mut DriverScripts(tx.driver())).await?;
+            apply(dialect, &mut DriverScripts(tx.driver())).await?;
             Ok(tx.__commit().await?)
         };
-        plan.settle(database, outcome.await)?;
+        let outcome = outcome.await;
+        plan.settle(database, outcome, &mut DriverScripts(driver))
+            .await?;
     }
     database
         .warn_of_later_schema(&mut DriverScripts(driver))
@@ -134,24 +151,47 @@ pub async fn upgrade_postgres(
     let mut plan = Plan::new(&Postgres, connection).await?;
     if plan.should_try {
         connection.run(Postgres.begin_statement()).await?;
-        let outcome = apply(&Postgres, connection).await;
+        let outcome = apply(Dialect::Postgres, connection).await;
         if outcome.is_ok() {
             Postgres::commit(connection).await?;
         } else {
             // If this fails too, the connection is lost, and the server rolls back.
             Postgres::roll_back(connection).await.ok();
         }
-        plan.settle(&Postgres, outcome)?;
+        plan.settle(&Postgres, outcome, connection).await?;
     }
     Postgres.warn_of_later_schema(connection).await?;
     Ok(plan.lacking)
 }
 
+/// The query whose rows [`installation`] takes.
+#[doc(hidden)]
+pub fn names_query(dialect: Dialect) -> &'static str {
+    database::of(dialect).names_query()
+}
+
+/// Every migration, for a database that has these names already. The caller deals with a table named `outbox`.
+#[doc(hidden)]
+pub fn installation(dialect: Dialect, taken: &[String]) -> Result<Vec<String>, MigrateError> {
+    let (all, mut moved) = (dialect.migrations(), Vec::new());
+    for name in taken.iter().filter(|name| *name != "outbox") {
+        match MOVABLE.into_iter().find(|(usual, _)| usual == name) {
+            Some(names) => moved.push(names),
+            None if all.iter().any(|migration| migration.creates(name)) => {
+                return Err(MigrateError::NameTaken { name: name.clone() });
+            }
+            None => {}
+        }
+    }
+    Ok(all
+        .iter()
+        .map(|migration| with_names(migration, &moved))
+        .collect())
+}
+
 /// What is to be done, as seen without a lock.
 struct Plan {
     lacking: Vec<Migration>,
-    /// Whether all that is lacking is additive.
-    is_optional: bool,
     should_try: bool,
 }
 
@@ -161,43 +201,89 @@ impl Plan {
         connection: &mut dyn Scripts,
     ) -> Result<Self, DatabaseError> {
         let history = database.history(connection).await?;
-        let (lacking, is_optional) = (
-            history.lacking(database.migrations()),
-            history.has(BASE_VERSION),
-        );
-        let should_try =
-            !lacking.is_empty() && (!is_optional || database.is_owner(connection).await?);
+        let lacking = history.lacking(database.migrations());
+        let should_try = !lacking.is_empty()
+            && (!history.has(BASE_VERSION) || database.is_owner(connection).await?);
         Ok(Self {
             lacking,
-            is_optional,
             should_try,
         })
     }
 
-    fn settle(
+    /// It is no failure that an additive migration is forbidden. On MySQL those before it stay applied.
+    async fn settle(
         &mut self,
         database: &dyn Operations,
         outcome: Result<(), MigrateError>,
+        connection: &mut dyn Scripts,
     ) -> Result<(), MigrateError> {
         match outcome {
             Ok(()) => self.lacking.clear(),
-            Err(MigrateError::Database(error))
-                if self.is_optional && database.is_forbidden(&error) => {}
+            Err(MigrateError::Database(error)) if database.is_forbidden(&error) => {
+                match database.history(connection).await {
+                    Ok(history) if history.has(BASE_VERSION) => {
+                        self.lacking = history.lacking(database.migrations());
+                    }
+                    _ => return Err(error.into()),
+                }
+            }
             Err(error) => return Err(error),
         }
         Ok(())
     }
 }
 
-async fn apply(database: &dyn Operations, tx: &mut dyn Scripts) -> Result<(), MigrateError> {
+async fn apply(dialect: Dialect, tx: &mut dyn Scripts) -> Result<(), MigrateError> {
+    let database = database::of(dialect);
     database.lock(tx).await?;
-    let history = database.history(tx).await?;
-    let lacking = history.lacking(database.migrations());
-    if history.base > 0 {
-        Ok(database.upgrade(tx, &lacking).await?)
-    } else if database.has_outbox_table(tx).await? {
-        Err(MigrateError::ForeignTable)
-    } else {
-        Ok(run_all(tx, &lacking).await?)
+    let mut history = database.history(tx).await?;
+    let is_installed = history.base > 0
+        || history.has_name("outbox_migrations")
+            && (database.resumes() || history.has_name("outbox_epoch"));
+    if !is_installed {
+        return install(dialect, &history, tx).await;
     }
+    if history.base == 0 {
+        tx.run(database.restore_statement()).await?;
+        history = database.history(tx).await?;
+    }
+    let moved = Vec::from_iter(
+        MOVABLE
+            .into_iter()
+            .filter(|(_, other)| history.has_name(other)),
+    );
+    let spelt = |migration: &Migration| {
+        let sql = with_names(migration, &moved);
+        intern(if history.is_beside {
+            spell_beside(&sql)
+        } else {
+            sql
+        })
+    };
+    let scripts = Vec::from_iter(history.lacking(database.migrations()).iter().map(spelt));
+    Ok(database.upgrade(tx, &scripts).await?)
+}
+
+async fn install(
+    dialect: Dialect,
+    found: &History,
+    tx: &mut dyn Scripts,
+) -> Result<(), MigrateError> {
+    if found.has_name("outbox") {
+        return Err(MigrateError::ForeignTable);
+    }
+    let database = database::of(dialect);
+    if let Some(problem) = database.unfit(tx).await? {
+        return Err(MigrateError::Unfit(problem));
+    }
+    let scripts = Vec::from_iter(installation(dialect, &found.names)?.into_iter().map(intern));
+    // The first makes the history, beside which the others go.
+    run_all(tx, &scripts[..1]).await?;
+    Ok(database.upgrade(tx, &scripts[1..]).await?)
+}
+
+fn with_names(migration: &Migration, moved: &[(&str, &str)]) -> String {
+    moved
+        .iter()
+        .fold(migration.sql.to_owned(), |sql, names| respell(&sql, *names))
 }

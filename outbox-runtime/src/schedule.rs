@@ -12,6 +12,7 @@ use crate::enqueue_error::EnqueueError;
 use crate::id::EventId;
 use crate::row::Row;
 use crate::time::format_time;
+use crate::transaction::require_transaction;
 
 /// Takes back a [scheduled](crate::OutboxEvent::schedule) event.
 ///
@@ -94,9 +95,7 @@ pub(crate) fn one(
             .ok_or(EnqueueError::InvalidDueTime {
                 event_type: row.event_type,
             })?;
-        if !driver.in_transaction() {
-            return Err(EnqueueError::NoTransaction);
-        }
+        require_transaction(driver).await?;
         let mut values = row.parameters().into_iter().chain([due_at]);
         let parameters = std::array::from_fn(|_| values.next().unwrap_or_default());
         database::of(driver.dialect())
@@ -116,11 +115,6 @@ pub(crate) fn one_in<'t, Via>(
 }
 
 async fn delete(driver: &mut dyn Driver, id: EventId) -> Result<bool, DatabaseError> {
-    if !driver.in_transaction() {
-        return Err(DatabaseError::new(
-            None,
-            "the connection has no open transaction, so the event would be cancelled without your change: begin one",
-        ));
-    }
+    require_transaction(driver).await?;
     Ok(database::of(driver.dialect()).cancel(driver, id).await? > 0)
 }

@@ -115,6 +115,11 @@ impl fmt::Display for Error {
             Self::Damaged => f.write_str(
                 "a row of the event store has an unexpected form: restore it from a backup",
             ),
+            Self::Database(error) if lacks_a_column(error) => write!(
+                f,
+                "cannot use the event store: {error}; if `outbox_events` is a table of your own, rename it, and then give \
+                 its name to `outbox_main_events`"
+            ),
             Self::Database(error) => write!(f, "cannot use the event store: {error}"),
             Self::Duplicate { aggregate, id } => write!(
                 f,
@@ -130,6 +135,11 @@ impl fmt::Display for Error {
             ),
         }
     }
+}
+
+fn lacks_a_column(error: &DatabaseError) -> bool {
+    error.code() == Some("42703")
+        || error.code() == Some("1") && error.to_string().contains(" column")
 }
 
 /// The message holds the cause, so the source is what is behind that.

@@ -70,7 +70,8 @@ impl Kafka {
         format.current_dir(server.folder()).args([
             "format",
             "--cluster-id",
-            "b3V0Ym94LXRlc3QtYmVkIQ",
+            // Any 16 bytes in base64.
+            &format!("{:A>21}A", controllers[0]),
             "--config",
         ]);
         run(format

@@ -15,6 +15,7 @@ mod program;
 mod proxy;
 mod rabbitmq;
 mod released;
+mod requests;
 mod server;
 
 pub use cargo::{cargo, cargo_at, cargo_into, root};
@@ -30,4 +31,5 @@ pub use program::Program;
 pub use proxy::Proxy;
 pub use rabbitmq::RabbitMq;
 pub use released::{RELEASED, released_cargo};
+pub use requests::{Fault, Protocol};
 pub use server::{Server, free_port, is_listening, run, wait_until};

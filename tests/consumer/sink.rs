@@ -29,6 +29,24 @@ on_all! {
         }
     }
 
+    async fn a_second_handler_is_refused_beside_the_first(pool) {
+        struct Other;
+        impl outbox_relay::Sink for Other {
+            async fn publish(&self, _: &outbox_relay::Message) -> Result<(), outbox_relay::Failure> {
+                panic!("it has taken an event")
+            }
+        }
+        let rig = rig!(pool);
+        let second = async {
+            while rig.count("outbox_relays").await == 0 {
+                tokio::task::yield_now().await;
+            }
+            let error = Relay::new(rig.pool.clone(), Other).until_empty().run().await.unwrap_err();
+            assert!(error.to_string().contains("delivers this outbox to the consumer "), "{error}");
+        };
+        Relay::new(rig.pool.clone(), rig.consumer()).run_until(second).await.unwrap();
+    }
+
     async fn a_relay_does_not_start_on_a_sink_without_its_tables(pool) {
         let rig = Rig { pool, script: Script::default() };
         rig.install().await;

@@ -61,7 +61,8 @@ on_both! {
         tx.rollback().await.unwrap();
         assert_told_once(&enqueued::<Noted>(&pool).await.unwrap_err(), "returned from database");
         assert_told_once(&Store::new(pool.clone()).projections().await.unwrap_err(), "returned from database");
-        sql!(&pool, "CREATE TABLE outbox_inbox (theirs text)").unwrap();
+        migrate(&pool).await.unwrap();
+        sql!(&pool, "DELETE FROM outbox_additive_migrations WHERE version = 6").unwrap();
         assert_told_once(&migrate(&pool).await.unwrap_err(), "already exists");
     }
 }

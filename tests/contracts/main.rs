@@ -6,11 +6,13 @@
 mod databases;
 mod decode;
 mod derive;
+mod ended;
 mod enqueue;
 mod envelope;
 mod errors;
 mod events;
 mod inbox;
+mod key_locks;
 mod migrations;
 mod mysql;
 mod ordering;

@@ -107,14 +107,14 @@ on! {
         }
     }
 
-    async fn an_open_transaction_holds_up_no_later_writer_and_no_pruning(pool) {
+    async fn an_open_transaction_holds_up_no_other_key_and_no_pruning(pool) {
         migrate(&pool).await.unwrap();
         sql!(&pool, "INSERT INTO outbox_inbox (consumer, event_id, claimed_at) VALUES ('mail', '{}', '2001-01-01')", id(1)).unwrap();
         let (inbox, mut open) = (Inbox::new("mail"), pool.begin().await.unwrap());
         enqueue_all(&mut open, &[noted("a", "").to_row().unwrap(), noted("b", "").to_row().unwrap()]).await.unwrap();
         assert!(inbox.claim(&mut open, id(2)).await.unwrap());
         let mut connection = session(&pool, "innodb_lock_wait_timeout = 1").await;
-        enqueue_thrice(&mut connection, &noted("a", "")).await;
+        enqueue_thrice(&mut connection, &noted("c", "")).await;
         assert_eq!(inbox.prune(&mut connection, Duration::from_secs(3600)).await.unwrap(), 1);
         open.commit().await.unwrap();
         assert_eq!(count!(&pool, "outbox"), 5);

@@ -80,29 +80,16 @@ tests! {
     }
 
     async fn a_lost_slot_or_publication_is_made_again_and_the_table_fills_the_gap() {
-        let cluster = Postgres::start(&["max_slot_wal_keep_size=1MB"]);
+        let cluster = Postgres::start(&[]);
         let rig = Rig::cdc(&cluster).await;
-        let drop = format!("SELECT pg_drop_replication_slot(slot_name) FROM {SLOT}");
-        let recreate = format!("SELECT pg_drop_replication_slot(slot_name), pg_create_logical_replication_slot(slot_name, 'pgoutput')::text FROM {SLOT}");
-        let mut number = 0;
-        for damage in [Some(drop), Some(recreate), None] {
+        for number in [0, 3, 6] {
             let relay = rig.start().await;
             until_streaming(&relay).await;
+            rig.sql(format!("SELECT pg_terminate_backend(active_pid) FROM {SLOT}; {}", one("k", number + 1))).await;
+            rig.until_empty().await;
             relay.stop().await;
-            rig.until_rows(&format!("{SLOT} AND NOT active"), 1).await;
-            rig.sql(one("k", number + 1) + &one("k", number + 2)).await;
-            match damage {
-                Some(sql) => rig.sql(sql).await,
-                None => {
-                    let is_invalidated = async || {
-                        rig.sql("SELECT pg_logical_emit_message(true, '', '')::text, pg_switch_wal()::text; CHECKPOINT").await;
-                        rig.count(&format!("{SLOT} AND wal_status = 'lost'")).await == 1
-                    };
-                    until("the slot is invalidated", is_invalidated).await;
-                }
-            }
-            number += 3;
-            rig.enqueue("k", number).await;
+            rig.until_rows(SLOT, 0).await;
+            rig.sql(one("k", number + 2) + &one("k", number + 3)).await;
         }
         let relay = rig.start().await;
         until_streaming(&relay).await;

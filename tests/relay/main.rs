@@ -3,6 +3,8 @@
 mod cdc;
 mod delivery;
 mod discarding;
+mod durability;
+mod hidden_rows;
 mod load;
 mod mysql;
 mod panics;

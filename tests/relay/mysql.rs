@@ -69,6 +69,32 @@ suite! { [mysql]
         arrives_promptly(&rig, "k", &[1]).await;
     }
 
+    async fn an_event_that_takes_the_number_of_one_in_flight_keeps_its_place(rig) {
+        rig.sink.answer_if(Answer::Hold, |message| message.key() == "lost");
+        let relay = rig.start().await;
+        rig.enqueue("lost", 1).await;
+        until("it is in flight", async || rig.sink.in_flight() == 1).await;
+        rig.sql(format!("TRUNCATE outbox; {} {}", one("k", 1), one("k", 2))).await;
+        until("it has noticed, or has sent the second", async || {
+            relay.monitor.stats().database_error.is_some_and(|error| error.contains("emptied")) || !rig.sink.numbers("k").is_empty()
+        })
+        .await;
+        rig.sink.recover();
+        arrives_promptly(&rig, "k", &[1, 2]).await;
+    }
+
+    async fn idle_locks_are_deleted_and_a_held_key_delays_no_scheduled_event(rig) {
+        rig.enqueue_many("order", "n", 3000).await;
+        rig.sql("UPDATE outbox_key_locks SET locked_at = '2020-01-01'").await;
+        let open = rig.begin(one("1", 9000)).await;
+        rig.sql(format!("{} VALUES ('order', '1', 'Noted', 1, '8000', '2020-01-01')", INSERT.replace("outbox", "outbox_scheduled").replace(')', ", due_at)"))).await;
+        let _relay = rig.start().await;
+        rig.sink.until("1", &[1, 8000]).await;
+        rig.until_rows("outbox_key_locks", 1).await;
+        open.commit().await.unwrap();
+        rig.sink.until("1", &[1, 8000, 9000]).await;
+    }
+
     async fn keys_are_bytes_whatever_the_pools_settings(rig) {
         const SETTINGS: &str = "SET NAMES latin1, time_zone = '+05:30', sql_mode = 'ANSI,NO_BACKSLASH_ESCAPES', \
                                 autocommit = 0, sql_safe_updates = 1, sql_select_limit = 1";

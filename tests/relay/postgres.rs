@@ -120,22 +120,6 @@ suite! { [postgres]
         assert_eq!(rig.sink.numbers("k"), [1, 2]);
     }
 
-    async fn the_first_event_of_a_backlog_needs_no_pass_over_it(rig) {
-        rig.sql("ALTER TABLE outbox SET (autovacuum_enabled = off); ALTER TABLE outbox_queue SET (autovacuum_enabled = off); ANALYZE").await;
-        rig.sql(format!("{INSERT} SELECT 'order', n::text, 'Noted', 1, '1' FROM generate_series(1, 60000) AS n")).await;
-        rig.sink.answer(|_| Answer::Hold);
-        // A scan that read past its page would meet this row, and divide by zero.
-        let (role, url) = relay_role(&rig).await;
-        rig.sql(format!(
-            "ALTER TABLE outbox_queue ENABLE ROW LEVEL SECURITY; \
-             CREATE POLICY trap ON outbox_queue TO {role} USING (1 / (position - 4294967296 - 50000) IS NOT NULL)"
-        ))
-        .await;
-        let relay = rig.run(rig.relay_on(Outbox::connect(&url).await.unwrap())).await;
-        until("events are in flight", async || rig.sink.in_flight() == 64).await;
-        assert_eq!(relay.monitor.stats().database_error, None);
-    }
-
     async fn a_pool_lends_its_settings_and_serializable_does_no_harm(rig) {
         let pool = sqlx::postgres::PgPoolOptions::new().max_connections(1).after_connect(|connection, _| {
             Box::pin(async {
@@ -184,4 +168,22 @@ async fn relay_role(rig: &crate::rig::Rig) -> (String, String) {
         rig.sql(fix).await;
     }
     (role, url)
+}
+
+#[tokio::test(flavor = "multi_thread")]
+#[ignore = "needs PostgreSQL: run `cargo xtask test`"]
+async fn the_first_event_of_a_backlog_needs_no_pass_over_it() {
+    let rig = Rig::postgres(outbox_testbed::Postgres::shared()).await;
+    rig.sql("ALTER TABLE outbox SET (autovacuum_enabled = off); ALTER TABLE outbox_queue SET (autovacuum_enabled = off); ANALYZE").await;
+    rig.sql(format!("{INSERT} SELECT 'order', n::text, 'Noted', 1, '1' FROM generate_series(1, 60000) AS n")).await;
+    rig.sink.answer(|_| Answer::Hold);
+    // A scan that read past its page would meet this row, and divide by zero.
+    rig.sql(
+        "ALTER TABLE outbox_queue RENAME TO stamps; \
+         CREATE VIEW outbox_queue AS SELECT * FROM stamps WHERE 1 / (position - 4294967296 - 50000) IS NOT NULL",
+    )
+    .await;
+    let relay = rig.run(rig.relay()).await;
+    until("events are in flight", async || rig.sink.in_flight() == 64).await;
+    assert_eq!(relay.monitor.stats().database_error, None);
 }

@@ -19,7 +19,7 @@ async fn a_server_that_cannot_do_it_is_named_with_the_fix() {
 
 #[tokio::test]
 #[ignore = "needs PostgreSQL and OpenSSL: run `cargo xtask test`"]
-async fn it_streams_over_tls_with_scram_and_its_slot_is_watched_and_removed() {
+async fn it_streams_over_tls_with_scram_and_its_slot_ends_with_it() {
     let certificates = Certificates::new();
     let files = [
         ("ssl_cert_file", "server.pem"),
@@ -79,12 +79,22 @@ async fn it_streams_over_tls_with_scram_and_its_slot_is_watched_and_removed() {
         1
     );
     assert!(rig.status()["slot"]["active"] == true && !relay.log().contains("hunter2"));
+    let slot = rig.status()["slot"]["name"].clone();
     assert_refuses(&rig.url, &["cdc", "remove"], "is in use");
     relay.signal("TERM");
     relay.succeeds().await;
 
-    let _polling = rig.relay("stdout", &["--mode", "poll", "--metrics", &address]);
-    until_metric("outbox_slot_unread 1").await;
+    rig.until_rows("pg_replication_slots", 0).await;
+
+    // An earlier release has left its slot.
+    let leave = format!("SELECT pg_create_logical_replication_slot({slot}, 'pgoutput')::text")
+        .replace('"', "'");
+    rig.sql(leave.clone()).await;
+    let relay = Process::spawn(outbox(&url).args(RELAY));
+    relay.until_logged("reading the WAL").await;
+    drop(relay);
+    rig.until_rows("pg_replication_slots", 0).await;
+    rig.sql(leave).await;
     assert!(rig.say(&["status"]).contains("nobody reads it"));
     rig.say(&["cdc", "remove"]);
     assert_eq!(
@@ -98,11 +108,6 @@ async fn it_streams_over_tls_with_scram_and_its_slot_is_watched_and_removed() {
 async fn a_relay_that_cannot_stream_delivers_and_leaves_no_slot() {
     let cluster = Postgres::start(&["max_wal_senders=1"]);
     let rig = Rig::on(cluster.create_database(), tempfile::tempdir().unwrap()).await;
-    let first = Process::spawn(outbox(&rig.url).args(RELAY));
-    first.until_logged("reading the WAL").await;
-    first.signal("TERM");
-    rig.until_rows("pg_stat_replication", 0).await;
-    assert_eq!(rig.count("pg_replication_slots").await, 1);
     // Another client takes the only sender.
     let mut other = cluster.client("psql");
     let other = Process::spawn(
@@ -115,10 +120,9 @@ async fn a_relay_that_cannot_stream_delivers_and_leaves_no_slot() {
     let address = format!("127.0.0.1:{}", free_port());
     let relay = Process::spawn(outbox(&rig.url).args(RELAY).args(["--metrics", &address]));
     relay.until_logged("max_wal_senders").await;
-    rig.until_rows("pg_replication_slots", 0).await;
     rig.enqueue("order", [("k", 1)]).await;
     rig.until_rows("outbox", 0).await;
-    assert!(!relay.log().contains("creating the slot"));
+    assert_eq!(rig.count("pg_replication_slots").await, 0);
 
     let client = reqwest::Client::builder()
         .no_proxy()

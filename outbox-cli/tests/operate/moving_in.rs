@@ -13,7 +13,9 @@ use crate::scheduled::id;
 on_each_database!(
     from_debeziums_layout,
     from_a_home_made_table,
-    a_table_that_does_not_fit_is_left_as_it_was
+    a_table_that_does_not_fit_is_left_as_it_was,
+    nothing_is_guessed_or_dropped,
+    a_row_that_its_writer_deletes_is_not_lost
 );
 
 /// The types of a UUID, of JSON and of a number that counts by itself.
@@ -175,4 +177,155 @@ async fn a_table_that_does_not_fit_is_left_as_it_was(rig: Rig) {
     relay.until_printed(1).await;
     rig.until_rows("outbox_main", 0).await;
     assert_eq!(rig.count("outbox").await, 1);
+}
+
+const COLUMNS: &str =
+    "aggregatetype varchar(40), aggregateid varchar(40), type varchar(40), body text";
+
+async fn nothing_is_guessed_or_dropped(rig: Rig) {
+    let (rig, none) = (rig.emptied().await, &[][..]);
+    let table = |more: &str| format!("CREATE TABLE outbox ({COLUMNS}{more})");
+    let mut cases = vec![
+        (
+            table(", completed_at timestamp NULL"),
+            none,
+            "`completed_at` may tell",
+        ),
+        (
+            table(", sent_at timestamp NULL, published_at timestamp NULL"),
+            none,
+            "`published_at` may tell",
+        ),
+        (
+            table(", visible_at timestamp NULL"),
+            &["--pending", "true"],
+            "`visible_at` may tell",
+        ),
+        (
+            table(", visible_at timestamp NULL"),
+            &["--pending", "visible_at <= CURRENT_TIMESTAMP"],
+            "`visible_at` may tell",
+        ),
+        (table(", version integer"), none, "may be the aggregate's"),
+        (
+            table(", UNIQUE (aggregateid, type)"),
+            none,
+            "the unique index",
+        ),
+        (table(", CHECK (type <> '')"), none, "would not keep"),
+        (table(""), &["--ignore", "misspelt"], "no column `misspelt`"),
+    ];
+    if rig.url.starts_with("postgres") {
+        cases.extend([
+            (
+                table("") + "; ALTER TABLE outbox ENABLE ROW LEVEL SECURITY",
+                none,
+                "row-level security",
+            ),
+            (
+                table("") + "; GRANT INSERT (body) ON outbox TO PUBLIC",
+                none,
+                "a grant on the column body",
+            ),
+            (table("") + " PARTITION BY LIST (type)", none, "partitions"),
+            (
+                table("").replace("aggregateid varchar(40)", "aggregateid uuid"),
+                none,
+                "is uuid",
+            ),
+            (
+                table(", occurred_at timestamp"),
+                none,
+                "timestamp with time zone",
+            ),
+        ]);
+    } else {
+        let trigger = if rig.is_mysql() {
+            "FOR EACH ROW SET @n = 1"
+        } else {
+            "BEGIN SELECT 1; END"
+        };
+        cases.push((
+            format!(
+                "{}; CREATE TRIGGER mine AFTER INSERT ON outbox {trigger}",
+                table("")
+            ),
+            none,
+            "the trigger mine",
+        ));
+    }
+    if rig.is_mysql() {
+        cases.push((
+            table(", occurred_at timestamp NULL"),
+            none,
+            "session's zone",
+        ));
+    }
+    for (create, flags, message) in cases {
+        rig.sql(create).await;
+        assert_refuses(
+            &rig.url,
+            &[&["migrate", "--adopt"], flags].concat(),
+            message,
+        );
+        rig.sql("DROP TABLE outbox").await;
+    }
+
+    rig.sql(table(
+        ", completed_at timestamp NULL, attempts integer, created_at timestamp NULL",
+    ))
+    .await;
+    let insert = "INSERT INTO outbox (aggregatetype, aggregateid, type, body, completed_at, created_at) VALUES";
+    rig.sql(format!("{insert} ('a', 'k', 'T', '1', CURRENT_TIMESTAMP, NULL), ('a', 'k', 'T', '2', NULL, '2020-01-01 10:00:00')")).await;
+    rig.say(&[
+        "migrate",
+        "--adopt",
+        "--pending",
+        "completed_at IS NULL",
+        "--ignore",
+        "attempts",
+    ]);
+    let (zone, time) = match rig.url.split(':').next().unwrap() {
+        "mysql" => ("SET time_zone = '+02:00';", "12:00:00"),
+        "postgres" => ("SET TimeZone = 'Africa/Johannesburg';", "12:00:00"),
+        _ => ("", "12:00:00+02:00"),
+    };
+    rig.sql(format!(
+        "{zone} {insert} ('a', 'k', 'T', '3', NULL, '2020-01-01 {time}')"
+    ))
+    .await;
+    let mut relay = rig.relay("stdout", &["--until-empty"]);
+    relay.succeeds().await;
+    let events = relay.events();
+    assert_eq!(
+        Vec::from_iter(events.iter().map(|event| &event["data"])),
+        [2, 3]
+    );
+    assert!(
+        events.iter().all(|event| event["time"]
+            .as_str()
+            .unwrap()
+            .starts_with("2020-01-01T10:00:00")),
+        "{events:?}"
+    );
+}
+
+async fn a_row_that_its_writer_deletes_is_not_lost(rig: Rig) {
+    let rig = rig.emptied().await;
+    rig.sql(format!("CREATE TABLE outbox ({COLUMNS})")).await;
+    rig.say(&["migrate", "--adopt"]);
+    let mut tx = rig.pool.begin().await.unwrap();
+    let both = "INSERT INTO outbox (aggregatetype, aggregateid, type, body) VALUES ('a', 'k', 'T', '1'); DELETE FROM outbox";
+    match sqlx::raw_sql(both).execute(&mut *tx).await {
+        Ok(_) => assert!(!rig.is_mysql()),
+        Err(error) => assert!(
+            rig.is_mysql() && error.to_string().contains("would never be delivered"),
+            "{error}"
+        ),
+    }
+    tx.commit().await.unwrap();
+    rig.sql("INSERT INTO outbox_scheduled (aggregatetype, aggregateid, type, version, payload, due_at) VALUES ('a', 'k', 'T', 1, '2', '2020-01-01')").await;
+    let mut relay = rig.relay("stdout", &["--until-empty"]);
+    relay.succeeds().await;
+    assert_eq!((relay.events().len(), rig.count("outbox").await), (2, 0));
 }

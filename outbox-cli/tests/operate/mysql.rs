@@ -130,6 +130,24 @@ fn tls_checks_the_server_and_shows_a_client_certificate() {
         let verified = format!("ssl-mode=verify_identity&ssl-ca={ca}");
         let client = format!("{verified}&ssl-cert={cert}&ssl-key={key}");
         run(outbox(&url("strict@localhost", &client)).arg("status"));
+        run(outbox(&url(
+            "plain@127.0.0.1",
+            &format!("ssl-mode=verify_ca&ssl-ca={ca}"),
+        ))
+        .arg("status"));
+        // To these processes, the server's authority is a public one.
+        for mode in ["verify_ca", "verify_identity"] {
+            let query = format!("ssl-mode={mode}&ssl-ca={}", strangers.path("ca.pem"));
+            let output = outbox(&url("plain@localhost", &query))
+                .env("SSL_CERT_FILE", &ca)
+                .arg("status")
+                .output();
+            assert!(
+                String::from_utf8(output.unwrap().stderr)
+                    .unwrap()
+                    .contains("invalid peer certificate")
+            );
+        }
         let foreign = format!(
             "ssl-mode=verify_identity&ssl-ca={}",
             strangers.path("ca.pem")

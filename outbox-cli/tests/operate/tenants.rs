@@ -7,7 +7,10 @@ use sqlx::{AnyPool, AssertSqlSafe};
 use crate::commands::assert_refuses;
 use crate::rig::{Rig, on_each_database, until};
 
-on_each_database!(new_tenants_are_served_and_a_broken_one_delays_none);
+on_each_database!(
+    new_tenants_are_served_and_a_broken_one_delays_none,
+    a_tenant_that_is_made_again_is_read_from_its_start
+);
 
 struct Tenants<'a> {
     rig: &'a Rig,
@@ -82,7 +85,7 @@ async fn new_tenants_are_served_and_a_broken_one_delays_none(rig: Rig) {
         tenants.create(name).await;
     }
     assert_eq!(
-        rig.say(&["migrate", &all]).matches("at version 6").count(),
+        rig.say(&["migrate", &all]).matches("at version 8").count(),
         4
     );
     tenants.sql("broken", "DROP TABLE $.outbox_epoch").await;
@@ -185,4 +188,39 @@ async fn two_hundred_share_ten_connections_and_one_slot_while_some_are_locked() 
     lock.rollback().await.unwrap();
     tenants.enqueue("0").await;
     relay.until_printed(11).await;
+}
+
+async fn a_tenant_that_is_made_again_is_read_from_its_start(rig: Rig) {
+    let tenants = Tenants::of(&rig);
+    let all = tenants.flag("*");
+    let fill = async |events: u32| {
+        tenants.create("a").await;
+        rig.say(&["migrate", &all]);
+        let rows =
+            Vec::from_iter((1..=events).map(|number| format!("('a', 'k', 'T', 1, '{number}')")))
+                .join(",");
+        tenants.sql("a", &format!("INSERT INTO $.outbox (aggregatetype, aggregateid, type, version, payload) VALUES {rows}")).await;
+    };
+    fill(50).await;
+    // A long lease, so that no renewal finds the tables gone.
+    let relay = rig.relay("stdout", &[&all, "--lease", "1h", "--mode", "poll"]);
+    relay.until_printed(50).await;
+    until("they are deleted", async || {
+        rig.say(&["status", &all]).contains(" 0 pending")
+    })
+    .await;
+    relay.signal("STOP");
+    match rig.url.split(':').next().unwrap() {
+        "sqlite" => std::fs::remove_file(rig.files.path().join(tenants.name("a"))).unwrap(),
+        "mysql" => tenants.sql("a", "DROP SCHEMA $").await,
+        _ => tenants.sql("a", "DROP SCHEMA $ CASCADE").await,
+    }
+    fill(100).await;
+    relay.signal("CONT");
+    relay.until_printed(100).await;
+    let numbers = relay.events()[50..100]
+        .iter()
+        .map(|event| event["data"].as_u64().unwrap())
+        .collect::<Vec<_>>();
+    assert_eq!(numbers, Vec::from_iter(1..=50));
 }

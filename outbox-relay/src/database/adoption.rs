@@ -1,8 +1,6 @@
 //! Installing the outbox where a table of that name is somebody else's.
 
 use async_trait::async_trait;
-use outbox_runtime::__private::spell_beside;
-use outbox_runtime::{Dialect, Migration};
 
 use super::record::Record;
 use super::script::list;
@@ -16,11 +14,26 @@ pub(crate) trait Adoption {
     /// Of the table to adopt. Empty if there is none.
     async fn old_columns(&self) -> Result<Vec<Column>, Error>;
 
-    /// The script, or why this database cannot follow the plan.
-    async fn adoption(&self, plan: &Plan) -> Result<String, Error>;
+    /// What that table has besides its columns, and ours would lack.
+    async fn old_features(&self) -> Result<Vec<Feature>, Error>;
+
+    /// The names that start with `outbox` in the schema.
+    async fn taken_names(&self) -> Result<Vec<String>, Error>;
+
+    /// The script, which holds the migrations, or why this database cannot follow the plan.
+    async fn adoption(&self, plan: &Plan, migrations: &str) -> Result<String, Error>;
 
     /// Runs a script of migrations.
     async fn install(&self, script: &str) -> Result<(), Error>;
+}
+
+/// An index, a trigger, a policy or the like.
+pub(crate) struct Feature {
+    pub description: String,
+    /// For a unique index of one column, that column.
+    pub unique_column: Option<String>,
+    /// For a column of times without a zone, on a server whose zone is not UTC, that column.
+    pub zoneless_column: Option<String>,
 }
 
 #[derive(Clone)]
@@ -64,6 +77,18 @@ pub(crate) struct Plan {
     pub order: String,
     /// Whether two rows may be equal in that order.
     pub has_ties: bool,
+    /// The old column that numbers the rows by itself.
+    pub counter: Option<String>,
+}
+
+impl Feature {
+    pub(super) fn read(row: &Record) -> Result<Self, Error> {
+        Ok(Self {
+            description: row.parse(0)?,
+            unique_column: row.optional(1),
+            zoneless_column: row.optional(2),
+        })
+    }
 }
 
 impl Column {
@@ -137,15 +162,11 @@ impl Plan {
         self.sources.iter().filter_map(fill).collect()
     }
 
-    /// Whether old inserts give our columns under our names, so that they need no trigger.
-    pub(super) fn has_our_names(&self) -> bool {
-        self.sources.iter().all(|(ours, source)| match source {
-            Source::Column(column) => {
-                let needs_fallback =
-                    column.is_nullable && matches!(*ours, "payload" | "headers" | "version");
-                column.name.eq_ignore_ascii_case(ours) && !needs_fallback || *ours == "occurred_at"
-            }
-            Source::Literal(_) => *ours == "version",
+    /// The old column that one of ours comes from.
+    pub fn column(&self, ours: &str) -> Option<&Column> {
+        self.sources.iter().find_map(|(name, source)| match source {
+            Source::Column(column) if *name == ours => Some(column),
+            _ => None,
         })
     }
 
@@ -176,16 +197,6 @@ fn with_fallback(ours: &str, value: &str) -> String {
         "occurred_at" => format!("coalesce({value}, CURRENT_TIMESTAMP)"),
         _ => value.to_owned(),
     }
-}
-
-pub(super) fn migrations(dialect: Dialect) -> String {
-    dialect.migrations().iter().map(Migration::sql).collect()
-}
-
-/// Installs the tables with the outbox under its other name, and marks the history with the version 0.
-pub(crate) fn beside(dialect: Dialect) -> String {
-    let first = "INTO outbox_migrations (version) VALUES (1)";
-    spell_beside(&migrations(dialect)).replacen(first, &format!("{first}, (0)"), 1)
 }
 
 pub(crate) fn unfit(problem: impl Into<String>) -> Error {

@@ -11,7 +11,7 @@ use crate::error::Error;
 pub struct Slot {
     /// Its name in `pg_replication_slots`.
     pub name: String,
-    /// Whether a relay reads it. If none does, it keeps ever more WAL.
+    /// Whether a relay reads it. Only an earlier release leaves a slot that none reads.
     pub active: bool,
     /// How much WAL the server keeps for it.
     pub retained_wal_bytes: u64,
@@ -38,9 +38,6 @@ pub(crate) trait Replication: Sync {
 
     async fn drop_publication(&self, setup: &Setup) -> Result<(), Error>;
 
-    /// It waits for open transactions.
-    async fn create_slot(&self, setup: &Setup) -> Result<(), Error>;
-
     async fn drop_slot(&self, setup: &Setup) -> Result<(), Error>;
 
     /// Makes the publication that all tenants share. Fails with the statement to run if the role may not.
@@ -59,7 +56,8 @@ pub(crate) trait Replication: Sync {
 #[cfg(feature = "cdc")]
 #[async_trait]
 pub(crate) trait WalConnection: Send {
-    /// Streams from the WAL's end. Returns false if another relay was quicker to take the slot.
+    /// Streams through a slot that ends with the connection. Making that waits for open transactions. Returns false if
+    /// another relay was quicker to take its name.
     async fn start(&mut self, setup: &Setup) -> Result<bool, Error>;
 
     /// Streams the tenants' shared publication, through a slot that ends with the connection.
@@ -87,12 +85,10 @@ pub(crate) struct Setup {
     pub slot: String,
     pub publication: String,
     pub tables: String,
-    pub wal_end: String,
     /// What keeps this role on this server from reading the WAL.
     pub obstacle: Option<Error>,
     pub is_published: bool,
     pub existing: Option<Slot>,
-    pub is_invalidated: bool,
 }
 
 impl Setup {

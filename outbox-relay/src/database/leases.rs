@@ -8,6 +8,7 @@ use uuid::Uuid;
 use super::record::Record;
 use super::script::{Job, Speaks, fill};
 use crate::error::Error;
+use crate::identity::Identity;
 
 #[async_trait]
 pub(crate) trait Leases {
@@ -18,6 +19,10 @@ pub(crate) trait Leases {
     async fn renew_lease(&self, request: &LeaseRequest) -> Result<LeaseTable, Error>;
 
     async fn give_up_lease(&self, id: Uuid) -> Result<(), Error>;
+
+    /// Whether the table lacks the column for destinations, which came with migration 7. A relay's role on MySQL may not
+    /// read the history.
+    async fn lacks_destinations(&self) -> bool;
 }
 
 pub(crate) struct LeaseRequest {
@@ -31,6 +36,18 @@ pub(crate) struct LeaseRequest {
     pub is_standby: bool,
     /// Why the destination is failing, if it is.
     pub trouble: Option<String>,
+    pub claim: Claim,
+}
+
+/// What a relay's lease says of its destination.
+#[derive(Clone)]
+pub(crate) enum Claim {
+    /// It delivers there, or is about to.
+    To(Identity),
+    /// It waits for a relay with another destination to go, and takes no partitions.
+    Withdrawn,
+    /// It is from a release that records none.
+    Unknown,
 }
 
 /// What a renewal finds.
@@ -47,10 +64,14 @@ pub(crate) struct LeaseRow {
     pub id: String,
     pub partitions: u64,
     pub is_standby: bool,
+    pub name: String,
+    pub claim: Claim,
+    /// It changes with each renewal.
+    pub renewed_at: String,
 }
 
 impl LeaseTable {
-    /// Each row has a lease's three values, and then the other two.
+    /// Columns 3 and 4 of each row are the table's, and the others a lease's.
     fn read(rows: &[Record]) -> Result<Self, Error> {
         let any = rows
             .first()
@@ -60,6 +81,13 @@ impl LeaseTable {
                 id: row.parse(0)?,
                 partitions: row.parse::<i64>(1)?.cast_unsigned(),
                 is_standby: row.flag(2),
+                name: row.parse(5)?,
+                claim: match row.bytes(6) {
+                    _ if row.is_null(6) => Claim::Unknown,
+                    b"" => Claim::Withdrawn,
+                    json => Claim::To(serde_json::from_slice(json).unwrap_or_default()),
+                },
+                renewed_at: row.parse(7)?,
             })
         };
         Ok(Self {
@@ -90,6 +118,10 @@ impl<D: Speaks<Statements>> Leases for D {
                 .trouble
                 .as_deref()
                 .map_or_else(|| "NULL".to_owned(), D::text),
+            destination = D::text(&match &request.claim {
+                Claim::To(identity) => serde_json::to_string(identity).map_err(Error::database)?,
+                Claim::Withdrawn | Claim::Unknown => String::new(),
+            }),
             wanted = request.wanted.cast_signed(),
         );
         LeaseTable::read(
@@ -97,6 +129,16 @@ impl<D: Speaks<Statements>> Leases for D {
                 .run(Job::Write, &[D::SQL.lock_leases, &renew].concat())
                 .await?,
         )
+    }
+
+    async fn lacks_destinations(&self) -> bool {
+        let outcome = self
+            .run(
+                Job::Read,
+                "SELECT destination FROM outbox_relays WHERE false",
+            )
+            .await;
+        outcome.is_err_and(|error| matches!(error.code(), Some("42703" | "42S22" | "1")))
     }
 
     async fn give_up_lease(&self, id: Uuid) -> Result<(), Error> {

@@ -28,7 +28,10 @@ mod script;
 pub(crate) mod sqlite;
 pub(crate) mod status;
 pub(crate) mod tenants;
+pub(crate) mod topics;
 pub(crate) mod upkeep;
+#[cfg(any(feature = "sqlx09-mysql", feature = "sqlx09-postgres"))]
+mod verifier;
 
 use std::sync::Arc;
 
@@ -48,6 +51,7 @@ pub(crate) trait Database:
     + history::History
     + scheduled::Scheduled
     + find::Find
+    + topics::Topics
     + adoption::Adoption
     + cdc::Cdc
     + Send

@@ -8,6 +8,7 @@ use std::time::Duration;
 
 use async_trait::async_trait;
 use bytes::Bytes;
+use outbox_runtime::EventId;
 
 use super::record::{Record, last};
 use super::script::{Job, Runner, list};
@@ -25,7 +26,7 @@ pub(crate) trait Queue {
     /// It is the only query of an idle poll.
     async fn watermark(&self) -> Result<Watermark, Error>;
 
-    /// Reads the next events in commit order.
+    /// Reads the next events in commit order. A crash of the server can no longer undo their commits.
     async fn scan(&self, request: &ScanRequest, naming: &Arc<Naming>) -> Result<Scanned, Error>;
 
     /// Takes those of these positions that wait behind a parked event out of the queue, where they would be read again
@@ -47,6 +48,11 @@ pub(crate) trait Queue {
     /// Whether any event is neither delivered nor set aside.
     async fn has_queued(&self) -> Result<bool, Error>;
 
+    /// Deletes some of the locks of keys that nobody has written to of late. Says whether more may be left.
+    async fn prune_key_locks(&self) -> Result<bool, Error> {
+        Ok(false)
+    }
+
     /// Queues the events that got no position. Says whether there were any.
     async fn queue_unstamped(&self) -> Result<bool, Error> {
         Ok(false)
@@ -58,17 +64,19 @@ pub(crate) trait Queue {
 pub(crate) struct Watermark {
     /// The last position taken.
     pub last: i64,
-    /// Rises whenever rows are put back behind the cursor.
+    /// Its lower half rises whenever rows are put back behind the cursor. Its upper half is the table's own.
     pub epoch: i64,
 }
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub(crate) struct ScanRequest {
     pub after: i64,
     /// A bit for each partition.
     pub partitions: u64,
     /// Positions that are in memory already.
     pub held: Vec<i64>,
+    /// The lowest of all positions in memory, with its event's id.
+    pub oldest_held: Option<(i64, EventId)>,
     /// A page ends with the event that takes it to this size.
     pub limit: Load,
     /// Their events may be left out.
@@ -107,7 +115,7 @@ impl ScanRequest {
 }
 
 /// What a scan reads at or below `after`, and how it tells that the numbers still mean the same rows.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub(crate) struct Below {
     /// In order, and apart from each other.
     pub gaps: Vec<RangeInclusive<i64>>,
@@ -201,6 +209,10 @@ impl Deletion {
 }
 
 impl Watermark {
+    pub fn is_of_table(self, epoch: i64) -> bool {
+        self.epoch >> 32 == epoch >> 32
+    }
+
     pub(super) fn read(row: &Record) -> Result<Self, Error> {
         Ok(Self {
             last: row.parse(0)?,
@@ -336,5 +348,6 @@ pub(crate) fn message(
         headers,
         payload: Bytes::copy_from_slice(row.bytes(payload)),
         naming: Arc::clone(naming),
+        is_garbled: false,
     })))
 }

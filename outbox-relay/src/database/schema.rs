@@ -4,7 +4,7 @@ use std::borrow::Cow;
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use async_trait::async_trait;
-use outbox_runtime::__private::spell_beside;
+use outbox_runtime::__private::{MOVABLE, respell, spell_beside};
 use outbox_runtime::{Dialect, Migration};
 
 use super::record::Record;
@@ -19,6 +19,11 @@ pub(crate) trait Schema {
 
     /// The highest version in `outbox_migrations`, or 0 without that table. It also learns the outbox's name.
     async fn version(&self) -> Result<u32, Error>;
+
+    /// Fails if a setting of the server would make a relay lose or invent events.
+    async fn check_settings(&self) -> Result<(), Error> {
+        Ok(())
+    }
 
     /// The statements that grant what a relay lacks.
     async fn missing_grants(&self) -> Result<Vec<String>, Error>;
@@ -35,9 +40,12 @@ pub(crate) enum Presence {
     Readable,
 }
 
-/// Whether the outbox has its other name, as a row with the version 0 in `outbox_migrations` says.
+/// Which tables have their other name.
 #[derive(Default)]
-pub(super) struct TableName(AtomicBool);
+pub(super) struct TableName {
+    outbox: AtomicBool,
+    events: AtomicBool,
+}
 
 impl Presence {
     /// A row says whether this role may read it.
@@ -51,17 +59,22 @@ impl Presence {
 }
 
 impl TableName {
-    /// The row has the highest version, which it gives, and whether there is the version 0.
+    /// The row has the highest version, which it gives, whether there is the version 0, and whether the event store's
+    /// table has its other name.
     pub fn learn(&self, row: &Record) -> Result<u32, Error> {
-        self.0.store(row.flag(1), Ordering::Relaxed);
+        self.outbox.store(row.flag(1), Ordering::Relaxed);
+        self.events.store(row.flag(2), Ordering::Relaxed);
         row.parse(0)
     }
 
     pub fn spell<'a>(&self, script: &'a str) -> Cow<'a, str> {
-        if self.0.load(Ordering::Relaxed) {
-            spell_beside(script).into()
-        } else {
-            script.into()
+        let mut script = Cow::from(script);
+        if self.outbox.load(Ordering::Relaxed) {
+            script = spell_beside(&script).into();
         }
+        if self.events.load(Ordering::Relaxed) {
+            script = respell(&script, MOVABLE[0]).into();
+        }
+        script
     }
 }

@@ -3,78 +3,12 @@
 use std::fmt::Write;
 
 use outbox_broker::error::printable;
+use outbox_runtime::__private::{installation, spell_beside};
 
-use crate::database::adoption::{Column, Kind, OLD_TABLE, Plan, Source, beside, unfit};
-use crate::error::{Error, check};
+use super::mapping::{MoveIn, check_features, plan};
+use crate::database::adoption::{OLD_TABLE, Plan, Source};
+use crate::error::Error;
 use crate::outbox::Outbox;
-
-/// Our columns, with the usual names of each.
-const NAMES: [(&str, &[&str]); 8] = [
-    ("id", &["id", "event_id", "message_id", "uuid"]),
-    (
-        "aggregatetype",
-        &["aggregatetype", "aggregate_type", "aggregate", "topic"],
-    ),
-    (
-        "aggregateid",
-        &[
-            "aggregateid",
-            "aggregate_id",
-            "partition_key",
-            "message_key",
-            "key",
-        ],
-    ),
-    (
-        "type",
-        &[
-            "type",
-            "event_type",
-            "eventtype",
-            "message_type",
-            "event_name",
-        ],
-    ),
-    ("version", &["version", "event_version", "schema_version"]),
-    ("payload", &["payload", "body", "data", "event_data"]),
-    (
-        "occurred_at",
-        &["occurred_at", "created_at", "timestamp", "occurred_on"],
-    ),
-    ("headers", &["headers"]),
-];
-const REQUIRED: [&str; 4] = ["aggregatetype", "aggregateid", "type", "payload"];
-const INTERNAL: [&str; 4] = ["enqueued_at", "is_checked", "key_partition", "seq"];
-/// The relay's statements use these names beside the outbox's columns.
-const RESERVED: &str = "ahead before blocks_key bytes due_id earlier head held_back is_parked lane parked_at partition \
-                        place position reason since size";
-/// A row with one of these may be meant for later.
-const DELAYS: [&str; 8] = [
-    "available_at",
-    "deliver_after",
-    "deliver_at",
-    "due_at",
-    "not_before",
-    "run_at",
-    "scheduled_at",
-    "send_at",
-];
-const NUMBERS: [&str; 4] = ["seq", "sequence", "position", "id"];
-/// A column with one of these in its name may tell which rows are delivered.
-const MARKS: [&str; 9] = [
-    "publish", "process", "sent", "dispatch", "deliver", "relayed", "done", "status", "state",
-];
-
-/// What an operator says of the old table. The rest is found by the usual names.
-#[derive(Default)]
-pub struct MoveIn {
-    /// Each of our columns, with one of theirs or a literal in SQL.
-    pub columns: Vec<(String, String)>,
-    /// A condition in SQL.
-    pub pending: Option<String>,
-    /// In SQL.
-    pub order_by: Option<String>,
-}
 
 /// A script that installs the tables.
 pub struct Installation {
@@ -95,8 +29,12 @@ impl Outbox {
             return Ok(None);
         }
         let plan = plan(&columns, given)?;
+        check_features(&plan, &self.database.old_features().await?)?;
         Ok(Some(Installation {
-            script: self.database.adoption(&plan).await?,
+            script: self
+                .database
+                .adoption(&plan, &self.migrations().await?)
+                .await?,
             summary: summary(&plan),
         }))
     }
@@ -104,8 +42,13 @@ impl Outbox {
     /// `None` if the tables are installed.
     #[doc(hidden)]
     pub async fn plan_beside(&self) -> Result<Option<Installation>, Error> {
-        Ok((self.database.version().await? == 0).then(|| Installation {
-            script: beside(self.dialect()),
+        if self.database.version().await? > 0 {
+            return Ok(None);
+        }
+        // The version 0 marks the history.
+        let first = "INTO outbox_migrations (version) VALUES (1)";
+        Ok(Some(Installation {
+            script: spell_beside(&self.migrations().await?).replacen(first, &format!("{first}, (0)"), 1),
             summary: "The outbox is named outbox_main: call `outbox_runtime::use_table_beside()` in each writer.\n"
                 .to_owned(),
         }))
@@ -114,6 +57,13 @@ impl Outbox {
     #[doc(hidden)]
     pub async fn install(&self, installation: &Installation) -> Result<(), Error> {
         let outcome = self.database.install(&installation.script).await;
+        // MySQL may forbid the last migration's triggers. The upgrade that follows says so.
+        if outcome.is_err()
+            && self.check_version().await.is_ok()
+            && !self.database.lacks_destinations().await
+        {
+            return Ok(());
+        }
         outcome.map_err(|error| {
             Error::setting(
                 "the tables were not installed:",
@@ -123,157 +73,9 @@ impl Outbox {
             )
         })
     }
-}
 
-fn plan(columns: &[Column], given: &MoveIn) -> Result<Plan, Error> {
-    let named = |name: &str| {
-        columns
-            .iter()
-            .find(|one| one.name.eq_ignore_ascii_case(name))
-    };
-    for (ours, _) in &given.columns {
-        let names = NAMES.map(|(name, _)| name);
-        check(
-            names.contains(&&**ours),
-            "`--column`",
-            &format!("takes one of {}", names.join(", ")),
-        )?;
-    }
-    let mut sources = Vec::new();
-    for (ours, usual) in NAMES {
-        let fits = |column: &&Column| match ours {
-            "id" => matches!(column.kind, Kind::Uuid | Kind::Text),
-            "occurred_at" => matches!(column.kind, Kind::Time | Kind::Text),
-            _ => true,
-        };
-        let source = match given.columns.iter().rfind(|(name, _)| name == ours) {
-            Some((_, text)) if text.starts_with('\'') || text.parse::<u32>().is_ok() => {
-                Some(Source::Literal(text.clone()))
-            }
-            Some((_, text)) => match named(text) {
-                Some(column) => Some(Source::Column(column.clone())),
-                None => {
-                    return Err(unfit(format!(
-                        "it has no column `{}`; a literal needs single quotes",
-                        printable(text)
-                    )));
-                }
-            },
-            None => usual
-                .iter()
-                .filter_map(|name| named(name))
-                .find(fits)
-                .cloned()
-                .map(Source::Column),
-        };
-        check_source(ours, source.as_ref(), named(ours))?;
-        sources.extend(source.map(|source| (ours, source)));
-    }
-    if let Some(column) = DELAYS.iter().find_map(|name| named(name)) {
-        return Err(unfit(format!(
-            "its `{}` may delay rows, which would be delivered at once; use `--beside`, or rename it if it does not",
-            column.name
-        )));
-    }
-    let internal = || INTERNAL.into_iter().chain(RESERVED.split_whitespace());
-    if let Some(column) = internal().filter_map(named).find(|one| !one.has_default) {
-        return Err(taken(column));
-    }
-    let is_ours = |column: &&Column| {
-        let mut ours = NAMES.iter().map(|(name, _)| *name).chain(internal());
-        ours.any(|name| column.name.eq_ignore_ascii_case(name))
-    };
-    let number = NUMBERS
-        .iter()
-        .filter_map(|name| named(name))
-        .find(|one| one.kind == Kind::Integer && one.has_default);
-    let time = NAMES[6].1.iter().find_map(|name| named(name));
-    let order = number.or(time).map(|column| column.quoted.clone());
-    Ok(Plan {
-        sources,
-        extra: columns
-            .iter()
-            .filter(|one| !is_ours(one))
-            .cloned()
-            .collect(),
-        pending: given.pending.clone().map_or_else(|| pending(columns), Ok)?,
-        has_ties: given.order_by.is_none() && number.is_none(),
-        order: given.order_by.clone().or(order).unwrap_or_default(),
-    })
-}
-
-/// `namesake` is the old column that has our name. Old inserts that give it will give ours.
-fn check_source(
-    ours: &str,
-    source: Option<&Source>,
-    namesake: Option<&Column>,
-) -> Result<(), Error> {
-    let column = match source {
-        Some(Source::Column(column)) => Some(column),
-        None if REQUIRED.contains(&ours) => {
-            return Err(unfit(format!(
-                "no column is known to be the event's `{ours}`; give `--column {ours}=COLUMN`, or a literal in single quotes"
-            )));
-        }
-        _ => None,
-    };
-    match (namesake, column) {
-        (Some(namesake), Some(column))
-            if namesake.name == column.name && !REQUIRED.contains(&ours) =>
-        {
-            Ok(())
-        }
-        (Some(namesake), _) if ours == "id" && namesake.has_default => Ok(()),
-        (Some(namesake), _) if column.is_none_or(|column| column.name != namesake.name) => {
-            Err(taken(namesake))
-        }
-        (_, Some(column))
-            if column.has_default && (REQUIRED.contains(&ours) || ours == "version") =>
-        {
-            Err(unfit(format!(
-                "its writers may rely on the default of `{}`; have them give the value and drop the default, or use `--beside`",
-                printable(&column.name)
-            )))
-        }
-        _ => Ok(()),
-    }
-}
-
-fn taken(column: &Column) -> Error {
-    unfit(format!(
-        "its `{}`, of type {}, means something else in ours; rename it, or use `--beside`",
-        column.name, column.declared_type
-    ))
-}
-
-/// A wrong guess would lose events, so only one plain mark is understood.
-fn pending(columns: &[Column]) -> Result<String, Error> {
-    let is_mark = |column: &&Column| {
-        MARKS
-            .iter()
-            .any(|word| column.name.to_lowercase().contains(word))
-    };
-    let marks: Vec<_> = columns.iter().filter(is_mark).collect();
-    let is_past = |column: &Column, end: &str| {
-        let words = ["published", "processed", "sent", "dispatched", "delivered"];
-        column
-            .name
-            .to_lowercase()
-            .strip_suffix(end)
-            .is_some_and(|name| words.contains(&name))
-    };
-    match marks[..] {
-        [] => Ok("true".to_owned()),
-        [mark] if is_past(mark, "_at") && !mark.has_default => {
-            Ok(format!("{} IS NULL", mark.quoted))
-        }
-        [mark] if is_past(mark, "") && mark.kind == Kind::Boolean => {
-            Ok(format!("{} IS NOT TRUE", mark.quoted))
-        }
-        _ => Err(unfit(format!(
-            "`{}` may tell which rows are delivered; say which are not, as in `--pending \"status = 'new'\"`, or `--pending true`",
-            printable(&marks[0].name)
-        ))),
+    async fn migrations(&self) -> Result<String, Error> {
+        Ok(installation(self.dialect(), &self.database.taken_names().await?)?.concat())
     }
 }
 

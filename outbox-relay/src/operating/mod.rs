@@ -4,6 +4,7 @@ pub(crate) mod adopt;
 mod dead;
 mod find;
 pub(crate) mod inbox;
+pub(crate) mod mapping;
 pub(crate) mod replay;
 mod slot;
 pub(crate) mod status;

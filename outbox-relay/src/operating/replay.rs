@@ -105,7 +105,7 @@ impl Replay {
         mut progress: impl FnMut(u64),
     ) -> Result<u64, Error> {
         self.naming.check()?;
-        let (destination, naming) = (destination.into(), Arc::new(self.naming.clone()));
+        let (destination, naming) = (destination.into(), self.outbox.naming(&self.naming));
         let mut walk = Walk::new(Table::Retained, self.filter().await?);
         // No row has this number, so a broker that drops duplicates keeps a replay.
         let seq = -i64::try_from(UNIX_EPOCH.elapsed().unwrap_or_default().as_micros()).unwrap_or(1);

@@ -4,7 +4,8 @@ use crate::error::Error;
 use crate::outbox::Outbox;
 
 impl Outbox {
-    /// Drops the slot and the publication of CDC mode. No event is lost, since the table holds all that is undelivered.
+    /// Drops the publication of CDC mode, and a slot that an earlier release has left. No event is lost, since the table
+    /// holds all that is undelivered.
     ///
     /// It fails while a relay reads the slot.
     pub async fn remove_cdc(&self) -> Result<(), Error> {

@@ -9,6 +9,7 @@ use crate::database::inbox::ConsumerBacklog;
 use crate::database::scheduled::ScheduledEvents;
 use crate::database::schema::Presence;
 use crate::database::status::{LiveRelay, PendingEvent, PendingType};
+use crate::database::topics::GrownTopic;
 use crate::error::Error;
 use crate::outbox::Outbox;
 
@@ -32,7 +33,9 @@ pub struct Status {
     pub scheduled: Option<ScheduledEvents>,
     /// The relays whose lease has not run out.
     pub relays: Vec<LiveRelay>,
-    /// The replication slot of CDC mode, if there is one.
+    /// The Kafka topics that have more partitions than the relays use.
+    pub grown_topics: Vec<GrownTopic>,
+    /// The replication slot of CDC mode, if there is one. One that nobody reads is from an earlier release.
     pub slot: Option<Slot>,
     /// The event store's projections.
     pub projections: Vec<ProjectionStatus>,
@@ -58,6 +61,10 @@ impl Outbox {
                 Presence::Readable => Some(self.database.scheduled().await?),
             },
             relays: self.database.live_relays().await?,
+            grown_topics: match self.database.grown_topics().await {
+                Err(error) if error.is_about_a_name() => Vec::new(),
+                topics => topics?,
+            },
             slot: self.slot().await?,
             projections: self.database.projections().await?,
             consumers: self.consumers().await?,

@@ -3,6 +3,8 @@
 use std::collections::{BTreeMap, VecDeque};
 use std::time::{Duration, Instant};
 
+use outbox_runtime::EventId;
+
 use crate::message::{Load, Message};
 
 /// Without an answer for this long, a key or an aggregate does not move.
@@ -103,7 +105,8 @@ impl Lane {
     }
 
     pub fn push(&mut self, message: Message, held: &mut Held) {
-        held.partitions.insert(message.position(), self.partition);
+        held.positions
+            .insert(message.position(), (self.partition, message.id()));
         held.bytes += message.weight();
         self.load.add(&message);
         self.events.push_back(message);
@@ -140,7 +143,7 @@ impl Lane {
         self.load -= Load::of(&dropped);
         for message in &dropped {
             held.bytes -= message.weight();
-            held.partitions.remove(&message.position());
+            held.positions.remove(&message.position());
         }
         dropped.iter().map(Message::position).min()
     }
@@ -149,7 +152,7 @@ impl Lane {
 /// Every event from its scan to its delete.
 #[derive(Default)]
 pub(super) struct Held {
-    /// The partition of each position.
-    pub partitions: BTreeMap<i64, u8>,
+    /// The partition and the id of each position.
+    pub positions: BTreeMap<i64, (u8, EventId)>,
     pub bytes: usize,
 }

@@ -8,7 +8,10 @@ use std::time::{Duration, Instant};
 
 use uuid::Uuid;
 
-use crate::database::leases::{LeaseRequest, LeaseTable};
+use super::admission::Admission;
+use crate::database::leases::{Claim, LeaseRequest, LeaseTable};
+use crate::error::Error;
+use crate::identity::Identity;
 use crate::pace::Pace;
 
 pub(crate) struct Lease {
@@ -16,6 +19,7 @@ pub(crate) struct Lease {
     pub renewals: Pace,
     name: String,
     length: Duration,
+    admission: Admission,
     held: u64,
     /// This relay's part of an even split.
     share: u64,
@@ -32,6 +36,7 @@ impl Lease {
             renewals,
             name,
             length,
+            admission: Admission::default(),
             held: 0,
             share: 0,
             started_at: now,
@@ -42,10 +47,23 @@ impl Lease {
 
     /// The partitions to publish now.
     pub fn partitions(&self, now: Instant) -> u64 {
-        if self.valid_until.is_some_and(|until| now < until) {
+        if self.is_valid(now) {
             self.held & self.share
         } else {
             0
+        }
+    }
+
+    /// Whether no other relay has another destination.
+    pub fn is_admitted(&self) -> bool {
+        matches!(self.admission, Admission::Admitted)
+    }
+
+    /// What this relay waits for before it publishes anything.
+    pub fn obstacle(&self) -> Option<&str> {
+        match &self.admission {
+            Admission::Waiting { reason, .. } => Some(reason),
+            Admission::Claiming | Admission::Admitted => None,
         }
     }
 
@@ -56,6 +74,7 @@ impl Lease {
         busy: u64,
         is_standby: bool,
         trouble: Option<String>,
+        destination: &Identity,
         now: Instant,
     ) -> LeaseRequest {
         self.asked_at = now;
@@ -66,17 +85,38 @@ impl Lease {
             length: self.length,
             uptime: now - self.started_at,
             wanted,
-            is_standby,
+            is_standby: is_standby || self.obstacle().is_some(),
             trouble,
+            claim: self.admission.claim(destination),
         }
     }
 
-    pub fn renewed(&mut self, table: &LeaseTable, now: Instant) {
+    /// Fails if a live relay has another destination.
+    pub fn renewed(
+        &mut self,
+        table: &LeaseTable,
+        destination: &Identity,
+        now: Instant,
+    ) -> Result<(), Error> {
         let id = self.id.to_string();
-        let all_stand_by = table.relays.iter().all(|relay| relay.is_standby);
-        let working: Vec<_> = table
+        // Another relay may have started while this one had no lease.
+        if self.is_admitted() && !self.is_valid(now) {
+            self.admission = Admission::Claiming;
+        }
+        let others = table.relays.iter().filter(|relay| relay.id != id);
+        let reviewed = self.admission.review(destination, others);
+        if !self.is_admitted() {
+            (self.held, self.share) = (0, 0);
+            self.renewals.succeeded(now + Duration::from_millis(100));
+            return reviewed;
+        }
+
+        let claiming = table
             .relays
             .iter()
+            .filter(|relay| !matches!(relay.claim, Claim::Withdrawn));
+        let all_stand_by = claiming.clone().all(|relay| relay.is_standby);
+        let working: Vec<_> = claiming
             .filter(|relay| all_stand_by || !relay.is_standby)
             .collect();
         let dealt = (0..64).zip(working.iter().cycle());
@@ -98,5 +138,10 @@ impl Lease {
         };
         (self.share, self.valid_until) = (share, Some(self.asked_at + self.length));
         self.renewals.succeeded(now + wait);
+        Ok(())
+    }
+
+    fn is_valid(&self, now: Instant) -> bool {
+        self.valid_until.is_some_and(|until| now < until)
     }
 }

@@ -1,5 +1,6 @@
 //! Which events this relay may publish now. Nothing here has I/O or reads a clock.
 
+mod admission;
 mod lane;
 pub(crate) mod lease;
 pub(crate) mod schedule;

@@ -62,23 +62,29 @@ impl Schedule {
     }
 
     pub fn is_empty(&self) -> bool {
-        self.held.partitions.is_empty() && self.topics.is_empty()
+        self.held.positions.is_empty() && self.topics.is_empty()
     }
 
     pub fn held_after(&self, position: i64) -> Vec<i64> {
         self.held
-            .partitions
+            .positions
             .range(position + 1..)
             .map(|(position, _)| *position)
             .collect()
     }
 
+    /// The lowest position in memory, with its event's id.
+    pub fn oldest_held(&self) -> Option<(i64, outbox_runtime::EventId)> {
+        let (position, (_, id)) = self.held.positions.first_key_value()?;
+        Some((*position, *id))
+    }
+
     /// The partitions that have an event here.
     pub fn busy(&self) -> u64 {
         self.held
-            .partitions
+            .positions
             .values()
-            .fold(0, |mask, partition| mask | 1 << partition)
+            .fold(0, |mask, (partition, _)| mask | 1 << partition)
     }
 
     pub fn partitions(&self) -> u64 {
@@ -162,7 +168,7 @@ impl Schedule {
 
     pub fn deleted(&mut self, receipts: &[Receipt]) {
         for receipt in receipts {
-            self.held.partitions.remove(&receipt.position);
+            self.held.positions.remove(&receipt.position);
         }
     }
 
@@ -292,7 +298,7 @@ impl Schedule {
 
     pub(super) fn load(&self) -> Load {
         Load {
-            events: self.held.partitions.len(),
+            events: self.held.positions.len(),
             bytes: self.held.bytes,
         }
     }
@@ -303,7 +309,7 @@ impl Schedule {
 
     fn is_wanted(&self, message: &Message) -> bool {
         self.partitions >> message.0.receipt.partition & 1 == 1
-            && !self.held.partitions.contains_key(&message.position())
+            && !self.held.positions.contains_key(&message.position())
     }
 
     fn share_out(&mut self, now: Instant) {

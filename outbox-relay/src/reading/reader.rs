@@ -166,7 +166,7 @@ impl Reader {
         }
         self.scans.failed(now);
         // It may be another server by the time it answers again.
-        self.cursor = Cursor::default();
+        (self.cursor, self.epoch) = (Cursor::default(), None);
         self.start_over(now);
     }
 
@@ -218,6 +218,7 @@ impl Reader {
                 .at_rest()
                 .filter(|_| self.poll > BUSY_POLL && !may_be_last),
             wants_parked_keys: may_be_last,
+            epoch: self.epoch,
         }
     }
 
@@ -232,6 +233,7 @@ impl Reader {
             request,
             unless_still: None,
             wants_parked_keys: false,
+            epoch: self.epoch,
         }
     }
 
@@ -249,6 +251,7 @@ impl Reader {
             after,
             partitions,
             held: schedule.held_after(lowest),
+            oldest_held: schedule.oldest_held(),
             limit,
             skipped: schedule.skipped(refill, least_wasted),
             is_patient: after == 0 && self.scans.is_failing(),

@@ -17,6 +17,8 @@ pub(crate) struct Scan {
     pub unless_still: Option<Watermark>,
     /// Whether to read the parked keys too, if it reaches the end of the queue.
     pub wants_parked_keys: bool,
+    /// That of the last scan.
+    pub epoch: Option<i64>,
 }
 
 pub(crate) struct Page {
@@ -46,6 +48,13 @@ impl Scan {
             orphans,
             held_back,
         } = database.scan(&self.request, &naming).await?;
+        // After a failure the relay lets go of every position that it holds, as it must for another table's.
+        if self
+            .epoch
+            .is_some_and(|known| !summary.watermark.is_of_table(known))
+        {
+            return Err(Error::database("its tables were made again"));
+        }
         if !orphans.is_empty() {
             database
                 .delete(&Deletion {

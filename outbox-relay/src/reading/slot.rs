@@ -1,4 +1,4 @@
-//! Keeps the publication and the slot of CDC mode fit to be read.
+//! Keeps the publication of CDC mode fit to be read.
 
 use crate::database::cdc::{Replication, Setup, Slot};
 use crate::error::Error;
@@ -35,42 +35,5 @@ impl Outbox {
             self.replication()?.create_publication(&setup).await?;
         }
         Ok(setup)
-    }
-
-    /// Gives a slot that is ready to be read, or `None` if another relay has it. It takes what
-    /// [`prepare_publication`](Self::prepare_publication) found.
-    pub(crate) async fn prepare_slot(&self, setup: Setup) -> Result<Option<Setup>, Error> {
-        match &setup.existing {
-            Some(slot) if slot.active => return Ok(None),
-            // A slot from before its publication may miss the changes of transactions that were open then.
-            Some(_) if setup.is_published && !setup.is_invalidated => return Ok(Some(setup)),
-            Some(_) => {
-                tracing::warn!(
-                    slot = setup.slot,
-                    "the slot was invalidated, or is older than its publication; replacing it"
-                );
-                self.replication()?.drop_slot(&setup).await?;
-            }
-            None => {}
-        }
-        tracing::info!(
-            slot = setup.slot,
-            "creating the slot, which waits for open transactions; the table has every event"
-        );
-        self.replication()?.create_slot(&setup).await?;
-        self.cdc_setup().await.map(Some)
-    }
-
-    /// Drops the slot unless a relay reads it.
-    pub(crate) async fn drop_unread_slot(&self) -> Result<(), Error> {
-        let setup = self.cdc_setup().await?;
-        if setup.existing.is_some() && !setup.is_read() {
-            self.replication()?.drop_slot(&setup).await?;
-            tracing::warn!(
-                slot = setup.slot,
-                "dropped the slot, which kept WAL and could not be read; the table has every event"
-            );
-        }
-        Ok(())
     }
 }

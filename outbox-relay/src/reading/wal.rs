@@ -17,8 +17,8 @@ use crate::outbox::Outbox;
 
 /// The server gives up on a frozen relay after this long, and the relay asks a silent server for a sign of life.
 pub(super) const SILENCE: Duration = Duration::from_secs(10);
-/// After so many failed tries in a row, a slot that nobody reads is dropped.
-const TRIES: u32 = 5;
+/// How long a new slot may wait for open transactions, before it is asked for again.
+const SLOT_WAIT: Duration = Duration::from_secs(120);
 
 pub(crate) struct Stream {
     pub outbox: Outbox,
@@ -30,10 +30,10 @@ pub(crate) struct Stream {
 impl Stream {
     /// Runs until it is dropped.
     pub async fn run(self) {
-        let (mut warned_at, mut failures) = (None::<Instant>, 0_u32);
+        let mut warned_at = None::<Instant>;
         loop {
             match self.attempt().await {
-                Ok(()) => (*self.buffer.trouble(), failures) = (None, 0),
+                Ok(()) => *self.buffer.trouble() = None,
                 Err(error) => {
                     let was_connected = self.buffer.is_connected();
                     if was_connected || warned_at.is_none_or(|at| at.elapsed() > SILENCE) {
@@ -42,15 +42,6 @@ impl Stream {
                     }
                     *self.buffer.trouble() = Some(error.to_string());
                     self.buffer.interrupt(false);
-                    failures = if was_connected {
-                        0
-                    } else {
-                        (failures + 1) % TRIES
-                    };
-                    if !was_connected && failures == 0 {
-                        // If this fails too, it is tried again, and the slot is reported as unread meanwhile.
-                        self.outbox.drop_unread_slot().await.ok();
-                    }
                 }
             }
             tokio::time::sleep(Duration::from_secs(1)).await;
@@ -63,13 +54,16 @@ impl Stream {
         if setup.is_read() {
             return Ok(());
         }
-        // The connection comes first, so that no slot is made that cannot be read.
+        if setup.existing.is_some() {
+            self.outbox.replication()?.drop_slot(&setup).await?;
+            tracing::info!(
+                slot = setup.slot,
+                "dropped the slot that an earlier release has left"
+            );
+        }
         let mut replication = self.outbox.replication()?.connect(SILENCE).await?;
-        let Some(setup) = self.outbox.prepare_slot(setup).await? else {
-            return Ok(());
-        };
         // What came before is in the table.
-        if !tokio::time::timeout(SILENCE, replication.start(&setup))
+        if !tokio::time::timeout(SLOT_WAIT, replication.start(&setup))
             .await
             .map_err(|_| failed("no answer"))??
         {

@@ -17,6 +17,7 @@ use super::queries::{Done, Queries};
 use super::settings::{Mode, OnRejection, Settings};
 use super::{scheduler, upkeep};
 use crate::error::Error;
+use crate::identity::Identity;
 use crate::ordering::lease::Lease;
 use crate::ordering::schedule::Schedule;
 use crate::outbox::Outbox;
@@ -56,9 +57,10 @@ impl Engine {
     pub fn new(
         outbox: Outbox,
         destination: Destination,
-        settings: Settings,
+        mut settings: Settings,
         health: Health,
     ) -> Self {
+        settings.naming = outbox.naming(&settings.naming);
         let (now, feed) = (Instant::now(), (settings.mode == Mode::Cdc).then(Feed::new));
         Self {
             lease: Lease::new(settings.name.clone(), settings.lease, now),
@@ -177,6 +179,7 @@ impl Engine {
                 self.schedule.busy(),
                 is_standby,
                 self.schedule.trouble(),
+                &self.identity(),
                 now,
             );
             self.queries.renew(request);
@@ -246,8 +249,13 @@ impl Engine {
             &self.lease.renewals,
         ];
         let database_is_well = !queries.iter().any(|pace| pace.is_failing());
-        self.health
-            .report(&self.schedule, &self.reader, database_is_well, now);
+        self.health.report(
+            &self.schedule,
+            &self.reader,
+            &self.lease,
+            database_is_well,
+            now,
+        );
 
         let stuck = if self.checks.discards.start(now) {
             self.schedule.stuck(now)
@@ -336,7 +344,9 @@ impl Engine {
             Done::Renew(Ok(table)) => {
                 // If the lease ran out in between, another relay may have worked on its partitions.
                 self.follow_lease(now);
-                self.lease.renewed(&table, now);
+                if let Err(error) = self.lease.renewed(&table, &self.identity(), now) {
+                    self.stop(Err(error));
+                }
                 self.reader
                     .feed
                     .iter_mut()
@@ -406,6 +416,11 @@ impl Engine {
         );
     }
 
+    fn identity(&self) -> Identity {
+        let identity = self.publisher.destination.identity().clone();
+        identity.with_topic(&self.settings.naming.topic.0)
+    }
+
     fn is_stopping(&self) -> bool {
         matches!(self.state, State::Stopping { .. })
     }
@@ -417,6 +432,7 @@ impl Engine {
     /// Whether it has nothing to do, as far as it knows.
     fn is_idle(&self) -> bool {
         !self.is_stopping()
+            && self.lease.is_admitted()
             && self.schedule.is_empty()
             && (self.reader.caught_up || self.schedule.partitions() == 0)
     }

@@ -7,6 +7,7 @@ use super::meter::Meter;
 use super::monitor::Monitor;
 use crate::error::Error;
 use crate::message::Message;
+use crate::ordering::lease::Lease;
 use crate::ordering::schedule::Schedule;
 use crate::reading::feed::Feed;
 use crate::reading::reader::Reader;
@@ -33,10 +34,19 @@ impl Health {
         &mut self,
         schedule: &Schedule,
         reader: &Reader,
+        lease: &Lease,
         database_is_well: bool,
         now: Instant,
     ) {
-        let trouble = schedule.trouble();
+        let waits = lease
+            .obstacle()
+            .map(|reason| format!("this relay waits {reason}"));
+        if let Some(waits) = &waits
+            && self.may_warn("wait for another relay", now)
+        {
+            tracing::warn!("{waits}");
+        }
+        let trouble = schedule.trouble().or(waits);
         self.monitor.update(|stats| {
             if stats.destination_error.is_some() && trouble.is_none() && schedule.partitions() != 0
             {

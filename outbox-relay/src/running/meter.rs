@@ -43,8 +43,6 @@ impl Meter {
                 .as_ref()
                 .map_or(0, |slot| slot.retained_wal_bytes) as f64,
         );
-        gauge!("outbox_slot_unread", labels)
-            .set(u8::from(stats.slot.is_some_and(|slot| !slot.active)));
         let [published, failures, rejected] = std::mem::replace(
             &mut self.counted,
             [stats.published, stats.failures, stats.rejected],
@@ -108,10 +106,6 @@ fn describe() {
     describe_gauge!(
         "outbox_retained_wal_bytes",
         "WAL that the server keeps for the replication slot"
-    );
-    describe_gauge!(
-        "outbox_slot_unread",
-        "1 while the replication slot exists and nobody reads it"
     );
     describe_gauge!(
         "outbox_projection_lag_events",

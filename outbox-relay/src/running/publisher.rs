@@ -13,7 +13,7 @@ use crate::sending::{Destination, Failure};
 pub(super) type Answer = (Vec<Message>, Result<usize, Failure>);
 
 pub(super) struct Publisher {
-    destination: Destination,
+    pub destination: Destination,
     in_flight: FuturesUnordered<BoxFuture<'static, Answer>>,
 }
 

@@ -141,10 +141,20 @@ impl Relay {
 
     /// Delivers until `shutdown` completes. It then waits up to 10 seconds for what is in flight, and hands over.
     ///
-    /// It fails at the start if a setting, the tables or the privileges are wrong. After that it outlasts every
-    /// outage, and fails only when the tables become newer than this build, standard output is closed, or one of its
+    /// It fails at the start if a setting, the tables or the privileges are wrong, or a live relay has another
+    /// destination. After that it outlasts every outage,
+    /// and fails only when the tables become newer than this build, standard output is closed, or one of its
     /// own tasks panics. A panic of a [`Sink`](crate::Sink) is an outage.
     pub async fn run_until(self, shutdown: impl Future<Output = ()>) -> Result<(), Error> {
+        let destination = self.destination.clone();
+        tokio::select! {
+            biased;
+            outcome = Box::pin(self.deliver(shutdown)) => outcome,
+            never = destination.follow_cluster() => match never {},
+        }
+    }
+
+    async fn deliver(self, shutdown: impl Future<Output = ()>) -> Result<(), Error> {
         let labels = Vec::from_iter(self.instance.label("relay"));
         if let Some(pattern) = self.schemas {
             let tenants = Tenants {
@@ -158,8 +168,7 @@ impl Relay {
             return Box::pin(tenants.run(shutdown)).await;
         }
         self.settings.check()?;
-        self.outbox.check_version().await?;
-        self.outbox.check_privileges().await?;
+        self.outbox.check_for_relay().await?;
         if self.settings.mode == Mode::Cdc {
             self.outbox.prepare_publication().await?;
         }

@@ -24,12 +24,15 @@ impl Outbox {
         let (mut scheduler, mut total) = (Scheduler::default(), 0);
         loop {
             match scheduler.step(self).await {
-                Ok((0, _)) => return Ok(total),
+                Ok((0, _)) => break,
                 Ok((moved, _)) => total += moved,
                 Err(error) if scheduler.batch() == 1 => return Err(error),
                 Err(_) => {}
             }
         }
+        // No relay does this where Debezium delivers.
+        while self.database.prune_key_locks().await? {}
+        Ok(total)
     }
 }
 

@@ -14,7 +14,7 @@ pub enum Mode {
     #[default]
     Poll,
     /// It tails PostgreSQL's WAL through a replication slot, and queries the table only to catch up. This needs the
-    /// feature `cdc`. The slot stays until [`Outbox::remove_cdc`](crate::Outbox::remove_cdc).
+    /// feature `cdc`. The slot ends with the relay's connection.
     Cdc,
 }
 

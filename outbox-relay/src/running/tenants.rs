@@ -59,7 +59,7 @@ impl Tenants {
         self.destination.start().await?;
         tracing::info!(name = self.settings.name, to = %self.destination, schemas = found.len(), "the relay has started");
         let (roster, mut engines) = (Roster::default(), JoinSet::new());
-        self.follow(found, &roster, &mut engines);
+        self.follow(found, &roster, &mut engines, true);
         let outcome = tokio::select! {
             () = shutdown => Ok(()),
             outcome = self.supervise(&roster, &mut engines) => outcome,
@@ -82,12 +82,12 @@ impl Tenants {
         while !(self.settings.until_empty && engines.is_empty()) {
             tokio::select! {
                 Some(ended) = engines.join_next() => match ended.unwrap_or(Err(Error::Panicked)) {
-                    fatal @ Err(Error::Panicked | Error::OutputClosed { .. }) => return fatal,
+                    fatal @ Err(Error::Panicked | Error::OutputClosed { .. } | Error::OtherDestination { .. }) => return fatal,
                     ended => outcome = outcome.and(ended),
                 },
                 _ = looks.tick() => {
                     let found = self.outbox.tenants(&self.pattern, false).await;
-                    let error = found.map(|found| self.follow(found, roster, engines)).err();
+                    let error = found.map(|found| self.follow(found, roster, engines, false)).err();
                     self.sum_up(roster, error);
                 }
             }
@@ -101,6 +101,7 @@ impl Tenants {
         found: BTreeMap<String, Outbox>,
         roster: &Roster,
         engines: &mut JoinSet<Result<(), Error>>,
+        is_at_start: bool,
     ) {
         let mut served = roster.lock();
         served.retain(|schema, _| found.contains_key(schema));
@@ -116,6 +117,7 @@ impl Tenants {
                 labels: [&self.labels[..], &[("schema", schema.clone())]].concat(),
                 monitor: Monitor::default(),
                 enqueued: Arc::default(),
+                refuses_until: is_at_start.then(|| Instant::now() + self.settings.lease * 2),
             };
             let (monitor, enqueued) = (tenant.monitor.clone(), Arc::clone(&tenant.enqueued));
             let span = tracing::error_span!("tenant", schema = printable(&schema));
@@ -214,6 +216,8 @@ struct Tenant {
     labels: Vec<Label>,
     monitor: Monitor,
     enqueued: Arc<Notify>,
+    /// Until then, a relay with another destination ends this one's run. Later it stops only this tenant.
+    refuses_until: Option<Instant>,
 }
 
 impl Tenant {
@@ -223,6 +227,13 @@ impl Tenant {
             let error = match self.attempt(stopped.clone()).await {
                 ended @ (Ok(()) | Err(Error::Panicked | Error::OutputClosed { .. })) => {
                     break ended;
+                }
+                refused @ Err(Error::OtherDestination { .. })
+                    if self
+                        .refuses_until
+                        .is_some_and(|until| Instant::now() < until) =>
+                {
+                    break refused;
                 }
                 Err(error) if self.settings.until_empty => break Err(error.in_schema(&schema)),
                 Err(error) => error.to_string(),
@@ -273,8 +284,7 @@ impl Tenant {
 
     async fn prepare(&self) -> Result<(), Error> {
         self.settings.check()?;
-        self.outbox.check_version().await?;
-        self.outbox.check_privileges().await?;
+        self.outbox.check_for_relay().await?;
         if self.settings.mode == Mode::Cdc {
             let replication = self.outbox.replication()?;
             let joined = async {

@@ -5,7 +5,6 @@ use std::time::{Duration, Instant};
 use super::meter::{Label, report_projections};
 use super::monitor::Monitor;
 use super::scheduler::Scheduler;
-use crate::database::cdc::Slot;
 use crate::error::Error;
 use crate::outbox::Outbox;
 
@@ -22,7 +21,9 @@ pub(crate) async fn run(outbox: Outbox, monitor: Monitor, labels: Vec<Label>) {
         let rest = (started.elapsed() * 20).clamp(Duration::from_secs(2), Duration::from_secs(30));
         let swept = sweep_due <= started;
         if swept {
-            watch_slot(&outbox, &monitor).await;
+            if let Ok(slot) = outbox.slot().await {
+                monitor.update(|stats| stats.slot = slot);
+            }
             if let Ok(now) = outbox.database.projections().await {
                 report_projections(
                     &labels,
@@ -41,40 +42,17 @@ pub(crate) async fn run(outbox: Outbox, monitor: Monitor, labels: Vec<Label>) {
         if swept || is_pruning {
             let outcome = prune(&outbox).await;
             is_pruning = outcome
-                .inspect_err(|error| tracing::warn!(%error, "cannot prune the retained events"))
+                .inspect_err(|error| tracing::warn!(%error, "cannot prune"))
                 .unwrap_or(false);
         }
         tokio::time::sleep(rest).await;
     }
 }
 
-async fn watch_slot(outbox: &Outbox, monitor: &Monitor) {
-    let Ok(slot) = outbox.slot().await else {
-        return;
-    };
-    monitor.update(|stats| {
-        // Between two relays, a slot is unread for a moment.
-        if let (Some(before), Some(slot)) = (&stats.slot, &slot)
-            && !before.active
-            && !slot.active
-        {
-            let Slot {
-                name,
-                retained_wal_bytes,
-                ..
-            } = slot;
-            tracing::warn!(
-                slot = name,
-                retained_wal_bytes,
-                "nobody reads the slot: run a relay in cdc mode, or `outbox cdc remove`"
-            );
-        }
-        stats.slot = slot;
-    });
-}
-
 /// Whether any relay has anything left to do.
 pub(super) async fn has_deliverable(outbox: &Outbox) -> Result<bool, Error> {
+    // A relay that runs until the outbox is empty may never reach its first sweep.
+    while outbox.database.prune_key_locks().await? {}
     Ok(Scheduler::default().step(outbox).await?.0 > 0
         || outbox.database.has_queued().await?
         || sweep(outbox).await?
@@ -93,10 +71,11 @@ async fn sweep(outbox: &Outbox) -> Result<bool, Error> {
     Ok(released || queued)
 }
 
-/// Deletes expired copies, 5,000 to a transaction, for a few seconds. Says whether any may be left.
+/// Deletes expired copies and idle locks, a few thousand to a transaction, for a few seconds. Says whether any may be
+/// left.
 async fn prune(outbox: &Outbox) -> Result<bool, Error> {
     let started = Instant::now();
-    while outbox.database.prune_retained(5000).await? {
+    while outbox.database.prune_retained(5000).await? | outbox.database.prune_key_locks().await? {
         if started.elapsed() > Duration::from_secs(5) {
             return Ok(true);
         }

@@ -35,6 +35,12 @@ pub trait Sink: Send + Sync + 'static {
         64
     }
 
+    /// Names where the events go, without a secret. A relay refuses to run beside one whose sink gives another name,
+    /// since each would get a part of the events. The default is the name of the type.
+    fn destination(&self) -> String {
+        std::any::type_name::<Self>().to_owned()
+    }
+
     /// Called before the first publish of a relay. An error is why the relay cannot start.
     #[doc(hidden)]
     fn __start(&self) -> impl Future<Output = Result<(), String>> + Send {

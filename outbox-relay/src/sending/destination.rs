@@ -1,7 +1,9 @@
 //! Chooses a transport by its URL.
 
+use std::convert::Infallible;
 use std::fmt::{self, Display};
-use std::sync::Arc;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::time::Duration;
 
 use outbox_broker::address::{Address, Kind};
 use outbox_broker::error::{AddressError, Problem};
@@ -10,6 +12,7 @@ use super::custom::{Custom, Sink};
 use super::failure::Failure;
 use super::transport::Transport;
 use crate::error::Error;
+use crate::identity::{Identity, ascii};
 use crate::message::Message;
 use crate::ordering::schedule::Concurrency;
 
@@ -21,13 +24,14 @@ const LONGEST_RUN: usize = 1000;
 pub struct Destination {
     transport: Arc<dyn Transport>,
     name: Arc<str>,
+    identity: Arc<Mutex<Identity>>,
     pub(crate) concurrency: Concurrency,
 }
 
 impl Destination {
     /// Reads `kafka://`, `amqp://`, `nats://`, `http://`, their TLS forms with an `s`, or `stdout`.
     ///
-    /// It connects when it first publishes, so a broker that is down is an outage and not an error.
+    /// It connects to nothing yet, so a broker that is down is an outage and not an error.
     pub fn parse(url: &str) -> Result<Self, Error> {
         Self::with_options(url, [("", ""); 0])
     }
@@ -40,11 +44,13 @@ impl Destination {
     /// | all | `concurrency` | the most keys in flight for each aggregate |
     /// | all | `ca_file` | trusted authorities, as PEM |
     /// | all | `cert_file`, `key_file` | a client certificate and its key, as PEM |
+    /// | brokers | `broker_name` | relays with one name count as reaching one broker, whatever it calls itself |
     /// | Kafka, NATS | `events_per_key` | the most events of one key in flight; the default is 1,000 |
     /// | Kafka | any other | passed to librdkafka |
     /// | RabbitMQ | `exchange` | the default is `amq.topic` |
     /// | RabbitMQ | `heartbeat` and the like | the parameters of RabbitMQ's own URIs |
     /// | NATS | `credentials_file` | a `.creds` file |
+    /// | NATS | `inspect_streams` | `false` takes a stream's answer on trust, for a login that may only publish |
     /// | HTTP | `header.NAME` | a header for every request |
     /// | HTTP | `signing_secret` | signs as Standard Webhooks specifies; white space separates several secrets |
     ///
@@ -64,6 +70,7 @@ impl Destination {
     fn at(mut address: Address) -> Result<Self, AddressError> {
         outbox_broker::tls::install_provider();
         let keys = address.number("concurrency")?;
+        let identity = identify(&mut address);
         let events_per_key = match address.kind() {
             Kind::Stdout => LONGEST_RUN,
             Kind::Kafka | Kind::Nats => address.number("events_per_key")?.unwrap_or(LONGEST_RUN),
@@ -97,6 +104,7 @@ impl Destination {
         Ok(Self {
             transport,
             name: address.to_string().into(),
+            identity: Arc::new(identity.into()),
             concurrency: Concurrency {
                 keys: keys.unwrap_or(default_keys),
                 events_per_key,
@@ -114,6 +122,21 @@ impl Destination {
             .start()
             .await
             .map_err(|cause| Error::setting("the destination", format!("cannot start: {cause}")))
+    }
+
+    pub(crate) fn identity(&self) -> MutexGuard<'_, Identity> {
+        self.identity.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    /// Keeps what the broker calls itself in the identity. A NATS server has another name after each restart.
+    pub(crate) async fn follow_cluster(&self) -> Infallible {
+        let is_named_by_user = self.identity().cluster.is_some();
+        loop {
+            if !is_named_by_user && let Some(cluster) = self.transport.cluster().await {
+                self.identity().cluster = Some(ascii(&cluster));
+            }
+            tokio::time::sleep(Duration::from_secs(1)).await;
+        }
     }
 
     /// Publishes events of one key, and gives how many of the first are confirmed. A failure is the first one's.
@@ -138,9 +161,11 @@ impl<S: Sink> From<S> for Destination {
             keys: sink.concurrency().max(1),
             events_per_key: 1,
         };
+        let name = sink.destination();
         Self {
             transport: Arc::new(Custom(sink)),
-            name: std::any::type_name::<S>().into(),
+            identity: Arc::new(Identity::new(&name, &["sink", &name], "").into()),
+            name: name.into(),
             concurrency,
         }
     }
@@ -155,6 +180,32 @@ impl Display for Destination {
 impl fmt::Debug for Destination {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_tuple("Destination").field(&self.name).finish()
+    }
+}
+
+fn identify(address: &mut Address) -> Identity {
+    let (name, kind) = (address.to_string(), address.kind().name());
+    match address.kind() {
+        Kind::Stdout => Identity::new(&name, &[kind], ""),
+        Kind::Http => {
+            let query = address.url.split_once('?').map_or("", |(_, query)| query);
+            Identity::new(
+                &name,
+                &[kind, &address.hosts.to_lowercase(), &address.path, query],
+                "",
+            )
+        }
+        Kind::Kafka | Kind::Nats | Kind::RabbitMq => {
+            let vhost = percent_encoding::percent_decode_str(&address.path).decode_utf8_lossy();
+            let exchange = address
+                .options
+                .get("exchange")
+                .map_or("amq.topic", String::as_str);
+            let route = [kind, if vhost.is_empty() { "/" } else { &vhost }, exchange];
+            let mut identity = Identity::new(&name, &route, &address.hosts);
+            identity.cluster = address.options.remove("broker_name").as_deref().map(ascii);
+            identity
+        }
     }
 }
 

@@ -1,4 +1,8 @@
-//! One structured CloudEvent a line. An event is confirmed once its line is flushed.
+//! One structured CloudEvent a line. An event is confirmed once its line is flushed, and in a file once that is synced.
+
+use std::fs::File;
+use std::io::{self, Read, Seek, SeekFrom};
+use std::sync::Arc;
 
 use futures_util::future::BoxFuture;
 use tokio::io::AsyncWriteExt;
@@ -29,6 +33,11 @@ impl Transport for Stdout {
 
 async fn write(mut batches: Batches<Vec<Message>>) {
     let (mut output, mut outcome) = (tokio::io::stdout(), Ok(()));
+    let file = redirected().map(Arc::new);
+    // An earlier run may have ended in the middle of a line, as on a full disk.
+    let mut starts_a_line = file
+        .as_deref()
+        .is_none_or(|file| ends_a_line(file).unwrap_or(false));
     while let Some(batch) = batches.next().await {
         // After a failure the output may end in half a line, so nothing more is written.
         if outcome.is_ok() {
@@ -40,12 +49,19 @@ async fn write(mut batches: Batches<Vec<Message>>) {
                         .map(Message::weight)
                         .sum(),
                 );
+                if !std::mem::replace(&mut starts_a_line, true) {
+                    lines.push(b'\n');
+                }
                 batch
                     .iter()
                     .flat_map(|(run, _)| run)
                     .try_for_each(|message| message.write_line(&mut lines))?;
                 output.write_all(&lines).await?;
-                output.flush().await
+                output.flush().await?;
+                match file.clone() {
+                    Some(file) => tokio::task::spawn_blocking(move || file.sync_data()).await?,
+                    None => Ok(()),
+                }
             };
             outcome = written.await.map_err(|error| Failure {
                 verdict: Verdict::Closed,
@@ -56,4 +72,25 @@ async fn write(mut batches: Batches<Vec<Message>>) {
             let _ = reply.send(outcome.clone());
         }
     }
+}
+
+/// Standard output, if it is a regular file.
+fn redirected() -> Option<File> {
+    #[cfg(unix)]
+    let output = std::os::fd::AsFd::as_fd(&io::stdout()).try_clone_to_owned();
+    #[cfg(windows)]
+    let output = std::os::windows::io::AsHandle::as_handle(&io::stdout()).try_clone_to_owned();
+    let file = File::from(output.ok()?);
+    file.metadata().ok()?.is_file().then_some(file)
+}
+
+/// Standard output is open for writing only. Where it cannot be opened again, the caller adds an empty line.
+fn ends_a_line(output: &File) -> io::Result<bool> {
+    if output.metadata()?.len() == 0 {
+        return Ok(true);
+    }
+    let (mut file, mut last) = (File::open("/proc/self/fd/1")?, [0]);
+    file.seek(SeekFrom::End(-1))?;
+    file.read_exact(&mut last)?;
+    Ok(last == *b"\n")
 }

@@ -16,6 +16,11 @@ pub(super) trait Transport: Send + Sync {
         Box::pin(async { Ok(()) })
     }
 
+    /// What the broker calls itself, by whichever host it is reached. `None` if it does not answer.
+    fn cluster(&self) -> BoxFuture<'_, Option<String>> {
+        Box::pin(std::future::pending())
+    }
+
     fn send<'a>(&'a self, message: &'a Message) -> Sending<'a>;
 
     /// Publishes several events of one key, so that none lands unless all before it have. Gives how many of the first

@@ -7,6 +7,11 @@ pub(crate) trait Enqueue {
     /// For a driver that this crate does not know. It takes [`Row::parameters`].
     fn insert_statement(&self) -> &'static str;
 
+    /// Whether the server has ended the transaction that the driver has begun. PostgreSQL refuses statements by itself.
+    fn has_ended<'a>(&self, _: &'a mut dyn Driver) -> Pending<'a, bool> {
+        Box::pin(async { Ok(false) })
+    }
+
     fn insert_one<'a>(&self, driver: &'a mut dyn Driver, row: &Row) -> Pending<'a, u64>;
 
     /// With one statement, and in order.

@@ -8,6 +8,22 @@ pub(crate) trait Migrations {
     /// Oldest first.
     fn migrations(&self) -> &'static [Migration];
 
+    /// The query for [`History::names`], in the schema that has the outbox or would get it.
+    fn names_query(&self) -> &'static str;
+
+    /// Fills in the history and the first rows of tables that were copied without their rows.
+    fn restore_statement(&self) -> &'static str;
+
+    /// Whether a first installation that was cut short leaves tables behind, for the next run to complete.
+    fn resumes(&self) -> bool {
+        false
+    }
+
+    /// Why the outbox cannot work in this database, if it cannot.
+    fn unfit<'a>(&self, _: &'a mut dyn Scripts) -> Pending<'a, Option<&'static str>> {
+        Box::pin(async { Ok(None) })
+    }
+
     fn history<'a>(&self, connection: &'a mut dyn Scripts) -> Pending<'a, History>;
 
     /// Whether this role owns the installed tables. What another role added, their owner could not change later.
@@ -32,12 +48,9 @@ pub(crate) trait Migrations {
         Box::pin(async { Ok(()) })
     }
 
-    /// Whether there is a table named `outbox` where a new outbox would go.
-    fn has_outbox_table<'a>(&self, tx: &'a mut dyn Scripts) -> Pending<'a, bool>;
-
     /// Runs migrations on installed tables, so that what they create is beside those.
-    fn upgrade<'a>(&self, tx: &'a mut dyn Scripts, migrations: &'a [Migration]) -> Pending<'a, ()> {
-        Box::pin(run_all(tx, migrations))
+    fn upgrade<'a>(&self, tx: &'a mut dyn Scripts, scripts: &'a [&'static str]) -> Pending<'a, ()> {
+        Box::pin(run_all(tx, scripts))
     }
 
     /// Warns if the outbox is not where a new one would go.
@@ -48,10 +61,10 @@ pub(crate) trait Migrations {
 
 pub(crate) async fn run_all(
     tx: &mut dyn Scripts,
-    migrations: &[Migration],
+    scripts: &[&'static str],
 ) -> Result<(), DatabaseError> {
-    for migration in migrations {
-        tx.run(migration.sql).await?;
+    for script in scripts {
+        tx.run(script).await?;
     }
     Ok(())
 }
@@ -63,24 +76,22 @@ pub(super) fn has_rows<'a>(
     Box::pin(async move { Ok(!connection.rows(sql).await?.is_empty()) })
 }
 
-/// `tables` gives the names of the history's tables that exist, and the other two give the versions in each.
+/// `names` gives [`History::names`], and the other two give the versions in each of the history's tables.
 pub(super) fn read_history<'a>(
     connection: &'a mut dyn Scripts,
-    [tables, base, additive]: [&'static str; 3],
+    [names, base, additive]: [&'static str; 3],
 ) -> Pending<'a, History> {
     Box::pin(async move {
-        let (tables, mut history) = (connection.rows(tables).await?.concat(), History::default());
-        if tables.iter().any(|table| table == "outbox_migrations") {
-            history.base = versions(connection, base)
-                .await?
-                .into_iter()
-                .max()
-                .unwrap_or(0);
+        let mut history = History {
+            names: connection.rows(names).await?.concat(),
+            ..History::default()
+        };
+        if history.has_name("outbox_migrations") {
+            let versions = versions(connection, base).await?;
+            history.is_beside = versions.contains(&0);
+            history.base = versions.into_iter().max().unwrap_or(0);
         }
-        if tables
-            .iter()
-            .any(|table| table == "outbox_additive_migrations")
-        {
+        if history.has_name("outbox_additive_migrations") {
             history.additive = versions(connection, additive).await?;
         }
         Ok(history)

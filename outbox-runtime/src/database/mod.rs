@@ -8,7 +8,7 @@ mod mysql;
 pub(crate) mod postgres;
 pub(crate) mod projections;
 pub(crate) mod scheduled;
-mod sqlite;
+pub(crate) mod sqlite;
 mod statement;
 pub(crate) mod testing;
 

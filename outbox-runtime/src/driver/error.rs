@@ -51,10 +51,16 @@ impl DatabaseError {
     }
     fn remedy(&self) -> Option<&'static str> {
         const GRANT: &str = "grant this role the privilege, or connect as one that has it";
+        const KEY_LOCKS: &str =
+            "grant a writer INSERT and UPDATE on that table, and a relay SELECT and DELETE";
         if self.is_denied_by_mysql() {
-            return Some(GRANT);
+            return Some(if self.message.contains("outbox_key_locks") {
+                KEY_LOCKS
+            } else {
+                GRANT
+            });
         }
-        if self.is_mysql(1146, "' doesn't exist") {
+        if self.is_missing_in_mysql() {
             return Some(
                 "run `outbox_runtime::migrate` or `outbox migrate` first, and check the database's name",
             );
@@ -78,6 +84,10 @@ impl DatabaseError {
     /// MySQL has one SQLSTATE for many errors. sqlx writes the number before it, and other drivers give only the text.
     pub(crate) fn is_mysql(&self, number: u16, text: &str) -> bool {
         self.message.contains(&format!(": {number} (")) || self.message.contains(text)
+    }
+
+    pub(crate) fn is_missing_in_mysql(&self) -> bool {
+        self.is_mysql(1146, "' doesn't exist")
     }
 
     pub(crate) fn is_denied_by_mysql(&self) -> bool {

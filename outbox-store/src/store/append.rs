@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 use std::ops::DerefMut;
 
-use outbox_runtime::__private::{BoxFuture, Driver};
+use outbox_runtime::__private::{BoxFuture, Driver, require_transaction};
 use outbox_runtime::{Connection, EventId, Row, Transaction};
 
 use super::Store;
@@ -91,6 +91,7 @@ impl<P: Pool> Store<P> {
         events: &[A::Event],
     ) -> Result<Appended, Error> {
         let (stream, id) = (stream_of::<A>(key), command.checked_id()?);
+        require_transaction(connection.driver()).await?;
         let rows = encode(&self.keys, connection.driver(), events).await?;
         let rows = rows
             .into_iter()

@@ -59,8 +59,17 @@ fn conforms(driver: &str, connect: Connect, kind: Kind) {
         if kind == Kind::Postgres || !matches!(driver, "diesel_async" | "own_executor") {
             a_prune_that_is_dropped_spoils_no_transaction(client, outbox).await;
         }
+        if kind != Kind::Postgres {
+            nothing_is_written_once_the_server_has_rolled_back(connect, url, outbox).await;
+        }
         if let Some(port) = database.port {
-            each_call_is_one_round_trip(connect, url, port).await;
+            // MySQL is asked whether the transaction is open, and locks several keys first. Diesel turns scripts on and off.
+            let expected = match (kind, driver) {
+                (Kind::MySql(_), "diesel2") => [4, 5, 4],
+                (Kind::MySql(_), _) => [2, 3, 2],
+                _ => [1, 1, 1],
+            };
+            assert_eq!(round_trips(connect, url, port).await, expected);
         }
     });
 }
@@ -249,7 +258,19 @@ async fn a_prune_that_is_dropped_spoils_no_transaction(
     }
 }
 
-async fn each_call_is_one_round_trip(connect: Connect, url: &str, port: u16) {
+/// The driver does not see that statement end its transaction, as it does not see a deadlock do so.
+async fn nothing_is_written_once_the_server_has_rolled_back(connect: Connect, url: &str, outbox: &mut Outbox) {
+    let id = new_id();
+    for call in [Enqueue(order("a")), EnqueueAll(vec![row("b"), row("c")]), Claim(id)] {
+        let steps = [sql("ROLLBACK"), call, Call(&|| panic!("the call has succeeded"))];
+        connect(url).await.unwrap().transaction(&steps, Commit).await.unwrap_err();
+    }
+    assert_eq!(outbox.new_events().await, []);
+    assert_eq!(commit(&mut *connect(url).await.unwrap(), &[Claim(id)]).await, [true]);
+}
+
+/// Of an enqueue, an enqueue of two keys, and a claim.
+async fn round_trips(connect: Connect, url: &str, port: u16) -> Vec<u32> {
     let proxy = Proxy::start(port);
     let url = url.replace(&format!(":{port}/"), &format!(":{}/", proxy.port));
     let counts = RefCell::new(Vec::new());
@@ -265,11 +286,7 @@ async fn each_call_is_one_round_trip(connect: Connect, url: &str, port: u16) {
     };
     let steps: Vec<_> = round().chain(round()).collect();
     commit(&mut *connect(&url).await.unwrap(), &steps).await;
-    let trips: Vec<_> = counts.borrow()[2..]
-        .windows(2)
-        .map(|pair| pair[1] - pair[0])
-        .collect();
-    assert_eq!(trips, [1, 1, 1]);
+    counts.take()[2..].windows(2).map(|pair| pair[1] - pair[0]).collect()
 }
 
 /// The table, as another connection sees it.

@@ -42,7 +42,7 @@ impl<const NODES: usize> Kafka<NODES> {
         let (mut proxies, mut setups) = (Vec::new(), vec![setup.clone(); NODES]);
         for setup in &mut setups {
             let port = free_port();
-            let proxy = Proxy::start(port);
+            let proxy = Proxy::speaking(outbox_testbed::Protocol::Kafka, port);
             let advertised = format!("127.0.0.1:{}", proxy.port);
             setup.listeners.push(KafkaListener {
                 name: "PROXIED",
@@ -58,7 +58,7 @@ impl<const NODES: usize> Kafka<NODES> {
         }
     }
 
-    fn config(&self) -> ClientConfig {
+    pub fn config(&self) -> ClientConfig {
         let hosts: Vec<_> = self
             .nodes
             .iter()
@@ -108,6 +108,20 @@ impl<const NODES: usize> Kafka<NODES> {
             .remove(0)
             .unwrap();
         wait_until("the topic shows", || !self.leaders(aggregate).is_empty());
+    }
+
+    pub async fn grow(&self, aggregate: &str, partitions: usize) {
+        let name = topic(aggregate);
+        let change = [rdkafka::admin::NewPartitions::new(&name, partitions)];
+        self.admin()
+            .create_partitions(&change, &AdminOptions::new())
+            .await
+            .unwrap()
+            .remove(0)
+            .unwrap();
+        wait_until("the partitions show", || {
+            self.leaders(aggregate).len() == partitions
+        });
     }
 
     /// Every record of an aggregate's topic, with its partition.

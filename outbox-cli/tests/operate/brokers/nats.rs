@@ -114,7 +114,10 @@ impl<const SERVER: u8> Broker for Nats<SERVER> {
                 _ => vec![outbox_testbed::Nats::start(&[])],
             };
             let nats = Self {
-                proxies: nodes.iter().map(|node| Proxy::start(node.port)).collect(),
+                proxies: nodes
+                    .iter()
+                    .map(|node| Proxy::speaking(outbox_testbed::Protocol::Nats, node.port))
+                    .collect(),
                 nodes,
             };
             if tokio::time::timeout(

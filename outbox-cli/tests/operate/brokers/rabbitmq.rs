@@ -9,7 +9,7 @@ use super::{Broker, Delivery, LIMIT};
 
 pub struct RabbitMq<const QUORUM: bool = false> {
     pub server: outbox_testbed::RabbitMq,
-    proxy: Proxy,
+    pub proxy: Proxy,
 }
 
 pub async fn connect(port: u16) -> lapin::Result<(Connection, Channel)> {
@@ -50,7 +50,7 @@ pub fn delivery(message: &lapin::message::Delivery) -> Delivery {
 impl<const QUORUM: bool> RabbitMq<QUORUM> {
     pub fn on(server: outbox_testbed::RabbitMq) -> Self {
         Self {
-            proxy: Proxy::start(server.port),
+            proxy: Proxy::speaking(outbox_testbed::Protocol::Amqp, server.port),
             server,
         }
     }

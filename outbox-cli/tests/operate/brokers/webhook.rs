@@ -14,7 +14,7 @@ use super::{Broker, Delivery, LIMIT};
 
 pub struct Webhook {
     pub port: u16,
-    proxy: Proxy,
+    pub proxy: Proxy,
     state: Arc<Mutex<State>>,
     /// While it is true, requests are recorded and get no answer.
     pub holding: watch::Sender<bool>,
@@ -105,7 +105,7 @@ impl Broker for Webhook {
         tokio::spawn(axum::serve(listener, routes).into_future());
         Self {
             port,
-            proxy: Proxy::start(port),
+            proxy: Proxy::speaking(outbox_testbed::Protocol::Http, port),
             state,
             holding,
         }

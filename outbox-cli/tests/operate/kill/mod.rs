@@ -1,4 +1,5 @@
-//! The kill-test: writers, three relays and two consumers, while everything but the writers is killed and frozen.
+//! The kill-test: writers, three relays and two consumers, while everything but the writers is killed and frozen, and
+//! Kafka refuses requests.
 //!
 //! `OUTBOX_KILLS` sets the number of kills, and `OUTBOX_SEED` their order.
 
@@ -9,7 +10,7 @@ use std::collections::BTreeMap;
 use std::process::Command;
 use std::time::{Duration, Instant};
 
-use outbox_testbed::{MySql, Postgres, Server, Vendor};
+use outbox_testbed::{Fault, MySql, Postgres, Proxy, Server, Vendor};
 use tokio::sync::watch;
 
 use crate::brokers::Broker;
@@ -29,8 +30,8 @@ macro_rules! kill_tests {
             }
             let mut broker = <$broker>::start().await;
             broker.create("account").await;
-            let (url, (server, source)) = (broker.url(), broker.node());
-            run(concat!("kill::", stringify!($name)), $database(), &url, $mode, &source, server).await;
+            let (url, refuser, (server, source)) = (broker.url(), broker.refuser(), broker.node());
+            run(concat!("kill::", stringify!($name)), $database(), &url, $mode, &source, (server, refuser)).await;
         }
     )*};
 }
@@ -54,9 +55,18 @@ fn mariadb() -> Database {
 trait Node {
     /// Its server, and a source that is quick to give up on an instance.
     fn node(&mut self) -> (&mut Server, String);
+
+    /// The relays' proxy, if it is to refuse requests.
+    fn refuser(&self) -> Option<Proxy> {
+        None
+    }
 }
 
 impl Node for Kafka {
+    fn refuser(&self) -> Option<Proxy> {
+        Some(self.proxies[0].clone())
+    }
+
     fn node(&mut self) -> (&mut Server, String) {
         let node = &mut self.nodes[0];
         let options = "session.timeout.ms=1500&heartbeat.interval.ms=200&timeout_ms=3000";
@@ -161,7 +171,7 @@ async fn run(
     to: &str,
     mode: &str,
     source: &str,
-    broker: &mut Server,
+    (broker, refuser): (&mut Server, Option<Proxy>),
 ) {
     let setting =
         |name, default| std::env::var(name).map_or(default, |value| value.parse().unwrap());
@@ -219,7 +229,7 @@ async fn run(
             ))
         })
         .collect();
-    let (mut kills, mut freezes) = (BTreeMap::<Victim, u64>::new(), 0);
+    let (mut kills, mut freezes, mut refusals) = (BTreeMap::<Victim, u64>::new(), 0, 0);
     while kills.values().sum::<u64>() < wanted {
         // Each round has every kind of fault, so that a short run has too.
         let victims = [0, 1, 2, 3, 4].map(Victim::Process).into_iter();
@@ -234,6 +244,11 @@ async fn run(
                 tokio::time::sleep(Duration::from_millis(50)).await;
                 fleet.tend();
             }
+            // Only a Produce request holds a header's name.
+            if let Some(proxy) = refuser.as_ref().filter(|proxy| proxy.has_spoilt("ce_id")) {
+                proxy.spoil("ce_id", Fault::Refuse);
+                refusals += 1;
+            }
             if kill {
                 fleet.kill(victim);
                 *kills.entry(victim).or_default() += 1;
@@ -247,6 +262,7 @@ async fn run(
             }
         }
     }
+    assert!(refuser.is_none() || refusals > 2, "no request was refused");
     writing.send_replace(false);
     let calm = async || {
         fleet.tend();
@@ -258,7 +274,7 @@ async fn run(
     check(
         &rig,
         &format!(
-            "{test}, seed {seed}: {} kills and {freezes} freezes",
+            "{test}, seed {seed}: {} kills, {freezes} freezes and {refusals} refusals",
             kills.values().sum::<u64>()
         ),
     )

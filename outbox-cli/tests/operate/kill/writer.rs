@@ -31,7 +31,7 @@ pub async fn run(url: String, mut random: fastrand::Rng, writing: watch::Receive
 
 /// Defines a function that writes on one connection, until that fails.
 macro_rules! writer {
-    ($name:ident, $connection:ty, must_lock_first: $must_lock_first:literal) => {
+    ($name:ident, $connection:ty) => {
         async fn $name(
             url: &str,
             random: &mut fastrand::Rng,
@@ -41,7 +41,7 @@ macro_rules! writer {
             while *writing.borrow() {
                 let account = random.i32(0..12).min(random.i32(0..12));
                 let mut tx = connection.begin().await?;
-                if random.bool() || $must_lock_first {
+                if random.bool() {
                     let lock = format!("SELECT 1 FROM accounts WHERE account = {account} FOR UPDATE");
                     sqlx::raw_sql(AssertSqlSafe(lock)).execute(&mut *tx).await?;
                 }
@@ -71,5 +71,5 @@ macro_rules! writer {
     };
 }
 
-writer!(on_postgres, PgConnection, must_lock_first: false);
-writer!(on_mysql, MySqlConnection, must_lock_first: true);
+writer!(on_postgres, PgConnection);
+writer!(on_mysql, MySqlConnection);

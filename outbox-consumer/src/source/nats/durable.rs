@@ -159,15 +159,9 @@ fn filters(config: &Value) -> BTreeSet<String> {
 }
 
 fn is_covered(topic: &str, filters: &BTreeSet<String>) -> bool {
-    filters.iter().any(|filter| {
-        let mut tokens = topic.split('.');
-        let agrees = filter.split('.').all(|wanted| {
-            tokens
-                .next()
-                .is_some_and(|token| [token, "*", ">"].contains(&wanted))
-        });
-        agrees && (filter.ends_with('>') || tokens.next().is_none())
-    })
+    filters
+        .iter()
+        .any(|filter| outbox_broker::nats::matches(filter, topic))
 }
 
 #[cfg(test)]

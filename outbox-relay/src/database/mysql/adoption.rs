@@ -4,13 +4,11 @@
 //! starts before that, and an adoption that was cut short goes on from the swap when it is run again.
 
 use async_trait::async_trait;
-use outbox_runtime::__private::{BESIDE, spell_beside};
+use outbox_runtime::__private::{BESIDE, names_query, spell_beside};
 use outbox_runtime::Dialect;
 
 use super::connection::MySql;
-use crate::database::adoption::{
-    Adoption, Column, Kind, OLD_TABLE, Plan, Source, migrations, unfit,
-};
+use crate::database::adoption::{Adoption, Column, Feature, Kind, OLD_TABLE, Plan, Source, unfit};
 use crate::database::script::{Job, Runner, list, sql};
 use crate::error::Error;
 
@@ -24,8 +22,30 @@ impl Adoption for MySql {
             .await
     }
 
-    async fn adoption(&self, plan: &Plan) -> Result<String, Error> {
-        let (old, migrations) = (self.old_table().await?, migrations(Dialect::MySql));
+    async fn old_features(&self) -> Result<Vec<Feature>, Error> {
+        let script = sql!("old_features", table = self.old_table().await?);
+        self.all(Job::Survey, &script, Feature::read).await
+    }
+
+    async fn taken_names(&self) -> Result<Vec<String>, Error> {
+        let names: Vec<String> = self
+            .all(Job::Read, names_query(Dialect::MySql), |row| row.parse(0))
+            .await?;
+        // The history is made first, so the tables beside it are from an installation that was cut short.
+        let is_resumed = names.iter().any(|name| name == "outbox_migrations");
+        Ok(if is_resumed { Vec::new() } else { names })
+    }
+
+    async fn adoption(&self, plan: &Plan, migrations: &str) -> Result<String, Error> {
+        let old = self.old_table().await?;
+        if let Some(time) = plan.column("occurred_at")
+            && time.name.eq_ignore_ascii_case("occurred_at")
+            && time.declared_type.starts_with("timestamp")
+        {
+            return Err(unfit(
+                "its writers give `occurred_at` in their session's zone, and ours is in UTC; rename it, or use `--beside`",
+            ));
+        }
         if plan.has_ties && old != OLD_TABLE {
             let lane = plan
                 .sources
@@ -83,8 +103,7 @@ impl Adoption for MySql {
             });
             let filled = plan.filled(convert).into_iter();
             let filled = list(filled.map(|(ours, value)| format!("NEW.{ours} = {value}")));
-            // Making a trigger takes more than the database's privileges, so there is none without need.
-            let trigger = (!plan.has_our_names()).then(|| sql!("adopt_trigger", BESIDE, filled));
+            let filled = filled.replace("CURRENT_TIMESTAMP", "utc_timestamp(6)");
             script = sql!(
                 "adopt",
                 BESIDE,
@@ -93,11 +112,11 @@ impl Adoption for MySql {
                 create = spell_beside(create.unwrap_or_default()),
                 version = plan.version(),
                 extra = extra.collect::<String>(),
-                trigger = trigger.unwrap_or_default(),
+                filled,
                 trial = copy(BESIDE, old),
             );
         }
-        Ok(script + &copy("outbox", OLD_TABLE) + &migrations)
+        Ok(script + &copy("outbox", OLD_TABLE) + migrations)
     }
 
     async fn install(&self, script: &str) -> Result<(), Error> {
@@ -117,8 +136,11 @@ impl MySql {
     }
 }
 
-fn convert(ours: &str, _: Kind, value: &str) -> String {
+fn convert(ours: &str, kind: Kind, value: &str) -> String {
     match ours {
+        "occurred_at" if kind == Kind::Time => {
+            format!("convert_tz({value}, @@session.time_zone, '+00:00')")
+        }
         "version" | "occurred_at" => value.to_owned(),
         _ => format!("convert({value} USING utf8mb4) COLLATE utf8mb4_bin"),
     }

@@ -8,6 +8,7 @@ use outbox_runtime::Dialect;
 use sqlx::mysql::{MySqlConnectOptions, MySqlConnection, MySqlDatabaseError, MySqlPool, MySqlRow};
 use sqlx::{AssertSqlSafe, ConnectOptions, Row};
 
+use super::authority::Authority;
 use super::url;
 use crate::database::idle::Idle;
 use crate::database::record::{Cells, Record};
@@ -31,6 +32,7 @@ pub(crate) struct MySql {
 /// transaction that a failed script has left open.
 struct Server {
     options: MySqlConnectOptions,
+    authority: Option<Authority>,
     pool: Option<MySqlPool>,
     idle: Idle<MySqlConnection>,
     turns: Arc<Turns>,
@@ -45,19 +47,25 @@ pub(super) struct Refusal {
 
 impl MySql {
     pub fn new(pool: MySqlPool) -> Self {
-        Self::on((*pool.connect_options()).clone(), Some(pool))
+        Self::on((*pool.connect_options()).clone(), None, Some(pool))
     }
 
     pub async fn connect(url: &str) -> Result<Self, Error> {
-        let database = Self::on(url::parse(url)?, None);
+        let (options, authority) = url::parse(url)?;
+        let database = Self::on(options, authority, None);
         database.server.idle.keep(database.open().await?);
         Ok(database)
     }
 
-    fn on(options: MySqlConnectOptions, pool: Option<MySqlPool>) -> Self {
+    fn on(
+        options: MySqlConnectOptions,
+        authority: Option<Authority>,
+        pool: Option<MySqlPool>,
+    ) -> Self {
         Self {
             server: Arc::new(Server {
                 options,
+                authority,
                 pool,
                 idle: Idle::default(),
                 turns: Arc::default(),
@@ -94,11 +102,17 @@ impl MySql {
     }
 
     async fn open(&self) -> Result<MySqlConnection, Error> {
-        let Server { options, pool, .. } = &*self.server;
+        let Server {
+            options,
+            authority,
+            pool,
+            ..
+        } = &*self.server;
         let open = Box::pin(async {
-            let mut connection = match pool {
-                Some(pool) => pool.acquire().await?.detach(),
-                None => options.connect().await?,
+            let mut connection = match (pool, authority) {
+                (Some(pool), _) => pool.acquire().await?.detach(),
+                (None, Some(authority)) => authority.connect(options).await?,
+                (None, None) => options.connect().await?,
             };
             fetch(&mut connection, sql!("session").to_owned())
                 .await

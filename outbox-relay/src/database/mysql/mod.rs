@@ -1,6 +1,7 @@
 //! MySQL and MariaDB.
 
 mod adoption;
+mod authority;
 mod connection;
 mod queue;
 mod schema;
@@ -30,6 +31,6 @@ impl super::Database for MySql {
 
 impl super::cdc::Cdc for MySql {
     fn instead_of_cdc(&self) -> &'static str {
-        "needs PostgreSQL: use poll mode, or read the binlog with Debezium for commit order"
+        "needs PostgreSQL: use poll mode, or read the binlog with Debezium"
     }
 }

@@ -1,4 +1,5 @@
-//! The queue. Nothing can be stamped at commit, so `seq` is the position, and the queue is `outbox` less what is parked.
+//! The queue is `outbox` less what is parked. Nothing can be stamped at commit, so `seq` is the position: a writer takes
+//! it under a lock on its key.
 //!
 //! A row of `outbox` is locked only by its primary key, and only once it has been read. So no writer waits.
 
@@ -10,6 +11,7 @@ use outbox_runtime::__private::EVENT_COLUMNS;
 use sha2::{Digest, Sha256};
 
 use super::connection::MySql;
+use super::schema::{NO_SUCH_TABLE, check_flushing};
 use crate::database::queue::{
     Deletion, ParkedKeys, Queue, ScanRequest, ScanSummary, Scanned, Snapshot, TableSummary,
     Watermark, Witness,
@@ -49,6 +51,12 @@ impl Queue for MySql {
                 witnesses
                     .map(|Witness { seq, mark }| format!("seq = {seq} AND crc32(id) = {mark}"))
             ),
+            is_reused = any_of(
+                request
+                    .oldest_held
+                    .iter()
+                    .map(|(seq, id)| format!("seq = {seq} AND lower(id) <> '{id}'"))
+            ),
             middle = request.below.middle,
             is_unread = is_unread(request, &is_wanted),
             is_wanted,
@@ -61,6 +69,12 @@ impl Queue for MySql {
         let (table, events) = rows
             .split_first()
             .ok_or_else(|| Error::database("a scan gave no row"))?;
+        if table.flag(5) {
+            return Err(Error::database(
+                "its outbox was emptied, and the numbers have started again",
+            ));
+        }
+        check_flushing(table.flag(7))?;
         let mut read = events
             .iter()
             .map(|row| row.parse(0))
@@ -80,11 +94,28 @@ impl Queue for MySql {
             },
             ..ScanSummary::default()
         };
+        let scanned = Scanned::read(summary, events, request.limit, naming)?;
+        // Without a binlog, InnoDB shows a commit before it has written it.
+        if !table.flag(6) && !scanned.messages.is_empty() {
+            self.run(Job::Write, &sql!("flush_log", id = uuid::Uuid::now_v7()))
+                .await?;
+        }
         // Here a row without its event is one that was not wanted.
         Ok(Scanned {
             orphans: Vec::new(),
-            ..Scanned::read(summary, events, request.limit, naming)?
+            ..scanned
         })
+    }
+
+    async fn prune_key_locks(&self) -> Result<bool, Error> {
+        match self
+            .attempt(Job::Write, &sql!("prune_key_locks", limit = MOST_ROWS))
+            .await
+        {
+            Ok(rows) => Ok(rows.iter().any(|row| row.flag(0))),
+            Err(refusal) if refusal.number == NO_SUCH_TABLE => Ok(false),
+            Err(refusal) => Err(refusal.error),
+        }
     }
 
     async fn set_aside(&self, positions: &[i64]) -> Result<bool, Error> {

@@ -7,16 +7,17 @@ use outbox_runtime::{Dialect, Migration};
 use super::connection::MySql;
 use crate::database::schema::Schema;
 use crate::database::script::{Job, Runner, identifier, sql};
-use crate::error::Error;
+use crate::error::{Error, check};
 
 const TABLE_ACCESS_DENIED: Option<u16> = Some(1142);
 const COLUMN_ACCESS_DENIED: Option<u16> = Some(1143);
-const NO_SUCH_TABLE: Option<u16> = Some(1146);
+pub(super) const NO_SUCH_TABLE: Option<u16> = Some(1146);
 
 /// Each table that a relay works on, one of its columns, and the privileges.
-const NEEDS: [(&str, &str, &[&str]); 10] = [
+const NEEDS: [(&str, &str, &[&str]); 11] = [
     ("outbox", "seq", &["SELECT", "INSERT", "DELETE"]),
     ("outbox_epoch", "epoch", &["SELECT", "UPDATE"]),
+    ("outbox_key_locks", "key_hash", &["SELECT", "DELETE"]),
     ("outbox_migrations", "version", &["SELECT"]),
     ("outbox_parked", "seq", &["SELECT", "INSERT", "DELETE"]),
     (
@@ -56,6 +57,14 @@ impl Schema for MySql {
             }),
             Err(refusal) => Err(refusal.error),
         }
+    }
+
+    async fn check_settings(&self) -> Result<(), Error> {
+        check_flushing(
+            self.one(Job::Read, "SELECT @@innodb_flush_log_at_trx_commit = 0")
+                .await?
+                .flag(0),
+        )
     }
 
     /// It asks the server to check each statement, since the catalog leaves out what a role gives.
@@ -107,6 +116,14 @@ impl MySql {
             Err(refusal) => Err(refusal.error),
         }
     }
+}
+
+pub(super) fn check_flushing(is_off: bool) -> Result<(), Error> {
+    check(
+        !is_off,
+        "the server's `innodb_flush_log_at_trx_commit`",
+        "is 0, so a crash would undo transactions whose events are delivered: set it to 1",
+    )
 }
 
 pub(super) fn name(text: &str) -> String {

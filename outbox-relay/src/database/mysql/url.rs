@@ -1,9 +1,13 @@
 //! Reading a MySQL URL.
 
+use std::collections::HashMap;
+use std::path::PathBuf;
+
 use percent_encoding::percent_decode_str;
 use sqlx::ConnectOptions;
 use sqlx::mysql::{MySqlConnectOptions, MySqlSslMode};
 
+use super::authority::Authority;
 use crate::error::Error;
 
 /// What sqlx reads. It ignores any other setting, so a misspelt `ssl-mode` would connect without TLS.
@@ -25,7 +29,7 @@ const SETTINGS: [&str; 15] = [
     "timezone",
 ];
 
-pub(super) fn parse(url: &str) -> Result<MySqlConnectOptions, Error> {
+pub(super) fn parse(url: &str) -> Result<(MySqlConnectOptions, Option<Authority>), Error> {
     let wrong = |problem: &str| Error::setting("the database URL", problem);
     let address = url.split_once("://").map_or(url, |(_, address)| address);
     // Otherwise a part of the password would be taken for a host, a database or a setting, and be shown.
@@ -38,11 +42,14 @@ pub(super) fn parse(url: &str) -> Result<MySqlConnectOptions, Error> {
         ));
     }
     let query = address.split_once('?').map_or("", |(_, query)| query);
-    let mut has_authority = false;
+    let mut values = HashMap::new();
     for setting in query.split('&').filter(|setting| !setting.is_empty()) {
-        let name = setting.split_once('=').map_or(setting, |(name, _)| name);
+        let (name, value) = setting.split_once('=').unwrap_or((setting, ""));
         let name = percent_decode_str(name).decode_utf8_lossy();
-        has_authority |= matches!(&*name, "ssl-ca" | "sslca");
+        let value = percent_decode_str(&value.replace('+', " "))
+            .decode_utf8_lossy()
+            .into_owned();
+        values.insert(name.replace('-', ""), value);
         if !SETTINGS.contains(&&*name) {
             return Err(wrong(&format!(
                 "has the setting `{}`, which is not supported: use one of {}",
@@ -59,16 +66,32 @@ pub(super) fn parse(url: &str) -> Result<MySqlConnectOptions, Error> {
             "names no database: write `mysql://user:password@host/name`",
         ));
     }
-    let is_verified = matches!(
-        options.get_ssl_mode(),
-        MySqlSslMode::VerifyCa | MySqlSslMode::VerifyIdentity
-    );
-    if has_authority && !is_verified {
-        return Err(wrong(
-            "has `ssl-ca` and would not check the server's certificate: add `ssl-mode=verify_identity`",
-        ));
-    }
-    Ok(options.disable_statement_logging())
+    let file = |name| values.get(name).map(PathBuf::from);
+    let authority = match (options.get_ssl_mode(), file("sslca")) {
+        (MySqlSslMode::VerifyCa | MySqlSslMode::VerifyIdentity, Some(authority)) => {
+            let name = values
+                .get("tlssniservername")
+                .map_or(options.get_host(), String::as_str);
+            Some(Authority {
+                file: authority,
+                identity: file("sslcert").zip(file("sslkey")),
+                server_name: name.trim_matches(['[', ']']).to_owned(),
+            })
+        }
+        (_, Some(_)) => {
+            return Err(wrong(
+                "has `ssl-ca` and would not check the server's certificate: add `ssl-mode=verify_identity`",
+            ));
+        }
+        (MySqlSslMode::VerifyCa, None) => {
+            return Err(wrong(
+                "has `ssl-mode=verify_ca` and no `ssl-ca`, so it would take any public certificate for any name: add \
+                 `ssl-ca`, or use `ssl-mode=verify_identity`",
+            ));
+        }
+        (_, None) => None,
+    };
+    Ok((options.disable_statement_logging(), authority))
 }
 
 #[cfg(test)]
@@ -84,9 +107,10 @@ mod tests {
             ("mysql://u:1?secret@h/d", "percent-encode"),
             ("mysql://u:1/secret@h/d", "percent-encode"),
             ("mysql://u:secret@h:port/d", "port"),
+            ("mysql://u:secret@h/d?ssl-mode=verify_ca", "no `ssl-ca`"),
             ("mariadb://u:secret@h", "names no database"),
         ] {
-            let error = parse(url).unwrap_err().to_string();
+            let error = parse(url).err().unwrap().to_string();
             assert!(error.contains(says) && !error.contains("secret"), "{error}");
         }
         assert!(parse("mariadb://u:p%2F@h/d?ssl-mode=REQUIRED&").is_ok());

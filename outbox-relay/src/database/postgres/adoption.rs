@@ -1,12 +1,11 @@
 //! Adopting a table, in one transaction. Writers wait for it, and then find ours under the old name.
 
 use async_trait::async_trait;
+use outbox_runtime::__private::names_query;
 use outbox_runtime::Dialect;
 
 use super::connection::Postgres;
-use crate::database::adoption::{
-    Adoption, Column, Kind, OLD_TABLE, Plan, Source, migrations, unfit,
-};
+use crate::database::adoption::{Adoption, Column, Feature, Kind, OLD_TABLE, Plan, Source, unfit};
 use crate::database::script::{Job, Runner, sql};
 use crate::error::Error;
 
@@ -19,20 +18,41 @@ impl Adoption for Postgres {
         .await
     }
 
-    async fn adoption(&self, plan: &Plan) -> Result<String, Error> {
+    async fn old_features(&self) -> Result<Vec<Feature>, Error> {
+        self.all(Job::Survey, sql!("old_features"), Feature::read)
+            .await
+    }
+
+    async fn taken_names(&self) -> Result<Vec<String>, Error> {
+        self.all(Job::Read, names_query(Dialect::Postgres), |row| {
+            row.parse(0)
+        })
+        .await
+    }
+
+    async fn adoption(&self, plan: &Plan, migrations: &str) -> Result<String, Error> {
         for (ours, source) in &plan.sources {
-            let wanted = match *ours {
-                "id" => (Kind::Uuid, "uuid"),
-                "payload" | "headers" => (Kind::Json, "jsonb"),
+            let column = match source {
+                Source::Column(column) if column.name.eq_ignore_ascii_case(ours) => column,
                 _ => continue,
             };
-            if let Source::Column(column) = source
-                && column.name == *ours
-                && column.kind != wanted.0
-            {
+            // Drivers check what they bind against the column's type.
+            let types: &[&str] = match *ours {
+                "id" => &["uuid"],
+                "payload" | "headers" => &["jsonb", "json"],
+                "version" => &["integer"],
+                "occurred_at" => &["timestamp with time zone"],
+                _ => &["text", "character varying", "character"],
+            };
+            let plain: String = column
+                .declared_type
+                .chars()
+                .filter(|c| !"(0123456789)".contains(*c))
+                .collect();
+            if column.name != *ours || !types.contains(&plain.as_str()) {
                 return Err(unfit(format!(
-                    "its `{ours}` is {}, which its writers could not insert into ours; change it and them to {}, or use `--beside`",
-                    column.declared_type, wanted.1
+                    "its {} is {}, which its writers could not insert into ours; change it and them to `{ours} {}`, or use `--beside`",
+                    column.quoted, column.declared_type, types[0]
                 )));
             }
         }
@@ -45,7 +65,7 @@ impl Adoption for Postgres {
         Ok(sql!(
             "adopt",
             OLD_TABLE,
-            migrations = migrations(Dialect::Postgres),
+            migrations,
             version = plan.version(),
             extra = extra.collect::<String>(),
             filled = filled.collect::<Vec<_>>().join("\n"),

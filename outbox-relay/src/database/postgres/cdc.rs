@@ -2,13 +2,11 @@
 
 use async_trait::async_trait;
 
-use super::connection::Postgres;
+use super::connection::{Postgres, REFUSED};
 use crate::database::cdc::{Cdc, Replication, Setup, Slot};
 use crate::database::script::{Job, Runner, sql};
 use crate::error::Error;
 
-/// The SQLSTATE of a missing privilege.
-const REFUSED: &str = "42501";
 const DUPLICATE: &str = "42710";
 
 impl Cdc for Postgres {
@@ -21,8 +19,8 @@ impl Cdc for Postgres {
 impl Replication for Postgres {
     async fn setup(&self) -> Result<Setup, Error> {
         let row = self.one(Job::Read, sql!("slot")).await?;
-        let obstacle = if row.flag(4) {
-            row.optional(5).map(|role| Error::Privilege {
+        let obstacle = if row.flag(3) {
+            row.optional(4).map(|role| Error::Privilege {
                 fix: sql!("allow_replication", role).trim_end().to_owned(),
             })
         } else {
@@ -31,18 +29,16 @@ impl Replication for Postgres {
         };
         let slot = Slot {
             name: row.parse(0)?,
-            active: row.flag(7),
-            retained_wal_bytes: row.parse(9)?,
+            active: row.flag(6),
+            retained_wal_bytes: row.parse(7)?,
         };
         Ok(Setup {
             slot: row.parse(0)?,
             publication: row.parse(1)?,
             tables: row.parse(2)?,
-            wal_end: row.parse(3)?,
             obstacle,
-            is_published: row.flag(6),
-            existing: (!row.is_null(7)).then_some(slot),
-            is_invalidated: row.flag(8),
+            is_published: row.flag(5),
+            existing: (!row.is_null(6)).then_some(slot),
         })
     }
 
@@ -58,8 +54,7 @@ impl Replication for Postgres {
         if self.setup().await?.is_published {
             return Ok(());
         }
-        let is_refused =
-            |error: &Error| error.database_error().and_then(|error| error.code()) == Some(REFUSED);
+        let is_refused = |error: &Error| error.code() == Some(REFUSED);
         let failure = created.err().filter(|error| !is_refused(error));
         Err(failure.unwrap_or_else(|| Error::Privilege {
             fix: create.trim_end().to_owned(),
@@ -73,12 +68,6 @@ impl Replication for Postgres {
         )
         .await
         .map(drop)
-    }
-
-    async fn create_slot(&self, setup: &Setup) -> Result<(), Error> {
-        self.run(Job::Survey, &sql!("create_slot", slot = setup.slot))
-            .await
-            .map(drop)
     }
 
     async fn drop_slot(&self, setup: &Setup) -> Result<(), Error> {
@@ -119,7 +108,7 @@ impl Replication for Postgres {
 impl Postgres {
     async fn run_as_owner(&self, statement: &str) -> Result<(), Error> {
         match self.send(statement.to_owned()).await {
-            Err(error) => match error.database_error().and_then(|error| error.code()) {
+            Err(error) => match error.code() {
                 Some(REFUSED) => Err(Error::Privilege {
                     fix: statement.trim_end().to_owned(),
                 }),

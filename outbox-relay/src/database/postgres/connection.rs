@@ -1,6 +1,7 @@
 //! Running a script on PostgreSQL.
 
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 
 use outbox_runtime::__private::wrap;
 use outbox_runtime::{DatabaseError, Dialect};
@@ -16,13 +17,18 @@ use crate::error::Error;
 
 /// The SQLSTATE of a write on a standby.
 const READ_ONLY: &str = "25006";
-/// The SQLSTATEs of a missing table or privilege, and of a lock that is not free. They leave the connection well.
-const ABOUT_A_TABLE: [&str; 2] = ["42", "55P03"];
+/// The SQLSTATEs of a missing table or privilege, of a lock that is not free and of a wrong value. They leave the
+/// connection well.
+const ABOUT_A_TABLE: [&str; 3] = ["42", "55P03", "22"];
+/// The SQLSTATE of a missing privilege, and of a query that row-level security would filter.
+pub(super) const REFUSED: &str = "42501";
 
 pub(crate) struct Postgres {
     pub(super) server: Arc<Server>,
     pub(super) table: TableName,
     tenant: Option<Tenant>,
+    /// Whether row-level security applies to this role, so that each script must look at the policies.
+    has_policies: AtomicBool,
 }
 
 /// What the outboxes of one database share.
@@ -56,6 +62,7 @@ impl Postgres {
             }),
             table: TableName::default(),
             tenant: None,
+            has_policies: AtomicBool::default(),
         }
     }
 
@@ -64,6 +71,7 @@ impl Postgres {
             server: Arc::clone(&self.server),
             table: TableName::default(),
             tenant: Some(Tenant::new(schema, &self.server.turns)),
+            has_policies: AtomicBool::default(),
         }
     }
 
@@ -114,6 +122,60 @@ impl Postgres {
         })
         .await
     }
+
+    /// As [`Runner::run`], but text that cannot be given as UTF-8 is an error.
+    pub(super) async fn run_strictly(&self, job: Job, script: &str) -> Result<Vec<Record>, Error> {
+        let outcome = self.attempt(job, script).await;
+        if outcome
+            .as_ref()
+            .is_err_and(|error| error.code() == Some(REFUSED))
+            && self.check_policies().await?
+        {
+            return self.attempt(job, script).await;
+        }
+        outcome
+    }
+
+    /// Fails if row-level security may hide a row from this role. Says whether it applies at all.
+    pub(super) async fn check_policies(&self) -> Result<bool, Error> {
+        let tables = Job::Read.in_time(self.send(row_security())).await?;
+        self.has_policies
+            .store(!tables.is_empty(), Ordering::Relaxed);
+        let fixes: Vec<_> = tables
+            .iter()
+            .filter_map(|table| table.optional(1))
+            .collect();
+        if fixes.is_empty() {
+            return Ok(!tables.is_empty());
+        }
+        let problem = format!(
+            "may hide events from this role; as the owner, run: {}",
+            fixes.join(" ")
+        );
+        Err(Error::setting("row-level security", problem))
+    }
+
+    async fn attempt(&self, job: Job, script: &str) -> Result<Vec<Record>, Error> {
+        let mut whole = sql!("begin", timeout = job.timeout().as_millis());
+        if self.has_policies.load(Ordering::Relaxed) {
+            whole += &sql!("trust_policies", tables = row_security());
+        }
+        whole += match job {
+            Job::Read | Job::Write | Job::Walk => sql!("plan_by_index"),
+            Job::Survey | Job::Bulk => sql!("plan_by_table"),
+        };
+        job.in_time(self.send(whole + &self.table.spell(script)))
+            .await
+    }
+}
+
+/// Whether stored text is not valid in UTF-8, or has no equivalent there.
+pub(super) fn is_about_encoding(error: &Error) -> bool {
+    matches!(error.code(), Some("22021" | "22P05"))
+}
+
+fn row_security() -> String {
+    sql!("row_security", applies = sql!("policy_applies"))
 }
 
 impl Runner for Postgres {
@@ -128,13 +190,13 @@ impl Runner for Postgres {
     }
 
     async fn run(&self, job: Job, script: &str) -> Result<Vec<Record>, Error> {
-        let plan = match job {
-            Job::Read | Job::Write | Job::Walk => sql!("plan_by_index"),
-            Job::Survey | Job::Bulk => sql!("plan_by_table"),
-        };
-        job.in_time(self.send(
-            sql!("begin", timeout = job.timeout().as_millis()) + plan + &self.table.spell(script),
-        ))
-        .await
+        match self.run_strictly(job, script).await {
+            // An operator must be able to see an event that cannot be sent.
+            Err(error) if is_about_encoding(&error) => {
+                self.run_strictly(job, &[sql!("unconverted"), script].concat())
+                    .await
+            }
+            outcome => outcome,
+        }
     }
 }

@@ -1,12 +1,13 @@
 //! The queue. It is the table `outbox_queue`, which a trigger fills as each writer commits.
 
+use std::borrow::Cow;
 use std::collections::HashSet;
 use std::sync::Arc;
 
 use async_trait::async_trait;
 use outbox_runtime::__private::EVENT_COLUMNS;
 
-use super::connection::Postgres;
+use super::connection::{Postgres, is_about_encoding};
 use crate::database::queue::{
     Deletion, ParkedKeys, Queue, ScanRequest, ScanSummary, Scanned, Snapshot, Watermark,
 };
@@ -29,51 +30,34 @@ impl Queue for Postgres {
     }
 
     async fn scan(&self, request: &ScanRequest, naming: &Arc<Naming>) -> Result<Scanned, Error> {
-        let names = request.skipped_names(|name| format!("decode('{}', 'hex')", hex(name)));
-        let scan = sql!(
-            "scan",
-            window = request.window(),
-            is_not_skipped = if names.is_empty() {
-                "true".to_owned()
-            } else {
-                sql!("is_not_skipped", is_skipped = sql!("is_skipped", names))
-            },
-            after = request.after,
-            partitions = request.partitions.cast_signed(),
-            held = list(&request.held),
-            events = request.limit.events,
-            bytes = request.limit.bytes,
-            EVENT_COLUMNS,
-        );
-        let mut rows = self.run(request.job(), &scan).await?;
-        let no_row = || Error::database("a scan gave no row");
-        let place = rows
-            .iter()
-            .skip(2)
-            .position(|row| row.is_null(0))
-            .ok_or_else(no_row)?;
-        let statement = rows.remove(2 + place);
-        let summary = ScanSummary {
-            watermark: Watermark {
-                last: rows[0].parse(0)?,
-                epoch: statement.parse(1)?,
-            },
-            open_writers: rows[1]
-                .text(0)
-                .split(',')
-                .filter_map(|xid| xid.parse().ok())
-                .collect(),
-            snapshot: statement.parse(6)?,
-            stopped_at: statement.parse_optional(4)?,
-            ..ScanSummary::default()
-        };
-        if summary.watermark.last < FIRST_POSITION {
-            tracing::warn!(
-                "the outbox's sequences were reset, as by an upgrade; moving them past the stored events"
-            );
-            self.run(Job::Survey, sql!("repair_sequences")).await?;
+        // One event whose text cannot be converted fails the whole page. So the page shrinks until that event is its
+        // first, and the event is then read as it is stored, to be parked.
+        let mut request = Cow::Borrowed(request);
+        loop {
+            match self.scan_after("", &request, naming).await {
+                Err(error) if is_about_encoding(&error) && request.limit.events > 1 => {
+                    let limit = &mut request.to_mut().limit;
+                    limit.events = limit.events.div_ceil(8);
+                }
+                Err(error) if is_about_encoding(&error) => break,
+                scanned => return scanned,
+            }
         }
-        Scanned::read(summary, &rows[2..], request.limit, naming)
+        let mut scanned = self
+            .scan_after(sql!("unconverted"), &request, naming)
+            .await?;
+        for Message(event) in &mut scanned.messages {
+            let event = Arc::make_mut(event);
+            // An earlier event may have committed meanwhile.
+            let texts = [&event.event_type, &*event.key].into_iter().chain(
+                event
+                    .headers
+                    .iter()
+                    .flat_map(|(name, value)| [&**name, value]),
+            );
+            event.is_garbled = !(event.payload.is_ascii() && texts.into_iter().all(str::is_ascii));
+        }
+        Ok(scanned)
     }
 
     async fn set_aside(&self, positions: &[i64]) -> Result<bool, Error> {
@@ -162,6 +146,63 @@ impl Queue for Postgres {
                 .await?;
         }
         Ok(found)
+    }
+}
+
+impl Postgres {
+    async fn scan_after(
+        &self,
+        setting: &str,
+        request: &ScanRequest,
+        naming: &Arc<Naming>,
+    ) -> Result<Scanned, Error> {
+        let names = request.skipped_names(|name| format!("decode('{}', 'hex')", hex(name)));
+        let scan = sql!(
+            "scan",
+            window = request.window(),
+            is_not_skipped = if names.is_empty() {
+                "true".to_owned()
+            } else {
+                sql!("is_not_skipped", is_skipped = sql!("is_skipped", names))
+            },
+            after = request.after,
+            partitions = request.partitions.cast_signed(),
+            held = list(&request.held),
+            events = request.limit.events,
+            bytes = request.limit.bytes,
+            EVENT_COLUMNS,
+        );
+        let mut rows = self
+            .run_strictly(request.job(), &[setting, &scan].concat())
+            .await?;
+        let no_row = || Error::database("a scan gave no row");
+        let place = rows
+            .iter()
+            .skip(2)
+            .position(|row| row.is_null(0))
+            .ok_or_else(no_row)?;
+        let statement = rows.remove(2 + place);
+        let summary = ScanSummary {
+            watermark: Watermark {
+                last: rows[0].parse(0)?,
+                epoch: statement.parse(1)?,
+            },
+            open_writers: rows[1]
+                .text(0)
+                .split(',')
+                .filter_map(|xid| xid.parse().ok())
+                .collect(),
+            snapshot: statement.parse(6)?,
+            stopped_at: statement.parse_optional(4)?,
+            ..ScanSummary::default()
+        };
+        if summary.watermark.last < FIRST_POSITION {
+            tracing::warn!(
+                "the outbox's sequences were reset, as by an upgrade; moving them past the stored events"
+            );
+            self.run(Job::Survey, sql!("repair_sequences")).await?;
+        }
+        Scanned::read(summary, &rows[2..], request.limit, naming)
     }
 }
 

@@ -33,6 +33,10 @@ impl Schema for Postgres {
             .learn(&self.one(Job::Read, sql!("version")).await?)
     }
 
+    async fn check_settings(&self) -> Result<(), Error> {
+        self.check_policies().await.map(drop)
+    }
+
     async fn missing_grants(&self) -> Result<Vec<String>, Error> {
         self.all(Job::Read, sql!("missing_grants"), |row| row.parse(0))
             .await

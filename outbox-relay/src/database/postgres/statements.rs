@@ -27,6 +27,9 @@ statements! { Postgres:
     status {
         live_relays, next_events, pending_types,
     }
+    topics {
+        remember_partitions,
+    }
     upkeep {
         backlog, delete_expired, forget_vanished, has_expired, has_vanished, lock_parked, release,
     }

@@ -1,10 +1,11 @@
 //! Adopting a table, in one transaction.
 
 use async_trait::async_trait;
-use outbox_runtime::Dialect;
+use outbox_runtime::__private::{UTF_16, names_query};
+use outbox_runtime::{Dialect, MigrateError};
 
 use super::connection::Sqlite;
-use crate::database::adoption::{Adoption, Column, Kind, OLD_TABLE, Plan, Source, migrations};
+use crate::database::adoption::{Adoption, Column, Feature, Kind, OLD_TABLE, Plan, Source};
 use crate::database::script::{Job, Runner, list, sql};
 use crate::error::Error;
 
@@ -17,7 +18,23 @@ impl Adoption for Sqlite {
         .await
     }
 
-    async fn adoption(&self, plan: &Plan) -> Result<String, Error> {
+    async fn old_features(&self) -> Result<Vec<Feature>, Error> {
+        self.all(Job::Survey, sql!("old_features"), Feature::read)
+            .await
+    }
+
+    async fn taken_names(&self) -> Result<Vec<String>, Error> {
+        if self
+            .any(Job::Read, "SELECT 1 WHERE length(CAST('a' AS blob)) > 1")
+            .await?
+        {
+            return Err(MigrateError::Unfit(UTF_16).into());
+        }
+        self.all(Job::Read, names_query(Dialect::Sqlite), |row| row.parse(0))
+            .await
+    }
+
+    async fn adoption(&self, plan: &Plan, migrations: &str) -> Result<String, Error> {
         // A column cannot be given a default later.
         let version = "version       INTEGER NOT NULL";
         let with_default = format!("{version} DEFAULT {}", plan.version());
@@ -40,7 +57,7 @@ impl Adoption for Sqlite {
         Ok(sql!(
             "adopt",
             OLD_TABLE,
-            migrations = migrations(Dialect::Sqlite).replacen(version, &with_default, 1),
+            migrations = migrations.replacen(version, &with_default, 1),
             extra = extra.collect::<Vec<_>>().join("\n"),
             gives_old_names = renamed.collect::<String>(),
             filled_columns = list(columns.iter().chain(&unmapped)),

@@ -10,7 +10,7 @@ use super::connection::Sqlite;
 use crate::database::queue::{
     Deletion, ParkedKeys, Queue, ScanRequest, ScanSummary, Scanned, Snapshot, Watermark,
 };
-use crate::database::script::{Job, Runner, list, sql};
+use crate::database::script::{Job, Runner, list, quoted, sql};
 use crate::error::Error;
 use crate::message::{Message, Naming};
 
@@ -77,7 +77,13 @@ impl Queue for Sqlite {
                 EVENT_COLUMNS
             );
         }
-        script += &sql!("delete", seqs = list(receipts.map(|receipt| receipt.seq)));
+        // In a table that was made again, a number is another event's.
+        let selected = sql!(
+            "is_among",
+            seqs = list(receipts.clone().map(|receipt| receipt.seq)),
+            ids = quoted(receipts.filter_map(|receipt| receipt.id)),
+        );
+        script += &sql!("delete", selected);
         self.run(Job::Write, &script)
             .await
             .map(|_| Snapshot::default())

@@ -1,5 +1,6 @@
-//! Kafka, through librdkafka. An event is confirmed once all in-sync replicas have it.
+//! Kafka, through librdkafka. An event is confirmed once all in-sync replicas have it, and it has an offset.
 
+mod partitions;
 mod producer;
 mod runs;
 
@@ -9,7 +10,7 @@ use std::time::Duration;
 
 use futures_util::future::BoxFuture;
 use outbox_broker::address::Address;
-use outbox_broker::error::AddressError;
+use outbox_broker::error::{AddressError, ConnectError};
 use outbox_broker::kafka::{self, Role};
 use outbox_broker::link::Link;
 use rdkafka::ClientConfig;
@@ -17,6 +18,7 @@ use rdkafka::error::RDKafkaErrorCode as Code;
 use rdkafka::producer::{FutureProducer, Producer};
 use tokio::sync::RwLock;
 
+use self::partitions::{Available, Partitioner, partitioner};
 use self::producer::{Quiet, Refusal, produce};
 use self::runs::Runs;
 use super::failure::Failure;
@@ -28,8 +30,16 @@ pub(super) struct Kafka {
     link: Link<FutureProducer<Quiet>>,
     last_error: Quiet,
     runs: Option<Runs>,
-    /// Shared by a topic's publishes, and taken whole to send one alone.
-    turns: Mutex<HashMap<Box<str>, Arc<RwLock<()>>>>,
+    partitioner: Partitioner,
+    timeout: Duration,
+    topics: Mutex<HashMap<String, Arc<Topic>>>,
+}
+
+#[derive(Default)]
+struct Topic {
+    /// Shared by its publishes, and taken whole to send one alone.
+    turn: RwLock<()>,
+    partitions: Link<Available>,
 }
 
 impl Kafka {
@@ -37,39 +47,69 @@ impl Kafka {
         let timeout = address.timeout()?;
         let (config, last_error) = (settings(address, timeout)?, Quiet::default());
         let native = kafka::effective(address, &config)?;
-        let is_idempotent = native
-            .get("enable.idempotence")
-            .is_ok_and(|is| is == "true");
+        let value = |name| native.get(name).unwrap_or_default();
+        let partitioner = partitioner(&value("partitioner")).ok_or_else(|| {
+            address.error(
+                "cannot have `partitioner=random`, which spreads a key over partitions: remove it",
+            )
+        })?;
         Ok(Self {
-            runs: is_idempotent.then(|| Runs::new(config.clone(), timeout, last_error.clone())),
+            runs: (value("enable.idempotence") == "true")
+                .then(|| Runs::new(config.clone(), timeout, last_error.clone())),
             config,
             link: Link::default(),
             last_error,
-            turns: Mutex::default(),
+            partitioner,
+            timeout,
+            topics: Mutex::default(),
         })
     }
 
-    async fn publish(&self, message: &Message) -> Result<(), Failure> {
+    async fn producer(&self) -> Result<Arc<FutureProducer<Quiet>>, Failure> {
         let create = || async { producer::create(&self.config, &self.last_error) };
-        let producer = self.link.get(create).await.map_err(Failure::outage)?;
-        let turn = Arc::clone(
-            self.turns
-                .lock()
-                .unwrap_or_else(PoisonError::into_inner)
-                .entry(message.topic().into())
-                .or_default(),
-        );
+        self.link.get(create).await.map_err(Failure::outage)
+    }
+
+    /// Gives the message's topic and its partition there.
+    async fn place(
+        &self,
+        producer: &Arc<FutureProducer<Quiet>>,
+        message: &Message,
+    ) -> Result<(Arc<Topic>, i32), Failure> {
+        let topic = {
+            let mut topics = self.topics.lock().unwrap_or_else(PoisonError::into_inner);
+            Arc::clone(topics.entry(message.topic()).or_default())
+        };
+        let count = || async {
+            let counted =
+                Available::count(Arc::clone(producer), message.topic(), self.timeout).await;
+            counted.map_err(|code| ConnectError::new(self.outage(code, &message.topic())))
+        };
+        let available = topic.partitions.get(count).await.map_err(Failure::outage)?;
+        available.refresh(producer, message);
+        let used = available.used(message).await.map_err(Failure::outage)?;
+        let partition = (self.partitioner)(message.key().as_bytes()) % used.max(1);
+        Ok((topic, partition.cast_signed()))
+    }
+
+    async fn publish(&self, message: &Message) -> Result<(), Failure> {
+        let producer = self.producer().await?;
+        let (topic, partition) = self.place(&producer, message).await?;
         let mut outcome = {
-            let _shared = turn.read().await;
-            produce(&producer, message).await
+            let _shared = topic.turn.read().await;
+            produce(&producer, message, partition).await
         };
         // The broker refuses a whole batch for one record, so only a record that fails alone is rejected.
         if matches!(outcome, Err(Refusal::Remote(code)) if is_about_the_record(code)) {
-            let _alone = turn.write().await;
-            outcome = produce(&producer, message).await;
+            let _alone = topic.turn.write().await;
+            outcome = produce(&producer, message, partition).await;
         }
-        let Err(Refusal::Local(code) | Refusal::Remote(code)) = outcome else {
-            return Ok(());
+        let code = match outcome {
+            Ok(()) => return Ok(()),
+            Err(Refusal::NoOffset) => {
+                return Err(Failure::outage("the broker has given the event no offset"));
+            }
+            Err(Refusal::Local(code) | Refusal::Remote(code)) => code,
         };
         if is_about_the_record(code) {
             return Err(Failure::rejection(code));
@@ -80,6 +120,15 @@ impl Kafka {
         Err(self.outage(code, &message.topic()))
     }
 
+    async fn publish_run(&self, run: &[Message]) -> Result<usize, Failure> {
+        let Some(runs) = self.runs.as_ref().filter(|_| run.len() >= SHORTEST_RUN) else {
+            return self.publish(&run[0]).await.map(|()| 1);
+        };
+        let (_, partition) = self.place(&self.producer().await?, &run[0]).await?;
+        let confirmed = runs.send(run, partition).await;
+        confirmed.ok_or_else(|| self.outage(Code::MessageTimedOut, &run[0].topic()))
+    }
+
     fn outage(&self, code: Code, topic: &str) -> Failure {
         match (code, self.last_error.last()) {
             (Code::UnknownTopic | Code::UnknownTopicOrPartition, _) => {
@@ -88,9 +137,10 @@ impl Kafka {
             (Code::TopicAuthorizationFailed, _) => Failure::outage(format_args!(
                 "this login may not write to the topic {topic}: grant it that in an ACL"
             )),
-            (Code::MessageTimedOut, Some(cause)) => {
-                Failure::outage(format_args!("{code}; the last error was: {cause}"))
-            }
+            (
+                Code::MessageTimedOut | Code::OperationTimedOut | Code::BrokerTransportFailure,
+                Some(cause),
+            ) => Failure::outage(format_args!("{code}; the last error was: {cause}")),
             _ => Failure::outage(code),
         }
     }
@@ -102,14 +152,18 @@ impl Transport for Kafka {
     }
 
     fn send_run<'a>(&'a self, run: &'a [Message]) -> BoxFuture<'a, Result<usize, Failure>> {
+        Box::pin(self.publish_run(run))
+    }
+
+    fn cluster(&self) -> BoxFuture<'_, Option<String>> {
         Box::pin(async {
-            match self.runs.as_ref().filter(|_| run.len() >= SHORTEST_RUN) {
-                Some(runs) => runs
-                    .send(run)
-                    .await
-                    .ok_or_else(|| self.outage(Code::MessageTimedOut, &run[0].topic())),
-                None => self.publish(&run[0]).await.map(|()| 1),
-            }
+            let producer = self.producer().await.ok()?;
+            let ask = move || {
+                producer
+                    .client()
+                    .fetch_cluster_id(Duration::from_millis(500))
+            };
+            tokio::task::spawn_blocking(ask).await.ok()?
         })
     }
 }
@@ -131,6 +185,10 @@ fn settings(address: &mut Address, timeout: Duration) -> Result<ClientConfig, Ad
         (
             value("request.required.acks") == "0",
             "`acks=0`, which confirms events that the broker never got",
+        ),
+        (
+            value("request.required.acks") == "1",
+            "`acks=1`, which confirms events that only the leader has",
         ),
         (
             !value("transactional.id").is_empty(),

@@ -13,6 +13,9 @@ use crate::message::Message;
 pub(super) enum Refusal {
     Local(Code),
     Remote(Code),
+    /// librdkafka reports a batch as delivered once a later one is stored, and gives it no offset. But a partition that
+    /// does not know the producer yet stores a later batch without the earlier.
+    NoOffset,
 }
 
 pub(super) fn create(
@@ -24,18 +27,18 @@ pub(super) fn create(
         .map_err(ConnectError::new)
 }
 
-/// Gives the partition that has the message.
 pub(super) async fn produce(
     producer: &FutureProducer<Quiet>,
     message: &Message,
-) -> Result<i32, Refusal> {
-    delivered(enqueue(producer, message, None)?).await
+    partition: i32,
+) -> Result<(), Refusal> {
+    delivered(enqueue(producer, message, partition)?).await
 }
 
 pub(super) fn enqueue(
     producer: &FutureProducer<Quiet>,
     message: &Message,
-    partition: Option<i32>,
+    partition: i32,
 ) -> Result<DeliveryFuture, Refusal> {
     let mut headers = OwnedHeaders::new_with_capacity(10);
     for (name, value) in message.attributes() {
@@ -51,25 +54,26 @@ pub(super) fn enqueue(
         });
     }
     let topic = message.topic();
-    let mut record = FutureRecord::to(&topic)
+    let record = FutureRecord::to(&topic)
         .key(message.key())
         .payload(message.payload())
-        .headers(headers);
-    record.partition = partition;
+        .headers(headers)
+        .partition(partition);
     producer
         .send_result(record)
         .map_err(|(error, _)| Refusal::Local(code(&error)))
 }
 
-pub(super) async fn delivered(delivery: DeliveryFuture) -> Result<i32, Refusal> {
+pub(super) async fn delivered(delivery: DeliveryFuture) -> Result<(), Refusal> {
     match delivery.await {
-        Ok(Ok(delivery)) => Ok(delivery.partition),
+        Ok(Ok(delivery)) if delivery.offset >= 0 => Ok(()),
+        Ok(Ok(_)) => Err(Refusal::NoOffset),
         Ok(Err((error, _))) => Err(Refusal::Remote(code(&error))),
         Err(_) => Err(Refusal::Local(Code::BrokerDestroy)),
     }
 }
 
-fn code(error: &KafkaError) -> Code {
+pub(super) fn code(error: &KafkaError) -> Code {
     error.rdkafka_error_code().unwrap_or(Code::Unknown)
 }
 

@@ -7,7 +7,8 @@
 //!   instead. So runs have a producer of their own, and single events go on.
 //! - It would drop a message that has run out of time or retries, and send the next. So neither has a limit, and the
 //!   producer is given up when a run is late.
-//! - A partition that does not know the producer takes any number. So a run's first event goes alone.
+//! - A partition that does not know the producer takes any number. So a run's first event goes alone, and the rest
+//!   follow only once that has an offset.
 
 use std::time::Duration;
 
@@ -47,13 +48,13 @@ impl Runs {
     }
 
     /// Gives how many of the first events are confirmed, or `None` if the broker has not answered at all.
-    pub async fn send(&self, run: &[Message]) -> Option<usize> {
+    pub async fn send(&self, run: &[Message], partition: i32) -> Option<usize> {
         let create = || async { producer::create(&self.config, &self.last_error) };
         let Ok(producer) = self.link.get(create).await else {
             return Some(0);
         };
         let mut confirmed = 0;
-        let sending = send_in_order(&producer, run, &mut confirmed);
+        let sending = send_in_order(&producer, run, partition, &mut confirmed);
         let is_late = tokio::time::timeout(self.timeout, sending).await.is_err();
         if is_late || producer.client().fatal_error().is_some() {
             self.link.reset(&producer).await;
@@ -64,15 +65,19 @@ impl Runs {
     }
 }
 
-async fn send_in_order(producer: &FutureProducer<Quiet>, run: &[Message], confirmed: &mut usize) {
-    let Ok(partition) = produce(producer, &run[0]).await else {
+async fn send_in_order(
+    producer: &FutureProducer<Quiet>,
+    run: &[Message],
+    partition: i32,
+    confirmed: &mut usize,
+) {
+    if produce(producer, &run[0], partition).await.is_err() {
         return;
-    };
+    }
     *confirmed = 1;
-    // The topic may gain partitions meanwhile, and only one partition has an order.
     let deliveries: Vec<_> = run[1..]
         .iter()
-        .map_while(|message| enqueue(producer, message, Some(partition)).ok())
+        .map_while(|message| enqueue(producer, message, partition).ok())
         .collect();
     for delivery in deliveries {
         if delivered(delivery).await.is_err() {

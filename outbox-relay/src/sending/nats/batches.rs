@@ -16,6 +16,8 @@ use crate::message::Message;
 
 /// The first that is tested to keep a batch whole on a replicated stream that is full.
 const VERSION: (i64, i64) = (2, 15);
+/// That version's. The stream's leader checks it, and may be older than the connected server.
+const API_LEVEL: &str = "5";
 /// A stream stages 50 at once, from all its writers.
 const MOST_OPEN: usize = 16;
 
@@ -51,6 +53,7 @@ async fn send(client: &Client, run: &[Message]) -> Option<bool> {
         let mut headers = headers(message, Id::Given);
         headers.insert("Nats-Batch-Id", id.as_str());
         headers.insert("Nats-Batch-Sequence", number.to_string());
+        headers.insert("Nats-Required-Api-Level", API_LEVEL);
         headers
     };
     let ask = async |message: &Message, headers: HeaderMap| {

@@ -9,6 +9,7 @@ use std::pin::pin;
 use std::sync::{Arc, Mutex, PoisonError};
 use std::time::{Duration, Instant};
 
+use futures_util::future::BoxFuture;
 use lapin::Channel;
 use lapin::options::ConfirmSelectOptions;
 use lapin::types::ShortString;
@@ -17,6 +18,7 @@ use outbox_broker::error::AddressError;
 use outbox_broker::link::Link;
 use outbox_broker::rabbitmq::{Connection, Connector};
 use outbox_runtime::EventId;
+use tokio::sync::OnceCell;
 
 use self::publish::{Answer, fits_a_frame, publish, size_limit};
 use self::throttle::Throttle;
@@ -33,6 +35,7 @@ const REMEMBER: Duration = Duration::from_secs(600);
 pub(super) struct RabbitMq {
     broker: Arc<Broker>,
     routes: Mutex<HashMap<Box<str>, Batcher<Message>>>,
+    cluster: OnceCell<String>,
 }
 
 struct Broker {
@@ -66,11 +69,17 @@ impl RabbitMq {
         Ok(Self {
             broker: Arc::new(broker),
             routes: Mutex::default(),
+            cluster: OnceCell::new(),
         })
     }
 }
 
 impl Transport for RabbitMq {
+    fn cluster(&self) -> BoxFuture<'_, Option<String>> {
+        let ask = || self.broker.connector.cluster_name();
+        Box::pin(async move { self.cluster.get_or_try_init(ask).await.ok().cloned() })
+    }
+
     fn send<'a>(&'a self, message: &'a Message) -> Sending<'a> {
         let mut routes = self.routes.lock().unwrap_or_else(PoisonError::into_inner);
         let route = routes

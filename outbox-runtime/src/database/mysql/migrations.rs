@@ -1,7 +1,7 @@
 //! Installing and upgrading the tables. Each statement commits by itself, so each can be run again.
 
 use super::MySql;
-use crate::database::migrations::{Migrations, has_rows, read_history};
+use crate::database::migrations::{Migrations, read_history, run_all};
 use crate::database::statement::sql;
 use crate::driver::error::DatabaseError;
 use crate::driver::{Pending, Scripts};
@@ -12,11 +12,18 @@ impl Migrations for MySql {
         migrations!("mysql")
     }
 
+    fn names_query(&self) -> &'static str {
+        sql!("names")
+    }
+
+    fn restore_statement(&self) -> &'static str {
+        sql!("restore_history")
+    }
+
     fn history<'a>(&self, connection: &'a mut dyn Scripts) -> Pending<'a, History> {
         Box::pin(async move {
             let (base, additive) = (sql!("base_versions"), sql!("additive_versions"));
-            let history =
-                read_history(connection, [sql!("history_tables"), base, additive]).await?;
+            let history = read_history(connection, [sql!("names"), base, additive]).await?;
             // The catalogue hides a table that this user may not read, which would pass for one that is missing.
             let unseen = match history.base {
                 0 => base,
@@ -42,19 +49,33 @@ impl Migrations for MySql {
 
     fn is_forbidden(&self, error: &DatabaseError) -> bool {
         error.is_denied_by_mysql()
+            || error.is_mysql(1419, "log_bin_trust_function_creators")
             || error.is_mysql(1290, "read-only")
             || error.is_mysql(1792, "READ ONLY transaction")
     }
 
-    fn begin_statement(&self) -> &'static str {
-        sql!("begin")
+    fn resumes(&self) -> bool {
+        true
     }
 
-    fn has_outbox_table<'a>(&self, tx: &'a mut dyn Scripts) -> Pending<'a, bool> {
-        // The history is made first, so a table beside it is from a migration that was cut short.
-        Box::pin(async {
-            Ok(has_rows(tx, sql!("has_outbox_table")).await?
-                && !has_rows(tx, sql!("history_tables")).await?)
+    fn upgrade<'a>(&self, tx: &'a mut dyn Scripts, scripts: &'a [&'static str]) -> Pending<'a, ()> {
+        Box::pin(async move {
+            tx.run(sql!("shorten_lock_wait")).await?;
+            let mut outcome = run_all(tx, scripts).await;
+            // Another process has added the column between this one's look and its change.
+            for _ in 0..3 {
+                if outcome
+                    .as_ref()
+                    .is_err_and(|error| error.is_mysql(1060, "Duplicate column"))
+                {
+                    outcome = run_all(tx, scripts).await;
+                }
+            }
+            outcome.and(tx.run(sql!("restore_lock_wait")).await)
         })
+    }
+
+    fn begin_statement(&self) -> &'static str {
+        sql!("begin")
     }
 }

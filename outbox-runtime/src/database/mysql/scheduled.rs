@@ -12,7 +12,7 @@ impl Scheduled for MySql {
         driver: &'a mut dyn Driver,
         parameters: [String; 9],
     ) -> Pending<'a, u64> {
-        Box::pin(super::enqueue::insert(driver, sql!("schedule"), parameters))
+        Box::pin(async move { super::enqueue::insert(driver, sql!("schedule"), &parameters).await })
     }
 
     fn cancel<'a>(&self, driver: &'a mut dyn Driver, id: EventId) -> Pending<'a, u64> {

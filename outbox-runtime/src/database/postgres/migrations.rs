@@ -12,11 +12,19 @@ impl Migrations for Postgres {
         migrations!("postgres")
     }
 
+    fn names_query(&self) -> &'static str {
+        sql!("names")
+    }
+
+    fn restore_statement(&self) -> &'static str {
+        sql!("restore_history")
+    }
+
     fn history<'a>(&self, connection: &'a mut dyn Scripts) -> Pending<'a, History> {
         read_history(
             connection,
             [
-                sql!("history_tables"),
+                sql!("names"),
                 sql!("base_versions"),
                 sql!("additive_versions"),
             ],
@@ -44,14 +52,10 @@ impl Migrations for Postgres {
         tx.run(sql!("lock_migrations"))
     }
 
-    fn has_outbox_table<'a>(&self, tx: &'a mut dyn Scripts) -> Pending<'a, bool> {
-        has_rows(tx, sql!("has_outbox_table"))
-    }
-
-    fn upgrade<'a>(&self, tx: &'a mut dyn Scripts, migrations: &'a [Migration]) -> Pending<'a, ()> {
+    fn upgrade<'a>(&self, tx: &'a mut dyn Scripts, scripts: &'a [&'static str]) -> Pending<'a, ()> {
         Box::pin(async move {
             tx.run(sql!("enter_schema")).await?;
-            run_all(tx, migrations).await?;
+            run_all(tx, scripts).await?;
             tx.run(sql!("leave_schema")).await
         })
     }

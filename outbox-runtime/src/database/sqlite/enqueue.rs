@@ -11,6 +11,17 @@ impl Enqueue for Sqlite {
         sql!("insert")
     }
 
+    /// No query tells, but SQLite refuses to begin inside a transaction.
+    fn has_ended<'a>(&self, driver: &'a mut dyn Driver) -> Pending<'a, bool> {
+        Box::pin(async {
+            match driver.script("BEGIN").await {
+                Ok(()) => driver.script("ROLLBACK").await.map(|()| true),
+                Err(error) if error.to_string().contains("within a transaction") => Ok(false),
+                Err(error) => Err(error),
+            }
+        })
+    }
+
     fn insert_one<'a>(&self, driver: &'a mut dyn Driver, row: &Row) -> Pending<'a, u64> {
         execute(driver, sql!("insert"), row.parameters())
     }

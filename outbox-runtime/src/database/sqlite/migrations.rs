@@ -7,20 +7,40 @@ use crate::driver::error::DatabaseError;
 use crate::driver::{Pending, Scripts};
 use crate::migration::{History, Migration, migrations};
 
+/// Why such a file is refused.
+pub const UTF_16: &str = "the file's text is UTF-16, and the outbox keeps payloads as UTF-8 bytes: copy it into a UTF-8 \
+                          file, as with `sqlite3 old.db .dump | sqlite3 new.db`";
+
 impl Migrations for Sqlite {
     fn migrations(&self) -> &'static [Migration] {
         migrations!("sqlite")
+    }
+
+    fn names_query(&self) -> &'static str {
+        sql!("names")
+    }
+
+    fn restore_statement(&self) -> &'static str {
+        sql!("restore_history")
     }
 
     fn history<'a>(&self, connection: &'a mut dyn Scripts) -> Pending<'a, History> {
         read_history(
             connection,
             [
-                sql!("history_tables"),
+                sql!("names"),
                 sql!("base_versions"),
                 sql!("additive_versions"),
             ],
         )
+    }
+
+    fn unfit<'a>(&self, connection: &'a mut dyn Scripts) -> Pending<'a, Option<&'static str>> {
+        Box::pin(async {
+            Ok(has_rows(connection, sql!("is_utf_16"))
+                .await?
+                .then_some(UTF_16))
+        })
     }
 
     fn is_forbidden(&self, error: &DatabaseError) -> bool {
@@ -34,9 +54,5 @@ impl Migrations for Sqlite {
 
     fn begin_statement(&self) -> &'static str {
         sql!("begin")
-    }
-
-    fn has_outbox_table<'a>(&self, tx: &'a mut dyn Scripts) -> Pending<'a, bool> {
-        has_rows(tx, sql!("has_outbox_table"))
     }
 }

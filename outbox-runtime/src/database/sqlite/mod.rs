@@ -2,7 +2,7 @@
 
 mod enqueue;
 mod inbox;
-mod migrations;
+pub(crate) mod migrations;
 mod projections;
 mod scheduled;
 mod testing;

@@ -4,7 +4,8 @@ DELETE FROM outbox_relays WHERE abs(timestampdiff(MICROSECOND, renewed_at, utc_t
 
 SELECT CAST(CAST({wanted} AS signed) & ~bit_or(partitions) AS signed) INTO @outbox_free FROM outbox_relays WHERE id <> '{id}';
 
-REPLACE INTO outbox_relays (id, name, lease_ms, standby, trouble, renewed_at, partitions)
-VALUES ('{id}', {name}, {lease_ms}, {standby}, {trouble}, utc_timestamp(6), @outbox_free);
+REPLACE INTO outbox_relays (id, name, lease_ms, standby, trouble, destination, renewed_at, partitions)
+VALUES ('{id}', {name}, {lease_ms}, {standby}, {trouble}, {destination}, utc_timestamp(6), @outbox_free);
 
-SELECT id, partitions, standby, (SELECT max(version) FROM outbox_migrations), false FROM outbox_relays ORDER BY id;
+SELECT id, partitions, standby, (SELECT max(version) FROM outbox_migrations), false, name, destination, renewed_at
+FROM outbox_relays ORDER BY id;

@@ -1,7 +1,8 @@
 SELECT epoch, EXISTS (SELECT 1 FROM outbox WHERE {is_witness}),
        (SELECT concat(seq, ' ', crc32(id)) FROM outbox ORDER BY seq LIMIT 1),
        (SELECT concat(seq, ' ', crc32(id)) FROM outbox ORDER BY seq DESC LIMIT 1),
-       (SELECT concat(seq, ' ', crc32(id)) FROM outbox WHERE seq <= {middle} ORDER BY seq DESC LIMIT 1)
+       (SELECT concat(seq, ' ', crc32(id)) FROM outbox WHERE seq <= {middle} ORDER BY seq DESC LIMIT 1),
+       EXISTS (SELECT 1 FROM outbox WHERE {is_reused}), @@log_bin, @@innodb_flush_log_at_trx_commit = 0
 FROM outbox_epoch;
 
 -- Above the cursor, a row that is not wanted comes without its event. In a gap it does not come.

@@ -11,8 +11,8 @@ use super::wire::{Connection, Fault};
 use crate::database::cdc::{Setup, WalConnection, WalMessage};
 use crate::error::Error;
 
-/// The SQLSTATE when another relay has the slot.
-const IN_USE: &str = "55006";
+/// The SQLSTATE when another relay has a slot of that name.
+const IN_USE: &str = "42710";
 /// PostgreSQL counts time from the year 2000.
 const EPOCH: Duration = Duration::from_secs(946_684_800);
 
@@ -22,7 +22,7 @@ pub(in crate::database::postgres) struct ReplicationConnection(Connection);
 impl WalConnection for ReplicationConnection {
     async fn start(&mut self, setup: &Setup) -> Result<bool, Error> {
         match self
-            .start_replication(&setup.slot, &setup.publication, &setup.wal_end)
+            .start_replication(&setup.slot, &setup.publication)
             .await
         {
             Err(fault) if fault.code() == Some(IN_USE) => Ok(false),
@@ -32,11 +32,7 @@ impl WalConnection for ReplicationConnection {
 
     async fn start_shared(&mut self) -> Result<(), Error> {
         let slot = format!("outbox_tenants_{}", uuid::Uuid::now_v7().simple());
-        let create = format!(
-            "CREATE_REPLICATION_SLOT {slot} TEMPORARY LOGICAL pgoutput (SNAPSHOT 'nothing')"
-        );
-        self.0.query(&create).await.map_err(failed)?;
-        let started = self.start_replication(&slot, "outbox_tenants", "0/0");
+        let started = self.start_replication(&slot, "outbox_tenants");
         started.await.map_err(failed)
     }
 
@@ -58,20 +54,21 @@ impl ReplicationConnection {
             .connect(&[
                 ("replication", "database"),
                 ("wal_sender_timeout", &patience),
+                // The first applies only once the stream has started.
+                ("idle_session_timeout", &patience),
             ])
             .await
             .map(Self)
     }
 
     /// The names must need no quoting.
-    async fn start_replication(
-        &mut self,
-        slot: &str,
-        publication: &str,
-        from: &str,
-    ) -> Result<(), Fault> {
+    async fn start_replication(&mut self, slot: &str, publication: &str) -> Result<(), Fault> {
+        let create = format!(
+            "CREATE_REPLICATION_SLOT {slot} TEMPORARY LOGICAL pgoutput (SNAPSHOT 'nothing')"
+        );
+        self.0.query(&create).await?;
         let command = format!(
-            "START_REPLICATION SLOT {slot} LOGICAL {from} (proto_version '1', publication_names '{publication}')"
+            "START_REPLICATION SLOT {slot} LOGICAL 0/0 (proto_version '1', publication_names '{publication}')"
         );
         self.0
             .send(|message| frontend::query(&command, message))

@@ -37,6 +37,12 @@ DO $adopted$
 DECLARE
     held record;
 BEGIN
+    -- Default privileges may have given ours to roles that the old one was closed to.
+    FOR held IN SELECT DISTINCT CASE grantee WHEN 0 THEN 'PUBLIC' ELSE grantee::regrole::text END AS role
+                FROM pg_class, aclexplode(relacl) WHERE oid = 'outbox'::regclass AND grantee <> relowner
+    LOOP
+        EXECUTE format('REVOKE ALL ON outbox FROM %s', held.role);
+    END LOOP;
     FOR held IN SELECT DISTINCT privilege_type, CASE grantee WHEN 0 THEN 'PUBLIC' ELSE grantee::regrole::text END AS role
                 FROM pg_class, aclexplode(coalesce(relacl, acldefault('r', relowner))) WHERE oid = '{OLD_TABLE}'::regclass
     LOOP

@@ -1,4 +1,4 @@
--- The three statements must run in this order: see cursor.rs.
+-- The first three statements must run in this order: see cursor.rs.
 SELECT last_value FROM outbox_position;
 
 -- nextval keeps a lock on the sequence until its transaction ends, and also through PREPARE TRANSACTION.
@@ -19,8 +19,8 @@ WITH span AS MATERIALIZED (
     FROM (SELECT position, seq FROM outbox_queue WHERE position > (SELECT {after}::bigint)
           ORDER BY position LIMIT {window}) AS first
 )
-SELECT NULL::bigint, (SELECT epoch FROM outbox_epoch), NULL::smallint, NULL::boolean, (SELECT edge FROM span),
-       NULL::uuid, pg_current_snapshot()::text, NULL::text, NULL::text, NULL::integer, NULL::json,
+SELECT NULL::bigint, (SELECT epoch # (tableoid::bigint << 32) FROM outbox_epoch), NULL::smallint, NULL::boolean,
+       (SELECT edge FROM span), NULL::uuid, pg_current_snapshot()::text, NULL::text, NULL::text, NULL::integer, NULL::json,
        NULL::timestamptz, NULL::jsonb
 UNION ALL
 SELECT q.position, q.seq, q.partition, o.held_back, q.before + q.size, {EVENT_COLUMNS}
@@ -41,4 +41,10 @@ LEFT JOIN LATERAL (
                             AND b.aggregatetype = o.aggregatetype AND b.aggregateid = o.aggregateid) AS held_back
     FROM outbox o WHERE o.seq = q.seq OFFSET 0
 ) AS o ON true
-WHERE q.before < {bytes}
+WHERE q.before < {bytes};
+
+-- A writer with synchronous_commit = off shows its events before they are durable. This lock gives the scan something to
+-- commit, and that flushes the WAL.
+SET LOCAL synchronous_commit = local;
+SELECT FROM (SELECT FROM outbox_epoch WHERE pg_current_wal_flush_lsn() < pg_current_wal_insert_lsn() FOR KEY SHARE) AS locked
+OFFSET 1

@@ -1,5 +1,5 @@
 -- Gives 1 and locks what is parked, or gives 0 at once.
-SELECT set_config('outbox.locked', count(*)::text, true) FROM (SELECT FROM outbox_epoch FOR UPDATE SKIP LOCKED) AS e;
+SELECT set_config('outbox.locked', count(*)::text, true) FROM (SELECT FROM outbox_epoch FOR NO KEY UPDATE SKIP LOCKED) AS e;
 
 INSERT INTO outbox_parked (seq, position, aggregatetype, aggregateid)
 SELECT o.seq, q.position, o.aggregatetype, o.aggregateid

@@ -15,6 +15,13 @@ BEGIN
     SELECT RAISE(IGNORE);
 END;
 
+-- Debezium's writers delete a row in the transaction that inserts it, and still expect it to be delivered. A relay makes
+-- the epoch negative while it deletes.
+CREATE TRIGGER outbox_adopted_keep BEFORE DELETE ON outbox WHEN (SELECT epoch FROM outbox_epoch) >= 0
+BEGIN
+    SELECT RAISE(IGNORE);
+END;
+
 INSERT INTO outbox ({columns})
 SELECT {values}
 FROM {OLD_TABLE} WHERE {pending}

@@ -2,13 +2,13 @@
 DELETE FROM outbox_relays WHERE abs((julianday() - julianday(renewed_at)) * 86400) * 1000 > CASE
     WHEN name = {name} THEN min(lease_ms, max(lease_ms / 10 + 500, {silence_ms})) ELSE lease_ms END;
 
-INSERT INTO outbox_relays (id, name, lease_ms, standby, trouble, renewed_at, partitions)
-SELECT '{id}', {name}, {lease_ms}, {standby}, {trouble}, strftime('%Y-%m-%dT%H:%M:%fZ'),
+INSERT INTO outbox_relays (id, name, lease_ms, standby, trouble, destination, renewed_at, partitions)
+SELECT '{id}', {name}, {lease_ms}, {standby}, {trouble}, {destination}, strftime('%Y-%m-%dT%H:%M:%fZ'),
        ({wanted}) & ~CAST(coalesce(sum(partitions), 0) AS bigint)
 FROM outbox_relays WHERE id <> '{id}'
 ON CONFLICT (id) DO UPDATE
 SET standby = excluded.standby, trouble = excluded.trouble, renewed_at = excluded.renewed_at,
-    partitions = excluded.partitions;
+    destination = excluded.destination, partitions = excluded.partitions;
 
-SELECT id, partitions, standby, (SELECT max(version) FROM outbox_migrations), FALSE
+SELECT id, partitions, standby, (SELECT max(version) FROM outbox_migrations), FALSE, name, destination, renewed_at
 FROM outbox_relays ORDER BY id;

@@ -1,5 +1,7 @@
-INSERT INTO outbox (id, aggregatetype, aggregateid, type, version, payload, occurred_at, headers, is_checked)
-SELECT id, aggregatetype, aggregateid, type, version, payload, replace(occurred_at, 'Z', ''), headers, true
+-- Only in strict mode does a null fail an insert of several rows.
+/*M! SET STATEMENT sql_mode = 'STRICT_ALL_TABLES' FOR */ INSERT /*+ SET_VAR(sql_mode = 'STRICT_ALL_TABLES') */
+INTO outbox (is_checked, id, aggregatetype, aggregateid, type, version, payload, occurred_at, headers)
+SELECT nullif(?, ''), id, aggregatetype, aggregateid, type, version, payload, replace(occurred_at, 'Z', ''), headers
 FROM json_table(convert(CAST(? AS binary) USING utf8mb4), '$[*]' COLUMNS (
     n FOR ORDINALITY,
     id varchar(36) PATH '$[0]',

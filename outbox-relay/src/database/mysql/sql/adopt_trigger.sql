@@ -1,1 +1,0 @@
-CREATE TRIGGER outbox_adopted BEFORE INSERT ON {BESIDE} FOR EACH ROW SET {filled};

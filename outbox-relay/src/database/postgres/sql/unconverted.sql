@@ -1,0 +1,1 @@
+SET LOCAL client_encoding = 'SQL_ASCII';

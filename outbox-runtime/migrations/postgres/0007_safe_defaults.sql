@@ -1,0 +1,38 @@
+-- What relays and consumers must remember to be right by default. Run this file in one transaction.
+SET LOCAL lock_timeout = '5s';
+
+-- Where the relay delivers, as JSON. It is null for a relay from before this migration.
+ALTER TABLE outbox_relays ADD COLUMN destination text;
+
+-- A table that a publication includes cannot be deleted from without a primary key.
+ALTER TABLE outbox_inbox_discarded ADD COLUMN copy_id uuid PRIMARY KEY DEFAULT gen_random_uuid();
+
+-- The tables share the schema and the owner of outbox_migrations, whoever runs this and whatever their search path.
+DO $install$
+DECLARE
+    base record;
+    heir record;
+BEGIN
+    SELECT relnamespace, relowner INTO base FROM pg_class WHERE oid = 'outbox_migrations'::regclass;
+    EXECUTE format($sql$
+        -- Keys are hashed over a Kafka topic's first `used` partitions, so they stay in place when the topic grows.
+        CREATE TABLE %1$s.outbox_topics (
+            topic     text    PRIMARY KEY,
+            used      integer NOT NULL,
+            available integer NOT NULL
+        );
+        ALTER TABLE %1$s.outbox_topics OWNER TO %2$s;
+        GRANT SELECT ON %1$s.outbox_topics TO PUBLIC;
+    $sql$, base.relnamespace::regnamespace, base.relowner::regrole);
+
+    -- A role that does a job today gets the tables that the job needs from now on.
+    FOR heir IN
+        SELECT DISTINCT new_table, privileges, CASE grantee WHEN 0 THEN 'PUBLIC' ELSE grantee::regrole::text END AS role
+        FROM (VALUES ('outbox_published', 'outbox_topics', 'INSERT, UPDATE')) AS jobs (old_table, new_table, privileges)
+        JOIN pg_class ON oid = old_table::regclass, aclexplode(relacl) WHERE privilege_type = 'INSERT'
+    LOOP
+        EXECUTE format('GRANT %s ON %s.%I TO %s', heir.privileges, base.relnamespace::regnamespace, heir.new_table, heir.role);
+    END LOOP;
+END $install$;
+
+INSERT INTO outbox_additive_migrations (version) VALUES (7);

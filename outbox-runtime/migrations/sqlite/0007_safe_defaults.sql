@@ -1,0 +1,63 @@
+-- What relays and consumers must remember to be right by default. Run this file in one transaction.
+
+-- Where the relay delivers, as JSON. It is null for a relay from before this migration.
+ALTER TABLE outbox_relays ADD COLUMN destination TEXT;
+
+-- Keys are hashed over a Kafka topic's first `used` partitions, so they stay in place when the topic grows.
+CREATE TABLE outbox_topics (
+    topic     TEXT    PRIMARY KEY,
+    used      INTEGER NOT NULL,
+    available INTEGER NOT NULL
+) STRICT;
+
+-- Three tables get a primary key, which takes making them again. The copies are not renamed into place, since a view
+-- on the old table would make that fail.
+CREATE TABLE outbox_copy AS SELECT epoch FROM outbox_epoch;
+DROP TABLE outbox_epoch;
+CREATE TABLE outbox_epoch (
+    single INTEGER PRIMARY KEY CHECK (single = 1),
+    epoch  INTEGER NOT NULL
+) STRICT;
+-- The upper half of the epoch tells a relay whether these are still the tables that it has read.
+INSERT INTO outbox_epoch (epoch) SELECT epoch + ((random() & 1073741823) << 32) FROM outbox_copy;
+DROP TABLE outbox_copy;
+
+CREATE TABLE outbox_copy AS SELECT * FROM outbox_discarded ORDER BY rowid;
+DROP TABLE outbox_discarded;
+CREATE TABLE outbox_discarded (
+    id            TEXT    NOT NULL,
+    aggregatetype TEXT    NOT NULL,
+    aggregateid   TEXT    NOT NULL,
+    type          TEXT    NOT NULL,
+    version       INTEGER NOT NULL,
+    payload       TEXT    NOT NULL,
+    occurred_at   TEXT    NOT NULL,
+    headers       TEXT    NOT NULL,
+    error         TEXT    NOT NULL,
+    reason        TEXT    NOT NULL,
+    discarded_at  TEXT    NOT NULL DEFAULT (strftime('%Y-%m-%dT%H:%M:%fZ')),
+    copy_id       INTEGER PRIMARY KEY
+) STRICT;
+INSERT INTO outbox_discarded SELECT *, rowid FROM outbox_copy;
+DROP TABLE outbox_copy;
+
+CREATE TABLE outbox_copy AS SELECT * FROM outbox_inbox_discarded ORDER BY rowid;
+DROP TABLE outbox_inbox_discarded;
+CREATE TABLE outbox_inbox_discarded (
+    consumer      TEXT    NOT NULL,
+    event_id      TEXT    NOT NULL,
+    aggregatetype TEXT    NOT NULL,
+    aggregateid   BLOB    NOT NULL,
+    type          TEXT    NOT NULL,
+    version       INTEGER NOT NULL,
+    headers       BLOB    NOT NULL,
+    payload       BLOB    NOT NULL,
+    error         BLOB    NOT NULL,
+    reason        TEXT    NOT NULL,
+    discarded_at  TEXT    NOT NULL DEFAULT (strftime('%Y-%m-%dT%H:%M:%fZ')),
+    copy_id       INTEGER PRIMARY KEY
+) STRICT;
+INSERT INTO outbox_inbox_discarded SELECT *, rowid FROM outbox_copy;
+DROP TABLE outbox_copy;
+
+INSERT INTO outbox_additive_migrations (version) VALUES (7);

@@ -1,2 +1,0 @@
-SELECT CAST(table_name AS char) FROM information_schema.tables
-WHERE table_schema = database() AND table_name IN ('outbox_migrations', 'outbox_additive_migrations')

@@ -1,0 +1,1 @@
+SET lock_wait_timeout = @outbox_lock_wait

@@ -1,0 +1,1 @@
+SAVEPOINT outbox_open; RELEASE SAVEPOINT outbox_open

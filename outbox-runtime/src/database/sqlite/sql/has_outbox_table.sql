@@ -1,1 +1,0 @@
-SELECT '' FROM sqlite_master WHERE name = 'outbox'

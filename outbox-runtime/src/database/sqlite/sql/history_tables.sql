@@ -1,1 +1,0 @@
-SELECT name FROM sqlite_master WHERE name IN ('outbox_migrations', 'outbox_additive_migrations')

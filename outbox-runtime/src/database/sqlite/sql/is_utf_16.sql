@@ -1,0 +1,1 @@
+SELECT '' WHERE length(CAST('a' AS blob)) > 1
