@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use outbox_relay::{Error, Mode, Outbox};
 
-use crate::rig::{Answer, INSERT, Running, one, suite, until};
+use crate::rig::{Answer, INSERT, Rig, Running, one, suite, until};
 
 suite! { [postgres]
     async fn open_transactions_delay_only_their_own_events(rig) {
@@ -175,7 +175,10 @@ async fn relay_role(rig: &crate::rig::Rig) -> (String, String) {
 async fn the_first_event_of_a_backlog_needs_no_pass_over_it() {
     let rig = Rig::postgres(outbox_testbed::Postgres::shared()).await;
     rig.sql("ALTER TABLE outbox SET (autovacuum_enabled = off); ALTER TABLE outbox_queue SET (autovacuum_enabled = off); ANALYZE").await;
-    rig.sql(format!("{INSERT} SELECT 'order', n::text, 'Noted', 1, '1' FROM generate_series(1, 60000) AS n")).await;
+    rig.sql(format!(
+        "{INSERT} SELECT 'order', n::text, 'Noted', 1, '1' FROM generate_series(1, 60000) AS n"
+    ))
+    .await;
     rig.sink.answer(|_| Answer::Hold);
     // A scan that read past its page would meet this row, and divide by zero.
     rig.sql(

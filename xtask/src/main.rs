@@ -41,7 +41,11 @@ const PUBLISHED: &[&str] = &[
 ];
 
 /// The binary's tests that choose their own mode, or use no PostgreSQL.
-const ONE_MODE: [&str; 13] = [
+const ONE_MODE: [&str; 17] = [
+    "confirms::",
+    "destinations::",
+    "installing::",
+    "partitions::",
     "consuming::",
     "kill::",
     "kafka::",

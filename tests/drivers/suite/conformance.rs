@@ -259,14 +259,34 @@ async fn a_prune_that_is_dropped_spoils_no_transaction(
 }
 
 /// The driver does not see that statement end its transaction, as it does not see a deadlock do so.
-async fn nothing_is_written_once_the_server_has_rolled_back(connect: Connect, url: &str, outbox: &mut Outbox) {
+async fn nothing_is_written_once_the_server_has_rolled_back(
+    connect: Connect,
+    url: &str,
+    outbox: &mut Outbox,
+) {
     let id = new_id();
-    for call in [Enqueue(order("a")), EnqueueAll(vec![row("b"), row("c")]), Claim(id)] {
-        let steps = [sql("ROLLBACK"), call, Call(&|| panic!("the call has succeeded"))];
-        connect(url).await.unwrap().transaction(&steps, Commit).await.unwrap_err();
+    for call in [
+        Enqueue(order("a")),
+        EnqueueAll(vec![row("b"), row("c")]),
+        Claim(id),
+    ] {
+        let steps = [
+            sql("ROLLBACK"),
+            call,
+            Call(&|| panic!("the call has succeeded")),
+        ];
+        connect(url)
+            .await
+            .unwrap()
+            .transaction(&steps, Commit)
+            .await
+            .unwrap_err();
     }
     assert_eq!(outbox.new_events().await, []);
-    assert_eq!(commit(&mut *connect(url).await.unwrap(), &[Claim(id)]).await, [true]);
+    assert_eq!(
+        commit(&mut *connect(url).await.unwrap(), &[Claim(id)]).await,
+        [true]
+    );
 }
 
 /// Of an enqueue, an enqueue of two keys, and a claim.
@@ -286,7 +306,10 @@ async fn round_trips(connect: Connect, url: &str, port: u16) -> Vec<u32> {
     };
     let steps: Vec<_> = round().chain(round()).collect();
     commit(&mut *connect(&url).await.unwrap(), &steps).await;
-    counts.take()[2..].windows(2).map(|pair| pair[1] - pair[0]).collect()
+    counts.take()[2..]
+        .windows(2)
+        .map(|pair| pair[1] - pair[0])
+        .collect()
 }
 
 /// The table, as another connection sees it.
