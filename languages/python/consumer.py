@@ -35,7 +35,9 @@ def main() -> None:
     db = psycopg.connect(os.environ["DATABASE_URL"], autocommit=True)
     channel = pika.BlockingConnection(pika.URLParameters(os.environ["AMQP_URL"])).channel()
     # One active instance, with one message at a time, keeps the order.
-    channel.queue_declare(NAME, durable=True, arguments={"x-single-active-consumer": True})
+    # A quorum queue, which a broker may make by default, would drop a message that has failed 20 times.
+    arguments: dict[str, bool | str] = {"x-queue-type": "classic", "x-single-active-consumer": True}
+    channel.queue_declare(NAME, durable=True, arguments=arguments)
     channel.queue_bind(NAME, "amq.topic", "outbox.event.order")
     channel.basic_qos(prefetch_count=1)
     # An error ends the process. The transaction rolls back, and the message comes again.

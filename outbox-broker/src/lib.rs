@@ -18,6 +18,8 @@ pub mod nats;
 #[doc(hidden)]
 pub mod rabbitmq;
 #[doc(hidden)]
+pub mod signature;
+#[doc(hidden)]
 pub mod tls;
 #[doc(hidden)]
 pub mod topic;

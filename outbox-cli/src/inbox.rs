@@ -2,7 +2,7 @@
 
 use std::io::{self, Write};
 
-use outbox_relay::{ConsumerInbox, InboxContent, InboxEvent, Selection};
+use outbox_relay::{ConsumerInbox, InboxContent, InboxEvent, Outbox, Selection};
 use outbox_runtime::EventId;
 use serde_json::value::RawValue;
 
@@ -14,7 +14,7 @@ use crate::output::{self, Format, age, events, plain, plain_bytes};
 #[derive(clap::Args)]
 pub struct Arguments {
     // clap cannot require a global flag.
-    /// Its handler's NAME (required)
+    /// Its handler's NAME. Only `list` can do without
     #[arg(long, global = true, value_name = "NAME")]
     consumer: Option<String>,
     #[command(subcommand)]
@@ -47,6 +47,8 @@ enum Action {
         #[arg(long, default_value = "no reason was given")]
         reason: String,
     },
+    /// Have a consumer that has stopped at missing messages go on from the oldest that the broker has
+    AcceptGap,
 }
 
 #[derive(serde::Serialize)]
@@ -67,21 +69,32 @@ enum Body<'a> {
 }
 
 pub async fn run(database: &Database, arguments: Arguments) -> Result<(), Failure> {
+    if let Action::List { format, limit } = arguments.action {
+        return list(
+            &database.connect().await?,
+            arguments.consumer,
+            format,
+            limit,
+        )
+        .await;
+    }
     let consumer = arguments.consumer.ok_or_else(|| {
         Failure::Usage(
-            "no consumer is given: pass --consumer NAME; `outbox status` names those that have parked events"
+            "no consumer is given: pass --consumer NAME; `outbox inbox list` names those that have parked events"
                 .to_owned(),
         )
     })?;
     let (outbox, out) = (database.connect().await?, &mut io::stdout());
     let inbox = outbox.inbox(&consumer).await?;
     match arguments.action {
-        Action::List { format, limit } => {
-            let parked = inbox.events(&Selection::All, limit).await?;
-            match (format, inbox.count(&Selection::All).await?) {
-                (Format::Json, _) => output::json(&parked)?,
-                (Format::Human, 0) => writeln!(out, "No event is parked.")?,
-                (Format::Human, total) => write_list(out, &parked, total)?,
+        Action::List { .. } => {}
+        Action::AcceptGap => {
+            let gaps = inbox.accept_gaps().await?;
+            if gaps.is_empty() {
+                writeln!(out, "It has not stopped at a gap.")?;
+            }
+            for gap in gaps {
+                writeln!(out, "Accepted that {}.", plain(&gap))?;
             }
         }
         Action::Show { id, format } => {
@@ -104,6 +117,54 @@ pub async fn run(database: &Database, arguments: Arguments) -> Result<(), Failur
                 events(count)
             )?;
         }
+    }
+    Ok(())
+}
+
+async fn list(
+    outbox: &Outbox,
+    chosen: Option<String>,
+    format: Format,
+    limit: u32,
+) -> Result<(), Failure> {
+    let (is_chosen, out, mut all) = (chosen.is_some(), &mut io::stdout(), Vec::new());
+    let names = match chosen {
+        Some(name) => vec![name],
+        None => {
+            let unseen = || {
+                Failure::Usage(
+                    "this role may not read the consumers' tables: run this as their owner"
+                        .to_owned(),
+                )
+            };
+            let consumers = outbox.consumers().await?.ok_or_else(unseen)?;
+            consumers
+                .into_iter()
+                .filter(|one| one.parked > 0)
+                .map(|one| one.name)
+                .collect()
+        }
+    };
+    let mut total = 0;
+    for name in names {
+        let inbox = outbox.inbox(&name).await?;
+        let (parked, count) = (
+            inbox.events(&Selection::All, limit).await?,
+            inbox.count(&Selection::All).await?,
+        );
+        if format == Format::Human {
+            if !is_chosen {
+                writeln!(out, "{}:", plain(&name))?;
+            }
+            write_list(out, &parked, count)?;
+        }
+        total += count;
+        all.extend(parked);
+    }
+    match (format, total) {
+        (Format::Json, _) => output::json(&all)?,
+        (Format::Human, 0) => writeln!(out, "No event is parked.")?,
+        (Format::Human, _) => {}
     }
     Ok(())
 }

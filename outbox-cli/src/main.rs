@@ -9,6 +9,7 @@ mod find;
 mod inbox;
 mod migrate;
 mod output;
+mod reconcile;
 mod relay;
 mod replay;
 mod scheduler;
@@ -61,6 +62,8 @@ enum Command {
     Inbox(inbox::Arguments),
     /// Check that a build with these schemas can read every event in the database
     Verify(verify::Arguments),
+    /// Check that a consumer has had every retained event of its types
+    Reconcile(reconcile::Arguments),
     /// Send retained events again
     Replay(Box<replay::Arguments>),
     /// Use all partitions of a Kafka topic that has grown. First stop the relays, and let the consumers catch up
@@ -104,6 +107,7 @@ async fn run() -> Result<(), Failure> {
         Command::Dead(action) => dead::run(&database, action).await,
         Command::Inbox(arguments) => inbox::run(&database, arguments).await,
         Command::Verify(arguments) => verify::run(&database, &arguments).await,
+        Command::Reconcile(arguments) => reconcile::run(&database, &arguments).await,
         Command::Replay(arguments) => replay::run(&database, *arguments, &configured).await,
         Command::Repartition { topic } => {
             let root = database.root().await?;

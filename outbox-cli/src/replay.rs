@@ -45,7 +45,7 @@ pub struct Arguments {
     dry_run: bool,
 }
 
-fn time(text: &str) -> Result<SystemTime, &'static str> {
+pub fn time(text: &str) -> Result<SystemTime, &'static str> {
     let ago = || SystemTime::now().checked_sub(humantime::parse_duration(text).ok()?);
     let exact = outbox_runtime::__private::parse_time(text);
     exact

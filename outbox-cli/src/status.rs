@@ -28,7 +28,7 @@ pub async fn run(database: &Database, arguments: &Arguments) -> Result<(), Failu
             Format::Human => write(&mut io::stdout().lock(), &status)?,
             Format::Json => output::json(&status)?,
         }
-        return check_age(&status, arguments.max_age);
+        return check(&status, arguments.max_age);
     };
     let mut all = BTreeMap::new();
     let each = async |schema: &str, outbox: Outbox| {
@@ -36,7 +36,7 @@ pub async fn run(database: &Database, arguments: &Arguments) -> Result<(), Failu
         if arguments.format == Format::Human {
             write_line(&mut io::stdout().lock(), schema, &status)?;
         }
-        check_age(
+        check(
             all.entry(schema.to_owned()).or_insert(status),
             arguments.max_age,
         )
@@ -50,7 +50,18 @@ pub async fn run(database: &Database, arguments: &Arguments) -> Result<(), Failu
     outcome
 }
 
-fn check_age(status: &Status, limit: Option<Duration>) -> Result<(), Failure> {
+fn check(status: &Status, limit: Option<Duration>) -> Result<(), Failure> {
+    if let Some(stopped) = status
+        .consumers
+        .iter()
+        .flatten()
+        .find(|one| !one.gaps.is_empty())
+    {
+        let name = plain(&stopped.name);
+        return Err(Failure::Check(format!(
+            "the consumer {name} has stopped at a gap: run `outbox inbox accept-gap --consumer {name}` to go on"
+        )));
+    }
     match limit {
         Some(limit) if status.oldest_age_seconds > limit.as_secs_f64() => {
             Err(Failure::Check(format!(
@@ -245,11 +256,12 @@ fn write_consumers(out: &mut impl Write, status: &Status) -> io::Result<()> {
     let Some(consumers) = &status.consumers else {
         return writeln!(
             out,
-            "\nConsumers are not shown: this role lacks SELECT (consumer, state, parked_at) ON outbox_inbox_parked."
+            "\nConsumers are not shown: this role lacks SELECT (consumer, state, parked_at) ON outbox_inbox_parked, or \
+             SELECT on outbox_inbox_types or outbox_inbox_positions."
         );
     };
     if !consumers.is_empty() {
-        writeln!(out, "\nConsumers; see `outbox inbox list --consumer NAME`:")?;
+        writeln!(out, "\nConsumers; see `outbox inbox list`:")?;
     }
     for consumer in consumers {
         writeln!(
@@ -260,6 +272,18 @@ fn write_consumers(out: &mut impl Write, status: &Status) -> io::Result<()> {
             consumer.waiting,
             age(consumer.oldest_age_seconds)
         )?;
+        for gap in &consumer.gaps {
+            writeln!(out, "    stopped: {}", plain(gap))?;
+        }
+        for kind in &consumer.skipped {
+            writeln!(
+                out,
+                "    skipped {} of {}: {}",
+                plain(&kind.event_type),
+                plain(&kind.aggregate),
+                events(kind.count)
+            )?;
+        }
     }
     Ok(())
 }

@@ -70,9 +70,13 @@ fn write(out: &mut impl Write, found: &StoredVersion, schemas: &Schemas) -> io::
         0 => String::new(),
         count => format!(" {count} scheduled,"),
     };
+    let parked = match found.parked {
+        0 => String::new(),
+        count => format!(" {count} parked by consumers,"),
+    };
     writeln!(
         out,
-        "{} v{version}: {undelivered} undelivered,{scheduled} {retained} retained, {stored} in the store, {published}",
+        "{} v{version}: {undelivered} undelivered,{scheduled}{parked} {retained} retained, {stored} in the store, {published}",
         plain(event_type)
     )?;
     match (&found.unreadable, schemas.reader(event_type, *version)) {

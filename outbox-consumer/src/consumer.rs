@@ -6,6 +6,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use outbox_broker::error::printable;
+use outbox_broker::signature::Signer;
 use outbox_relay::{Failure, Sink};
 use outbox_runtime::Envelope;
 use tokio::sync::OnceCell;
@@ -21,6 +22,7 @@ use crate::running::{deliver, dispatch, read, upkeep};
 use crate::settings::Settings;
 use crate::source::Source;
 use crate::source::intake::Intake;
+use crate::webhook;
 
 /// How long a consumer that is stopping waits for the broker to take its last acknowledgements.
 const FAREWELL: Duration = Duration::from_secs(5);
@@ -59,10 +61,11 @@ impl<H: Handler> Consumer<H> {
         self.set(|settings| settings.concurrency = transactions)
     }
 
-    /// The most events in one transaction. The default is 100.
+    /// The most events in one transaction. The default is 1.
     ///
-    /// Events share one only while they queue up and the handler is quick, and after any failure each runs alone. Set
-    /// 1 if the handler needs a transaction to itself, as for `SET LOCAL`, or should hold its locks no longer than it must.
+    /// More is faster, and is right only for a handler that cannot tell: one that uses no `SET LOCAL`, no deferred
+    /// constraint and no `now()`. Events then share one while they queue up and the handler is quick, and after any
+    /// failure each runs alone.
     #[must_use]
     pub fn batch_size(self, events: usize) -> Self {
         self.set(|settings| settings.batch_size = events)
@@ -75,10 +78,10 @@ impl<H: Handler> Consumer<H> {
         self.set(|settings| settings.timeout = time)
     }
 
-    /// After this many failures, an event waits for an operator. The default is 7.
+    /// After this many failures, an event waits for an operator. By default it is tried for ever.
     #[must_use]
     pub fn max_attempts(self, attempts: u32) -> Self {
-        self.set(|settings| settings.max_attempts = attempts)
+        self.set(|settings| settings.max_attempts = Some(attempts))
     }
 
     /// The wait after a failure, which doubles up to `longest`. The defaults are 200 ms and a minute.
@@ -110,6 +113,20 @@ impl<H: Handler> Consumer<H> {
     #[must_use]
     pub fn grace(self, time: Duration) -> Self {
         self.set(|settings| settings.grace = time)
+    }
+
+    /// Gives up a type of event that this consumer's name has read before. Without this, such an event waits for an
+    /// instance that reads it, and holds its key.
+    #[must_use]
+    pub fn ignore(self, event_type: impl Into<String>) -> Self {
+        self.set(|settings| settings.ignored.push(event_type.into()))
+    }
+
+    /// The relay's `signing_secret`, or several with spaces between them. [`deliver`](Self::deliver) then takes only
+    /// what was signed with one of them in the last 5 minutes.
+    #[must_use]
+    pub fn webhook_secret(self, secret: impl AsRef<str>) -> Self {
+        self.set(|settings| settings.signer = Some(Signer::new(secret.as_ref())))
     }
 
     /// A view for health checks.
@@ -151,9 +168,19 @@ impl<H: Handler> Consumer<H> {
             started = starting => started?,
             () = &mut shutdown => return Ok(()),
         };
-        tracing::info!(consumer = H::NAME, source = %self.source, "the consumer has started");
+        let topics = self
+            .source
+            .reader
+            .as_ref()
+            .map(|_| subscription.topics.join(", "));
+        let types = Worker::<H>::MEMBERS
+            .iter()
+            .map(|member| format!("{} of {}", member.event_type, member.aggregate));
+        let types = types.collect::<Vec<_>>().join(", ");
+        tracing::info!(consumer = H::NAME, source = %self.source, topics, types, "the consumer has started");
 
-        let (intake, mut deliveries) = Intake::new(H::NAME, self.monitor.clone());
+        let (intake, deliveries) =
+            Intake::new(H::NAME, self.monitor.clone(), Arc::clone(worker) as _);
         let stopping = async {
             tokio::select! {
                 () = shutdown => {}
@@ -169,7 +196,7 @@ impl<H: Handler> Consumer<H> {
                     tokio::time::sleep(Duration::from_secs(3)).await;
                 };
                 tokio::select! {
-                    outcome = dispatch::run(worker, &mut deliveries) => outcome,
+                    outcome = dispatch::run(worker, &intake, deliveries) => outcome,
                     () = late => Ok(()),
                 }
             };
@@ -192,6 +219,7 @@ impl<H: Handler> Consumer<H> {
             }
         };
         let (outcome, ()) = tokio::join!(handling, reading);
+        drop(tokio::time::timeout(Duration::from_secs(1), worker.record_skips()).await);
         self.monitor.set_live(false);
         tracing::info!(
             consumer = H::NAME,
@@ -202,17 +230,24 @@ impl<H: Handler> Consumer<H> {
     }
 
     /// Handles one event that comes from no source, as in a webhook or a test. Acknowledge it after any `Ok`, and have
-    /// it delivered again after an error.
+    /// it delivered again after an error. It checks the [signature](Self::webhook_secret), and keeps only the event's own
+    /// headers.
     ///
     /// Give a key's events one at a time. The first call starts the retries and the pruning, which go on until the last
     /// clone is dropped. To have them before that call, [run](Self::run_until) a clone with [`Source::none`].
     pub async fn deliver(&self, envelope: &Envelope<'_>) -> Result<Outcome, Error> {
-        deliver::deliver(Arc::clone(self.start().await?), envelope.clone().into()).await
+        let worker = self.start().await?;
+        webhook::verify(self.settings.signer.iter().flatten().next(), envelope)?;
+        deliver::deliver(
+            Arc::clone(worker),
+            envelope.clone().__own_headers_only().into(),
+        )
+        .await
     }
 
     async fn start(&self) -> Result<&Arc<Worker<H>>, Error> {
         let start = async || {
-            self.settings.check(H::NAME)?;
+            self.settings.check(H::NAME, Worker::<H>::MEMBERS)?;
             let (handler, pool) = (Arc::clone(&self.handler), Arc::clone(&self.pool));
             let worker = Arc::new(Worker::new(
                 handler,
@@ -221,9 +256,13 @@ impl<H: Handler> Consumer<H> {
                 self.monitor.clone(),
             ));
             worker.check().await?;
+            worker.declare_types().await?;
             upkeep::survey(&worker).await?;
             self.monitor.set_live(true);
-            tokio::spawn(upkeep::run(Arc::clone(&worker)));
+            tokio::spawn(upkeep::run(
+                Arc::clone(&worker),
+                self.source.reader.is_some(),
+            ));
             Ok(Started(worker))
         };
         Ok(&self.started.get_or_try_init(start).await?.0)

@@ -17,7 +17,7 @@ pub enum Error {
     Source { broker: String, cause: String },
     /// The consumer's tables are missing.
     #[error(
-        "the consumer's tables are not in this database, or not on its search path: as their owner, run \
+        "the consumer's tables are not in this database, are out of date, or are not on its search path: as their owner, run \
          `outbox migrate` or `outbox_runtime::migrate`"
     )]
     #[non_exhaustive]
@@ -35,11 +35,15 @@ pub enum Error {
     },
     /// As many events are parked as [`max_parked`](crate::Consumer::max_parked) allows.
     #[error(
-        "{limit} events are parked, which is the limit, so no more are taken: see `outbox inbox list --consumer NAME`, and retry or \
+        "{limit} events are parked, which is the limit, so no more are taken: see `outbox inbox list`, and retry or \
          discard them"
     )]
     #[non_exhaustive]
     Full { limit: u64 },
+    /// A webhook's request is not known to come from the relay. Answer 401.
+    #[error("the request is refused, since {cause}")]
+    #[non_exhaustive]
+    Signature { cause: &'static str },
     /// The consumer has been shut down.
     #[error("the consumer has stopped: make a new one, and deliver the event again")]
     #[non_exhaustive]

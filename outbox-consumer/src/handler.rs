@@ -13,7 +13,7 @@ pub trait Handler: Send + Sync + 'static {
 
     /// `sqlx::PgConnection`, `sqlx::MySqlConnection` or `sqlx::SqliteConnection`.
     type Connection: Connection + 'static;
-    /// An event or an `EventSet`. Events of other types are skipped.
+    /// An event or an `EventSet`. Events of other types, or of other aggregates, are skipped.
     type Event: Events + Send;
 
     /// Runs inside the transaction that claims the event. `next.enqueue_on(db)` publishes in the same one.
@@ -25,4 +25,18 @@ pub trait Handler: Send + Sync + 'static {
         db: &mut Self::Connection,
         received: Received<Self::Event>,
     ) -> impl Future<Output = Result<(), BoxError>> + Send;
+}
+
+/// A handler's error that no retry would mend. Its event is parked at once: `return Err(Permanent(error).into())`.
+#[derive(Debug)]
+pub struct Permanent<E>(pub E);
+
+#[derive(Debug, thiserror::Error)]
+#[error(transparent)]
+pub(crate) struct PermanentError(BoxError);
+
+impl<E: Into<BoxError>> From<Permanent<E>> for BoxError {
+    fn from(Permanent(error): Permanent<E>) -> Self {
+        Box::new(PermanentError(error.into()))
+    }
 }

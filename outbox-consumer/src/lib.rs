@@ -38,6 +38,7 @@
 
 mod consumer;
 mod database;
+mod digest;
 mod error;
 mod handler;
 mod handling;
@@ -48,11 +49,12 @@ mod running;
 mod settings;
 mod source;
 pub mod testing;
+mod webhook;
 
 pub use consumer::Consumer;
 pub use database::pool::Pool;
 pub use error::Error;
-pub use handler::{BoxError, Handler};
+pub use handler::{BoxError, Handler, Permanent};
 pub use handling::outcome::Outcome;
 pub use monitor::{Monitor, Stats};
 pub use outbox_runtime::{Envelope, Received};

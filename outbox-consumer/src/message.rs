@@ -4,16 +4,21 @@ use std::fmt::Display;
 use std::sync::Arc;
 
 use outbox_runtime::{Envelope, EnvelopeError, EventId, OwnedEnvelope};
-use sha2::{Digest, Sha256};
+use sha2::{Digest as _, Sha256};
 
+use crate::digest::Digest;
+
+#[derive(Clone)]
 pub(crate) struct Message {
     pub id: EventId,
     pub key_hash: KeyHash,
+    pub digest: Digest,
     /// Of the payload and the headers.
     pub bytes: usize,
     content: Content,
 }
 
+#[derive(Clone)]
 enum Content {
     Event(OwnedEnvelope),
     Other {
@@ -73,6 +78,7 @@ impl Message {
             id: id.into(),
             bytes,
             key_hash: KeyHash(id.to_string().into()),
+            digest: Digest(1),
             content,
         }
     }
@@ -80,15 +86,18 @@ impl Message {
     /// Gives one that is no event the same id in each delivery, where the broker tells its place.
     pub fn at(mut self, place: impl Display) -> Self {
         if let Content::Other { payload, .. } = &self.content {
-            let hash = Sha256::new()
-                .chain_update(format!("{place}\n"))
-                .chain_update(payload)
-                .finalize();
-            let id = uuid::Builder::from_custom_bytes(std::array::from_fn(|index| hash[index]))
-                .into_uuid();
-            (self.id, self.key_hash) = (id.into(), KeyHash(id.to_string().into()));
+            let id = derived_id(place, payload);
+            (self.id, self.key_hash) = (id, KeyHash(id.to_string().into()));
         }
         self
+    }
+
+    /// The same event under an id of its own, for when another has claimed the one that it came with.
+    pub fn renamed(&self) -> Self {
+        Self {
+            id: derived_id(self.id, &self.digest.0.to_be_bytes()),
+            ..self.clone()
+        }
     }
 
     pub fn envelope(&self) -> Result<Envelope<'_>, &EnvelopeError> {
@@ -121,9 +130,25 @@ impl From<Envelope<'_>> for Message {
             id: envelope.id(),
             bytes: envelope.payload().len(),
             key_hash,
+            digest: Digest::of(&envelope),
             content: Content::Event(envelope.into_owned()),
         }
     }
+}
+
+fn derived_id(origin: impl Display, content: &[u8]) -> EventId {
+    let hash = Sha256::new()
+        .chain_update(format!("{origin}\n"))
+        .chain_update(content)
+        .finalize();
+    uuid::Builder::from_custom_bytes(std::array::from_fn(|index| hash[index]))
+        .into_uuid()
+        .into()
+}
+
+/// A type's or an aggregate's name as the tables hold it: in ASCII, and of a bounded length.
+pub(crate) fn stored_name(text: &str) -> String {
+    text.escape_default().take(300).collect()
 }
 
 #[cfg(test)]

@@ -1,5 +1,6 @@
 //! What a running consumer tells about itself.
 
+use std::collections::BTreeMap;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
@@ -23,13 +24,15 @@ pub struct Stats {
     pub duplicates: u64,
     /// Events of types outside the set.
     pub skipped: u64,
+    /// The same by aggregate and name, for the first 1,000 types.
+    pub skipped_types: BTreeMap<(String, String), u64>,
     /// Attempts that have failed, and messages that could not be read.
     pub failures: u64,
     /// Whether this instance leaves the reading to another. It is false while the database cannot tell.
     pub is_standby: bool,
     /// Why it takes no more events, while [`max_parked`](crate::Consumer::max_parked) is reached.
     pub(crate) full_error: Option<String>,
-    /// Why the broker is failing, if it is.
+    /// Why the broker is failing, or at which gap the consumer has stopped.
     pub source_error: Option<String>,
     /// Why the database is failing, if it is.
     pub database_error: Option<String>,
@@ -63,7 +66,7 @@ impl Monitor {
 
     /// Whether it is live, and has no [error](Stats::error). A standby is ready.
     pub fn is_ready(&self) -> bool {
-        self.is_live() && self.stats().error().is_none()
+        self.is_live() && self.update(|stats| stats.error().is_none())
     }
 
     pub(crate) fn update<T>(&self, change: impl FnOnce(&mut Stats) -> T) -> T {

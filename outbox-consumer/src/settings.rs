@@ -2,41 +2,58 @@
 
 use std::time::Duration;
 
+use outbox_broker::signature::Signer;
+use outbox_runtime::__private::Member;
+
 use crate::error::Error;
 
 const DAY: Duration = Duration::from_secs(24 * 60 * 60);
 
-#[derive(Clone, Debug)]
+#[derive(Clone)]
 pub(crate) struct Settings {
     pub concurrency: usize,
     pub batch_size: usize,
     pub timeout: Duration,
-    pub max_attempts: u32,
+    pub max_attempts: Option<u32>,
     pub first_retry: Duration,
     pub longest_retry: Duration,
     pub max_parked: u64,
     pub keep_claims: Duration,
     pub lease: Duration,
     pub grace: Duration,
+    /// Names of types.
+    pub ignored: Vec<String>,
+    /// Or why the secret is wrong.
+    pub signer: Option<Result<Signer, String>>,
 }
 
 impl Settings {
     pub fn new(concurrency: usize) -> Self {
         Self {
             concurrency,
-            batch_size: 100,
+            batch_size: 1,
             timeout: Duration::from_secs(30),
-            max_attempts: 7,
+            max_attempts: None,
             first_retry: Duration::from_millis(200),
             longest_retry: Duration::from_secs(60),
             max_parked: 100_000,
             keep_claims: 30 * DAY,
             lease: Duration::from_secs(5),
             grace: Duration::from_secs(10),
+            ignored: Vec::new(),
+            signer: None,
         }
     }
 
-    pub fn check(&self, name: &str) -> Result<(), Error> {
+    pub fn check(&self, name: &str, members: &[Member]) -> Result<(), Error> {
+        if let Some(Err(problem)) = &self.signer {
+            return Err(Error::setting(
+                "the consumer's `webhook_secret`",
+                format!("is wrong: {problem}"),
+            ));
+        }
+        let is_ignored =
+            |member: &Member| self.ignored.iter().any(|name| name == member.event_type);
         let is_name = name
             .bytes()
             .all(|byte| byte.is_ascii_alphanumeric() || b"-_".contains(&byte));
@@ -63,7 +80,8 @@ impl Settings {
                 "from a millisecond to a day",
             ),
             (
-                (1..=1_000_000_000).contains(&self.max_attempts),
+                self.max_attempts
+                    .is_none_or(|most| (1..=1_000_000_000).contains(&most)),
                 "max_attempts",
                 "from 1 to a billion",
             ),
@@ -85,6 +103,11 @@ impl Settings {
                 "from a second to a day",
             ),
             (self.grace <= DAY, "grace", "a day or less"),
+            (
+                !members.iter().any(is_ignored),
+                "ignore",
+                "a type that is not in the handler's set",
+            ),
         ];
         match rules.into_iter().find(|(holds, ..)| !holds) {
             Some((_, what, range)) => Err(Error::setting(

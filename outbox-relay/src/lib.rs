@@ -48,7 +48,7 @@ pub use database::cdc::Slot;
 pub use database::dead::{DeadEvent, Selection};
 #[doc(hidden)]
 pub use database::find::{EventState, FoundEvent, Search};
-pub use database::inbox::{ConsumerBacklog, InboxContent, InboxEvent};
+pub use database::inbox::{ConsumerBacklog, ConsumerType, InboxContent, InboxEvent};
 pub use database::scheduled::ScheduledEvents;
 pub use database::status::{LiveRelay, PendingEvent, PendingType};
 pub use database::topics::GrownTopic;
@@ -59,6 +59,7 @@ pub use operating::adopt::Installation;
 pub use operating::inbox::ConsumerInbox;
 #[doc(hidden)]
 pub use operating::mapping::MoveIn;
+pub use operating::reconcile::Reconciled;
 pub use operating::replay::Replay;
 pub use operating::status::Status;
 pub use operating::verify::{StoredVersion, Unreadable};

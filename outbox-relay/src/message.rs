@@ -225,6 +225,11 @@ impl Message {
         self.0.version
     }
 
+    /// When it occurred, as RFC 3339.
+    pub fn time(&self) -> &str {
+        &self.0.time
+    }
+
     /// The JSON, byte for byte as it was enqueued.
     pub fn payload(&self) -> &[u8] {
         &self.0.payload

@@ -14,6 +14,25 @@ use crate::id::EventId;
 use crate::row::header_fault;
 use crate::time::parse_time;
 
+/// The attribute of a webhook's request that lists the event's own headers, with commas between them.
+pub const HEADER_NAMES: &str = "headernames";
+
+/// Whether a header's name is one that is usual for a credential.
+pub fn is_credential(name: &str) -> bool {
+    let name = name.to_ascii_lowercase();
+    [
+        "authorization",
+        "cookie",
+        "api-key",
+        "apikey",
+        "-token",
+        "-secret",
+        "-signature",
+    ]
+    .iter()
+    .any(|end| name.ends_with(end))
+}
+
 /// A delivered event whose payload is not decoded yet. `Debug` leaves out the payload and the headers.
 ///
 /// ```
@@ -62,6 +81,8 @@ struct Metadata {
 pub struct Received<E> {
     /// The same in every delivery: give it to the [`Inbox`](crate::Inbox).
     pub id: EventId,
+    /// As [`Envelope::source`].
+    pub source: String,
     /// As [`Envelope::aggregate`].
     pub aggregate: String,
     /// The partition key.
@@ -161,6 +182,7 @@ impl<'a> Envelope<'a> {
         )?;
         Ok(Received {
             id: self.id(),
+            source: self.source().to_owned(),
             aggregate: self.aggregate().to_owned(),
             key: self.key().to_owned(),
             time: self.time(),
@@ -201,6 +223,14 @@ impl<'a> Envelope<'a> {
         self.metadata
             .attributes
             .get("subject")
+            .map_or("", String::as_str)
+    }
+
+    /// Which outbox has sent it: the relay's `--source`, with the tenant's name where a relay serves several.
+    pub fn source(&self) -> &str {
+        self.metadata
+            .attributes
+            .get("source")
             .map_or("", String::as_str)
     }
 
@@ -245,6 +275,25 @@ impl<'a> Envelope<'a> {
             .chain(trace.filter_map(|name| attributes.get_key_value(name)));
         all.map(|(name, value)| (name.as_str(), value.as_str()))
             .filter(|(name, _)| header_fault(name, "").is_none())
+    }
+
+    /// Without a webhook's other headers, which may be credentials. A relay lists the event's own. Where the sender does
+    /// not, only those go whose names are usual for credentials.
+    #[doc(hidden)]
+    #[must_use]
+    pub fn __own_headers_only(mut self) -> Self {
+        let Metadata {
+            attributes,
+            headers,
+            ..
+        } = self.metadata.to_mut();
+        match attributes.remove(HEADER_NAMES) {
+            Some(own) => {
+                headers.retain(|name, _| own.split(',').any(|own| own.eq_ignore_ascii_case(name)))
+            }
+            None => headers.retain(|name, _| !is_credential(name)),
+        }
+        self
     }
 
     /// With the payload, what [`from_headers`](Self::from_headers) makes the same envelope of.
@@ -329,6 +378,7 @@ impl<E: fmt::Debug> fmt::Debug for Received<E> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("Received")
             .field("id", &self.id)
+            .field("source", &self.source)
             .field("aggregate", &self.aggregate)
             .field("key", &self.key)
             .field("time", &self.time)

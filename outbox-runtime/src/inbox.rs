@@ -14,6 +14,11 @@ use crate::id::EventId;
 use crate::transaction::require_transaction;
 
 const PRUNE_BATCH: u64 = 5000;
+/// PostgreSQL's answer to a statement in a transaction in which an earlier one has failed.
+const ABORTED: &str = "25P02";
+/// Why a handler that has returned `Ok` counts as failed.
+pub const LOST_TRANSACTION: &str = "the handler returned Ok, but its transaction had ended, as it does when a statement \
+                                    fails: return that error, or run the statement in a savepoint";
 
 /// Gives each event one effect, however often it is delivered.
 ///
@@ -56,6 +61,14 @@ impl Inbox {
                 .map_err(InboxError::Database);
         }
         let outcome = handler(&mut tx).await.map_err(InboxError::Handler)?;
+        // A commit would report success, and roll back. A claim that is intact cannot be made a second time.
+        match self.claim(&mut tx, id).await {
+            Ok(false) => {}
+            Err(error) if error.code().is_some_and(|code| code != ABORTED) => {
+                return Err(InboxError::Database(error));
+            }
+            _ => return Err(InboxError::Handler(LOST_TRANSACTION.into())),
+        }
         Box::new(tx)
             .__commit()
             .await

@@ -121,8 +121,10 @@ pub mod __private {
     ))]
     pub use crate::driver::sqlx09::wrap;
     pub use crate::driver::{BoxFuture, Driver, Pending, Scripts};
+    pub use crate::envelope::{HEADER_NAMES, is_credential};
     #[cfg(feature = "__export")]
     pub use crate::export::{Facts, serve};
+    pub use crate::inbox::LOST_TRANSACTION;
     pub use crate::instance::Instance;
     pub use crate::key::key_hash;
     pub use crate::migrate::{

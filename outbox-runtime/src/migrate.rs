@@ -247,11 +247,10 @@ async fn apply(dialect: Dialect, tx: &mut dyn Scripts) -> Result<(), MigrateErro
         tx.run(database.restore_statement()).await?;
         history = database.history(tx).await?;
     }
-    let moved = Vec::from_iter(
-        MOVABLE
-            .into_iter()
-            .filter(|(_, other)| history.has_name(other)),
-    );
+    let moved = MOVABLE
+        .into_iter()
+        .filter(|(_, other)| history.has_name(other))
+        .collect::<Vec<_>>();
     let spelt = |migration: &Migration| {
         let sql = with_names(migration, &moved);
         intern(if history.is_beside {
@@ -260,7 +259,11 @@ async fn apply(dialect: Dialect, tx: &mut dyn Scripts) -> Result<(), MigrateErro
             sql
         })
     };
-    let scripts = Vec::from_iter(history.lacking(database.migrations()).iter().map(spelt));
+    let scripts = history
+        .lacking(database.migrations())
+        .iter()
+        .map(spelt)
+        .collect::<Vec<_>>();
     Ok(database.upgrade(tx, &scripts).await?)
 }
 
@@ -276,7 +279,10 @@ async fn install(
     if let Some(problem) = database.unfit(tx).await? {
         return Err(MigrateError::Unfit(problem));
     }
-    let scripts = Vec::from_iter(installation(dialect, &found.names)?.into_iter().map(intern));
+    let scripts = installation(dialect, &found.names)?
+        .into_iter()
+        .map(intern)
+        .collect::<Vec<_>>();
     // The first makes the history, beside which the others go.
     run_all(tx, &scripts[..1]).await?;
     Ok(database.upgrade(tx, &scripts[1..]).await?)

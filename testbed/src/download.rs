@@ -10,6 +10,7 @@ use crate::{NatsVersion, Program, RELEASED, cargo, languages, released, root};
 /// It must read the rustdoc format of the toolchain, so a new Rust may need a newer one.
 const SEMVER_CHECKS: &str = "0.51.0";
 const MYSQL: &str = "8.4.2";
+const RABBITMQ: &str = "4.2.5";
 const GO_GENERATOR: &str = "v0.24.1";
 const DEBEZIUM: &str = "3.7.1.Final";
 const NO_MICROMAMBA: &str = "`micromamba`, which installs MySQL from conda-forge, is not on the PATH: run \
@@ -32,6 +33,8 @@ pub enum Download {
     NodePackages,
     /// A virtual environment with what `languages/requirements.txt` lists.
     PythonPackages,
+    /// RabbitMQ 4, with its Erlang.
+    RabbitMq,
     /// The files of the released commit.
     ReleasedSource,
     /// The released `outbox`, for webhooks alone, and `enqueue`, a service on the released runtime.
@@ -50,6 +53,7 @@ impl Download {
         Self::Nats(NatsVersion::Newest),
         Self::NodePackages,
         Self::PythonPackages,
+        Self::RabbitMq,
         Self::ReleasedPrograms,
     ];
 
@@ -68,6 +72,7 @@ impl Download {
             Self::Kafka => "kafka-4.4.0".to_owned(),
             Self::MySql => format!("mysql-{MYSQL}"),
             Self::Nats(version) => format!("nats-{}", version.number()),
+            Self::RabbitMq => format!("rabbitmq-{RABBITMQ}"),
             Self::ReleasedSource => format!("source-{RELEASED:.7}"),
             Self::ReleasedPrograms => format!("programs-{RELEASED:.7}"),
             Self::SemverChecks => format!("cargo-semver-checks-{SEMVER_CHECKS}"),
@@ -101,22 +106,8 @@ impl Download {
             }
             Self::NodePackages => languages::install_node_packages(into),
             Self::PythonPackages => languages::install_python_packages(into),
-            Self::MySql => {
-                let mut create = Command::new("micromamba");
-                create.args([
-                    "create",
-                    "--quiet",
-                    "--yes",
-                    "--override-channels",
-                    "--channel=conda-forge",
-                    "--prefix",
-                ]);
-                create.arg(into).arg(format!("mysql-server={MYSQL}"));
-                succeed(&mut create).map_err(|error| match error.kind() {
-                    io::ErrorKind::NotFound => io::Error::other(NO_MICROMAMBA),
-                    _ => error,
-                })
-            }
+            Self::MySql => from_conda_forge(&format!("mysql-server={MYSQL}"), into),
+            Self::RabbitMq => from_conda_forge(&format!("rabbitmq-server={RABBITMQ}"), into),
             Self::Nats(version) => {
                 let mut go = Command::new(Program::GO.path());
                 go.arg("install").arg(format!(
@@ -171,5 +162,22 @@ pub(crate) fn succeed(command: &mut Command) -> io::Result<()> {
             "{} failed; see above",
             command.get_program().display()
         ))
+    })
+}
+
+fn from_conda_forge(package: &str, into: &Path) -> io::Result<()> {
+    let mut create = Command::new("micromamba");
+    create.args([
+        "create",
+        "--quiet",
+        "--yes",
+        "--override-channels",
+        "--channel=conda-forge",
+        "--prefix",
+    ]);
+    create.arg(into).arg(package);
+    succeed(&mut create).map_err(|error| match error.kind() {
+        io::ErrorKind::NotFound => io::Error::other(NO_MICROMAMBA),
+        _ => error,
     })
 }

@@ -1,8 +1,9 @@
 //! RabbitMQ, whose messages outlive a kill.
 
 use std::fs;
+use std::process::Command;
 
-use crate::{Program, Server, free_port, is_listening};
+use crate::{Download, Program, Server, free_port, is_listening};
 
 /// A RabbitMQ node with the default user.
 pub struct RabbitMq {
@@ -23,15 +24,37 @@ impl RabbitMq {
 
     /// As [`start`](Self::start), with plugins that come with it.
     pub fn with_plugins(settings: &str, plugins: &[&str]) -> Self {
-        let (mut names, names_port) = (Server::new("epmd"), free_port());
-        let mut command = names.unprivileged(Program::EPMD.path());
-        command.args(["-address", "127.0.0.1", "-port", &names_port.to_string()]);
-        names.launch(command, move || is_listening(names_port));
+        let server = Server::new("rabbitmq");
+        let command = server.unprivileged(Program::RABBITMQ.path());
+        Self::launch(server, command, settings, plugins)
+    }
 
-        let (server, port) = (Server::new("rabbitmq"), free_port());
-        let folder = server.folder();
+    /// As [`start`](Self::start), with version 4 in place of the system's. It has no [`control`](Self::control).
+    pub fn version_4(settings: &str) -> Self {
+        let (server, libraries) = (
+            Server::new("rabbitmq"),
+            Download::RabbitMq.folder().join("lib"),
+        );
+        let mut command = Command::new(libraries.join("rabbitmq/sbin/rabbitmq-server"));
+        command
+            .current_dir(server.folder())
+            .env("HOME", server.folder())
+            .env("ERL_ROOTDIR", libraries.join("erlang"))
+            .env(
+                "PATH",
+                format!("{}:/usr/bin:/bin", libraries.join("erlang/bin").display()),
+            );
+        Self::launch(server, command, settings, &[])
+    }
+
+    fn launch(server: Server, mut command: Command, settings: &str, plugins: &[&str]) -> Self {
+        let (mut names, names_port) = (Server::new("epmd"), free_port());
+        let mut epmd = names.unprivileged(Program::EPMD.path());
+        epmd.args(["-address", "127.0.0.1", "-port", &names_port.to_string()]);
+        names.launch(epmd, move || is_listening(names_port));
+
+        let (folder, port) = (server.folder(), free_port());
         fs::write(folder.join("plugins"), format!("[{}].", plugins.join(","))).unwrap();
-        let mut command = server.unprivileged(Program::RABBITMQ.path());
         command
             .env("ERL_EPMD_PORT", names_port.to_string())
             .env("ERL_EPMD_ADDRESS", "127.0.0.1")

@@ -35,7 +35,7 @@ impl Protocol {
             Self::Amqp if bytes.starts_with(b"AMQP") => 8,
             // A publish is a method, a header and a body.
             Self::Amqp => {
-                let frames = if number(3)? > 0 && bytes[0] == 1 && number(7)? == 60 << 16 | 40 {
+                let frames = if number(3)? > 0 && bytes[0] == 1 && number(7)? == (60 << 16) + 40 {
                     3
                 } else {
                     1

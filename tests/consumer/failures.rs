@@ -50,7 +50,7 @@ on_all! {
         for (n, body) in [&b""[..], b"\xff\0", br#"{"key":"k"}"#].into_iter().enumerate() {
             let (id, key) = (uuid::Uuid::now_v7().to_string(), format!("\0'{}{n}", "é".repeat(5000)));
             let headers = [("ce_id", &*id), ("ce_type", "Noted"), ("ce_dataversion", "1"), ("ce_partitionkey", &key),
-                           ("ce_subject", "\0é"), ("ce_time", "2026-03-03T10:00:00Z"), ("odd", "\0")];
+                           ("ce_subject", "account"), ("ce_time", "2026-03-03T10:00:00Z"), ("odd", "\0")];
             let outcome = consumer.deliver(&Envelope::from_headers(headers, body).unwrap()).await.unwrap();
             assert!(matches!(outcome, Outcome::Parked { error, .. } if error.contains("malformed payload")));
             let kept = sqlx::query_scalar("SELECT payload, aggregateid FROM outbox_inbox_parked ORDER BY seq DESC");

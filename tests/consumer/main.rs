@@ -3,6 +3,7 @@
 #[path = "../contracts/databases.rs"]
 #[allow(unused, reason = "the other suites share this file")]
 mod databases;
+mod defaults;
 mod failures;
 mod handlers;
 mod mysql;
@@ -10,4 +11,5 @@ mod order;
 mod postgres;
 mod rig;
 mod sink;
+mod upgrade;
 mod versions;

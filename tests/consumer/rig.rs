@@ -4,7 +4,7 @@ use std::marker::PhantomData;
 use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
-use outbox_consumer::{BoxError, Consumer, Handler, Outcome, Received, Source, testing};
+use outbox_consumer::{BoxError, Consumer, Handler, Outcome, Permanent, Received, Source, testing};
 use outbox_runtime::{Events, OutboxEvent, OwnedEnvelope};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -41,7 +41,10 @@ pub fn noted(key: &str, n: i64) -> OwnedEnvelope {
 #[derive(Clone)]
 pub enum Act {
     Fail(String),
+    FailForGood,
     Panic,
+    /// It fails after the statement.
+    RunAndFail(&'static str),
     Abort,
     /// Until it is true.
     Wait(watch::Receiver<bool>),
@@ -121,6 +124,11 @@ macro_rules! handlers {
                 match self.0.call(&key, n) {
                     None => {}
                     Some(Act::Fail(text)) => return Err(text.into()),
+                    Some(Act::FailForGood) => return Err(Permanent("it is broken").into()),
+                    Some(Act::RunAndFail(sql)) => {
+                        sqlx::Executor::execute(db, sql).await?;
+                        return Err("it is broken".into());
+                    }
                     Some(Act::Panic) => panic!("it is broken"),
                     Some(Act::Abort) => std::process::exit(70),
                     Some(Act::Wait(mut until)) => drop(until.wait_for(|is_time| *is_time).await),
@@ -162,9 +170,12 @@ macro_rules! rigs {
 
             /// It gives an event two attempts.
             pub fn consumer_of<E: Numbered>(&self) -> Consumer<Ledger<$connection, E>> {
-                let handler = Ledger(self.script.clone(), PhantomData);
                 let pause = Duration::from_millis(5);
-                Consumer::new(self.pool.clone(), Source::none(), handler).max_attempts(2).backoff(pause, pause)
+                self.default_consumer().max_attempts(2).backoff(pause, pause)
+            }
+
+            pub fn default_consumer<E: Numbered>(&self) -> Consumer<Ledger<$connection, E>> {
+                Consumer::new(self.pool.clone(), Source::none(), Ledger(self.script.clone(), PhantomData))
             }
 
             pub fn consumer(&self) -> Consumer<Ledger<$connection>> {

@@ -50,7 +50,7 @@ on_all! {
     async fn a_relay_does_not_start_on_a_sink_without_its_tables(pool) {
         let rig = Rig { pool, script: Script::default() };
         rig.install().await;
-        rig.sql("DELETE FROM outbox_additive_migrations WHERE version = 4").await;
+        rig.sql("DELETE FROM outbox_additive_migrations WHERE version >= 7").await;
         let error = Relay::new(rig.pool.clone(), rig.consumer()).run().await.unwrap_err();
         assert!(error.to_string().contains("outbox migrate"), "{error}");
     }

@@ -30,7 +30,7 @@ async fn a_commit_that_postgres_has_not_flushed() {
 }
 
 /// MariaDB shows a commit a moment before it writes it. That moment cannot be held open, so this checks that the relay
-/// commits something of its own in between, which InnoDB writes after all earlier commits.
+/// commits something of its own in between, which `InnoDB` writes after all earlier commits.
 #[tokio::test(flavor = "multi_thread")]
 #[ignore = "needs MariaDB: run `cargo xtask test`"]
 async fn a_commit_that_mariadb_has_not_written() {

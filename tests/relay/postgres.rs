@@ -186,7 +186,7 @@ async fn the_first_event_of_a_backlog_needs_no_pass_over_it() {
          CREATE VIEW outbox_queue AS SELECT * FROM stamps WHERE 1 / (position - 4294967296 - 50000) IS NOT NULL",
     )
     .await;
-    let relay = rig.run(rig.relay()).await;
+    let relay = Running::spawn(rig.relay());
     until("events are in flight", async || rig.sink.in_flight() == 64).await;
     assert_eq!(relay.monitor.stats().database_error, None);
 }

@@ -41,7 +41,9 @@ const PUBLISHED: &[&str] = &[
 ];
 
 /// The binary's tests that choose their own mode, or use no PostgreSQL.
-const ONE_MODE: [&str; 17] = [
+const ONE_MODE: [&str; 19] = [
+    "reconcile::",
+    "signed::",
     "confirms::",
     "destinations::",
     "installing::",

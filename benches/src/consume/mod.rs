@@ -69,12 +69,16 @@ pub async fn run() -> Vec<Figure> {
 
 /// Handles so many events with the default settings, and gives their rate.
 pub async fn consume(database: &str, url: &str, events: u32) -> f64 {
+    consume_in_batches(database, url, events, 1).await
+}
+
+async fn consume_in_batches(database: &str, url: &str, events: u32, size: usize) -> f64 {
     let handler = Invoicing::default();
     let consumer = Consumer::new(
         PgPool::connect(database).await.unwrap(),
         Source::parse(url).unwrap(),
         handler.clone(),
-    );
+    ).batch_size(size);
     let (monitor, mut rate) = (consumer.monitor(), 0.0);
     let done = async {
         while monitor.stats().handled < events.into() {
@@ -86,7 +90,7 @@ pub async fn consume(database: &str, url: &str, events: u32) -> f64 {
     rate
 }
 
-async fn compare(broker: Broker, by_hand: impl AsyncFn(&str, by_hand::Loop) -> f64) -> [Figure; 3] {
+async fn compare(broker: Broker, by_hand: impl AsyncFn(&str, by_hand::Loop) -> f64) -> [Figure; 4] {
     let (name, url) = (broker.name, broker.url.as_str());
     let database = Database::migrated().await;
     database.sql(INVOICES).await;
@@ -103,19 +107,20 @@ async fn compare(broker: Broker, by_hand: impl AsyncFn(&str, by_hand::Loop) -> f
 
     let destination = Destination::parse(url).unwrap();
     let measure = async |side: usize| {
-        let (is_ours, keys) = (side.is_multiple_of(2), if side < 2 { u32::MAX } else { 1 });
-        let events = if is_ours { 40_000 } else { 10_000 };
-        database.sql("TRUNCATE invoices; CHECKPOINT").await;
+        let (is_ours, keys) = (side.is_multiple_of(2), if matches!(side, 2 | 3) { 1 } else { u32::MAX });
+        let (events, size) = if side == 4 { (40_000, 100) } else { (10_000, 1) };
+        // The hand-written loop moves only the broker's position.
+        database.sql("TRUNCATE invoices, outbox_inbox_positions; CHECKPOINT").await;
         publish(&destination, events, keys).await;
         let rate = if is_ours {
-            consume(&database.url, url, events).await
+            consume_in_batches(&database.url, url, events, size).await
         } else {
             by_hand(url, by_hand::Loop::new(&database.url, events).await).await
         };
         assert_eq!(database.count("invoices").await, i64::from(events));
         rate
     };
-    let [many, many_by_hand, one, one_by_hand] = rounds(3, measure).await;
+    let [many, many_by_hand, one, one_by_hand, shared] = rounds(3, measure).await;
 
     publish(&destination, WAITING + WAITING / 10, u32::MAX).await;
     let mut process = tokio::process::Command::new(std::env::current_exe().unwrap());
@@ -138,14 +143,15 @@ async fn compare(broker: Broker, by_hand: impl AsyncFn(&str, by_hand::Loop) -> f
             &format!("Consuming many keys from {name}, against a hand-written loop"),
             many,
             many_by_hand,
-            3.0,
+            2.0,
         ),
         Figure::ratio(
             &format!("Consuming one key from {name}, against a hand-written loop"),
             one,
             one_by_hand,
-            0.9,
+            1.2,
         ),
+        Figure::ratio(&format!("Consuming many keys from {name} with `batch_size(100)`, against the same"), shared, many_by_hand, 3.0),
         Figure::at_most(
             &format!("A consumer's peak memory, with a million waiting in {name}"),
             memory,

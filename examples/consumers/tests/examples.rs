@@ -22,7 +22,7 @@ async fn on_nats() {
     };
     let jetstream = async_nats::jetstream::new(async_nats::connect(&url).await.unwrap());
     jetstream.create_stream(stream).await.unwrap();
-    invoices_each_order(broker(&url), &url).await;
+    invoices_each_order(broker(&url), Destination::parse(&url).unwrap()).await;
 }
 
 #[tokio::test]
@@ -30,7 +30,7 @@ async fn on_nats() {
 async fn on_rabbitmq() {
     let server = RabbitMq::start("");
     let url = format!("amqp://guest:guest@127.0.0.1:{}", server.port);
-    invoices_each_order(broker(&url), &url).await;
+    invoices_each_order(broker(&url), Destination::parse(&url).unwrap()).await;
 }
 
 #[tokio::test]
@@ -56,7 +56,7 @@ async fn on_kafka() {
         metadata.unwrap().topics().len() >= topics.len()
     });
     let url = format!("kafka://{host}");
-    invoices_each_order(broker(&url), &url).await;
+    invoices_each_order(broker(&url), Destination::parse(&url).unwrap()).await;
 }
 
 #[tokio::test]
@@ -64,8 +64,21 @@ async fn on_kafka() {
 async fn behind_a_webhook() {
     let address = format!("127.0.0.1:{}", free_port());
     let mut webhook = Command::new(env!("CARGO_BIN_EXE_webhook"));
-    webhook.env("LISTEN", &address);
-    invoices_each_order(webhook, &format!("http://{address}/")).await;
+    let secret = concat!("whsec_", "MfKQ9r8GKYqrTwjUPD8ILPZIo2LaLaSw");
+    webhook
+        .env("LISTEN", &address)
+        .env("WEBHOOK_SECRET", secret);
+    let destination =
+        Destination::with_options(&format!("http://{address}/"), [("signing_secret", secret)]);
+    invoices_each_order(webhook, destination.unwrap()).await;
+}
+
+#[test]
+#[ignore = "needs PostgreSQL: run `cargo xtask test`"]
+fn with_a_slow_service() {
+    let mut example = Command::new(env!("CARGO_BIN_EXE_slow_service"));
+    let said = run(example.env("DATABASE_URL", Postgres::shared().create_database()));
+    assert!(said.contains("3 orders are charged"), "{said}");
 }
 
 fn broker(url: &str) -> Command {
@@ -74,7 +87,7 @@ fn broker(url: &str) -> Command {
     command
 }
 
-async fn invoices_each_order(mut example: Command, destination: &str) {
+async fn invoices_each_order(mut example: Command, destination: Destination) {
     let [shop, own] = [(); 2].map(|()| Postgres::shared().create_database());
     let mut example = Process(example.env("DATABASE_URL", &own).spawn().unwrap());
 
@@ -91,7 +104,7 @@ async fn invoices_each_order(mut example: Command, destination: &str) {
 
     let own = PgPool::connect(&own).await.unwrap();
     let invoiced = async {
-        let relay = Relay::new(shop, Destination::parse(destination).unwrap());
+        let relay = Relay::new(shop, destination);
         relay.until_empty().run().await.unwrap();
         loop {
             assert!(example.0.try_wait().unwrap().is_none(), "it has exited");

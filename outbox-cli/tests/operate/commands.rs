@@ -356,10 +356,14 @@ async fn migrate_says_what_it_has_left_for_the_owner() {
         "inbox_leases",
         "scheduled",
         "commands",
+        "topics",
+        "inbox_types",
+        "inbox_positions",
     ] {
         rig.sql(format!("DROP TABLE outbox_{table}")).await;
     }
     rig.sql("DROP TRIGGER outbox_retained_delivered_at; ALTER TABLE outbox_retained DROP COLUMN delivered_at").await;
+    rig.sql("ALTER TABLE outbox_relays DROP COLUMN destination; ALTER TABLE outbox_inbox DROP COLUMN digest").await;
     let read_only = format!("{}?mode=ro", rig.url.split('?').next().unwrap());
     let output = outbox(&read_only).arg("migrate").output().unwrap();
     let said = String::from_utf8([output.stderr, output.stdout].concat()).unwrap();
@@ -368,5 +372,5 @@ async fn migrate_says_what_it_has_left_for_the_owner() {
         "{said}"
     );
     assert!(said.contains("at version 2."), "{said}");
-    assert!(rig.say(&["migrate"]).contains("at version 6."));
+    assert!(rig.say(&["migrate"]).contains("at version 8."));
 }

@@ -182,6 +182,7 @@ async fn a_table_that_does_not_fit_is_left_as_it_was(rig: Rig) {
 const COLUMNS: &str =
     "aggregatetype varchar(40), aggregateid varchar(40), type varchar(40), body text";
 
+#[allow(clippy::too_many_lines, reason = "most of it is a table of cases")]
 async fn nothing_is_guessed_or_dropped(rig: Rig) {
     let (rig, none) = (rig.emptied().await, &[][..]);
     let table = |more: &str| format!("CREATE TABLE outbox ({COLUMNS}{more})");

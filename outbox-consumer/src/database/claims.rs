@@ -1,56 +1,101 @@
 //! The transaction that a handler runs in.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 use std::time::Duration;
 
 use async_trait::async_trait;
 use outbox_runtime::EventId;
+use serde_json::Value;
 
+use super::statement::{Connected, array, parse};
+use crate::digest::Digest;
 use crate::error::Error;
-use crate::message::KeyHash;
+use crate::message::{KeyHash, Message};
 
 #[async_trait]
-pub(crate) trait Claims {
+pub(crate) trait Claims: Connected {
+    fn digests_sql(&self) -> &'static str;
+
     /// Statements that grant what a consumer lacks.
     async fn missing_grants(&mut self) -> Result<Vec<String>, Error>;
 
-    /// Claims those of the events that are not claimed, and waits for any transaction that is claiming one. The
-    /// database may end this transaction once it has been idle for `idle`, so that a frozen process lets go.
-    async fn claim(
+    /// Claims those of the events that are not claimed, and waits for any transaction that is claiming one. No two may
+    /// have one id. The database may end this transaction once it has been idle for `idle`, so that a frozen process
+    /// lets go.
+    async fn claim(&mut self, events: &[&Message], idle: Duration) -> Result<Claimed, Error>;
+
+    /// Those of these ids that are claimed, with the digest of each claim that has one.
+    async fn digests(
         &mut self,
         ids: &[EventId],
-        keys: &[KeyHash],
-        idle: Duration,
-    ) -> Result<Claimed, Error>;
+    ) -> Result<HashMap<EventId, Option<Digest>>, Error> {
+        let sql = self.digests_sql();
+        let read = |[id, digest]: [String; 2]| Ok((parse(&id)?, digest.parse().ok().map(Digest)));
+        self.session()
+            .rows(sql, [array(ids)])
+            .await?
+            .into_iter()
+            .map(read)
+            .collect()
+    }
 
-    /// Deletes parked events, and renews their claims, which may have been pruned. `None` unless all were there.
-    async fn unpark(
-        &mut self,
-        ids: &[EventId],
-        idle: Duration,
-    ) -> Result<Option<TransactionId>, Error>;
+    /// Takes parked events, and renews their claims, which may have been pruned. `None` unless all were there. They
+    /// are gone once the transaction has committed.
+    async fn unpark(&mut self, events: &[&Message], idle: Duration)
+    -> Result<Option<Claim>, Error>;
 
-    /// Whether the transaction can still commit what it has claimed.
-    async fn is_intact(&mut self, transaction: &TransactionId) -> Result<bool, Error>;
+    /// Whether the transaction has not been rolled back, on a database whose statements go on working after that.
+    async fn is_intact(&mut self, claim: &Claim) -> Result<bool, Error>;
 
-    /// Whether statements go on working after the transaction has been rolled back by an error.
-    fn fails_silently(&self) -> bool;
+    /// The last step before the commit. False if that would not commit what was claimed.
+    async fn finish(&mut self, claim: &Claim) -> Result<bool, Error> {
+        self.is_intact(claim).await
+    }
 
     fn can_terminate(&self) -> bool;
 
     /// From another connection, ends a transaction that may be in the middle of a statement.
-    async fn terminate(&mut self, transaction: &TransactionId) -> Result<(), Error>;
+    async fn terminate(&mut self, claim: &Claim) -> Result<(), Error>;
 
     /// Tells by its code an error that is the statement's own fault from one that the database's state has caused.
     fn refusals(&self) -> fn(&str) -> bool;
 }
 
 pub(crate) struct Claimed {
-    pub transaction: TransactionId,
+    pub claim: Claim,
     pub ids: HashSet<EventId>,
-    /// Those of the keys that have a parked event.
+    /// Those of the events' keys that have a parked event.
     pub held: HashSet<KeyHash>,
 }
 
-#[derive(Clone)]
-pub(crate) struct TransactionId(pub String);
+/// What a database needs to finish or end a transaction that has claimed events.
+#[derive(Default)]
+pub(crate) struct Claim {
+    pub(super) transaction: String,
+    pub(super) events: Vec<(EventId, Digest)>,
+    pub(super) are_parked: bool,
+}
+
+/// A JSON array.
+pub(super) fn ids(events: &[&Message]) -> String {
+    array(events.iter().map(|event| event.id))
+}
+
+/// A JSON array.
+pub(super) fn keys(events: &[&Message]) -> String {
+    array(
+        events
+            .iter()
+            .map(|event| &event.key_hash.0)
+            .collect::<HashSet<_>>(),
+    )
+}
+
+/// A JSON object.
+pub(super) fn digests_by_id(events: &[&Message]) -> String {
+    events
+        .iter()
+        .map(|event| (event.id.to_string(), event.digest.0))
+        .collect::<Value>()
+        .to_string()
+}

@@ -6,16 +6,18 @@ pub(crate) mod leases;
 mod mysql;
 pub(crate) mod parked;
 pub(crate) mod pool;
+pub(crate) mod positions;
 mod postgres;
 mod sqlite;
 mod statement;
+pub(crate) mod types;
 
 use outbox_runtime::__private::{Driver, PerDialect};
 
 use self::statement::Session;
 
 pub(crate) trait Operations:
-    claims::Claims + leases::Leases + parked::Parked + Send
+    claims::Claims + leases::Leases + parked::Parked + positions::Positions + types::Types + Send
 {
 }
 

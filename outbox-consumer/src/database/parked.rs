@@ -3,13 +3,12 @@
 use std::time::Duration;
 
 use async_trait::async_trait;
-use outbox_runtime::__private::Member;
 use outbox_runtime::EventId;
 use serde_json::{Value, json};
 
 use super::statement::{Connected, array, damaged, parse, seconds};
 use crate::error::Error;
-use crate::message::{KeyHash, Message};
+use crate::message::{KeyHash, Message, stored_name};
 
 /// How long an event that an instance has started is left to it, before its transaction holds the row.
 const HEAD_START: Duration = Duration::from_secs(2);
@@ -105,11 +104,22 @@ pub(crate) trait Parked: Connected {
         Survey::read(self.session().row(sql, []).await?)
     }
 
-    /// Keys whose first event is due, or waits for a build that reads one of `members`. The oldest come first.
-    async fn due_keys(&mut self, members: &[Member], limit: usize) -> Result<Vec<KeyHash>, Error> {
+    /// Keys whose first event is due, or waits for a build that takes its type in this version or a later one. The
+    /// oldest come first.
+    async fn due_keys(
+        &mut self,
+        versions: &[(&str, u32)],
+        limit: usize,
+    ) -> Result<Vec<KeyHash>, Error> {
         let sql = self.parked_sql().due_keys;
         self.session()
-            .column(sql, [versions(members), limit.to_string()])
+            .column(
+                sql,
+                [
+                    versions.iter().copied().collect::<Value>().to_string(),
+                    limit.to_string(),
+                ],
+            )
             .await
             .map(key_hashes)
     }
@@ -243,14 +253,13 @@ impl Survey {
 
 /// A JSON array of rows. It is all ASCII, and bytes are in hex.
 fn rows(events: &[(&Message, Standing)]) -> String {
-    let name = |text: &str| text.escape_default().take(1000).collect::<String>();
     let rows = events.iter().map(|(message, standing)| {
         let (mut row, envelope) = (standing.to_json(), message.envelope().ok());
         row["id"] = message.id.to_string().into();
         row["key_hash"] = (*message.key_hash.0).into();
         row["aggregate"] = envelope
             .as_ref()
-            .map(|event| name(event.aggregate()))
+            .map(|event| stored_name(event.aggregate()))
             .unwrap_or_default()
             .into();
         row["key"] = envelope
@@ -260,7 +269,7 @@ fn rows(events: &[(&Message, Standing)]) -> String {
             .into();
         row["type"] = envelope
             .as_ref()
-            .map(|event| name(event.event_type()))
+            .map(|event| stored_name(event.event_type()))
             .unwrap_or_default()
             .into();
         row["version"] = envelope.map_or(0, |event| event.version()).into();
@@ -269,15 +278,6 @@ fn rows(events: &[(&Message, Standing)]) -> String {
         row
     });
     rows.collect::<Value>().to_string()
-}
-
-/// A JSON object with the newest version of each type.
-fn versions(members: &[Member]) -> String {
-    members
-        .iter()
-        .map(|member| (member.event_type, member.version))
-        .collect::<Value>()
-        .to_string()
 }
 
 pub(super) fn key_hashes<C: FromIterator<KeyHash>>(hashes: Vec<String>) -> C {

@@ -33,9 +33,27 @@ pub trait PooledConnection<C>: Send {
     fn release(self: Box<Self>);
 }
 
+pub enum Committed<'c, C> {
+    Done,
+    /// The next transaction has begun in the same round trip.
+    AndBegun(Box<dyn OpenTransaction<'c, C> + 'c>),
+    /// The handler had ended the transaction, so nothing was committed.
+    Lost,
+}
+
 pub trait OpenTransaction<'c, C>: Send {
     fn connection(&mut self) -> &mut C;
     fn commit(self: Box<Self>) -> Pending<'c, ()>;
+
+    /// Commits a transaction that has claimed events.
+    fn commit_claims(self: Box<Self>) -> Pending<'c, Committed<'c, C>>
+    where
+        C: 'c,
+    {
+        let committing = self.commit();
+        Box::pin(async { committing.await.map(|()| Committed::Done) })
+    }
+
     fn rollback(self: Box<Self>) -> Pending<'c, ()>;
 }
 

@@ -3,7 +3,9 @@
 mod batch_size;
 pub(crate) mod call;
 pub(crate) mod outcome;
-mod receive;
+pub(crate) mod receive;
+mod restore;
 mod resume;
 mod transaction;
+mod types;
 pub(crate) mod worker;

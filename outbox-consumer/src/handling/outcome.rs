@@ -6,6 +6,7 @@ use outbox_runtime::{DecodeError, DecodeErrorKind};
 
 use crate::database::parked::{Standing, State};
 use crate::error::Error;
+use crate::handler::PermanentError;
 use crate::settings::Settings;
 
 const MAX_ERROR_BYTES: usize = 4000;
@@ -22,7 +23,7 @@ pub enum Outcome {
     Skipped,
     /// It is stored behind an earlier event of its key.
     Waiting,
-    /// It is stored, and holds its key. If the handler has failed, it is tried again while it has attempts left.
+    /// It is stored, and holds its key. If the handler has failed, it is tried again.
     #[non_exhaustive]
     Parked {
         /// Why. It may quote the payload.
@@ -36,6 +37,8 @@ pub(crate) enum Setback {
     Fault(Fault),
     /// The database has asked for another try, as after a deadlock.
     Conflict(Error),
+    /// The handler was holding up other keys, and was dropped. Its key's events are to be stored.
+    Displaced,
     /// The database cannot be used, or the consumer is stopping.
     Outage(Error),
 }
@@ -72,11 +75,17 @@ impl Fault {
     }
 
     pub fn of_handler(error: &(dyn std::error::Error + 'static)) -> Self {
-        let mut fault = Self::new(Remedy::Retry, error);
+        let is_permanent = causes(error).any(<dyn std::error::Error>::is::<PermanentError>);
+        let remedy = if is_permanent {
+            Remedy::Operator
+        } else {
+            Remedy::Retry
+        };
+        let mut fault = Self::new(remedy, error);
         for cause in causes(error).skip(1) {
-            let cause = Self::new(Remedy::Retry, cause).text;
+            let cause = Self::new(remedy, cause).text;
             if !fault.text.contains(&cause) {
-                fault = Self::new(Remedy::Retry, format_args!("{}: {cause}", fault.text));
+                fault = Self::new(remedy, format_args!("{}: {cause}", fault.text));
             }
         }
         fault
@@ -85,9 +94,8 @@ impl Fault {
     /// A stored event of an unknown type was stored by a build that reads it.
     pub fn of_decoder(error: &DecodeError) -> Self {
         match (error.kind(), error.detail()) {
-            (DecodeErrorKind::NewerVersion | DecodeErrorKind::UnknownType, _) => {
-                Self::newer(error.event_type(), error.version())
-            }
+            (DecodeErrorKind::NewerVersion, _) => Self::newer(error.event_type(), error.version()),
+            (DecodeErrorKind::UnknownType, _) => Self::lacking(error.event_type()),
             (DecodeErrorKind::Malformed, Some(detail)) => {
                 Self::new(Remedy::Operator, format_args!("{error} ({detail})"))
             }
@@ -103,10 +111,20 @@ impl Fault {
         )
     }
 
+    pub fn lacking(event_type: &str) -> Self {
+        Self::new(
+            Remedy::Upgrade,
+            format_args!(
+                "this build lacks {event_type}, which another of its name has read: it goes on by itself once that one runs, \
+                 or once this one has `Consumer::ignore({event_type:?})`"
+            ),
+        )
+    }
+
     /// Where it leaves an event that had failed so many times before.
     pub fn standing(self, attempts: u32, settings: &Settings) -> Standing {
         let (state, attempts) = match self.remedy {
-            Remedy::Retry if attempts + 1 < settings.max_attempts => {
+            Remedy::Retry if settings.max_attempts.is_none_or(|most| attempts + 1 < most) => {
                 (State::Retrying, attempts + 1)
             }
             Remedy::Retry | Remedy::Operator => (State::Parked, attempts + 1),

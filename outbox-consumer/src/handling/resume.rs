@@ -41,12 +41,12 @@ impl<H: Handler> Worker<H> {
                 self.sharing().get(Instant::now())
             };
             let events = ask!(self, PATIENCE, first_of(key, limit)).await?;
-            let Some(first) = events.first().filter(|first| Self::is_ready(first)) else {
+            let Some(first) = events.first().filter(|first| self.is_ready(first)) else {
                 return Ok(found);
             };
             let sharing = events
                 .iter()
-                .take_while(|event| Self::may_share(event))
+                .take_while(|event| self.may_share(event))
                 .count();
             let batch: Vec<_> = events
                 .iter()
@@ -108,16 +108,20 @@ impl<H: Handler> Worker<H> {
     }
 
     async fn unpark(&self, messages: &[&Message]) -> Result<Outcome, Setback> {
-        let ids: Vec<_> = messages.iter().map(|message| message.id).collect();
         let mut connection = within(PATIENCE, self.connect()).await?;
         let mut tx = Self::begin(&mut *connection).await?;
         let taken = within(
             self.patience(),
-            self.on(tx.connection()).unpark(&ids, self.idle_limit()),
+            self.on(tx.connection()).unpark(messages, self.idle_limit()),
         )
         .await?;
         let ending = match taken {
-            Some(transaction) => self.handle_and_commit(tx, transaction, messages).await?,
+            Some(claim) => {
+                let committed = self
+                    .handle_and_commit(tx, claim, messages, std::future::pending())
+                    .await?;
+                committed.err().unwrap_or(Ending::Committed)
+            }
             None => {
                 drop(tx);
                 Ending::RolledBack(Setback::Conflict(Error::database(
@@ -127,7 +131,7 @@ impl<H: Handler> Worker<H> {
         };
         self.settle(connection, ending, messages.len() > 1).await?;
         self.monitor
-            .update(|stats| stats.waiting = stats.waiting.saturating_sub(ids.len() as u64));
+            .update(|stats| stats.waiting = stats.waiting.saturating_sub(messages.len() as u64));
         Ok(Outcome::Handled)
     }
 
@@ -142,13 +146,13 @@ impl<H: Handler> Worker<H> {
         Ok(self.note_parked(message, &standing))
     }
 
-    fn is_ready(event: &ParkedEvent) -> bool {
-        event.is_due || event.state == State::Newer && Self::screen(&event.message).is_none()
+    fn is_ready(&self, event: &ParkedEvent) -> bool {
+        event.is_due || event.state == State::Newer && self.screen(&event.message).is_none()
     }
 
-    fn may_share(event: &ParkedEvent) -> bool {
+    fn may_share(&self, event: &ParkedEvent) -> bool {
         event.state == State::Waiting
             && event.attempts + event.crashes == 0
-            && Self::screen(&event.message).is_none()
+            && self.screen(&event.message).is_none()
     }
 }

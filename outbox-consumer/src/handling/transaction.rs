@@ -1,14 +1,16 @@
 //! Runs handlers in a transaction that has claimed their events, and tells their faults from the database's.
 
+use std::sync::atomic::Ordering;
 use std::time::{Duration, Instant};
 
+use outbox_runtime::__private::LOST_TRANSACTION;
 use outbox_runtime::Connection;
 
 use super::call::{CallError, call};
 use super::outcome::{Fault, Remedy, Setback, causes};
 use super::worker::{PATIENCE, Phase, Worker, within};
-use crate::database::claims::TransactionId;
-use crate::database::pool::{OpenTransaction, PooledConnection, code};
+use crate::database::claims::Claim;
+use crate::database::pool::{Committed, OpenTransaction, PooledConnection, code};
 use crate::error::Error;
 use crate::handler::Handler;
 use crate::message::Message;
@@ -25,7 +27,7 @@ pub(super) enum Ending {
     Committed,
     RolledBack(Setback),
     /// A handler was dropped, perhaps in the middle of a statement.
-    Abandoned(TransactionId),
+    Abandoned(Claim, Setback),
 }
 
 impl<H: Handler> Worker<H> {
@@ -48,64 +50,85 @@ impl<H: Handler> Worker<H> {
         .await
     }
 
-    /// Handles the events, and commits. After an error here, the connection is lost.
-    pub(super) async fn handle_and_commit(
-        &self,
-        mut tx: Transaction<'_, H>,
-        transaction: TransactionId,
-        events: &[&Message],
+    /// If this fails, the handler has most likely failed because the connection did.
+    pub(super) async fn roll_back(
+        tx: Transaction<'_, H>,
+        setback: Setback,
     ) -> Result<Ending, Error> {
+        within(PATIENCE, async {
+            tx.rollback().await.map_err(Error::driver)
+        })
+        .await?;
+        Ok(Ending::RolledBack(setback))
+    }
+
+    /// Handles the events, and commits. It gives the next transaction where the commit has begun one, or how this one
+    /// has failed. After an error of the outer kind, the connection is lost.
+    pub(super) async fn handle_and_commit<'c>(
+        &self,
+        mut tx: Transaction<'c, H>,
+        claim: Claim,
+        events: &[&Message],
+        displaced: impl Future<Output = ()>,
+    ) -> Result<Result<Option<Transaction<'c, H>>, Ending>, Error> {
         let (started, is_shared) = (Instant::now(), events.len() > 1);
         let limit = if is_shared {
             SHARED_TIMEOUT.min(self.settings.timeout)
         } else {
             self.settings.timeout
         };
-        let handled = tokio::select! {
+        let can_terminate = self.on(tx.connection()).can_terminate();
+        let finished = tokio::select! {
             biased;
-            handled = self.handle(tx.connection(), &transaction, events) => Some(handled),
-            () = tokio::time::sleep(limit) => None,
-            () = self.reaches(Phase::Stopped) => return Ok(Ending::Abandoned(transaction)),
-        };
-        let Some(handled) = handled else {
-            if self.on(tx.connection()).can_terminate() {
-                return Ok(Ending::Abandoned(transaction));
-            }
-            // The failure cannot be stored before the statement has ended, and let go of the database.
-            tx.rollback().await.map_err(Error::driver)?;
-            return Ok(Ending::RolledBack(self.timed_out()));
+            handled = self.handle(tx.connection(), &claim, events) => Ok(handled),
+            () = tokio::time::sleep(limit) => Err(self.timed_out()),
+            () = displaced, if can_terminate && !events.is_empty() => Err(Setback::Displaced),
+            () = self.reaches(Phase::Stopped) => return Ok(Err(Ending::Abandoned(claim, Error::Stopped.into()))),
         };
         let took = started.elapsed();
-        if let Err(setback) = handled {
-            // If this fails, the handler has most likely failed because the connection did.
-            within(PATIENCE, async {
-                tx.rollback().await.map_err(Error::driver)
-            })
-            .await?;
-            return Ok(Ending::RolledBack(setback));
+        self.handler_time.fetch_add(
+            u64::try_from(took.as_micros()).unwrap_or(0),
+            Ordering::Relaxed,
+        );
+        match finished {
+            Ok(Ok(())) => {}
+            Ok(Err(setback)) => return Self::roll_back(tx, setback).await.map(Err),
+            Err(setback) if can_terminate => return Ok(Err(Ending::Abandoned(claim, setback))),
+            Err(setback) => {
+                // The failure cannot be stored before the statement has ended, and let go of the database.
+                tx.rollback().await.map_err(Error::driver)?;
+                return Ok(Err(Ending::RolledBack(setback)));
+            }
+        }
+        if !within(self.patience(), self.on(tx.connection()).finish(&claim)).await? {
+            return Self::roll_back(tx, lost_transaction()).await.map(Err);
         }
         let is_refusal = self.on(tx.connection()).refusals();
-        match within(self.patience(), async { Ok(tx.commit().await) }).await? {
-            Ok(()) if events.is_empty() => {}
-            Ok(()) => {
-                self.sharing().committed(events.len(), took);
-                self.monitor
-                    .update(|stats| stats.handled += events.len() as u64);
-            }
+        let next = match within(self.patience(), async { Ok(tx.commit_claims().await) }).await? {
+            Ok(Committed::Done) => None,
+            Ok(Committed::AndBegun(next)) => Some(next),
+            Ok(Committed::Lost) => return Ok(Err(Ending::RolledBack(lost_transaction()))),
             // As by a deferred constraint.
             Err(error) if !events.is_empty() && error.code().is_some_and(is_refusal) => {
                 let fault = Fault::new(
                     Remedy::Retry,
                     format_args!("the commit was refused: {error}"),
                 );
-                return Ok(Ending::RolledBack(Setback::Fault(fault)));
+                return Ok(Err(Ending::RolledBack(Setback::Fault(fault))));
             }
             Err(error) if error.code().is_some() => {
-                return Ok(Ending::RolledBack(Setback::Conflict(Error::driver(error))));
+                return Ok(Err(Ending::RolledBack(Setback::Conflict(Error::driver(
+                    error,
+                )))));
             }
             Err(error) => return Err(Error::driver(error)),
+        };
+        if !events.is_empty() {
+            self.sharing().committed(events.len(), took);
+            self.monitor
+                .update(|stats| stats.handled += events.len() as u64);
         }
-        Ok(Ending::Committed)
+        Ok(Ok(next))
     }
 
     /// Returns the connection if it is sound, and learns from a transaction that has not committed.
@@ -125,9 +148,15 @@ impl<H: Handler> Worker<H> {
                 let is_costly = matches!(setback, Setback::Conflict(_));
                 (setback, is_costly)
             }
-            Ending::Abandoned(transaction) => {
+            Ending::Abandoned(claim, setback) => {
                 drop(connection);
-                (self.terminate(&transaction).await, true)
+                (
+                    self.terminate(&claim)
+                        .await
+                        .err()
+                        .map_or(setback, Setback::Outage),
+                    true,
+                )
             }
         };
         self.sharing().failed();
@@ -140,10 +169,14 @@ impl<H: Handler> Worker<H> {
     async fn handle(
         &self,
         db: &mut H::Connection,
-        transaction: &TransactionId,
+        claim: &Claim,
         events: &[&Message],
     ) -> Result<(), Setback> {
         for (index, message) in events.iter().enumerate() {
+            // It was stored before this build gave its type up.
+            if self.ignores(message) {
+                continue;
+            }
             let event = message
                 .envelope()
                 .map_err(|error| Setback::Fault(Fault::new(Remedy::Operator, error)))?;
@@ -167,33 +200,25 @@ impl<H: Handler> Worker<H> {
                     );
                 }
             }
-            // A commit would report success, and roll back.
-            let (is_open, mut database) = (db.driver().in_transaction(), self.on(db));
-            let must_ask = database.fails_silently() || index + 1 == events.len();
-            if !is_open || must_ask && !database.is_intact(transaction).await? {
-                let fault = "the handler returned Ok, but its transaction had ended, as it does when a statement fails: \
-                             return that error, or run the statement in a savepoint";
-                return Err(Setback::Fault(Fault::new(Remedy::Retry, fault)));
+            // The last one is checked with the commit.
+            let is_last = index + 1 == events.len();
+            if !db.driver().in_transaction() || !is_last && !self.on(db).is_intact(claim).await? {
+                return Err(lost_transaction());
             }
         }
         Ok(())
     }
 
-    async fn terminate(&self, transaction: &TransactionId) -> Setback {
+    async fn terminate(&self, claim: &Claim) -> Result<(), Error> {
         let terminating = async {
             let mut connection = within(PROMPT * 2, self.connect()).await?;
-            within(
-                PROMPT,
-                self.on(connection.connection()).terminate(transaction),
-            )
-            .await?;
+            within(PROMPT, self.on(connection.connection()).terminate(claim)).await?;
             connection.release();
             Ok(())
         };
         match terminating.await {
-            _ if *self.phase.borrow() == Phase::Stopped => Setback::Outage(Error::Stopped),
-            Err(error) => Setback::Outage(error),
-            Ok(()) => self.timed_out(),
+            _ if *self.phase.borrow() == Phase::Stopped => Err(Error::Stopped),
+            outcome => outcome,
         }
     }
 
@@ -207,4 +232,8 @@ impl<H: Handler> Worker<H> {
             format_args!("the handler did not finish within {timeout:?}: {fix}"),
         ))
     }
+}
+
+fn lost_transaction() -> Setback {
+    Setback::Fault(Fault::new(Remedy::Retry, LOST_TRANSACTION))
 }

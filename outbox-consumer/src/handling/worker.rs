@@ -1,25 +1,24 @@
 //! What all of a running consumer's tasks share.
 
-use std::sync::atomic::{AtomicU32, Ordering};
+use std::collections::BTreeMap;
+use std::sync::atomic::{AtomicU32, AtomicU64, Ordering};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
 
-use outbox_runtime::__private::{Member, RequireError, require_migration};
+use outbox_runtime::__private::{Member, REQUIRED_VERSION, RequireError, require_migration};
 use outbox_runtime::{Connection, EventId, Events};
 use tokio::sync::{Notify, Semaphore, SemaphorePermit, watch};
 
 use super::batch_size::BatchSize;
-use super::outcome::{Fault, Remedy};
+use super::restore::Witnesses;
 use crate::database::pool::{Pool, PooledConnection};
+use crate::database::types::TypeName;
 use crate::database::{self, Operations};
 use crate::error::Error;
 use crate::handler::Handler;
-use crate::message::Message;
 use crate::monitor::Monitor;
 use crate::settings::Settings;
 
-/// The migration that has the consumer's tables.
-const MIGRATION: u32 = 4;
 /// An event that ends the process comes again among the first that the next one gets. So this many are stored, with
 /// a crash counted, before their handler runs. That takes a second commit for each.
 const GUARDED_EVENTS: u32 = 100;
@@ -36,6 +35,11 @@ pub(crate) struct Worker<H: Handler> {
     pub retry_is_planned: Notify,
     /// One for each call of `deliver` that has a task. The others wait, and go when their caller does.
     pub deliveries: Arc<Semaphore>,
+    /// How long all handlers have run, in microseconds.
+    pub handler_time: AtomicU64,
+    pub witnesses: Witnesses,
+    /// The skips that the database has not been told of.
+    pub(super) unrecorded_skips: Mutex<BTreeMap<TypeName, u64>>,
     /// One for each transaction under way.
     turns: Semaphore,
     batch_size: Mutex<BatchSize>,
@@ -89,6 +93,9 @@ impl<H: Handler> Worker<H> {
             phase: watch::Sender::new(Phase::Running),
             retry_is_planned: Notify::new(),
             deliveries: Arc::new(Semaphore::new(2 * settings.concurrency)),
+            handler_time: AtomicU64::new(0),
+            witnesses: Witnesses::default(),
+            unrecorded_skips: Mutex::default(),
             turns: Semaphore::new(settings.concurrency),
             batch_size: Mutex::new(BatchSize::new(settings.batch_size)),
             guarded: AtomicU32::new(GUARDED_EVENTS),
@@ -101,7 +108,7 @@ impl<H: Handler> Worker<H> {
     pub async fn check(&self) -> Result<(), Error> {
         let mut connection = within(PATIENCE, self.connect()).await?;
         let has_tables = async {
-            require_migration(connection.connection().driver(), MIGRATION)
+            require_migration(connection.connection().driver(), REQUIRED_VERSION)
                 .await
                 .map_err(|error| match error {
                     RequireError::Missing { .. } => Error::NotMigrated,
@@ -133,31 +140,6 @@ impl<H: Handler> Worker<H> {
     #[allow(clippy::unused_self, reason = "it gives the handler's type")]
     pub fn on<'a>(&self, connection: &'a mut H::Connection) -> Box<dyn Operations + 'a> {
         database::on(connection.driver(), H::NAME)
-    }
-
-    /// Whether it is an event of a type outside the set. It is counted if so.
-    pub fn skips(&self, message: &Message) -> bool {
-        let skips = message
-            .envelope()
-            .is_ok_and(|event| Self::member(event.event_type()).is_none());
-        if skips {
-            self.monitor.update(|stats| stats.skipped += 1);
-        }
-        skips
-    }
-
-    /// Why this build cannot read a message, as far as its headers tell.
-    pub(super) fn screen(message: &Message) -> Option<Fault> {
-        match message.envelope() {
-            Ok(event)
-                if Self::member(event.event_type())
-                    .is_some_and(|known| event.version() <= known.version) =>
-            {
-                None
-            }
-            Ok(event) => Some(Fault::newer(event.event_type(), event.version())),
-            Err(error) => Some(Fault::new(Remedy::Operator, error)),
-        }
     }
 
     /// How many more events may be parked.
@@ -215,18 +197,14 @@ impl<H: Handler> Worker<H> {
     }
 
     pub(super) fn interrupted(&self) -> MutexGuard<'_, Vec<EventId>> {
-        self.interrupted
-            .lock()
-            .unwrap_or_else(PoisonError::into_inner)
+        lock(&self.interrupted)
     }
 
     pub(super) fn sharing(&self) -> MutexGuard<'_, BatchSize> {
-        self.batch_size
-            .lock()
-            .unwrap_or_else(PoisonError::into_inner)
+        lock(&self.batch_size)
     }
 
-    pub(super) fn is_guarding(&self) -> bool {
+    pub fn is_guarding(&self) -> bool {
         self.guarded.load(Ordering::Relaxed) > 0
     }
 
@@ -250,10 +228,8 @@ impl<H: Handler> Worker<H> {
     fn all_turns(&self) -> u32 {
         u32::try_from(self.settings.concurrency).unwrap_or(u32::MAX)
     }
+}
 
-    fn member(event_type: &str) -> Option<&'static Member> {
-        Self::MEMBERS
-            .iter()
-            .find(|member| member.event_type == event_type)
-    }
+pub(crate) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }

@@ -7,6 +7,7 @@ use outbox_runtime::__private::Backoff;
 use crate::error::Error;
 use crate::handler::Handler;
 use crate::handling::outcome::{Outcome, Setback};
+use crate::handling::receive::Feed;
 use crate::handling::worker::Worker;
 use crate::message::Message;
 
@@ -18,7 +19,7 @@ pub(crate) async fn deliver<H: Handler>(
     worker: Arc<Worker<H>>,
     message: Message,
 ) -> Result<Outcome, Error> {
-    if worker.skips(&message) {
+    if worker.skips(&message, &worker.types_of_others(&[&message]).await?) {
         return Ok(Outcome::Skipped);
     }
     if worker.room() == 0 {
@@ -29,7 +30,7 @@ pub(crate) async fn deliver<H: Handler>(
     let place = Arc::clone(&worker.deliveries).acquire_owned().await;
     let work = async move {
         let _place = place;
-        let mut tries = 1;
+        let (message, mut tries) = (Arc::new(message), 1);
         loop {
             match receive(&worker, &message).await {
                 Ok(outcome) => return Ok(outcome),
@@ -50,8 +51,13 @@ pub(crate) async fn deliver<H: Handler>(
 }
 
 /// It also handles what is due of the key's stored events, so that the caller need not wait for the upkeep to.
-async fn receive<H: Handler>(worker: &Worker<H>, message: &Message) -> Result<Outcome, Setback> {
-    let outcome = worker.receive(&[message]).await?.remove(0);
+async fn receive<H: Handler>(
+    worker: &Worker<H>,
+    message: &Arc<Message>,
+) -> Result<Outcome, Setback> {
+    let mut feed = One(Arc::clone(message), Outcome::Duplicate);
+    worker.receive(&mut feed).await?;
+    let One(_, outcome) = feed;
     if !matches!(outcome, Outcome::Waiting | Outcome::Duplicate) {
         return Ok(outcome);
     }
@@ -60,4 +66,17 @@ async fn receive<H: Handler>(worker: &Worker<H>, message: &Message) -> Result<Ou
         .await?
         .watched
         .unwrap_or(outcome))
+}
+
+/// An event, and what has come of it.
+struct One(Arc<Message>, Outcome);
+
+impl Feed for One {
+    fn messages(&self) -> Vec<Arc<Message>> {
+        vec![Arc::clone(&self.0)]
+    }
+
+    fn finish(&mut self, mut outcomes: Vec<Outcome>) {
+        self.1 = outcomes.remove(0);
+    }
 }

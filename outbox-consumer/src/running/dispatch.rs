@@ -1,122 +1,118 @@
 //! Gives a source's messages to transactions: those of one key in turn, and the keys side by side.
 
 use std::sync::Arc;
+use std::sync::atomic::Ordering;
 use std::time::Duration;
 
 use outbox_runtime::__private::Backoff;
-use tokio::sync::mpsc;
+use tokio::sync::mpsc::UnboundedReceiver;
 use tokio::task::JoinSet;
 
-use super::lanes::{Batch, Lanes};
+use super::queue::{Queue, Ticket};
 use crate::error::Error;
 use crate::handler::Handler;
 use crate::handling::outcome::Setback;
+use crate::handling::receive::Feed;
 use crate::handling::worker::{Phase, Worker};
-use crate::message::KeyHash;
-use crate::source::intake::Delivery;
+use crate::source::intake::{Delivery, Intake};
 
-/// A transaction that has ended, with the messages that it has not finished.
-struct Done {
-    batch: Batch<KeyHash, Delivery>,
-    size: usize,
-    must_split: bool,
-}
+/// For how long slow keys may fill the intake before their events are stored.
+const JAM: Duration = Duration::from_secs(2);
+/// A handler that takes less is not slow, since storing its event would take about as long.
+const SLOW: Duration = Duration::from_millis(2);
 
 /// Runs until the consumer stops and its transactions have ended.
 pub(crate) async fn run<H: Handler>(
     worker: &Arc<Worker<H>>,
-    deliveries: &mut mpsc::UnboundedReceiver<Delivery>,
+    intake: &Intake,
+    deliveries: UnboundedReceiver<Delivery>,
 ) -> Result<(), Error> {
-    let (mut lanes, mut running, mut arrived) = (Lanes::new(), JoinSet::new(), Vec::new());
-    // Each of the messages under way may yet be parked.
-    let mut under_way = 0;
-    loop {
-        let room = usize::try_from(worker.room()).unwrap_or(usize::MAX);
-        while let idle @ 1.. = worker.settings.concurrency - running.len()
-            && let Some(batch) = lanes.take(
-                worker.batch_size().min(room.saturating_sub(under_way)),
-                idle,
-            )
-        {
-            under_way += size(&batch);
-            running.spawn(receive(Arc::clone(worker), batch));
-        }
-        tokio::select! {
-            biased;
-            () = worker.reaches(Phase::Stopping) => break,
-            Some(done) = running.join_next() => {
-                let Done { batch, size, must_split } = done.map_err(|_| Error::Panicked)?;
-                under_way -= size;
-                batch.into_iter().for_each(|(key, unfinished)| lanes.give_back(key, unfinished, must_split));
+    let (queue, mut running) = (Arc::new(Queue::new(Arc::clone(worker))), JoinSet::new());
+    let starting = async {
+        loop {
+            while let Some(ticket) = queue.take() {
+                running.spawn(receive(Arc::clone(worker), ticket));
             }
-            1.. = deliveries.recv_many(&mut arrived, 1024) => {
-                for delivery in arrived.drain(..) {
-                    if delivery.receipt.is_first {
-                        worker.guard_the_next_events();
-                    }
-                    if worker.skips(&delivery.message) {
-                        delivery.receipt.finish();
-                    } else {
-                        lanes.push(delivery.message.key_hash.clone(), delivery);
-                    }
-                }
+            tokio::select! {
+                Some(done) = running.join_next() => done.map_err(|_| Error::Panicked)?,
+                () = queue.changed() => {}
+                () = tokio::time::sleep(Duration::from_millis(100)), if worker.room() == 0 => {}
             }
-            () = tokio::time::sleep(Duration::from_millis(100)), if room == 0 => {}
         }
+    };
+    tokio::select! {
+        biased;
+        () = worker.reaches(Phase::Stopping) => {}
+        failed = starting => return failed,
+        () = admit(worker, &queue, deliveries) => {}
+        () = clear_jams(worker, &queue, intake) => {}
     }
     while running.join_next().await.is_some() {}
     Ok(())
 }
 
-/// While the database is down, it keeps its messages and waits.
-async fn receive<H: Handler>(worker: Arc<Worker<H>>, mut batch: Batch<KeyHash, Delivery>) -> Done {
-    let (size, mut failures) = (size(&batch), 0);
+/// Acknowledges the messages that no instance wants, and queues the others.
+async fn admit<H: Handler>(
+    worker: &Worker<H>,
+    queue: &Queue<H>,
+    mut deliveries: UnboundedReceiver<Delivery>,
+) {
+    let mut arrived = Vec::new();
+    while deliveries.recv_many(&mut arrived, 1024).await > 0 {
+        let messages: Vec<_> = arrived.iter().map(|delivery| &*delivery.message).collect();
+        let types_of_others = loop {
+            match worker.types_of_others(&messages).await {
+                Ok(types) => break types,
+                Err(error) => worker.report_database(Some(&error)),
+            }
+            tokio::time::sleep(Duration::from_millis(500)).await;
+        };
+        if arrived.iter().any(|delivery| delivery.receipt.is_first) {
+            worker.guard_the_next_events();
+        }
+        let is_skipped =
+            |delivery: &mut Delivery| worker.skips(&delivery.message, &types_of_others);
+        arrived
+            .extract_if(.., is_skipped)
+            .for_each(|delivery| delivery.receipt.finish());
+        queue.push(arrived.drain(..));
+    }
+}
+
+/// Has a slow key's events stored once they fill the intake, so that the reader gets on to those of other keys.
+async fn clear_jams<H: Handler>(worker: &Worker<H>, queue: &Queue<H>, intake: &Intake) {
+    let progress = || {
+        (
+            worker.monitor.update(|stats| stats.handled),
+            worker.handler_time.load(Ordering::Relaxed),
+        )
+    };
     loop {
-        // The broker gives these out again. An ended session stays so, and so no message overtakes one that is dropped.
-        batch
-            .iter_mut()
-            .for_each(|(_, run)| run.retain(|delivery| !delivery.receipt.has_ended()));
-        let messages: Vec<_> = batch
-            .iter()
-            .flat_map(|(_, run)| run)
-            .map(|delivery| &delivery.message)
-            .collect();
-        let is_shared = messages.len() > 1;
-        match if messages.is_empty() {
-            Ok(Vec::new())
-        } else {
-            worker.receive(&messages).await
-        } {
-            Ok(_) => {
-                batch
-                    .iter_mut()
-                    .flat_map(|(_, run)| run.drain(..))
-                    .for_each(|delivery| delivery.receipt.finish());
-                return Done {
-                    batch,
-                    size,
-                    must_split: false,
-                };
-            }
-            Err(Setback::Outage(Error::Stopped)) => {
-                return Done {
-                    batch,
-                    size,
-                    must_split: false,
-                };
-            }
+        let ((handled, time), was_full) = (progress(), intake.is_full());
+        tokio::time::sleep(JAM).await;
+        let (events, time) = (progress().0 - handled, progress().1 - time);
+        if was_full && intake.is_full() && u128::from(time) >= u128::from(events) * SLOW.as_micros()
+        {
+            queue.store_longest_lane();
+        }
+    }
+}
+
+/// While the database is down, it keeps its messages and waits.
+async fn receive<H: Handler>(worker: Arc<Worker<H>>, mut ticket: Ticket<H>) {
+    for failures in 1.. {
+        let outcome = match (ticket.messages().is_empty(), ticket.is_for_storing()) {
+            (true, _) => return ticket.finish(Vec::new()),
+            (false, true) => worker.store(&mut ticket).await,
+            (false, false) => worker.receive(&mut ticket).await,
+        };
+        match outcome {
+            Ok(()) | Err(Setback::Displaced | Setback::Outage(Error::Stopped)) => return,
             Err(Setback::Outage(error)) => worker.report_database(Some(&error)),
-            Err(_) if is_shared => {
-                return Done {
-                    batch,
-                    size,
-                    must_split: true,
-                };
-            }
-            Err(Setback::Conflict(error)) if failures >= 5 => worker.report_database(Some(&error)),
+            Err(_) if ticket.messages().len() > 1 => return ticket.split(),
+            Err(Setback::Conflict(error)) if failures > 5 => worker.report_database(Some(&error)),
             Err(_) => {}
         }
-        failures += 1;
         drop(
             tokio::time::timeout(
                 Backoff::OUTAGE.after(failures),
@@ -125,8 +121,4 @@ async fn receive<H: Handler>(worker: Arc<Worker<H>>, mut batch: Batch<KeyHash, D
             .await,
         );
     }
-}
-
-fn size(batch: &Batch<KeyHash, Delivery>) -> usize {
-    batch.iter().map(|(_, run)| run.len()).sum()
 }

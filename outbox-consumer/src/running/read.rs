@@ -18,7 +18,7 @@ pub(crate) async fn run<H: Handler>(
     intake: &Intake,
 ) {
     if !reader.needs_lease() {
-        return keep_reading(reader, subscription, intake).await;
+        return keep_reading(worker, reader, subscription, intake).await;
     }
     let (holder, time) = (Uuid::now_v7(), worker.settings.lease);
     // Order does not rest on the lease, so a reader goes on unless it hears that another has it.
@@ -41,10 +41,11 @@ pub(crate) async fn run<H: Handler>(
             () = intake.closed() => break,
         }
         tokio::select! {
-            () = keep_reading(reader, subscription, intake) => {}
+            () = keep_reading(worker, reader, subscription, intake) => {}
             () = until(false, time / 4) => {
                 tracing::info!(consumer = H::NAME, "another instance has taken over");
                 intake.report(None);
+                worker.witnesses.forget();
             }
         }
     }
@@ -53,12 +54,29 @@ pub(crate) async fn run<H: Handler>(
     }
 }
 
-async fn keep_reading(reader: &dyn Reader, subscription: &Subscription, intake: &Intake) {
+async fn keep_reading<H: Handler>(
+    worker: &Worker<H>,
+    reader: &dyn Reader,
+    subscription: &Subscription,
+    intake: &Intake,
+) {
     let mut failures = 0;
     while !intake.is_closed() {
         let started = Instant::now();
-        if let Err(error) = reader.read(subscription, intake).await {
-            intake.report(Some(&error.to_string()));
+        let outcome = tokio::select! {
+            outcome = reader.read(subscription, intake) => Some(outcome),
+            () = worker.witnesses.until_lost() => None,
+        };
+        match outcome {
+            Some(Ok(())) => {}
+            Some(Err(error)) => intake.report(Some(&error.to_string())),
+            None => {
+                tracing::info!(
+                    consumer = H::NAME,
+                    "the newest claim is gone, as after a restore: reading from the stored positions"
+                );
+                worker.witnesses.forget();
+            }
         }
         failures = if started.elapsed() > Duration::from_secs(5) {
             1
@@ -124,18 +142,19 @@ mod tests {
         let pool = SqlitePool::connect("sqlite::memory:").await.unwrap();
         outbox_runtime::migrate(&pool).await.unwrap();
         let (monitor, time) = (Monitor::default(), Duration::from_secs(600));
-        let worker = Worker::new(
+        let worker = Arc::new(Worker::new(
             Arc::new(Idle),
             Arc::new(pool.clone()),
             Settings::new(1),
             monitor.clone(),
-        );
+        ));
         assert!(
             ask!(worker, time, take_lease(Uuid::nil(), time))
                 .await
                 .unwrap()
         );
-        let (intake, _deliveries) = Intake::new(Idle::NAME, monitor.clone());
+        let (intake, _deliveries) =
+            Intake::new(Idle::NAME, monitor.clone(), Arc::clone(&worker) as _);
         let subscription = Subscription {
             name: Idle::NAME,
             topics: Vec::new(),

@@ -7,6 +7,7 @@ use std::time::{Duration, Instant};
 use outbox_runtime::Inbox;
 use tokio::task::JoinSet;
 
+use crate::database::positions::Bookmarks;
 use crate::error::Error;
 use crate::handler::Handler;
 use crate::handling::outcome::Setback;
@@ -19,11 +20,11 @@ const INTERVAL: Duration = Duration::from_secs(1);
 const KEYS_PER_SURVEY: usize = 5000;
 
 /// Runs until the consumer has stopped.
-pub(crate) async fn run<H: Handler>(worker: Arc<Worker<H>>) {
+pub(crate) async fn run<H: Handler>(worker: Arc<Worker<H>>, has_reader: bool) {
     let _live = Live(&worker);
     tokio::select! {
         () = resume_due_keys(&worker) => {}
-        () = prune(&worker) => {}
+        () = prune(&worker, has_reader) => {}
         () = report(&worker) => {}
     }
 }
@@ -33,6 +34,8 @@ pub(crate) async fn survey<H: Handler>(
     worker: &Worker<H>,
 ) -> Result<(Vec<KeyHash>, Option<Duration>), Error> {
     worker.cancel_interrupted().await?;
+    worker.record_skips().await?;
+    worker.checkpoint(&Bookmarks::new()).await?;
     let survey = ask!(worker, PATIENCE, survey()).await?;
     worker.monitor.update(|stats| {
         (stats.parked, stats.waiting, stats.oldest_age) =
@@ -54,7 +57,7 @@ pub(crate) async fn survey<H: Handler>(
         ask!(
             worker,
             PATIENCE,
-            due_keys(Worker::<H>::MEMBERS, KEYS_PER_SURVEY)
+            due_keys(&worker.versions(), KEYS_PER_SURVEY)
         )
         .await?,
         survey.next_due_in,
@@ -103,10 +106,17 @@ async fn resume_due_keys<H: Handler>(worker: &Arc<Worker<H>>) {
     }
 }
 
-async fn prune<H: Handler>(worker: &Worker<H>) {
+async fn prune<H: Handler>(worker: &Worker<H>, has_reader: bool) {
     let (inbox, age) = (Inbox::new(H::NAME), worker.settings.keep_claims);
     let interval = (age / 4).min(Duration::from_secs(60));
-    loop {
+    // After a long stop every claim is old, and the reader needs them until it has passed the last that was handled.
+    let is_catching_up =
+        |has_waited: bool| has_reader && !(has_waited && worker.monitor.is_ready());
+    for round in 0.. {
+        if is_catching_up(round > 0_u64) {
+            tokio::time::sleep(interval).await;
+            continue;
+        }
         let pruning = async {
             let mut connection = worker.connect().await?;
             inbox

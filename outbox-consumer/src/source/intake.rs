@@ -1,10 +1,12 @@
 //! Where a reader puts its messages. It bounds how many are in memory.
 
 use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering};
 
 use outbox_broker::error::printable;
 use tokio::sync::{OwnedSemaphorePermit, Semaphore, mpsc, watch};
 
+use super::bookmarks::Keeper;
 use super::session::Receipt;
 use crate::message::Message;
 use crate::monitor::Monitor;
@@ -14,6 +16,9 @@ const SLOTS: u32 = 4096;
 const SLOT_BYTES: usize = 4096;
 
 pub(crate) struct Intake {
+    pub keeper: Arc<dyn Keeper>,
+    /// The most messages that the broker hands out unacknowledged.
+    window: AtomicUsize,
     consumer: &'static str,
     monitor: Monitor,
     slots: Arc<Semaphore>,
@@ -22,7 +27,7 @@ pub(crate) struct Intake {
 }
 
 pub(crate) struct Delivery {
-    pub message: Message,
+    pub message: Arc<Message>,
     pub receipt: Receipt,
     _room: Room,
 }
@@ -35,11 +40,14 @@ impl Intake {
     pub fn new(
         consumer: &'static str,
         monitor: Monitor,
+        keeper: Arc<dyn Keeper>,
     ) -> (Self, mpsc::UnboundedReceiver<Delivery>) {
         let (deliveries, receiver) = mpsc::unbounded_channel();
         let slots = Arc::new(Semaphore::new(SLOTS as usize));
         (
             Self {
+                keeper,
+                window: AtomicUsize::new(usize::MAX),
                 consumer,
                 monitor,
                 slots,
@@ -64,10 +72,20 @@ impl Intake {
 
     pub fn put(&self, message: Message, receipt: Receipt, room: Room) {
         let _ = self.deliveries.send(Delivery {
-            message,
+            message: Arc::new(message),
             receipt,
             _room: room,
         });
+    }
+
+    pub fn set_window(&self, messages: usize) {
+        self.window.store(messages, Ordering::Relaxed);
+    }
+
+    /// Whether hardly another message can come before one is finished.
+    pub fn is_full(&self) -> bool {
+        let limit = self.window.load(Ordering::Relaxed).min(SLOTS as usize);
+        SLOTS as usize - self.slots.available_permits() >= limit - limit / 10
     }
 
     /// Tells the reader to acknowledge what is finished, and to leave.

@@ -2,6 +2,7 @@
 //! unacknowledged event. So two instances that read at once cost time, and never order.
 
 mod address;
+pub(crate) mod bookmarks;
 pub(crate) mod intake;
 #[cfg(feature = "kafka")]
 mod kafka;

@@ -1,5 +1,8 @@
 //! RabbitMQ. A queue has one reader at a time. Nothing is ever rejected or cancelled, since a quorum queue may put such
 //! a message at its end: the connection is closed, which puts all that is unacknowledged back in its place.
+//!
+//! A policy can have a queue drop what has come back a few times, and no client can see or override that. So a message
+//! that comes a second time is stored at once.
 
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
@@ -13,7 +16,7 @@ use lapin::options::{
 };
 use lapin::protocol::{AMQPErrorKind, AMQPSoftError};
 use lapin::types::{AMQPValue, FieldTable, ShortString};
-use lapin::{Channel, Consumer, ErrorKind};
+use lapin::{Channel, Consumer, ErrorKind, Queue};
 use outbox_broker::address::Address;
 use outbox_broker::error::{AddressError, ConnectError};
 use outbox_broker::rabbitmq::{Connection, Connector};
@@ -22,6 +25,7 @@ use tokio::sync::oneshot;
 use super::intake::Intake;
 use super::reader::{Reader, Subscription};
 use super::session::Session;
+use crate::database::positions::{Bookmark, Bookmarks};
 use crate::message::Message;
 
 /// From RabbitMQ 4 on, a quorum queue drops a message after 20 deliveries. Before that, -1 is no way to say "never".
@@ -72,12 +76,16 @@ impl RabbitMq {
     ) -> lapin::Result<(Channel, bool)> {
         let mut arguments = FieldTable::default();
         arguments.insert("x-single-active-consumer".into(), true.into());
+        // Without a type, the broker's `default_queue_type` would choose.
+        let kind = if self.is_quorum { "quorum" } else { "classic" };
+        arguments.insert("x-queue-type".into(), AMQPValue::LongString(kind.into()));
         if self.is_quorum {
-            arguments.insert(
-                "x-queue-type".into(),
-                AMQPValue::LongString("quorum".into()),
-            );
             arguments.insert("x-delivery-limit".into(), DELIVERY_LIMIT.into());
+            // From 4.3 on, a policy could hold back what has come back, while later messages go ahead.
+            arguments.insert(
+                "x-delayed-retry-type".into(),
+                AMQPValue::LongString("disabled".into()),
+            );
         }
         let (queue, mut channel) = (subscription.name, connection.amqp.create_channel().await?);
         let durable = QueueDeclareOptions {
@@ -120,18 +128,21 @@ impl RabbitMq {
         &self,
         connection: &Connection,
         subscription: &Subscription,
+        intake: &Intake,
     ) -> Result<(Channel, Consumer), ConnectError> {
         let (mut channel, is_own) = self
             .declare(connection, subscription)
             .await
             .map_err(ConnectError::new)?;
         let (queue, mut exclusive) = (subscription.name, !is_own);
+        let prefetch = self.safe_prefetch(&channel, queue, intake).await?;
+        intake.set_window(prefetch.into());
         loop {
             if !is_own {
                 refuse_other_readers(&channel, queue, 0).await?;
             }
             channel
-                .basic_qos(self.prefetch, BasicQosOptions::default())
+                .basic_qos(prefetch, BasicQosOptions::default())
                 .await
                 .map_err(ConnectError::new)?;
             let options = BasicConsumeOptions {
@@ -159,6 +170,36 @@ impl RabbitMq {
                 .await
                 .map_err(ConnectError::new)?;
         }
+    }
+
+    /// A quorum queue puts what comes back behind what has come back before. So a reader that took only some of those
+    /// and died would reorder them, and a lower `prefetch` must wait until the queue holds no more than that.
+    async fn safe_prefetch(
+        &self,
+        channel: &Channel,
+        queue: &str,
+        intake: &Intake,
+    ) -> Result<u16, ConnectError> {
+        const SOURCE: &str = "the queue's prefetch";
+        let stored = intake.keeper.load().await.map_err(ConnectError::new)?;
+        let earlier = stored
+            .get(SOURCE)
+            .and_then(|earlier| u16::try_from(earlier.position?).ok());
+        if let Some(earlier) = earlier.filter(|earlier| self.is_quorum && *earlier > self.prefetch)
+        {
+            let found = look_at(channel, queue).await?;
+            if found.consumer_count() > 0 || found.message_count() > self.prefetch.into() {
+                tracing::info!(
+                    queue,
+                    earlier,
+                    "the lower prefetch starts with the next connection that finds the queue short"
+                );
+                return Ok(earlier);
+            }
+        }
+        let own = Bookmarks::from([(SOURCE.to_owned(), Bookmark::at(self.prefetch.into(), ""))]);
+        intake.keeper.save(&own).await.map_err(ConnectError::new)?;
+        Ok(self.prefetch)
     }
 
     async fn in_time<T>(
@@ -205,7 +246,7 @@ impl Reader for RabbitMq {
     async fn read(&self, subscription: &Subscription, intake: &Intake) -> Result<(), ConnectError> {
         let connection = self.connector.connect().await?;
         let (channel, mut consumer) = self
-            .in_time(self.consume(&connection, subscription))
+            .in_time(self.consume(&connection, subscription, intake))
             .await?;
         // Dropping the last clone of a consumer cancels it, and the next reader would then get later messages before
         // this one's are back. So a task keeps a clone until it has closed the connection, even if this call is dropped.
@@ -237,9 +278,9 @@ async fn fetch(consumer: &mut Consumer, session: &Session, intake: &Intake) -> C
     loop {
         match consumer.next().await {
             Some(Ok(delivery)) => {
-                intake
-                    .send(message(&delivery), session.track(delivery.delivery_tag))
-                    .await
+                let mut receipt = session.track(delivery.delivery_tag);
+                receipt.must_be_stored = delivery.redelivered;
+                intake.send(message(&delivery), receipt).await;
             }
             Some(Err(error)) => return ConnectError::new(error),
             None => {
@@ -278,20 +319,23 @@ async fn acknowledge(channel: &Channel, session: &Session, intake: &Intake) -> l
     }
 }
 
+async fn look_at(channel: &Channel, queue: &str) -> Result<Queue, ConnectError> {
+    let passive = QueueDeclareOptions {
+        passive: true,
+        ..QueueDeclareOptions::default()
+    };
+    channel
+        .queue_declare(queue.into(), passive, FieldTable::default())
+        .await
+        .map_err(ConnectError::new)
+}
+
 async fn refuse_other_readers(
     channel: &Channel,
     queue: &str,
     own: u32,
 ) -> Result<(), ConnectError> {
-    let passive = QueueDeclareOptions {
-        passive: true,
-        ..QueueDeclareOptions::default()
-    };
-    let found = channel
-        .queue_declare(queue.into(), passive, FieldTable::default())
-        .await
-        .map_err(ConnectError::new)?;
-    if found.consumer_count() > own {
+    if look_at(channel, queue).await?.consumer_count() > own {
         return Err(ConnectError::new(format_args!(
             "the queue {queue} has another reader, and order needs one: stop that one"
         )));

@@ -14,6 +14,8 @@ pub(crate) struct Receipt {
     session: Arc<Shared>,
     position: u64,
     pub is_first: bool,
+    /// The broker may drop it if it comes back once more.
+    pub must_be_stored: bool,
 }
 
 /// What may be acknowledged.
@@ -47,6 +49,7 @@ impl Session {
             session: Arc::clone(&self.0),
             position,
             is_first: state.last.replace(position).is_none(),
+            must_be_stored: false,
         }
     }
 
@@ -58,16 +61,25 @@ impl Session {
         self.0.state().unfinished.contains(&position)
     }
 
-    pub fn progress(&self) -> Progress {
-        let mut state = self.0.state();
-        let floor = state
+    pub fn is_idle(&self) -> bool {
+        self.0.state().unfinished.is_empty()
+    }
+
+    /// The first position that is unfinished, or else the one after the last. `None` before the first message.
+    pub fn floor(&self) -> Option<u64> {
+        let state = self.0.state();
+        state
             .unfinished
             .first()
             .copied()
-            .unwrap_or(state.last.map_or(0, |last| last + 1));
+            .or(state.last.map(|last| last + 1))
+    }
+
+    pub fn progress(&self) -> Progress {
+        let finished = std::mem::take(&mut self.0.state().finished);
         Progress {
-            finished: std::mem::take(&mut state.finished),
-            floor,
+            finished,
+            floor: self.floor().unwrap_or(0),
         }
     }
 

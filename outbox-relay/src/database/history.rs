@@ -50,6 +50,8 @@ pub(crate) enum Condition {
     Aggregate(String),
     Key(String),
     /// For retained events.
+    DeliveredSince(String),
+    /// For retained events.
     PositionAtMost(i64),
 }
 
@@ -207,6 +209,8 @@ pub(super) fn all_of(conditions: impl Iterator<Item = String>) -> String {
 pub(super) fn condition<D: Speaks<Statements>>(condition: &Condition) -> String {
     match condition {
         Condition::Since(time) => fill!(D::SQL.occurred_since, time),
+        Condition::DeliveredSince(time) => fill!(D::SQL.occurred_since, time)
+            .replace("occurred_at", "coalesce(delivered_at, occurred_at)"),
         Condition::Before(time) => fill!(D::SQL.occurred_before, time),
         Condition::Id(id) => fill!(D::SQL.has_id, column = "id", id),
         Condition::Type(name) => format!("type = {}", D::text(name)),

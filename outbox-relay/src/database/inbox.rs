@@ -1,5 +1,8 @@
 //! What the consumers on this database have taken from their brokers, and not handled.
 
+use std::collections::HashSet;
+use std::time::Duration;
+
 use async_trait::async_trait;
 use outbox_runtime::EventId;
 use serde::Serialize;
@@ -7,7 +10,7 @@ use serde::Serialize;
 use super::dead::Selection;
 use super::record::Record;
 use super::schema::Presence;
-use super::script::{Job, Speaks, fill, quoted};
+use super::script::{Job, Speaks, fill, list, quoted};
 use crate::error::Error;
 
 /// What one consumer has stored and not handled.
@@ -22,12 +25,44 @@ pub struct ConsumerBacklog {
     pub waiting: u64,
     /// How long the oldest of all these has been stored.
     pub oldest_age_seconds: f64,
+    /// The types outside its set that it has met.
+    pub skipped: Vec<ConsumerType>,
+    /// Why it has stopped, until `outbox inbox accept-gap`.
+    pub gaps: Vec<String>,
+}
+
+/// A type of event that a consumer reads, or has skipped.
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct ConsumerType {
+    #[serde(skip)]
+    pub(crate) consumer: String,
+    /// The event's aggregate.
+    pub aggregate: String,
+    /// The event's name.
+    #[serde(rename = "type")]
+    pub event_type: String,
+    /// How many were skipped.
+    pub count: u64,
+    /// How long its claims are kept, if it is read.
+    #[serde(skip)]
+    pub(crate) kept_for: Option<Duration>,
+}
+
+/// An event that a consumer has stored, for `verify`.
+pub(crate) struct StoredEvent {
+    pub seq: i64,
+    pub id: EventId,
+    pub event_type: String,
+    pub version: u32,
+    pub payload: Vec<u8>,
 }
 
 /// An event that holds its key. A message that is no event has an empty type, aggregate and key.
 #[doc(hidden)]
 #[derive(Clone, Debug, Serialize)]
 pub struct InboxEvent {
+    pub consumer: String,
     pub id: EventId,
     pub aggregate: String,
     pub key: String,
@@ -56,6 +91,20 @@ pub(crate) trait Inboxes {
 
     /// Those that have anything stored.
     async fn consumers(&self) -> Result<Vec<ConsumerBacklog>, Error>;
+
+    async fn consumer_types(&self) -> Result<Vec<ConsumerType>, Error>;
+
+    /// Each with its consumer.
+    async fn gaps(&self) -> Result<Vec<(String, String)>, Error>;
+
+    /// Has the consumer read on from the oldest message, wherever it has stopped.
+    async fn accept_gaps(&self, consumer: &str) -> Result<(), Error>;
+
+    /// Those of the events that it has claimed.
+    async fn claimed(&self, consumer: &str, ids: &[EventId]) -> Result<HashSet<EventId>, Error>;
+
+    /// A few of all consumers' stored events, in order.
+    async fn stored_events(&self, after: i64) -> Result<Vec<StoredEvent>, Error>;
 
     /// Whether any table has a trace of it.
     async fn has_consumer(&self, consumer: &str) -> Result<bool, Error>;
@@ -91,20 +140,32 @@ pub(crate) trait Inboxes {
 }
 
 impl ConsumerBacklog {
+    pub(crate) fn empty(name: String) -> Self {
+        Self {
+            name,
+            parked: 0,
+            waiting: 0,
+            oldest_age_seconds: 0.0,
+            skipped: Vec::new(),
+            gaps: Vec::new(),
+        }
+    }
+
     fn read(row: &Record) -> Result<Self, Error> {
         Ok(Self {
-            name: row.parse(0)?,
             parked: row.parse(1)?,
             waiting: row.parse(2)?,
             oldest_age_seconds: row.parse::<f64>(3)?.max(0.0),
+            ..Self::empty(row.parse(0)?)
         })
     }
 }
 
 impl InboxEvent {
-    fn read(row: &Record) -> Result<Self, Error> {
+    fn read(consumer: &str, row: &Record) -> Result<Self, Error> {
         let text = |column| unhex(row, column).map(|bytes| String::from_utf8_lossy(&bytes).into());
         Ok(Self {
+            consumer: consumer.to_owned(),
             id: row.parse(0)?,
             aggregate: row.parse(1)?,
             key: text(2)?,
@@ -136,6 +197,8 @@ fn unhex(row: &Record, column: usize) -> Result<Vec<u8>, Error> {
 }
 
 pub(super) struct Statements {
+    pub claimed: &'static str,
+    pub stored_events: &'static str,
     pub consumers: &'static str,
     pub has_consumer: &'static str,
     pub holds_key: &'static str,
@@ -161,6 +224,57 @@ impl<D: Speaks<Statements>> Inboxes for D {
             .await
     }
 
+    async fn consumer_types(&self) -> Result<Vec<ConsumerType>, Error> {
+        let read = |row: &Record| {
+            Ok(ConsumerType {
+                consumer: row.parse(0)?,
+                aggregate: row.parse(1)?,
+                event_type: row.parse(2)?,
+                count: row.parse(3)?,
+                kept_for: (row.bytes(4) == b"read").then_some(Duration::from_secs(row.parse(5)?)),
+            })
+        };
+        let types = "SELECT consumer, aggregatetype, type, skipped, state, kept_for FROM outbox_inbox_types ORDER BY 1, 2, 3";
+        self.all(Job::Survey, types, read).await
+    }
+
+    async fn gaps(&self) -> Result<Vec<(String, String)>, Error> {
+        let gaps = "SELECT consumer, gap FROM outbox_inbox_positions WHERE gap <> '' ORDER BY consumer, source";
+        self.all(Job::Survey, gaps, |row| Ok((row.parse(0)?, row.parse(1)?)))
+            .await
+    }
+
+    async fn accept_gaps(&self, consumer: &str) -> Result<(), Error> {
+        let accept = "UPDATE outbox_inbox_positions SET position = -1, gap = '' WHERE consumer = {consumer} AND gap <> ''";
+        self.run(Job::Bulk, &fill!(accept, consumer = D::text(consumer)))
+            .await
+            .map(drop)
+    }
+
+    async fn claimed(&self, consumer: &str, ids: &[EventId]) -> Result<HashSet<EventId>, Error> {
+        let ids = list(ids.iter().map(|id| format!("'{id}'")));
+        let claimed = fill!(D::SQL.claimed, consumer = D::text(consumer), ids);
+        Ok(self
+            .all(Job::Walk, &claimed, |row| row.parse(0))
+            .await?
+            .into_iter()
+            .collect())
+    }
+
+    async fn stored_events(&self, after: i64) -> Result<Vec<StoredEvent>, Error> {
+        let read = |row: &Record| {
+            Ok(StoredEvent {
+                seq: row.parse(0)?,
+                id: row.parse(1)?,
+                event_type: row.parse(2)?,
+                version: row.parse(3)?,
+                payload: unhex(row, 4)?,
+            })
+        };
+        self.all(Job::Survey, &fill!(D::SQL.stored_events, after), read)
+            .await
+    }
+
     async fn has_consumer(&self, consumer: &str) -> Result<bool, Error> {
         self.any(
             Job::Walk,
@@ -180,7 +294,10 @@ impl<D: Speaks<Statements>> Inboxes for D {
             selected = selected::<D>(consumer, selection),
             limit
         );
-        self.all(Job::Survey, &events, InboxEvent::read).await
+        let rows = self.run(Job::Survey, &events).await?;
+        rows.iter()
+            .map(|row| InboxEvent::read(consumer, row))
+            .collect()
     }
 
     async fn inbox_ids(

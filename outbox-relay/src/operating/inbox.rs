@@ -1,8 +1,9 @@
 //! What an operator can do with the events that a consumer has parked.
 
-use std::collections::HashSet;
+use std::collections::{BTreeMap, HashSet};
 
 use outbox_broker::error::printable;
+use outbox_runtime::__private::is_credential;
 use outbox_runtime::EventId;
 
 use crate::database::dead::Selection;
@@ -14,8 +15,8 @@ use crate::outbox::Outbox;
 /// One consumer's parked events. An id that is not among them is an error, and nothing is changed.
 #[doc(hidden)]
 pub struct ConsumerInbox<'a> {
-    outbox: &'a Outbox,
-    consumer: &'a str,
+    pub(super) outbox: &'a Outbox,
+    pub(super) consumer: &'a str,
 }
 
 impl Outbox {
@@ -32,7 +33,7 @@ impl Outbox {
         if !self.database.has_consumer(consumer).await? {
             return Err(Error::setting(
                 format!("the consumer `{}`", printable(consumer)),
-                "has taken no event in this database: check its name and the database's URL; `outbox status` names \
+                "has taken no event in this database: check its name and the database's URL; `outbox inbox list` names \
                  those that have parked events",
             ));
         }
@@ -42,13 +43,34 @@ impl Outbox {
         })
     }
 
-    /// `None` if this role may not see them.
-    pub(super) async fn consumers(&self) -> Result<Option<Vec<ConsumerBacklog>>, Error> {
-        Ok(match self.database.inbox_tables().await? {
-            Presence::Missing => Some(Vec::new()),
-            Presence::Unreadable => None,
-            Presence::Readable => Some(self.database.consumers().await?),
-        })
+    /// Those that have stored, skipped or missed anything. `None` if this role may not see them.
+    #[doc(hidden)]
+    pub async fn consumers(&self) -> Result<Option<Vec<ConsumerBacklog>>, Error> {
+        let backlogs = match self.database.inbox_tables().await? {
+            Presence::Missing => return Ok(Some(Vec::new())),
+            Presence::Unreadable => return Ok(None),
+            Presence::Readable => self.database.consumers().await?,
+        };
+        let mut all: BTreeMap<_, _> = backlogs
+            .into_iter()
+            .map(|one| (one.name.clone(), one))
+            .collect();
+        let empty = |name: &String| ConsumerBacklog::empty(name.clone());
+        let (types, gaps) =
+            match tokio::try_join!(self.database.consumer_types(), self.database.gaps()) {
+                Err(error) if error.is_about_a_name() => return Ok(None),
+                found => found?,
+            };
+        for skipped in types.into_iter().filter(|one| one.count > 0) {
+            all.entry(skipped.consumer.clone())
+                .or_insert_with_key(empty)
+                .skipped
+                .push(skipped);
+        }
+        for (consumer, gap) in gaps {
+            all.entry(consumer).or_insert_with_key(empty).gaps.push(gap);
+        }
+        Ok(Some(all.into_values().collect()))
     }
 }
 
@@ -87,7 +109,23 @@ impl ConsumerInbox<'_> {
             .database
             .inbox_content(self.consumer, id)
             .await?;
-        event.zip(content).ok_or_else(|| self.not_parked(id))
+        let (event, mut content) = event.zip(content).ok_or_else(|| self.not_parked(id))?;
+        // An earlier release stored all of a webhook's headers.
+        content.headers.retain(|(name, _)| !is_credential(name));
+        Ok((event, content))
+    }
+
+    /// Has the consumer go on from the oldest message, wherever it has stopped at a gap. It gives those gaps.
+    pub async fn accept_gaps(&self) -> Result<Vec<String>, Error> {
+        let gaps = self.outbox.database.gaps().await?.into_iter();
+        let own: Vec<_> = gaps
+            .filter(|(consumer, _)| consumer == self.consumer)
+            .map(|(_, gap)| gap)
+            .collect();
+        if !own.is_empty() {
+            self.outbox.database.accept_gaps(self.consumer).await?;
+        }
+        Ok(own)
     }
 
     /// It waits for a handler that is at work on one of them, and gives how many were still parked then.

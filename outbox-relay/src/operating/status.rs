@@ -39,7 +39,7 @@ pub struct Status {
     pub slot: Option<Slot>,
     /// The event store's projections.
     pub projections: Vec<ProjectionStatus>,
-    /// The consumers that have stored events in this database. `None` if the role may not read `outbox_inbox_parked`.
+    /// The consumers in this database that have stored, skipped or missed events. `None` if the role may not read that.
     pub consumers: Option<Vec<ConsumerBacklog>>,
 }
 

@@ -30,9 +30,11 @@ pub struct StoredVersion {
     pub retained: u64,
     /// How many are in the event store.
     pub stored: u64,
+    /// How many a consumer in this database has stored, and not handled yet.
+    pub parked: u64,
     /// When a relay last delivered one, as RFC 3339, to within 10 seconds. The broker may still hold it.
     pub last_published_at: Option<String>,
-    /// Those of the four counts that could not be read.
+    /// Those of these counts that could not be read.
     pub unreadable: Option<Unreadable>,
 }
 
@@ -51,7 +53,7 @@ pub struct Unreadable {
 type Counter = fn(&mut StoredVersion) -> &mut u64;
 
 impl Outbox {
-    /// Gives `read` the type, version and payload of every scheduled, undelivered, retained and event-sourced event, and sums up
+    /// Gives `read` the type, version and payload of every scheduled, undelivered, retained, event-sourced and parked event, and sums up
     /// its answers. To try your own code, pass `|name, version, json| MyEvents::decode(name, version, json).map(drop)`.
     pub async fn verify<E: Display>(
         &self,
@@ -65,26 +67,48 @@ impl Outbox {
             (Table::Retained, |found| &mut found.retained),
             (Table::Events, |found| &mut found.stored),
         ];
+        let mut count = |counter: Counter, id, event_type: &str, version, payload: &[u8]| {
+            let found = versions
+                .entry((event_type.to_owned(), version))
+                .or_default();
+            *counter(found) += 1;
+            if let Err(reason) = read(event_type, version, payload) {
+                let first = || Unreadable {
+                    count: 0,
+                    id,
+                    reason: printable(&reason.to_string()),
+                };
+                found.unreadable.get_or_insert_with(first).count += 1;
+            }
+        };
         let lacks_first = self.database.scheduled_table().await? == Presence::Missing;
         for (table, counter) in tables.into_iter().skip(lacks_first.into()) {
             let mut walk = Walk::new(table, Vec::new());
             while let Some(events) = walk.next(&*self.database, 0, &Arc::default()).await? {
                 for event in events {
-                    let found = versions
-                        .entry((event.event_type().to_owned(), event.version()))
-                        .or_default();
-                    *counter(found) += 1;
-                    if let Err(reason) = read(event.event_type(), event.version(), event.payload())
-                    {
-                        let first = || Unreadable {
-                            count: 0,
-                            id: event.id(),
-                            reason: printable(&reason.to_string()),
-                        };
-                        found.unreadable.get_or_insert_with(first).count += 1;
-                    }
+                    count(
+                        counter,
+                        event.id(),
+                        event.event_type(),
+                        event.version(),
+                        event.payload(),
+                    );
                 }
             }
+        }
+        let mut after = (self.database.inbox_tables().await? != Presence::Missing).then_some(0);
+        while let Some(seq) = after {
+            let events = self.database.stored_events(seq).await?;
+            for event in &events {
+                count(
+                    |found| &mut found.parked,
+                    event.id,
+                    &event.event_type,
+                    event.version,
+                    &event.payload,
+                );
+            }
+            after = events.last().map(|last| last.seq);
         }
         for Published {
             event_type,

@@ -28,6 +28,38 @@ SET @outbox_change = (
     WHERE table_schema = database() AND table_name = 'outbox_relays' AND column_name = 'destination');
 PREPARE outbox_change FROM @outbox_change; EXECUTE outbox_change; DEALLOCATE PREPARE outbox_change;
 
+-- The types of event that a consumer's name has read, has given up, or has met and skipped.
+CREATE TABLE IF NOT EXISTS outbox_inbox_types (
+    consumer      varbinary(200) NOT NULL,
+    aggregatetype varchar(300) NOT NULL,
+    type          varchar(300) NOT NULL,
+    state         varchar(300) NOT NULL CHECK (state IN ('read', 'ignored', 'skipped')),
+    skipped       bigint NOT NULL DEFAULT 0,
+    -- For how many seconds the claims of a type that is read are kept.
+    kept_for      bigint NOT NULL DEFAULT 0,
+    PRIMARY KEY (consumer, aggregatetype, type)
+) ENGINE = InnoDB DEFAULT CHARACTER SET utf8mb4 COLLATE utf8mb4_bin;
+
+-- How far a consumer has come in a Kafka partition or a NATS stream.
+CREATE TABLE IF NOT EXISTS outbox_inbox_positions (
+    consumer varbinary(200) NOT NULL,
+    source   varchar(300) NOT NULL,
+    -- Every earlier message is claimed or skipped. It is -1 once an operator has accepted a gap.
+    position bigint NOT NULL,
+    -- Tells this source from one that was made anew under its name.
+    identity varchar(300) NOT NULL,
+    -- Why the consumer has stopped here, if it has.
+    gap      varchar(1000) NOT NULL DEFAULT '',
+    PRIMARY KEY (consumer, source)
+) ENGINE = InnoDB DEFAULT CHARACTER SET utf8mb4 COLLATE utf8mb4_bin;
+
+-- Tells a duplicate from another event with the same id. A claim without one matches any event. It is 0 until the
+-- handler has finished, so a claim that the handler's DDL has committed does not count.
+SET @outbox_change = (
+    SELECT if(count(*) > 0, 'DO 0', 'ALTER TABLE outbox_inbox ADD COLUMN digest bigint') FROM information_schema.columns
+    WHERE table_schema = database() AND table_name = 'outbox_inbox' AND column_name = 'digest');
+PREPARE outbox_change FROM @outbox_change; EXECUTE outbox_change; DEALLOCATE PREPARE outbox_change;
+
 -- The upper half of the epoch tells a relay whether these are still the tables that it has read.
 UPDATE outbox_epoch SET epoch = epoch + (crc32(uuid()) >> 2 << 32) WHERE single = true AND epoch >> 32 = 0;
 

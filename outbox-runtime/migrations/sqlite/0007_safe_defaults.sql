@@ -10,6 +10,34 @@ CREATE TABLE outbox_topics (
     available INTEGER NOT NULL
 ) STRICT;
 
+-- The types of event that a consumer's name has read, has given up, or has met and skipped.
+CREATE TABLE outbox_inbox_types (
+    consumer      TEXT NOT NULL,
+    aggregatetype TEXT NOT NULL,
+    type          TEXT NOT NULL,
+    state         TEXT NOT NULL CHECK (state IN ('read', 'ignored', 'skipped')),
+    skipped       INTEGER NOT NULL DEFAULT 0,
+    -- For how many seconds the claims of a type that is read are kept.
+    kept_for      INTEGER NOT NULL DEFAULT 0,
+    PRIMARY KEY (consumer, aggregatetype, type)
+) STRICT;
+
+-- How far a consumer has come in a Kafka partition or a NATS stream.
+CREATE TABLE outbox_inbox_positions (
+    consumer TEXT NOT NULL,
+    source   TEXT NOT NULL,
+    -- Every earlier message is claimed or skipped. It is -1 once an operator has accepted a gap.
+    position INTEGER NOT NULL,
+    -- Tells this source from one that was made anew under its name.
+    identity TEXT NOT NULL,
+    -- Why the consumer has stopped here, if it has.
+    gap      TEXT NOT NULL DEFAULT '',
+    PRIMARY KEY (consumer, source)
+) STRICT;
+
+-- Tells a duplicate from another event with the same id. A claim without one matches any event.
+ALTER TABLE outbox_inbox ADD COLUMN digest INTEGER;
+
 -- Three tables get a primary key, which takes making them again. The copies are not renamed into place, since a view
 -- on the old table would make that fail.
 CREATE TABLE outbox_copy AS SELECT epoch FROM outbox_epoch;

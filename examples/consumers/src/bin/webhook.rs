@@ -1,22 +1,28 @@
 //! Receives the relay's requests at `LISTEN`, by default 127.0.0.1:8080, until Ctrl-C.
 //!
-//! It trusts whoever calls. Before you expose it, check the relay's signature.
+//! `WEBHOOK_SECRET` is the relay's `signing_secret`.
 
 use axum::body::Bytes;
 use axum::http::{HeaderMap, StatusCode};
 use consumers::Invoicing;
-use outbox_consumer::{BoxError, Consumer, Envelope, Source};
+use outbox_consumer::{BoxError, Consumer, Envelope, Error, Source};
 
 #[tokio::main]
 async fn main() -> Result<(), BoxError> {
-    let consumer = Consumer::new(consumers::open_database().await?, Source::none(), Invoicing);
+    let secret = std::env::var("WEBHOOK_SECRET")
+        .map_err(|_| "set WEBHOOK_SECRET to the relay's signing_secret")?;
+    let consumer = Consumer::new(consumers::open_database().await?, Source::none(), Invoicing)
+        .webhook_secret(secret);
     let receiver = consumer.clone();
     let receive = async move |headers: HeaderMap, body: Bytes| {
-        // After 400 the relay parks the event, and after 503 it sends it again.
+        // After 400 the relay parks the event, and after 401 or 503 it sends it again.
         let envelope = Envelope::from_headers(&headers, &body)
             .map_err(|error| (StatusCode::BAD_REQUEST, error.to_string()))?;
         match receiver.deliver(&envelope).await {
             Ok(_) => Ok(StatusCode::NO_CONTENT),
+            Err(error @ Error::Signature { .. }) => {
+                Err((StatusCode::UNAUTHORIZED, error.to_string()))
+            }
             Err(error) => Err((StatusCode::SERVICE_UNAVAILABLE, error.to_string())),
         }
     };

@@ -25,7 +25,9 @@ pub async fn failing(case: Case<'_, impl Site>) {
 }
 
 /// It outlasts the broker's patience, while more arrives than the consumer holds in memory.
-pub async fn long(case: Case<'_, impl Site>) {
+pub async fn long(mut case: Case<'_, impl Site>) {
+    // It has no room to store them.
+    case.setup.max_parked = 10;
     case.site.create_foreign(case.place).await;
     let instance = case.start().await;
     case.hold("a", 1).await;

@@ -14,7 +14,7 @@ use rdkafka::{ClientConfig, Offset, TopicPartitionList};
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 
 use super::case::Case;
-use super::site::{AGGREGATES, Record, Site, topic};
+use super::site::{AGGREGATES, Log, Record, Site, topic};
 use crate::rig::{eventually, until};
 
 const PATIENCE: Duration = Duration::from_secs(30);
@@ -159,13 +159,11 @@ impl Site for Kafka {
     async fn create_foreign(&self, _: &str) {}
 
     async fn delete(&self, place: &str) {
-        let name = topic(place, "order");
         let deleted = self
             .admin
-            .delete_topics(&[&name], &AdminOptions::new())
+            .delete_groups(&[place], &AdminOptions::new())
             .await;
         deleted.unwrap().remove(0).unwrap();
-        self.create_topic(&name).await;
     }
 
     fn stop(&self) {
@@ -174,6 +172,40 @@ impl Site for Kafka {
 
     fn restart(&self) {
         self.node.borrow_mut().server.start();
+    }
+}
+
+impl Log for Kafka {
+    async fn expire(&self, place: &str, last: u32) {
+        let mut ends = TopicPartitionList::new();
+        ends.add_partition_offset(&topic(place, "order"), 0, Offset::Offset(last.into()))
+            .unwrap();
+        self.admin
+            .delete_records(&ends, &AdminOptions::new())
+            .await
+            .unwrap();
+    }
+
+    async fn make_anew(&self, place: &str) {
+        let name = topic(place, "order");
+        let deleted = self
+            .admin
+            .delete_topics(&[&name], &AdminOptions::new())
+            .await;
+        deleted.unwrap().remove(0).unwrap();
+        self.create_topic(&name).await;
+    }
+}
+
+pub async fn new_protocol(mut case: Case<'_, Kafka>) {
+    let (start, _) = case.setup.source.split_once("&session").unwrap();
+    case.setup.source = format!("{start}&group.protocol=consumer");
+    for last in [3, 6] {
+        let mut instance = case.start().await;
+        case.publish("a", last - 2..=last).await;
+        case.expect("a", last).await;
+        instance.signal("TERM");
+        instance.succeeds().await;
     }
 }
 

@@ -3,10 +3,12 @@
 mod case;
 mod failures;
 mod instance;
+mod isolation;
 mod kafka;
 mod nats;
 mod order;
 mod outages;
+mod places;
 mod rabbitmq;
 mod site;
 
@@ -47,27 +49,33 @@ suites! {
     on_kafka: kafka::Kafka, postgres, [
         failures::crashing, order::frozen, failures::long, order::killed, order::slow, order::terminated,
         order::out_of_grace, failures::failing, failures::upgraded, failures::unreadable, failures::capped,
-        failures::deleted, failures::misdirected, kafka::binary_header
+        failures::misdirected, kafka::binary_header, kafka::new_protocol, places::restored, places::forgotten,
+        places::expired, places::made_anew, isolation::jammed
     ], then outages::outages;
     on_quorum_queues: rabbitmq::RabbitMq<true>, postgres, [
         failures::crashing, order::frozen, failures::long, order::killed, order::deposed, order::foreign, order::slow,
         order::terminated, order::out_of_grace, failures::failing, failures::upgraded, failures::unreadable,
-        failures::capped, failures::deleted, failures::misdirected
+        failures::capped, failures::deleted, failures::misdirected, rabbitmq::limited, rabbitmq::lowered, isolation::jammed
     ], then outages::outages;
     on_classic_queues: rabbitmq::RabbitMq<false>, postgres, [
         order::frozen, order::killed, order::deposed, order::foreign, order::slow, order::terminated
     ];
+    on_rabbitmq_4: rabbitmq::RabbitMq<true, 4>, postgres, [rabbitmq::limited, rabbitmq::lowered, order::killed];
+    on_rabbitmq_4_classic: rabbitmq::RabbitMq<false, 4>, postgres, [rabbitmq::limited, order::killed];
     on_nats: nats::Nats, postgres, [
         failures::crashing, order::frozen, failures::long, order::killed, order::deposed, order::foreign, order::slow,
         order::terminated, order::out_of_grace, nats::binary_header, failures::failing, failures::upgraded,
-        failures::unreadable, failures::capped, failures::deleted, failures::misdirected, nats::lossy_durable
+        failures::unreadable, failures::capped, failures::deleted, failures::misdirected, nats::lossy_durable,
+        nats::from_now_on, nats::shared, places::restored, places::forgotten, places::expired, places::made_anew,
+        isolation::jammed, isolation::backlog
     ], then outages::outages;
     on_a_nats_cluster: nats::Nats<NEW_CLUSTER>, postgres, [
         order::frozen, order::killed, order::deposed, order::slow, order::terminated, nats::binary_header,
-        failures::unreadable
+        failures::unreadable, nats::from_now_on, places::forgotten, places::expired
     ];
     with_sqlite: nats::Nats, sqlite, [
-        failures::crashing, order::killed, order::terminated, failures::failing, failures::unreadable, failures::capped
+        failures::crashing, order::killed, order::terminated, failures::failing, failures::unreadable, failures::capped,
+        places::restored, places::expired
     ];
 }
 

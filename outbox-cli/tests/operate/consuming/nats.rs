@@ -3,13 +3,14 @@
 use std::cell::RefCell;
 use std::time::Duration;
 
-use async_nats::jetstream::consumer::pull;
+use async_nats::jetstream::consumer::{DeliverPolicy, pull};
 use async_nats::jetstream::{Context, stream};
+use futures_util::StreamExt;
 use tokio::io::AsyncWriteExt;
 
 use super::case::Case;
 use super::instance::NAME;
-use super::site::{Record, Site, topic};
+use super::site::{Log, Record, Site, topic};
 use crate::brokers::{self, Broker};
 use crate::rig::eventually;
 
@@ -124,6 +125,69 @@ impl<const SERVER: u8> Site for Nats<SERVER> {
 
     fn restart(&self) {
         self.0.borrow_mut().restart();
+    }
+}
+
+impl<const SERVER: u8> Log for Nats<SERVER> {
+    async fn expire(&self, place: &str, last: u32) {
+        let stream = self.context().await.get_stream(place).await.unwrap();
+        stream.purge().sequence(u64::from(last) + 1).await.unwrap();
+    }
+
+    async fn make_anew(&self, place: &str) {
+        self.context().await.delete_stream(place).await.unwrap();
+        self.create(place).await;
+    }
+}
+
+/// An earlier reader has fetched the durable's first message, and has not acknowledged it.
+pub async fn from_now_on<const SERVER: u8>(case: Case<'_, Nats<SERVER>>) {
+    case.publish("old", 1..=100).await;
+    let config = pull::Config {
+        deliver_policy: DeliverPolicy::New,
+        ack_wait: Duration::from_secs(2),
+        ..pull::Config::default()
+    };
+    case.site.create_durable(case.place, config).await;
+    case.publish("a", 1..=2).await;
+    let durable = case
+        .site
+        .context()
+        .await
+        .get_consumer_from_stream::<pull::Config, _, _>(NAME, case.place)
+        .await;
+    durable
+        .unwrap()
+        .batch()
+        .max_messages(1)
+        .messages()
+        .await
+        .unwrap()
+        .next()
+        .await
+        .unwrap()
+        .unwrap();
+    let instance = case.start().await;
+    case.expect("a", 2).await;
+    case.finish([instance]).await;
+    assert_eq!(case.rig.count("effects").await, 2);
+}
+
+/// Other subjects come and go in its stream, also while it is stopped.
+pub async fn shared(case: Case<'_, Nats>) {
+    let others = vec![Record::event("audit", "Seen", 1, "x", 1); 20];
+    for round in 0..2 {
+        let instance = case.start().await;
+        case.publish("a", round + 1..=round + 1).await;
+        case.expect("a", round + 1).await;
+        case.site.publish(case.place, &others).await;
+        let end = 21 * (round + 1);
+        case.site.expire(case.place, end.cast_unsigned() - 10).await;
+        case.rig
+            .until_rows(&format!("outbox_inbox_positions WHERE position > {end}"), 1)
+            .await;
+        case.finish([instance]).await;
+        case.site.expire(case.place, end.cast_unsigned()).await;
     }
 }
 

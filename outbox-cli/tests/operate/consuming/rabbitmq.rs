@@ -13,20 +13,21 @@ use lapin::{BasicProperties, Channel, Connection, ConnectionProperties, Queue};
 use serde_json::json;
 use tempfile::NamedTempFile;
 
+use super::case::Case;
 use super::instance::NAME;
 use super::site::{Record, Site};
 use crate::rig::{eventually, until};
 
 /// Made at the start, since each call of `rabbitmqctl` takes seconds.
 const PLACES: &str = "capped crashing deleted deposed failing foreign frozen killed long misdirected out_of_grace \
-                      outages slow terminated unreadable upgraded";
+                      outages slow terminated unreadable upgraded limited lowered jammed";
 
-pub struct RabbitMq<const QUORUM: bool> {
+pub struct RabbitMq<const QUORUM: bool, const VERSION: u8 = 3> {
     node: RefCell<outbox_testbed::RabbitMq>,
     _definitions: NamedTempFile,
 }
 
-impl<const QUORUM: bool> RabbitMq<QUORUM> {
+impl<const QUORUM: bool, const VERSION: u8> RabbitMq<QUORUM, VERSION> {
     const QUEUE_TYPE: &str = if QUORUM { "quorum" } else { "classic" };
 
     fn address(&self, place: &str) -> String {
@@ -56,14 +57,16 @@ impl<const QUORUM: bool> RabbitMq<QUORUM> {
     }
 }
 
-impl<const QUORUM: bool> Site for RabbitMq<QUORUM> {
+impl<const QUORUM: bool, const VERSION: u8> Site for RabbitMq<QUORUM, VERSION> {
     const MISSING: &str = "create it, or set `exchange`";
 
     async fn start() -> Self {
         let permission = |name| json!({"user": "guest", "vhost": name, "configure": ".*", "read": ".*", "write": ".*"});
         let definitions = json!({
             "users": [{"name": "guest", "password": "guest", "tags": ""}],
-            "vhosts": PLACES.split(' ').map(|name| json!({"name": name})).collect::<Vec<_>>(),
+            "vhosts": PLACES.split(' ').map(|name| json!({"name": name, "metadata": {"description": "", "tags": [], "default_queue_type": "quorum"}})).collect::<Vec<_>>(),
+            "policies": [{"vhost": "limited", "name": "limit", "pattern": ".*", "apply-to": "queues", "priority": 0,
+                          "definition": {"delivery-limit": 2}}],
             "permissions": PLACES.split(' ').map(permission).collect::<Vec<_>>(),
         });
         let file = NamedTempFile::with_suffix(".json").unwrap();
@@ -71,7 +74,11 @@ impl<const QUORUM: bool> Site for RabbitMq<QUORUM> {
         fs::set_permissions(&file, Permissions::from_mode(0o644)).unwrap();
         let settings = format!("load_definitions = {}", file.path().display());
         Self {
-            node: RefCell::new(outbox_testbed::RabbitMq::start(&settings)),
+            node: RefCell::new(if VERSION == 4 {
+                outbox_testbed::RabbitMq::version_4(&settings)
+            } else {
+                outbox_testbed::RabbitMq::start(&settings)
+            }),
             _definitions: file,
         }
     }
@@ -177,4 +184,57 @@ impl<const QUORUM: bool> Site for RabbitMq<QUORUM> {
     fn restart(&self) {
         self.node.borrow_mut().server.start();
     }
+}
+
+/// A policy drops what has come back twice, and the consumer is killed more often than that under a backlog.
+pub async fn limited(case: Case<'_, impl Site>) {
+    let mut instance = case.start().await;
+    case.hold("a", 1).await;
+    case.publish("a", 2..=50).await;
+    for _ in 0..4 {
+        drop(instance);
+        case.site.until_readers(case.place, 0).await;
+        instance = case.start().await;
+        instance.until_logged("subscribed").await;
+        case.rig.until_rows("outbox_inbox_parked", 50).await;
+    }
+    case.revoke("hold", "a", 1);
+    until("all are handled", async || {
+        // The kills count as crashes of the first.
+        case.retry().await;
+        case.rig.count("effects").await == 50
+    })
+    .await;
+    case.expect("a", 50).await;
+    case.finish([instance]).await;
+}
+
+/// The reader with the lower prefetch is killed before it can store anything.
+pub async fn lowered(mut case: Case<'_, impl Site>) {
+    let instance = case.start().await;
+    case.warm_up().await;
+    case.hold("a", 1).await;
+    case.publish("a", 2..=40).await;
+    case.until_acknowledged().await;
+    drop(instance);
+    case.site.until_readers(case.place, 0).await;
+    case.revoke("hold", "a", 1);
+
+    let mut lock = case.rig.pool.begin().await.unwrap();
+    sqlx::query("LOCK outbox_inbox IN SHARE MODE")
+        .execute(&mut *lock)
+        .await
+        .unwrap();
+    case.setup.source = case.setup.source.replace("prefetch=60", "prefetch=5");
+    let instance = case.start().await;
+    instance.until_logged("subscribed").await;
+    until("it has fetched some", async || {
+        case.rig.count("pg_stat_activity WHERE datname = current_database() AND wait_event = 'relation' AND query LIKE '%INSERT INTO outbox_inbox %'").await > 0
+    })
+    .await;
+    drop((instance, lock));
+    case.site.until_readers(case.place, 0).await;
+    let instance = case.start().await;
+    case.expect("a", 40).await;
+    case.finish([instance]).await;
 }

@@ -20,10 +20,18 @@ pub trait Site {
     async fn until_readers(&self, place: &str, readers: usize);
     /// Gives the place a group, a queue or a durable that is not as the consumer would make it, and short of patience.
     async fn create_foreign(&self, place: &str);
-    /// Deletes the queue or the durable, or the topic of orders, which it creates again.
+    /// Deletes the queue, the durable or the group.
     async fn delete(&self, place: &str);
     fn stop(&self);
     fn restart(&self);
+}
+
+/// A broker that keeps what was acknowledged.
+pub trait Log: Site {
+    /// Removes the orders up to the one with this number, counted from 1, as retention would.
+    async fn expire(&self, place: &str, last: u32);
+    /// Deletes the topic of orders or the stream, and creates it again.
+    async fn make_anew(&self, place: &str);
 }
 
 #[derive(Clone)]

@@ -1,9 +1,11 @@
 //! The kill-test: writers, three relays and two consumers, while everything but the writers is killed and frozen, and
-//! Kafka refuses requests.
+//! Kafka refuses requests. On Kafka and NATS with PostgreSQL, the consumers' tables are then restored under them, and their
+//! group or durable is deleted.
 //!
 //! `OUTBOX_KILLS` sets the number of kills, and `OUTBOX_SEED` their order.
 
 mod consumer;
+mod setbacks;
 mod writer;
 
 use std::collections::BTreeMap;
@@ -165,22 +167,9 @@ impl Fleet<'_> {
     }
 }
 
-async fn run(
-    test: &str,
-    (mut database, url): Database,
-    to: &str,
-    mode: &str,
-    source: &str,
-    (broker, refuser): (&mut Server, Option<Proxy>),
-) {
-    let setting =
-        |name, default| std::env::var(name).map_or(default, |value| value.parse().unwrap());
-    let (wanted, seed) = (setting("OUTBOX_KILLS", 18), setting("OUTBOX_SEED", 1));
-    let mut random = fastrand::Rng::with_seed(seed);
-    let rig = Rig::on(url, tempfile::tempdir().unwrap()).await;
-    rig.sql([writer::TABLES, consumer::TABLES].concat()).await;
-
-    let mut commands = Vec::from([(); 3].map(|()| outbox(&rig.url)));
+/// Three relays, and then two consumers.
+fn commands(test: &str, database: &str, to: &str, mode: &str, source: &str) -> Vec<Command> {
+    let mut commands = Vec::from([(); 3].map(|()| outbox(database)));
     for relay in &mut commands {
         relay.args([
             "relay",
@@ -199,9 +188,29 @@ async fn run(
         consumer
             .args(["--exact", test, "--ignored", "--nocapture"])
             .env(consumer::SOURCE, source)
-            .env("DATABASE_URL", &rig.url);
+            .env("PGAPPNAME", "consumer")
+            .env("DATABASE_URL", database);
         consumer
     }));
+    commands
+}
+
+async fn run(
+    test: &str,
+    (mut database, url): Database,
+    to: &str,
+    mode: &str,
+    source: &str,
+    (broker, refuser): (&mut Server, Option<Proxy>),
+) {
+    let setting =
+        |name, default| std::env::var(name).map_or(default, |value| value.parse().unwrap());
+    let (wanted, seed) = (setting("OUTBOX_KILLS", 18), setting("OUTBOX_SEED", 1));
+    let mut random = fastrand::Rng::with_seed(seed);
+    let rig = Rig::on(url, tempfile::tempdir().unwrap()).await;
+    rig.sql([writer::TABLES, consumer::TABLES].concat()).await;
+
+    let mut commands = commands(test, &rig.url, to, mode, source);
     let processes = commands.iter_mut().map(Process::spawn).collect();
     let mut fleet = Fleet {
         commands,
@@ -218,6 +227,8 @@ async fn run(
     })
     .await;
     tokio::spawn(consumer::operate(rig.url.clone()));
+    let backup = (!rig.is_mysql() && !source.starts_with("amqp"))
+        .then(|| tokio::spawn(setbacks::back_up(rig.url.clone())));
 
     let writing = watch::Sender::new(true);
     let writers: Vec<_> = (0..4)
@@ -263,6 +274,24 @@ async fn run(
         }
     }
     assert!(refuser.is_none() || refusals > 2, "no request was refused");
+    if let Some(backup) = backup {
+        until("there is a backup, and nothing is frozen", async || {
+            fleet.tend();
+            fleet.frozen.is_empty() && backup.is_finished()
+        })
+        .await;
+        setbacks::restore(&rig.url).await;
+        until("the consumers go on", async || {
+            fleet.tend();
+            rig.count("effects").await > rig.count("old_effects").await
+        })
+        .await;
+        [3, 4]
+            .map(Victim::Process)
+            .into_iter()
+            .for_each(|victim| fleet.kill(victim));
+        setbacks::forget(source).await;
+    }
     writing.send_replace(false);
     let calm = async || {
         fleet.tend();

@@ -1,19 +1,23 @@
 //! The claims in `outbox_inbox`. There is no `RETURNING` and no transaction id, so a transaction writes a token into its
 //! claims, and knows them by that.
+//!
+//! A handler's DDL commits in the middle. So a claim gets its digest, and a parked event is deleted, only at the end.
 
 use std::collections::HashSet;
 use std::time::Duration;
 
 use async_trait::async_trait;
 use outbox_runtime::{DatabaseError, EventId};
+use serde_json::{Value, json};
 use uuid::Uuid;
 
 use super::MySql;
-use crate::database::claims::{Claimed, Claims, TransactionId};
+use crate::database::claims::{Claim, Claimed, Claims, ids, keys};
 use crate::database::parked::key_hashes;
 use crate::database::statement::{array, sql};
+use crate::digest::Digest;
 use crate::error::Error;
-use crate::message::KeyHash;
+use crate::message::Message;
 
 /// The SQLSTATE of a deadlock.
 const DEADLOCK: &str = "40001";
@@ -22,6 +26,10 @@ const DENIED: &str = "42000";
 
 #[async_trait]
 impl Claims for MySql<'_> {
+    fn digests_sql(&self) -> &'static str {
+        sql!("digests")
+    }
+
     /// All that it needs, if it lacks any.
     async fn missing_grants(&mut self) -> Result<Vec<String>, Error> {
         match self.0.driver.script(sql!("try_privileges")).await {
@@ -36,59 +44,87 @@ impl Claims for MySql<'_> {
         .map_err(Error::driver)
     }
 
-    async fn claim(
-        &mut self,
-        ids: &[EventId],
-        keys: &[KeyHash],
-        idle: Duration,
-    ) -> Result<Claimed, Error> {
+    async fn claim(&mut self, events: &[&Message], idle: Duration) -> Result<Claimed, Error> {
         let token = self.mark(idle).await?;
-        let inserted = self.write_claims(sql!("claim"), &token, ids).await?;
-        let claimed: HashSet<EventId> = if inserted == ids.len() as u64 {
-            ids.iter().copied().collect()
+        let inserted = self.write_claims(sql!("claim"), &token, events).await?;
+        let claimed: HashSet<EventId> = if inserted == events.len() as u64 {
+            events.iter().map(|event| event.id).collect()
         } else {
+            // Only if there are any, since two that hold a duplicate's shared lock would deadlock here.
+            let all: Vec<_> = events.iter().map(|event| event.id).collect();
+            let mut unfinished = self.digests(&all).await?;
+            unfinished.retain(|_, digest| *digest == Some(Digest::UNFINISHED));
+            if unfinished.len() as u64 > inserted {
+                self.0
+                    .execute(sql!("take_over"), [token.clone(), array(unfinished.keys())])
+                    .await?;
+            }
             self.0
-                .column(sql!("own_claims"), [token.clone(), array(ids)])
+                .column(sql!("own_claims"), [token.clone(), ids(events)])
                 .await?
         };
-        let keys = array(keys.iter().map(|key| &key.0));
+        let own = events.iter().filter(|event| claimed.contains(&event.id));
         Ok(Claimed {
-            transaction: transaction_id(&token, claimed.iter().next()),
+            claim: Claim {
+                transaction: token,
+                events: own.map(|event| (event.id, event.digest)).collect(),
+                are_parked: false,
+            },
             ids: claimed,
-            held: key_hashes(self.0.column(sql!("held"), [keys]).await?),
+            held: key_hashes(self.0.column(sql!("held"), [keys(events)]).await?),
         })
     }
 
     async fn unpark(
         &mut self,
-        ids: &[EventId],
+        events: &[&Message],
         idle: Duration,
-    ) -> Result<Option<TransactionId>, Error> {
+    ) -> Result<Option<Claim>, Error> {
         let token = self.mark(idle).await?;
-        self.write_claims(sql!("renew_claims"), &token, ids).await?;
-        let deleted = self.0.execute(sql!("unpark"), [array(ids)]).await?;
-        Ok((deleted == ids.len() as u64).then(|| transaction_id(&token, ids.first())))
+        self.write_claims(sql!("renew_claims"), &token, events)
+            .await?;
+        let locked = self.0.execute(sql!("lock_parked"), [ids(events)]).await?;
+        Ok((locked == events.len() as u64).then(|| Claim {
+            transaction: token,
+            events: events
+                .iter()
+                .map(|event| (event.id, event.digest))
+                .collect(),
+            are_parked: true,
+        }))
     }
 
-    /// Also if the handler has committed the claims, as DDL does. No event of theirs comes again, so the rest must commit.
-    async fn is_intact(&mut self, transaction: &TransactionId) -> Result<bool, Error> {
-        let (token, id) = parts(transaction);
+    /// A deadlock rolls it back.
+    async fn is_intact(&mut self, claim: &Claim) -> Result<bool, Error> {
+        let one = array(claim.events.first().map(|(id, _)| id));
         self.0
-            .has_rows(sql!("own_claims"), [token.to_owned(), array([id])])
+            .has_rows(sql!("own_claims"), [claim.transaction.clone(), one])
             .await
     }
 
-    /// As after a deadlock.
-    fn fails_silently(&self) -> bool {
-        true
+    async fn finish(&mut self, claim: &Claim) -> Result<bool, Error> {
+        let all = claim.events.len() as u64;
+        let digests = claim
+            .events
+            .iter()
+            .map(|(id, digest)| json!([id.to_string(), digest.0]));
+        let parameters = [
+            claim.transaction.clone(),
+            digests.collect::<Value>().to_string(),
+        ];
+        let ids = array(claim.events.iter().map(|(id, _)| id));
+        Ok(
+            self.0.execute(sql!("finish_claims"), parameters).await? == all
+                && (!claim.are_parked || self.0.execute(sql!("unpark"), [ids]).await? == all),
+        )
     }
 
     fn can_terminate(&self) -> bool {
         true
     }
 
-    async fn terminate(&mut self, transaction: &TransactionId) -> Result<(), Error> {
-        let (driver, token) = (&mut *self.0.driver, [parts(transaction).0.to_owned()]);
+    async fn terminate(&mut self, claim: &Claim) -> Result<(), Error> {
+        let (driver, token) = (&mut *self.0.driver, [claim.transaction.clone()]);
         let terminating = async {
             driver.execute(sql!("find_session"), &token).await?;
             match driver.script(sql!("terminate")).await {
@@ -128,10 +164,10 @@ impl MySql<'_> {
         &mut self,
         sql: &'static str,
         token: &str,
-        ids: &[EventId],
+        events: &[&Message],
     ) -> Result<u64, Error> {
         loop {
-            match self.0.execute(sql, [token.to_owned(), array(ids)]).await {
+            match self.0.execute(sql, [token.to_owned(), ids(events)]).await {
                 Err(Error::Database { error, .. })
                     if error.as_ref().and_then(DatabaseError::code) == Some(DEADLOCK) =>
                 {
@@ -142,14 +178,4 @@ impl MySql<'_> {
             }
         }
     }
-}
-
-/// The token, and one of the events that it has claimed.
-fn transaction_id(token: &str, claimed: Option<&EventId>) -> TransactionId {
-    let claimed = claimed.map(ToString::to_string).unwrap_or_default();
-    TransactionId(format!("{token} {claimed}"))
-}
-
-fn parts(transaction: &TransactionId) -> (&str, &str) {
-    transaction.0.split_once(' ').unwrap_or_default()
 }

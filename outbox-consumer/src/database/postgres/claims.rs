@@ -7,17 +7,18 @@ use async_trait::async_trait;
 use outbox_runtime::EventId;
 
 use super::Postgres;
-use crate::database::claims::{Claimed, Claims, TransactionId};
+use crate::database::claims::{Claim, Claimed, Claims, digests_by_id, ids, keys};
 use crate::database::parked::key_hashes;
-use crate::database::statement::{array, parse, sql};
+use crate::database::statement::{parse, sql};
 use crate::error::Error;
-use crate::message::KeyHash;
-
-/// A statement in a transaction in which an earlier one has failed.
-const ABORTED: &str = "25P02";
+use crate::message::Message;
 
 #[async_trait]
 impl Claims for Postgres<'_> {
+    fn digests_sql(&self) -> &'static str {
+        sql!("digests")
+    }
+
     async fn missing_grants(&mut self) -> Result<Vec<String>, Error> {
         Ok(self
             .0
@@ -28,14 +29,13 @@ impl Claims for Postgres<'_> {
             .concat())
     }
 
-    async fn claim(
-        &mut self,
-        ids: &[EventId],
-        keys: &[KeyHash],
-        idle: Duration,
-    ) -> Result<Claimed, Error> {
-        let keys = array(keys.iter().map(|key| &key.0));
-        let parameters = [array(ids), keys.clone(), idle.as_millis().to_string()];
+    async fn claim(&mut self, events: &[&Message], idle: Duration) -> Result<Claimed, Error> {
+        let keys = keys(events);
+        let parameters = [
+            digests_by_id(events),
+            keys.clone(),
+            idle.as_millis().to_string(),
+        ];
         let [transaction, claimed, held, _] = self.0.row(sql!("claim"), parameters).await?;
         let claimed: HashSet<EventId> = claimed
             .split_terminator(',')
@@ -43,11 +43,14 @@ impl Claims for Postgres<'_> {
             .collect::<Result<_, _>>()?;
         let mut held = held.split_terminator(',').map(Into::into).collect();
         // The statement may have waited for one that parked an event, which its snapshot does not show.
-        if (1..ids.len()).contains(&claimed.len()) {
+        if (1..events.len()).contains(&claimed.len()) {
             held = self.0.column(sql!("held"), [keys]).await?;
         }
         Ok(Claimed {
-            transaction: TransactionId(transaction),
+            claim: Claim {
+                transaction,
+                ..Claim::default()
+            },
             ids: claimed,
             held: key_hashes(held),
         })
@@ -55,34 +58,30 @@ impl Claims for Postgres<'_> {
 
     async fn unpark(
         &mut self,
-        ids: &[EventId],
+        events: &[&Message],
         idle: Duration,
-    ) -> Result<Option<TransactionId>, Error> {
+    ) -> Result<Option<Claim>, Error> {
         let [transaction, deleted, _] = self
             .0
-            .row(sql!("unpark"), [array(ids), idle.as_millis().to_string()])
+            .row(sql!("unpark"), [ids(events), idle.as_millis().to_string()])
             .await?;
-        Ok((parse::<usize>(&deleted)? == ids.len()).then_some(TransactionId(transaction)))
+        Ok((parse::<usize>(&deleted)? == events.len()).then(|| Claim {
+            transaction,
+            ..Claim::default()
+        }))
     }
 
-    async fn is_intact(&mut self, transaction: &TransactionId) -> Result<bool, Error> {
-        match self.0.driver.query(sql!("transaction"), &[]).await {
-            Ok(rows) => Ok(rows.concat().concat() == transaction.0),
-            Err(error) if error.code() == Some(ABORTED) => Ok(false),
-            Err(error) => Err(Error::driver(error)),
-        }
-    }
-
-    fn fails_silently(&self) -> bool {
-        false
+    /// Statements fail in a transaction that has failed, and the commit has a check of its own.
+    async fn is_intact(&mut self, _: &Claim) -> Result<bool, Error> {
+        Ok(true)
     }
 
     fn can_terminate(&self) -> bool {
         true
     }
 
-    async fn terminate(&mut self, transaction: &TransactionId) -> Result<(), Error> {
-        let parameters = std::slice::from_ref(&transaction.0);
+    async fn terminate(&mut self, claim: &Claim) -> Result<(), Error> {
+        let parameters = std::slice::from_ref(&claim.transaction);
         self.0
             .driver
             .execute(sql!("terminate"), parameters)

@@ -3,52 +3,50 @@
 use std::time::Duration;
 
 use async_trait::async_trait;
-use outbox_runtime::EventId;
 
 use super::Sqlite;
-use crate::database::claims::{Claimed, Claims, TransactionId};
+use crate::database::claims::{Claim, Claimed, Claims, digests_by_id, ids, keys};
 use crate::database::parked::key_hashes;
-use crate::database::statement::{array, sql};
+use crate::database::statement::sql;
 use crate::error::Error;
-use crate::message::KeyHash;
+use crate::message::Message;
 
 #[async_trait]
 impl Claims for Sqlite<'_> {
+    fn digests_sql(&self) -> &'static str {
+        sql!("digests")
+    }
+
     async fn missing_grants(&mut self) -> Result<Vec<String>, Error> {
         Ok(Vec::new())
     }
 
-    async fn claim(
-        &mut self,
-        ids: &[EventId],
-        keys: &[KeyHash],
-        _idle: Duration,
-    ) -> Result<Claimed, Error> {
+    async fn claim(&mut self, events: &[&Message], _idle: Duration) -> Result<Claimed, Error> {
         Ok(Claimed {
-            transaction: self.mark().await?,
-            ids: self.0.column(sql!("claim"), [array(ids)]).await?,
-            held: key_hashes(
-                self.0
-                    .column(sql!("held"), [array(keys.iter().map(|key| &key.0))])
-                    .await?,
-            ),
+            claim: self.mark().await?,
+            ids: self
+                .0
+                .column(sql!("claim"), [digests_by_id(events)])
+                .await?,
+            held: key_hashes(self.0.column(sql!("held"), [keys(events)]).await?),
         })
     }
 
     async fn unpark(
         &mut self,
-        ids: &[EventId],
+        events: &[&Message],
         _idle: Duration,
-    ) -> Result<Option<TransactionId>, Error> {
-        let transaction = self.mark().await?;
-        self.0.execute(sql!("renew_claims"), [array(ids)]).await?;
+    ) -> Result<Option<Claim>, Error> {
+        let claim = self.mark().await?;
+        self.0.execute(sql!("renew_claims"), [ids(events)]).await?;
         Ok(
-            (self.0.execute(sql!("unpark"), [array(ids)]).await? == ids.len() as u64)
-                .then_some(transaction),
+            (self.0.execute(sql!("unpark"), [ids(events)]).await? == events.len() as u64)
+                .then_some(claim),
         )
     }
 
-    async fn is_intact(&mut self, _transaction: &TransactionId) -> Result<bool, Error> {
+    /// `INSERT OR ROLLBACK` and a full disk roll it back.
+    async fn is_intact(&mut self, _: &Claim) -> Result<bool, Error> {
         match self.0.driver.script(sql!("check_mark")).await {
             Ok(()) => Ok(true),
             Err(error) if error.to_string().contains("no such savepoint") => Ok(false),
@@ -56,17 +54,12 @@ impl Claims for Sqlite<'_> {
         }
     }
 
-    /// As after `INSERT OR ROLLBACK`, or with a full disk.
-    fn fails_silently(&self) -> bool {
-        true
-    }
-
     fn can_terminate(&self) -> bool {
         false
     }
 
     /// The connection rolls back by itself once its statement has ended.
-    async fn terminate(&mut self, _transaction: &TransactionId) -> Result<(), Error> {
+    async fn terminate(&mut self, _: &Claim) -> Result<(), Error> {
         Ok(())
     }
 
@@ -82,12 +75,12 @@ impl Claims for Sqlite<'_> {
 
 impl Sqlite<'_> {
     /// A transaction has no id here. A savepoint lasts just as long.
-    async fn mark(&mut self) -> Result<TransactionId, Error> {
+    async fn mark(&mut self) -> Result<Claim, Error> {
         self.0
             .driver
             .script(sql!("mark"))
             .await
             .map_err(Error::driver)?;
-        Ok(TransactionId(String::new()))
+        Ok(Claim::default())
     }
 }

@@ -21,9 +21,11 @@ pub(super) struct Durable {
 #[derive(Deserialize)]
 pub(super) struct Info {
     pub config: Value,
+    pub created: String,
     pub delivered: Position,
     pub ack_floor: Position,
     pub num_ack_pending: u64,
+    pub num_pending: u64,
 }
 
 #[derive(Deserialize)]
@@ -138,6 +140,21 @@ impl Info {
     pub fn delivers(&self, subject: &str) -> bool {
         let filters = filters(&self.config);
         filters.is_empty() || is_covered(subject, &filters)
+    }
+
+    pub fn filters(&self) -> BTreeSet<String> {
+        Some(filters(&self.config))
+            .filter(|all| !all.is_empty())
+            .unwrap_or_else(|| [">".to_owned()].into())
+    }
+
+    /// A filter that fits at least all that it delivers.
+    pub fn filter(&self) -> String {
+        let mut filters = filters(&self.config);
+        filters
+            .pop_first()
+            .filter(|_| filters.is_empty())
+            .unwrap_or_else(|| ">".to_owned())
     }
 
     /// A number of the configuration, if it is set.

@@ -2,6 +2,7 @@
 
 mod durable;
 mod pull;
+mod start;
 mod stored;
 
 use std::collections::BTreeMap;

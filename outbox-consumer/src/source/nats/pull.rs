@@ -1,21 +1,27 @@
 //! Reads one durable in the stream's order.
 //!
-//! The server hands a dead reader's messages out again only after `ack_wait`, and later ones at once. So a reader first
-//! takes all that is unacknowledged from the stream itself. From there on the server numbers its deliveries, and a
-//! number that is missing went to another reader or got lost. Then this one starts over.
+//! The server hands a dead reader's messages out again only after `ack_wait`, and later ones at once, and it never goes
+//! back for a restored database. So a reader first takes all from its bookmark up to the durable's last delivery from
+//! the stream itself. From there on the server numbers its deliveries, and a number that is missing went to another
+//! reader or got lost. Then this one starts over, as it does when the stream has removed what it has not read.
 
 use std::collections::HashMap;
+use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Mutex, MutexGuard, PoisonError};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use async_nats::{Client, HeaderMap, StatusCode, Subject, Subscriber, jetstream};
 use futures_util::StreamExt;
+use futures_util::stream::ReadyChunks;
 use outbox_broker::error::ConnectError;
 use serde_json::json;
 
 use super::durable::{Durable, Info};
+use super::start::{self, Stream};
 use super::stored;
+use crate::database::positions::{Bookmark, Bookmarks};
 use crate::message::Message;
+use crate::source::bookmarks::keep_saving;
 use crate::source::intake::Intake;
 use crate::source::session::Session;
 
@@ -30,6 +36,12 @@ struct Pull<'a> {
     intake: &'a Intake,
     timeout: Duration,
     session: Session,
+    /// As it was at the start.
+    stream: Stream,
+    /// Every message before this sequence is finished, is in the session, or is of another subject.
+    next: AtomicU64,
+    /// When the server last had nothing more for this reader, if that still holds.
+    caught_up_at: Mutex<Option<Instant>>,
     /// Where to acknowledge each unfinished message that the durable has delivered.
     replies: Mutex<HashMap<u64, Subject>>,
 }
@@ -39,6 +51,8 @@ struct Pull<'a> {
 enum Run {
     Unbroken,
     Broken,
+    /// The stream has removed messages that were not read.
+    AtGap,
 }
 
 pub(super) async fn read(
@@ -46,94 +60,167 @@ pub(super) async fn read(
     intake: &Intake,
     timeout: Duration,
 ) -> Result<(), ConnectError> {
-    let (info, client) = (durable.ensure().await?, durable.context.client());
+    let (stream, info, position) = start::find(durable, &*intake.keeper).await?;
+    intake.set_window(
+        info.limit("max_ack_pending")
+            .and_then(|most| most.try_into().ok())
+            .unwrap_or(usize::MAX),
+    );
     let pull = Pull {
         durable,
         info,
-        client,
+        client: durable.context.client(),
+        stream,
+        next: position.into(),
+        caught_up_at: Mutex::default(),
         intake,
         timeout,
         session: Session::default(),
         replies: Mutex::default(),
     };
     intake.report(None);
-    tokio::select! {
+    let outcome = tokio::select! {
         outcome = pull.fetch() => outcome,
         outcome = pull.acknowledge() => outcome,
         error = pull.keep_from_redelivery() => Err(error),
-    }
+        () = keep_saving(&*intake.keeper, || pull.bookmark()) => Ok(()),
+    };
+    let bookmark = pull.bookmark();
+    drop(pull);
+    // If this fails, the bookmark lags.
+    drop(intake.keeper.save(&bookmark).await);
+    outcome
 }
 
 impl Pull<'_> {
     async fn fetch(&self) -> Result<(), ConnectError> {
-        self.catch_up().await?;
+        let mut run = self.catch_up().await?;
         let inbox = self.client.new_inbox();
-        let mut answers = self
-            .client
-            .subscribe(format!("{inbox}.*"))
-            .await
-            .map_err(ConnectError::new)?;
-        let mut delivered = self.info.delivered.consumer_seq;
-        for number in 0_u64.. {
+        let answers = self.client.subscribe(format!("{inbox}.*")).await;
+        let mut answers = answers.map_err(ConnectError::new)?.ready_chunks(1024);
+        let (mut delivered, mut number) = (self.info.delivered.consumer_seq, 0_u64);
+        while run == Run::Unbroken {
             let before = delivered;
-            if self
+            number += 1;
+            run = self
                 .pull(
                     &mut answers,
                     format!("{inbox}.{number}").into(),
                     &mut delivered,
                 )
-                .await?
-                == Run::Broken
-            {
-                break;
+                .await?;
+            if run == Run::Unbroken && before == delivered {
+                run = self.pass_other_subjects(delivered).await?;
             }
-            // No later delivery would show that one has gone missing.
-            if before == delivered
-                && self
-                    .durable
-                    .info()
-                    .await?
-                    .is_none_or(|now| now.delivered.consumer_seq != delivered)
-            {
-                break;
-            }
+        }
+        // What it has fetched may be gone from the stream.
+        while run == Run::AtGap && !self.session.is_idle() {
+            tokio::time::sleep(Duration::from_millis(20)).await;
         }
         Ok(())
     }
 
-    /// These are acknowledged when the durable delivers them again.
-    async fn catch_up(&self) -> Result<(), ConnectError> {
-        let (mut next, last) = (
-            self.info.ack_floor.stream_seq + 1,
-            self.info.delivered.stream_seq,
-        );
-        let filter = if let [topic] = &self.durable.topics[..] {
-            topic
-        } else {
-            ">"
-        };
-        while self.info.num_ack_pending > 0 && next <= last {
-            let found = stored::next(self.durable, filter, next).await?;
-            let Some(found) = found.filter(|found| found.sequence <= last) else {
-                break;
-            };
+    /// Those that the durable has not had acknowledged are when it delivers them again.
+    async fn catch_up(&self) -> Result<Run, ConnectError> {
+        let (last, filter) = (self.info.delivered.stream_seq, self.info.filter());
+        while self.next() <= last {
+            let found = stored::next(self.durable, &filter, self.next()).await?;
+            let found = found.filter(|found| found.sequence <= last);
+            if self
+                .skip_to(
+                    found.as_ref().map_or(last + 1, |found| found.sequence),
+                    &mut None,
+                )
+                .await?
+                == Run::AtGap
+            {
+                return Ok(Run::AtGap);
+            }
+            let Some(found) = found else { break };
+            if !self.info.delivers(&found.subject) {
+                self.next.store(found.sequence + 1, Ordering::Relaxed);
+                continue;
+            }
             // No delivery will ever bring its reply subject. Of that, the server needs only the stream's sequence.
-            if !found.is_deliverable && self.info.delivers(&found.subject) {
+            if !found.is_deliverable {
                 let Durable { stream, name, .. } = self.durable;
                 let reply = format!("$JS.ACK.{stream}.{name}.1.{}.1.0.0", found.sequence);
                 self.replies().insert(found.sequence, reply.into());
             }
             self.take(found.sequence, &found.subject, found.message)
                 .await;
-            next = found.sequence + 1;
         }
-        Ok(())
+        if self.info.num_pending == 0 {
+            *self.caught_up_at() = Some(Instant::now());
+        }
+        Ok(Run::Unbroken)
+    }
+
+    /// For an idle durable. It moves the bookmark over other subjects, whose expiry would later look like a gap.
+    async fn pass_other_subjects(&self, delivered: u64) -> Result<Run, ConnectError> {
+        let stream = Stream::of(self.durable).await?;
+        // No later delivery would show that one has gone missing.
+        let Some(now) = self
+            .durable
+            .info()
+            .await?
+            .filter(|now| now.delivered.consumer_seq == delivered)
+        else {
+            return Ok(Run::Broken);
+        };
+        if now.num_pending > 0 {
+            return Ok(Run::Unbroken);
+        }
+        // A replica of the durable may count a message a moment after the stream has it.
+        let end = stream.state.last_seq + 1;
+        if end > self.next() && self.has_own_message_before(end).await? {
+            return Ok(Run::Unbroken);
+        }
+        let run = self.skip_to(end, &mut Some(stream)).await?;
+        *self.caught_up_at() = Some(Instant::now());
+        Ok(run)
+    }
+
+    async fn has_own_message_before(&self, end: u64) -> Result<bool, ConnectError> {
+        for filter in self.info.filters() {
+            if stored::next(self.durable, &filter, self.next())
+                .await?
+                .is_some_and(|found| found.sequence < end)
+            {
+                return Ok(true);
+            }
+        }
+        Ok(false)
+    }
+
+    /// Passes the sequences before `end`, for which nothing has come. `stream` is looked at once, and after that.
+    ///
+    /// The server does not say which subjects it has removed. They are taken for others' only if it holds such, and this
+    /// reader was waiting for its own all the while.
+    async fn skip_to(&self, end: u64, stream: &mut Option<Stream>) -> Result<Run, ConnectError> {
+        if end > self.next() && self.stream.keeps_history() {
+            let stream = match stream {
+                Some(stream) => stream,
+                None => stream.insert(Stream::of(self.durable).await?),
+            };
+            let was_waiting = self
+                .caught_up_at()
+                .is_some_and(|time| time.elapsed() < 2 * EXPIRES);
+            if stream.identity() != self.stream.identity()
+                || stream.removed(self.next(), end) > 0
+                    && !(was_waiting && stream.is_shared(self.durable, &self.info).await?)
+            {
+                return Ok(Run::AtGap);
+            }
+        }
+        self.next.fetch_max(end, Ordering::Relaxed);
+        Ok(Run::Unbroken)
     }
 
     /// Asks for one batch, and takes it in.
     async fn pull(
         &self,
-        answers: &mut Subscriber,
+        answers: &mut ReadyChunks<Subscriber>,
         reply: Subject,
         delivered: &mut u64,
     ) -> Result<Run, ConnectError> {
@@ -156,36 +243,44 @@ impl Pull<'_> {
             .await
             .map_err(ConnectError::new)?;
         while left > 0 {
-            let answer = tokio::time::timeout(EXPIRES + self.timeout, answers.next()).await;
-            let answer = answer
+            let arrived = tokio::time::timeout(EXPIRES + self.timeout, answers.next()).await;
+            let arrived = arrived
                 .ok()
                 .flatten()
                 .ok_or_else(|| ConnectError::timeout(self.timeout))?;
-            match (
+            let mut stream = None;
+            for answer in arrived {
                 // A stored message may have a status too, but only a delivery has a reply subject.
-                answer.status.filter(|_| answer.reply.is_none()),
-                answer.description.as_deref().unwrap_or("no reason"),
-            ) {
-                (None, _) => left -= 1,
-                // About an earlier batch.
-                _ if answer.subject != reply => continue,
-                (Some(StatusCode::TIMEOUT), _)
-                | (_, "Message Size Exceeds MaxBytes" | "Batch Completed") => break,
-                (Some(status), reason) => {
-                    return Err(self
-                        .durable
-                        .error(format_args!("has answered {status}: {reason}")));
+                let status = answer.status.filter(|_| answer.reply.is_none());
+                match (status, answer.description.as_deref().unwrap_or("no reason")) {
+                    (None, _) => {
+                        (left, *delivered) = (left.saturating_sub(1), *delivered + 1);
+                        match self.accept(answer, *delivered, &mut stream).await? {
+                            Run::Unbroken => {}
+                            run => return Ok(run),
+                        }
+                    }
+                    // About an earlier batch.
+                    _ if answer.subject != reply => {}
+                    (Some(StatusCode::TIMEOUT), _)
+                    | (_, "Message Size Exceeds MaxBytes" | "Batch Completed") => left = 0,
+                    (Some(status), reason) => {
+                        return Err(self
+                            .durable
+                            .error(format_args!("has answered {status}: {reason}")));
+                    }
                 }
-            }
-            *delivered += 1;
-            if self.accept(answer, *delivered).await? == Run::Broken {
-                return Ok(Run::Broken);
             }
         }
         Ok(Run::Unbroken)
     }
 
-    async fn accept(&self, message: async_nats::Message, number: u64) -> Result<Run, ConnectError> {
+    async fn accept(
+        &self,
+        message: async_nats::Message,
+        number: u64,
+        stream: &mut Option<Stream>,
+    ) -> Result<Run, ConnectError> {
         let message = jetstream::Message {
             message,
             context: self.durable.context.clone(),
@@ -200,8 +295,12 @@ impl Pull<'_> {
         if info.consumer_sequence != number || is_known && info.delivered == 1 {
             return Ok(Run::Broken);
         }
+        if sequence >= self.next() && self.skip_to(sequence, stream).await? == Run::AtGap {
+            return Ok(Run::AtGap);
+        }
+        *self.caught_up_at() = (info.pending == 0).then(Instant::now);
         self.replies().insert(sequence, reply);
-        if !is_known {
+        if sequence >= self.next() {
             let headers = message.headers.iter().flat_map(HeaderMap::iter);
             let headers = headers
                 .flat_map(|(name, values)| values.iter().map(move |value| (name, value.as_str())));
@@ -213,13 +312,32 @@ impl Pull<'_> {
         Ok(Run::Unbroken)
     }
 
+    /// An event on a further subject may be one that another instance reads.
     async fn take(&self, sequence: u64, subject: &str, message: Message) {
         let receipt = self.session.track(sequence);
-        if !self.durable.topics.iter().any(|topic| topic == subject) {
+        self.next.store(sequence + 1, Ordering::Relaxed);
+        if message.envelope().is_err() && !self.durable.topics.iter().any(|topic| topic == subject)
+        {
             return receipt.finish();
         }
         let message = message.at(format_args!("{} {sequence}", self.durable.stream));
         self.intake.send(message, receipt).await;
+    }
+
+    fn bookmark(&self) -> Bookmarks {
+        let unfinished = self.session.floor().filter(|_| !self.session.is_idle());
+        let bookmark = Bookmark::at(unfinished.unwrap_or(self.next()), self.stream.identity());
+        [(start::source(self.durable), bookmark)].into()
+    }
+
+    fn next(&self) -> u64 {
+        self.next.load(Ordering::Relaxed)
+    }
+
+    fn caught_up_at(&self) -> MutexGuard<'_, Option<Instant>> {
+        self.caught_up_at
+            .lock()
+            .unwrap_or_else(PoisonError::into_inner)
     }
 
     async fn acknowledge(&self) -> Result<(), ConnectError> {

@@ -1,5 +1,7 @@
 //! A message as its stream holds it. The client's own call for that fails on headers that the server allows.
 
+use std::time::SystemTime;
+
 use async_nats::jetstream::message::StreamMessage;
 use async_nats::jetstream::stream::RawMessage;
 use base64::Engine;
@@ -15,6 +17,7 @@ const NO_MESSAGE: u64 = 10037;
 pub(super) struct Stored {
     pub sequence: u64,
     pub subject: String,
+    pub time: SystemTime,
     pub message: Message,
     /// If not, the client drops its connection whenever the durable delivers it.
     pub is_deliverable: bool,
@@ -57,6 +60,7 @@ pub(super) async fn next(
     Ok(Some(Stored {
         sequence: raw.sequence,
         subject: raw.subject.clone(),
+        time: raw.time.into(),
         message: Message::new(&headers, &payload),
         is_deliverable: StreamMessage::try_from(raw).is_ok(),
     }))

@@ -15,8 +15,8 @@ statements! { Sqlite:
         count_retained, has_id, last_retained, occurred_before, occurred_since, page, published,
     }
     inbox {
-        consumers, has_consumer, holds_key, holds_key_with_id, inbox_content, inbox_discard, inbox_events,
-        inbox_ids, inbox_retry, inbox_tables,
+        claimed, consumers, has_consumer, holds_key, holds_key_with_id, inbox_content, inbox_discard, inbox_events,
+        inbox_ids, inbox_retry, inbox_tables, stored_events,
     }
     leases {
         give_up_lease, lock_leases, renew_lease,

@@ -1,19 +1,19 @@
 //! A webhook: one POST for each event, confirmed by any 2xx status.
 
 mod pause;
-mod signature;
 
 use std::error::Error as _;
-use std::time::{Duration, UNIX_EPOCH};
+use std::time::Duration;
 
 use outbox_broker::address::Address;
 use outbox_broker::error::{AddressError, printable};
+use outbox_broker::signature::{self, Signed, Signer};
 use outbox_broker::tls::{TlsFiles, explain};
+use outbox_runtime::__private::HEADER_NAMES;
 use reqwest::header::{HeaderMap, HeaderName, HeaderValue};
 use reqwest::{Certificate, Client, Identity, Url, redirect};
 
 use self::pause::Pause;
-use self::signature::Signer;
 use super::failure::Failure;
 use super::transport::{Sending, Transport};
 use crate::message::Message;
@@ -56,7 +56,7 @@ impl Webhook {
             .map(|secrets| Signer::new(&secrets));
         let signer = signer
             .transpose()
-            .map_err(|problem| address.error(problem))?;
+            .map_err(|problem| address.error(format!("has a wrong `signing_secret`: {problem}")))?;
         if let Some(name) = signature::HEADERS
             .iter()
             .find(|name| signer.is_some() && headers.contains_key(**name))
@@ -89,9 +89,35 @@ impl Webhook {
         {
             request = request.header(&*name, value.as_bytes());
         }
+        // So the receiver can tell them from the credentials that the relay or a proxy adds.
+        let is_own = |name: &&str| !self.is_a_credential(name) && !self.headers.contains_key(*name);
+        let own: Vec<_> = message
+            .0
+            .headers
+            .keys()
+            .map(String::as_str)
+            .filter(is_own)
+            .collect();
+        // A proxy may drop an empty header.
+        request = request.header(
+            ["ce-", HEADER_NAMES].concat(),
+            [&["content-type"], &own[..]].concat().join(","),
+        );
         if let Some(signer) = &self.signer {
-            let now = UNIX_EPOCH.elapsed().unwrap_or_default().as_secs();
-            let values = signer.sign(message.id().to_string(), now, message.payload());
+            let (id, version) = (message.id().to_string(), message.version().to_string());
+            let source = &message.0.naming.source;
+            let signed = Signed {
+                id: &id,
+                attributes: [
+                    message.event_type(),
+                    &version,
+                    message.aggregate(),
+                    message.key(),
+                    source,
+                ],
+                body: message.payload(),
+            };
+            let values = signer.sign(&signed, signature::unix_time());
             for (name, value) in signature::HEADERS.into_iter().zip(values) {
                 request = request.header(name, value);
             }

@@ -62,12 +62,12 @@ impl Migrations for MySql {
         Box::pin(async move {
             tx.run(sql!("shorten_lock_wait")).await?;
             let mut outcome = run_all(tx, scripts).await;
-            // Another process has added the column between this one's look and its change.
-            for _ in 0..3 {
-                if outcome
-                    .as_ref()
-                    .is_err_and(|error| error.is_mysql(1060, "Duplicate column"))
-                {
+            // Another process is migrating too, and has added a column after this one's look, or has won a deadlock.
+            for _ in 0..10 {
+                if outcome.as_ref().is_err_and(|error| {
+                    error.is_mysql(1060, "Duplicate column")
+                        || error.is_mysql(1213, "Deadlock found")
+                }) {
                     outcome = run_all(tx, scripts).await;
                 }
             }

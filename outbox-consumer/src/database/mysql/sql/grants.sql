@@ -5,6 +5,8 @@ FROM (
     SELECT 'SELECT, INSERT, UPDATE, DELETE' AS needed, 'outbox_inbox' AS name
     UNION ALL SELECT 'SELECT, INSERT, UPDATE, DELETE', 'outbox_inbox_parked'
     UNION ALL SELECT 'SELECT, INSERT, UPDATE, DELETE', 'outbox_inbox_leases'
+    UNION ALL SELECT 'SELECT, INSERT, UPDATE', 'outbox_inbox_types'
+    UNION ALL SELECT 'SELECT, INSERT, UPDATE', 'outbox_inbox_positions'
     UNION ALL SELECT 'SELECT', 'outbox_migrations'
     UNION ALL SELECT 'SELECT', 'outbox_additive_migrations'
 ) AS wanted

@@ -8,4 +8,8 @@ DELETE FROM outbox_inbox_parked WHERE false;
 INSERT INTO outbox_inbox_leases SELECT * FROM outbox_inbox_leases WHERE false;
 UPDATE outbox_inbox_leases SET consumer = consumer WHERE false;
 DELETE FROM outbox_inbox_leases WHERE false;
+INSERT INTO outbox_inbox_types SELECT * FROM outbox_inbox_types WHERE false;
+UPDATE outbox_inbox_types SET consumer = consumer WHERE false;
+INSERT INTO outbox_inbox_positions SELECT * FROM outbox_inbox_positions WHERE false;
+UPDATE outbox_inbox_positions SET consumer = consumer WHERE false;
 SELECT 1 FROM outbox_migrations, outbox_additive_migrations WHERE false

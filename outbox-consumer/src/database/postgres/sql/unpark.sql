@@ -10,4 +10,5 @@ WITH renewed AS (
 )
 SELECT pg_current_xact_id()::xid::text, (SELECT count(*)::text FROM deleted),
     set_config('idle_in_transaction_session_timeout', $3, true)
+        || set_config('outbox.has_claimed', 'true', true)
         || set_config('lock_timeout', current_setting('outbox.lock_timeout'), true)

@@ -1,1 +1,0 @@
-SELECT coalesce(pg_current_xact_id_if_assigned()::xid::text, '')
