@@ -9,6 +9,7 @@ use outbox_broker::error::printable;
 use outbox_broker::signature::Signer;
 use outbox_relay::{Failure, Sink};
 use outbox_runtime::Envelope;
+use outbox_store::{__Opener as Opener, KeyStore};
 use tokio::sync::OnceCell;
 
 use crate::database::pool::Pool;
@@ -127,6 +128,13 @@ impl<H: Handler> Consumer<H> {
     #[must_use]
     pub fn webhook_secret(self, secret: impl AsRef<str>) -> Self {
         self.set(|settings| settings.signer = Some(Signer::new(secret.as_ref())))
+    }
+
+    /// Where the keys of the events' personal data are. The default is the consumer's own database. A handler fails if it
+    /// asks for a value whose key is not there.
+    #[must_use]
+    pub fn with_keys(self, keys: impl KeyStore) -> Self {
+        self.set(|settings| settings.opener = Some(Opener::with_keys(keys)))
     }
 
     /// A view for health checks.
@@ -249,13 +257,11 @@ impl<H: Handler> Consumer<H> {
         let start = async || {
             self.settings.check(H::NAME, Worker::<H>::MEMBERS)?;
             let (handler, pool) = (Arc::clone(&self.handler), Arc::clone(&self.pool));
-            let worker = Arc::new(Worker::new(
-                handler,
-                pool,
-                self.settings.clone(),
-                self.monitor.clone(),
-            ));
+            let mut worker =
+                Worker::new(handler, pool, self.settings.clone(), self.monitor.clone());
             worker.check().await?;
+            worker.find_keys().await?;
+            let worker = Arc::new(worker);
             worker.declare_types().await?;
             upkeep::survey(&worker).await?;
             self.monitor.set_live(true);

@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use outbox_broker::signature::Signer;
 use outbox_runtime::__private::Member;
+use outbox_store::__Opener as Opener;
 
 use crate::error::Error;
 
@@ -21,6 +22,8 @@ pub(crate) struct Settings {
     pub keep_claims: Duration,
     pub lease: Duration,
     pub grace: Duration,
+    /// `None` for the keys in its own database.
+    pub opener: Option<Opener>,
     /// Names of types.
     pub ignored: Vec<String>,
     /// Or why the secret is wrong.
@@ -42,6 +45,7 @@ impl Settings {
             grace: Duration::from_secs(10),
             ignored: Vec::new(),
             signer: None,
+            opener: None,
         }
     }
 

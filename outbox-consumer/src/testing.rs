@@ -3,6 +3,7 @@
 use outbox_runtime::__private::Driver;
 use outbox_runtime::testing::Watch;
 use outbox_runtime::{Connection, Decode, Envelope, OutboxEvent, OwnedEnvelope, Transaction};
+use outbox_store::__Opener as Opener;
 
 use crate::database::pool::Pool;
 use crate::handler::{BoxError, Handler};
@@ -29,9 +30,10 @@ pub async fn handle<E: Decode, H: Handler>(
 ) -> Result<Vec<E>, BoxError> {
     let envelope = envelope(event)?;
     let mut connection = pool.__acquire().await?;
+    let opener = Opener::of_database(connection.connection().driver()).await?;
     let mut tx = connection.begin().await?;
     let watch = Watch::start(&mut Begun(tx.connection().driver())).await?;
-    let enqueued = match call(handler, tx.connection(), &envelope.as_envelope()).await {
+    let enqueued = match call(handler, &opener, tx.connection(), &envelope.as_envelope()).await {
         Ok(()) => watch
             .enqueued(tx.connection())
             .await

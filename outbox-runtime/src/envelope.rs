@@ -11,6 +11,7 @@ use serde_json::value::RawValue;
 use crate::decode::Decode;
 use crate::decode_error::DecodeError;
 use crate::id::EventId;
+use crate::personal::as_event;
 use crate::row::header_fault;
 use crate::time::parse_time;
 
@@ -175,11 +176,7 @@ impl<'a> Envelope<'a> {
 
     /// Decodes the payload as an event or an `EventSet`, upcasting an older version.
     pub fn decode<E: Decode>(&self) -> Result<Received<E>, DecodeError> {
-        let event = E::decode(
-            &self.metadata.event_type,
-            self.metadata.version,
-            self.payload,
-        )?;
+        let event = as_event(|| E::decode(self.event_type(), self.version(), self.payload))?;
         Ok(Received {
             id: self.id(),
             source: self.source().to_owned(),

@@ -131,7 +131,7 @@ pub mod __private {
         RequireError, installation, names_query, require_migration, upgrade, upgrade_postgres,
     };
     pub use crate::migration::{BASE_VERSION, REQUIRED_VERSION};
-    pub use crate::personal::{Cipher, Opened, Owner, with_cipher};
+    pub use crate::personal::{Cipher, Opened, Owner, ReadWatch, with_cipher};
     pub use crate::probe::Wire;
     pub use crate::projection::{NOT_SET_UP, ProjectionStatus};
     pub use crate::row::{EVENT_COLUMNS, MAX_HEADERS_BYTES, header_fault};

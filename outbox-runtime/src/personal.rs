@@ -1,9 +1,10 @@
 //! The mark for personal data. outbox-store does the encryption, through a hook that it sets around serde's calls.
 
 use std::borrow::Cow;
-use std::cell::RefCell;
+use std::cell::{Cell, RefCell};
 use std::fmt;
 use std::rc::Rc;
+use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use schemars::{JsonSchema, Schema, SchemaGenerator};
@@ -17,23 +18,35 @@ use crate::codec::Serializes;
 /// It may be anywhere in an event. Only outbox-store's `Store` can write one: a plain `enqueue` or `serde_json` refuses,
 /// so the value cannot be stored in the clear by mistake. `Debug` leaves the value out.
 ///
-/// One that was deserialized in the clear, as from a request's body, has no subject, and nothing writes it. Pass its
-/// value to [`new`](Self::new).
+/// The store does not write one that your own code has deserialized, as from a request's body: in the clear it has no
+/// subject, and sealed it may be somebody else's. Pass its value to [`new`](Self::new).
 #[derive(Clone)]
 pub struct Personal<T>(State<T>);
 
 #[derive(Clone)]
 enum State<T> {
-    Plain(Owner, T),
+    /// With the ciphertext that it was read from, until it is converted.
+    Plain(Owner, T, Option<String>),
     Erased,
-    /// The text is gone once the value's type has changed.
-    Sealed(Option<String>),
+    /// The text is gone once the value's type has changed. The watch is there if it came in an event.
+    Sealed(Option<String>, Option<ReadWatch>),
+}
+
+/// Tells whoever has decoded an event that the application has asked for a value which is still sealed.
+#[doc(hidden)]
+#[derive(Clone, Default)]
+pub struct ReadWatch(Arc<AtomicBool>);
+
+impl ReadWatch {
+    pub fn has_fired(&self) -> bool {
+        self.0.load(Ordering::Relaxed)
+    }
 }
 
 impl<T> Personal<T> {
     /// `subject` is whom the value is about. It is stored in the clear, so use an id, and not a name or an address.
     pub fn new(subject: impl Into<String>, value: T) -> Self {
-        Self(State::Plain(Owner::Subject(subject.into()), value))
+        Self(State::Plain(Owner::Subject(subject.into()), value, None))
     }
 
     /// What a shredded value reads as.
@@ -41,31 +54,32 @@ impl<T> Personal<T> {
         Self(State::Erased)
     }
 
-    /// The value, unless it is erased or sealed.
+    /// The value, unless it is erased or sealed. A handler or a projection that asks this of a sealed one fails.
     pub fn get(&self) -> Option<&T> {
-        if let State::Plain(_, value) = &self.0 {
-            Some(value)
-        } else {
-            None
+        match &self.0 {
+            State::Plain(_, value, _) => return Some(value),
+            State::Sealed(_, Some(watch)) => watch.0.store(true, Ordering::Relaxed),
+            State::Sealed(_, None) | State::Erased => {}
         }
+        None
     }
 
-    /// Whether its subject has been shredded.
+    /// Whether its subject has been shredded. Of a sealed one that is unknown, and asking is as with [`get`](Self::get).
     pub fn is_erased(&self) -> bool {
-        matches!(self.0, State::Erased)
+        self.get().is_none() && !self.is_sealed()
     }
 
     /// Whether it was decoded without the keys. It may or may not be erased.
     pub fn is_sealed(&self) -> bool {
-        matches!(self.0, State::Sealed(_))
+        matches!(self.0, State::Sealed(..))
     }
 
     /// Converts the value, as in an upcaster. The result is erased together with the original.
     pub fn map<U>(self, convert: impl FnOnce(T) -> U) -> Personal<U> {
         Personal(match self.0 {
-            State::Plain(owner, value) => State::Plain(owner, convert(value)),
+            State::Plain(owner, value, _) => State::Plain(owner, convert(value), None),
             State::Erased => State::Erased,
-            State::Sealed(_) => State::Sealed(None),
+            State::Sealed(_, watch) => State::Sealed(None, watch),
         })
     }
 }
@@ -74,10 +88,8 @@ impl<T> Personal<T> {
 impl<T: PartialEq> PartialEq for Personal<T> {
     fn eq(&self, other: &Self) -> bool {
         match (&self.0, &other.0) {
-            (State::Plain(_, value), State::Plain(_, other)) => value == other,
-            (State::Erased, State::Erased) => true,
-            (State::Sealed(text), State::Sealed(other)) => text == other,
-            _ => false,
+            (State::Sealed(text, _), State::Sealed(other, _)) => text == other,
+            _ => self.get() == other.get() && self.is_sealed() == other.is_sealed(),
         }
     }
 }
@@ -89,7 +101,7 @@ impl<T> fmt::Debug for Personal<T> {
         f.write_str(match self.0 {
             State::Plain(..) => "Personal(..)",
             State::Erased => "Personal(erased)",
-            State::Sealed(_) => "Personal(sealed)",
+            State::Sealed(..) => "Personal(sealed)",
         })
     }
 }
@@ -113,10 +125,19 @@ impl<T: Serialize> Serialize for Personal<T> {
         let form = match (&self.0, current()) {
             (State::Erased, _) => Form::Erased,
             // It may have come in as input. One that does not open would fail every later load of its stream.
-            (State::Sealed(Some(text)), cipher) => {
+            (State::Sealed(Some(text), watch), cipher) => {
                 if !is_ciphertext(text) && !IN_THE_CLEAR.load(Ordering::Relaxed) {
                     return Err(ser::Error::custom(
                         "it holds personal data that is marked as sealed, and is not",
+                    ));
+                }
+                if watch.is_none()
+                    && cipher
+                        .as_ref()
+                        .is_some_and(|cipher| !cipher.borrow().is_snapshot())
+                {
+                    return Err(ser::Error::custom(
+                        "it holds sealed personal data that came in no event, and may be somebody else's: make it with `Personal::new`",
                     ));
                 }
                 cipher
@@ -125,16 +146,16 @@ impl<T: Serialize> Serialize for Personal<T> {
                     .map_err(ser::Error::custom)?;
                 Form::Sealed(text.clone())
             }
-            (State::Sealed(None), _) => {
+            (State::Sealed(None, _), _) => {
                 return Err(ser::Error::custom(
                     "personal data was converted without its keys",
                 ));
             }
-            (State::Plain(owner, value), Some(cipher)) if cipher.borrow().is_snapshot() => {
+            (State::Plain(owner, value, _), Some(cipher)) if cipher.borrow().is_snapshot() => {
                 cipher.borrow_mut().require_encryption();
                 Form::Owned(owner.clone(), value)
             }
-            (State::Plain(owner, value), Some(cipher)) => {
+            (State::Plain(owner, value, _), Some(cipher)) => {
                 let json = value.write().map_err(ser::Error::custom)?;
                 cipher
                     .borrow_mut()
@@ -142,7 +163,9 @@ impl<T: Serialize> Serialize for Personal<T> {
                     .map_err(ser::Error::custom)?
                     .map_or(Form::Erased, Form::Sealed)
             }
-            (State::Plain(_, value), None) if IN_THE_CLEAR.load(Ordering::Relaxed) => {
+            // So a handler can pass on what it has received.
+            (State::Plain(_, _, Some(text)), None) => Form::Sealed(text.clone()),
+            (State::Plain(_, value, _), None) if IN_THE_CLEAR.load(Ordering::Relaxed) => {
                 Form::Plain(value)
             }
             (State::Plain(..), None) => {
@@ -163,21 +186,28 @@ impl<'de, T: DeserializeOwned> Deserialize<'de> for Personal<T> {
             Form::Owned(owner, value)
                 if current().is_some_and(|cipher| cipher.borrow().is_snapshot()) =>
             {
-                return Ok(Self(State::Plain(owner, value)));
+                return Ok(Self(State::Plain(owner, value, None)));
             }
             // Input does not choose its own key, or it could outlive its subject's shred.
             Form::Plain(value) | Form::Owned(_, value) => {
-                return Ok(Self(State::Plain(Owner::Nobody, value)));
+                return Ok(Self(State::Plain(Owner::Nobody, value, None)));
             }
         };
-        let opened = current().map_or(Ok(Opened::NoKey), |cipher| cipher.borrow_mut().open(&text));
+        let opened = current().map_or_else(
+            || Ok(Opened::NoKey(IS_IN_EVENT.get().then(ReadWatch::default))),
+            |cipher| cipher.borrow_mut().open(&text),
+        );
         Ok(Self(match opened.map_err(de::Error::custom)? {
-            Opened::NoKey => State::Sealed(Some(text)),
+            Opened::NoKey(watch) => State::Sealed(Some(text), watch),
             Opened::Erased => State::Erased,
             Opened::Plain(owner, json) => {
                 // serde's own message would quote the value.
                 let unfit = |_| de::Error::custom("the decrypted value does not fit its type");
-                State::Plain(owner, serde_json::from_slice(&json).map_err(unfit)?)
+                State::Plain(
+                    owner,
+                    serde_json::from_slice(&json).map_err(unfit)?,
+                    Some(text),
+                )
             }
         }))
     }
@@ -227,7 +257,7 @@ pub enum Owner {
 pub enum Opened {
     Plain(Owner, Vec<u8>),
     Erased,
-    NoKey,
+    NoKey(Option<ReadWatch>),
 }
 
 #[doc(hidden)]
@@ -247,6 +277,7 @@ pub(crate) static IN_THE_CLEAR: AtomicBool = AtomicBool::new(false);
 
 thread_local! {
     static CIPHER: RefCell<Option<Shared>> = const { RefCell::new(None) };
+    static IS_IN_EVENT: Cell<bool> = const { Cell::new(false) };
 }
 
 fn current() -> Option<Shared> {
@@ -263,4 +294,16 @@ pub fn with_cipher<R>(cipher: Shared, work: impl FnOnce() -> R) -> R {
     }
     let _restore = Restore(CIPHER.replace(Some(cipher)));
     work()
+}
+
+/// For the decoding of an event that was delivered.
+pub(crate) fn as_event<R>(decode: impl FnOnce() -> R) -> R {
+    struct Restore(bool);
+    impl Drop for Restore {
+        fn drop(&mut self) {
+            IS_IN_EVENT.set(self.0);
+        }
+    }
+    let _restore = Restore(IS_IN_EVENT.replace(true));
+    decode()
 }

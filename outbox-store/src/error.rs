@@ -62,6 +62,17 @@ pub enum Error {
         name: &'static str,
         event_type: String,
     },
+    /// Nothing was ever written for the subject of a shred.
+    UnknownSubject,
+    /// A stream has taken this command's id for a different command. Nothing was appended.
+    #[non_exhaustive]
+    CommandIdReused { aggregate: &'static str },
+    /// Running this projection would leave wrong or forbidden rows in its tables.
+    #[non_exhaustive]
+    UnsafeProjection {
+        name: &'static str,
+        problem: &'static str,
+    },
 }
 
 impl fmt::Display for Error {
@@ -128,6 +139,14 @@ impl fmt::Display for Error {
             Self::InvalidCommandId => f.write_str(
                 "a command's id cannot be stored: give it 1 to 255 bytes, without control characters",
             ),
+            Self::UnknownSubject => f.write_str(
+                "nothing was shredded, since this subject has never had a key: check its spelling, or call `shred_if_known`",
+            ),
+            Self::CommandIdReused { aggregate } => write!(
+                f,
+                "the {aggregate} stream has taken this id for another command, in this transaction or with other events: give each command an id of its own"
+            ),
+            Self::UnsafeProjection { name, problem } => write!(f, "the projection {name} {problem}"),
             Self::NeedsRebuild { name, event_type } => write!(
                 f,
                 "the projection {name} now reads {}, but has passed over such events: raise its `VERSION` to rebuild it",

@@ -30,6 +30,8 @@ pub mod testing;
 pub use aggregate::Aggregate;
 pub use command::Command;
 pub use encryption::database_keys::DatabaseKeys;
+#[doc(hidden)]
+pub use encryption::opener::Opener as __Opener;
 pub use error::{BoxError, Error};
 pub use key_store::{Key, KeyStore};
 #[doc(inline)]

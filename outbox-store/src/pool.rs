@@ -1,9 +1,15 @@
 //! The pools that a store works on.
 
+use std::collections::HashSet;
+use std::sync::{Arc, Mutex};
+
 use outbox_runtime::__private::{Driver, Pending};
 use outbox_runtime::Connection;
 
 use crate::error::Error;
+
+/// Each is an aggregate, a key and an id.
+pub type OpenCommands = Arc<Mutex<HashSet<[String; 3]>>>;
 
 /// A `sqlx::PgPool` or `sqlx::SqlitePool`. This trait is sealed.
 #[diagnostic::on_unimplemented(
@@ -21,6 +27,12 @@ pub trait Pool: Clone + Send + Sync + 'static {
     /// Begins a transaction that will write.
     #[doc(hidden)]
     fn __begin(&self) -> Pending<'_, PooledConnection<Self::Connection>>;
+
+    /// The commands that the connection's open transaction has recorded, on a database that cannot tell by itself.
+    #[doc(hidden)]
+    fn __open_commands(_: &mut Self::Connection) -> Pending<'_, OpenCommands> {
+        Box::pin(async { Ok(OpenCommands::default()) })
+    }
 }
 
 /// A connection out of a pool, perhaps in a transaction, which rolls back when this is dropped. Other crates cannot name

@@ -55,7 +55,7 @@ on_both! {
         let store = Store::new(pool.clone());
         store.execute_with("a", Command::new().header("actor", "user-7"), |_: &Account| Ok::<_, ()>(vec![paid("a", 1)])).await.unwrap();
         add(&store, "b", &[paid("b", 2)]).await;
-        store.shred("a").await.unwrap();
+        store.shred_if_known("a").await.unwrap();
         let query = sql_under(include_str!("../../docs/formats.md"), "## The event store").trim().trim_end_matches(';');
         let query = format!("SELECT aggregateid, actor FROM ({query}) AS events");
         let rows: Vec<(String, Option<String>)> = sqlx::query_as(AssertSqlSafe(query)).fetch_all(&pool).await.unwrap();
@@ -71,6 +71,7 @@ on_both! {
         assert!(store.has_projection("totals", 1).await.unwrap());
         assert!(!store.has_projection("totals", 2).await.unwrap() && !store.has_projection("total", 1).await.unwrap());
         for (store, account) in [(store.clone(), "a"), (store.with_keys(outbox_store::DatabaseKeys::new(keys.0.clone())), "b")] {
+            sqlx::raw_sql("DELETE FROM outbox_key_store; DELETE FROM outbox_events").execute(&pool).await.unwrap();
             add(&store, account, &[crate::model::named(account)]).await;
             assert!(store.has_key(account).await.unwrap() && !store.has_key("mistyped").await.unwrap());
             store.shred(account).await.unwrap();

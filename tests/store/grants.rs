@@ -82,9 +82,10 @@ async fn the_store_works_with_only_the_manuals_grants() {
     assert_folds!(&pool, "totals1");
     assert_folds!(&pool, "totals2");
     assert_eq!(store.serving("totals").await.unwrap(), Some(2));
+    sql!(&owner, "INSERT INTO outbox_events SELECT 'other', aggregateid, stream_version, id, 'Other', version, payload, occurred_at, headers, recorded_at, size, shard FROM outbox_events LIMIT 1").unwrap();
     store.remove_projection("totals", 1).await.unwrap();
     store
-        .projector(Payments::<_, 3, false>::new())
+        .projector(totals::<3, false, _>(&pool))
         .catch_up()
         .await
         .unwrap();

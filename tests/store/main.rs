@@ -4,6 +4,7 @@ mod audit;
 mod commands;
 #[path = "../contracts/databases.rs"]
 mod databases;
+mod defaults;
 mod failures;
 mod fixtures;
 mod grants;

@@ -98,7 +98,7 @@ on_both! {
 
         let sealed = serde_json::from_str::<Value>(row.payload()).unwrap()["direct"]["sealed"].as_str().unwrap().to_owned();
         let no_such_key = format!("1.{}.{}", "0".repeat(32), "A".repeat(60));
-        for (text, is_taken) in [(format!("{sealed}AAAA"), false), (no_such_key, false), (sealed, true)] {
+        for (text, is_taken) in [(format!("{sealed}AAAA"), false), (no_such_key, false), (sealed, false)] {
             let appended = store.append::<Form>(&mut tx, "k", 0, &[submitted("direct", &json!({"sealed": text}))]).await;
             assert_eq!(appended.is_ok(), is_taken, "{text}");
         }

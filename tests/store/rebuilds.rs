@@ -36,7 +36,7 @@ on_both! {
         let store = Store::new(pool.clone());
         let (old, new) = (store.projector(Payments::<_, 1, false>::new()), store.projector(totals::<1, false, _>(&pool)));
         add(&store, "a", &[paid("a", 1), named("a")]).await;
-        store.shred("z").await.unwrap();
+        store.shred_if_known("z").await.unwrap();
         new.catch_up().await.unwrap();
         old.catch_up().await.unwrap();
         new.catch_up().await.unwrap();
@@ -50,7 +50,7 @@ on_both! {
         store.projector(totals::<2, false, _>(&pool)).catch_up().await.unwrap();
         assert_folds!(&pool, "totals2");
         store.remove_projection("totals", 1).await.unwrap();
-        assert_eq!(count!(&pool, "outbox_projections WHERE version = 1"), 0);
+        assert_eq!(count!(&pool, "outbox_projections WHERE version = 1 AND name <> 'totals (removed)'"), 0);
         new.catch_up().await.unwrap();
         assert_folds!(&pool, "totals1");
     }

@@ -357,6 +357,8 @@ async fn migrate_says_what_it_has_left_for_the_owner() {
         "scheduled",
         "commands",
         "topics",
+        "key_store",
+        "shredded",
         "inbox_types",
         "inbox_positions",
     ] {

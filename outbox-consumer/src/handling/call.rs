@@ -6,10 +6,14 @@ use std::pin::pin;
 use std::task::Poll;
 
 use outbox_runtime::__private::ParentTrace;
-use outbox_runtime::{DecodeError, Envelope};
+use outbox_runtime::{Connection, DecodeError, Envelope};
+use outbox_store::__Opener as Opener;
 use tracing::Instrument;
 
 use crate::handler::{BoxError, Handler};
+
+const SEALED: &str = "the handler has asked for personal data whose key this consumer lacks: give it the producer's key \
+                      store with `Consumer::with_keys`, or grant it SELECT on outbox_keys if that is in its own database";
 
 pub(crate) enum CallError {
     Decode(DecodeError),
@@ -19,6 +23,7 @@ pub(crate) enum CallError {
 /// A panic is an error like any other.
 pub(crate) async fn call<H: Handler>(
     handler: &H,
+    opener: &Opener,
     db: &mut H::Connection,
     event: &Envelope<'_>,
 ) -> Result<(), CallError> {
@@ -34,11 +39,15 @@ pub(crate) async fn call<H: Handler>(
     let mut trace = ParentTrace::new(event.header("traceparent"), event.header("tracestate"));
     trace.adopt(&span);
     let work = async {
-        let received = event.decode().map_err(CallError::Decode)?;
-        handler
-            .handle(db, received)
-            .await
-            .map_err(CallError::Handler)
+        let opened = opener.open(db.driver(), event).await;
+        let (received, watch) = opened.map_err(|error| CallError::Handler(error.into()))?;
+        let handled = handler
+            .handle(db, received.map_err(CallError::Decode)?)
+            .await;
+        if watch.has_fired() {
+            return Err(CallError::Handler(SEALED.into()));
+        }
+        handled.map_err(CallError::Handler)
     };
     let mut work = pin!(work.instrument(span));
     poll_fn(|context| {

@@ -180,7 +180,7 @@ impl<H: Handler> Worker<H> {
             let event = message
                 .envelope()
                 .map_err(|error| Setback::Fault(Fault::new(Remedy::Operator, error)))?;
-            match call(&*self.handler, db, &event).await {
+            match call(&*self.handler, &self.opener, db, &event).await {
                 Ok(()) => {}
                 Err(CallError::Decode(error)) => {
                     return Err(Setback::Fault(Fault::of_decoder(&error)));

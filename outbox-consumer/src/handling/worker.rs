@@ -7,6 +7,7 @@ use std::time::{Duration, Instant};
 
 use outbox_runtime::__private::{Member, REQUIRED_VERSION, RequireError, require_migration};
 use outbox_runtime::{Connection, EventId, Events};
+use outbox_store::__Opener as Opener;
 use tokio::sync::{Notify, Semaphore, SemaphorePermit, watch};
 
 use super::batch_size::BatchSize;
@@ -28,6 +29,7 @@ pub(crate) const PATIENCE: Duration = Duration::from_secs(15);
 pub(crate) struct Worker<H: Handler> {
     pub handler: Arc<H>,
     pub pool: Arc<dyn Pool<Connection = H::Connection>>,
+    pub opener: Opener,
     pub settings: Settings,
     pub monitor: Monitor,
     pub phase: watch::Sender<Phase>,
@@ -89,6 +91,7 @@ impl<H: Handler> Worker<H> {
         Self {
             handler,
             pool,
+            opener: settings.opener.clone().unwrap_or_else(Opener::without_keys),
             monitor,
             phase: watch::Sender::new(Phase::Running),
             retry_is_planned: Notify::new(),
@@ -131,6 +134,21 @@ impl<H: Handler> Worker<H> {
                 fix: grants.join(" "),
             })
         }
+    }
+
+    /// Unless it was given a key store, it uses its own database's keys.
+    pub async fn find_keys(&mut self) -> Result<(), Error> {
+        if self.settings.opener.is_none() {
+            let mut connection = within(PATIENCE, self.connect()).await?;
+            let finding = async {
+                Opener::of_database(connection.connection().driver())
+                    .await
+                    .map_err(Error::database)
+            };
+            self.opener = within(PATIENCE, finding).await?;
+            connection.release();
+        }
+        Ok(())
     }
 
     pub async fn connect(&self) -> Result<Box<dyn PooledConnection<H::Connection>>, Error> {

@@ -52,6 +52,16 @@ BEGIN
             PRIMARY KEY (consumer, source)
         );
         ALTER TABLE %1$s.outbox_inbox_positions OWNER TO %2$s;
+
+        -- A key that this database's key store holds, and that no other does.
+        CREATE TABLE %1$s.outbox_key_store (key_id text PRIMARY KEY);
+        ALTER TABLE %1$s.outbox_key_store OWNER TO %2$s;
+
+        -- These keys count as destroyed, whatever a key store says after a restore.
+        CREATE TABLE %1$s.outbox_shredded (key_id text PRIMARY KEY, subject text NOT NULL);
+        CREATE INDEX outbox_shredded_by_subject ON %1$s.outbox_shredded (subject);
+        ALTER TABLE %1$s.outbox_shredded OWNER TO %2$s;
+        GRANT SELECT (key_id) ON %1$s.outbox_shredded, %1$s.outbox_key_store TO PUBLIC;
         GRANT SELECT ON %1$s.outbox_topics, %1$s.outbox_inbox_types, %1$s.outbox_inbox_positions TO PUBLIC;
     $sql$, base.relnamespace::regnamespace, base.relowner::regrole);
 
@@ -60,7 +70,11 @@ BEGIN
         SELECT DISTINCT new_table, privileges, CASE grantee WHEN 0 THEN 'PUBLIC' ELSE grantee::regrole::text END AS role
         FROM (VALUES ('outbox_published', 'outbox_topics', 'INSERT, UPDATE'),
                      ('outbox_inbox_parked', 'outbox_inbox_types', 'INSERT, UPDATE'),
-                     ('outbox_inbox_parked', 'outbox_inbox_positions', 'INSERT, UPDATE')) AS jobs (old_table, new_table, privileges)
+                     ('outbox_inbox_parked', 'outbox_inbox_positions', 'INSERT, UPDATE'),
+                     ('outbox_events', 'outbox_key_store', 'INSERT'),
+                     ('outbox_keys', 'outbox_key_store', 'INSERT'),
+                     ('outbox_events', 'outbox_shredded', 'SELECT, INSERT, UPDATE (subject)'),
+                     ('outbox_snapshots', 'outbox_snapshots', 'DELETE')) AS jobs (old_table, new_table, privileges)
         JOIN pg_class ON oid = old_table::regclass, aclexplode(relacl) WHERE privilege_type = 'INSERT'
     LOOP
         EXECUTE format('GRANT %s ON %s.%I TO %s', heir.privileges, base.relnamespace::regnamespace, heir.new_table, heir.role);

@@ -38,6 +38,13 @@ CREATE TABLE outbox_inbox_positions (
 -- Tells a duplicate from another event with the same id. A claim without one matches any event.
 ALTER TABLE outbox_inbox ADD COLUMN digest INTEGER;
 
+-- A key that this database's key store holds, and that no other does.
+CREATE TABLE outbox_key_store (key_id TEXT PRIMARY KEY) STRICT;
+
+-- These keys count as destroyed, whatever a key store says after a restore.
+CREATE TABLE outbox_shredded (key_id TEXT PRIMARY KEY, subject TEXT NOT NULL) STRICT;
+CREATE INDEX outbox_shredded_by_subject ON outbox_shredded (subject);
+
 -- Three tables get a primary key, which takes making them again. The copies are not renamed into place, since a view
 -- on the old table would make that fail.
 CREATE TABLE outbox_copy AS SELECT epoch FROM outbox_epoch;

@@ -11,6 +11,7 @@ pub(crate) struct Statements {
     pub lock_applied: &'static str,
     pub set_applied: &'static str,
     pub is_applied: &'static str,
+    pub has_applied: &'static str,
     pub has_reached: &'static str,
     pub delete_applied: &'static str,
 }
@@ -18,6 +19,14 @@ pub(crate) struct Statements {
 #[async_trait]
 pub(crate) trait Applied: Runner {
     fn statements(&self) -> &'static Statements;
+
+    /// Whether it has been given any stream as an inline projection.
+    async fn has_applied(&mut self, id: ProjectionId<'_>) -> Result<bool, Error> {
+        let sql = self.statements().has_applied;
+        Ok(!rows::<1>(self.driver(), sql, &texts![id.name, id.version])
+            .await?
+            .is_empty())
+    }
 
     /// Waits for every transaction that has called [`lock_applied`](Self::lock_applied), and holds up later ones until
     /// this one ends.

@@ -16,6 +16,7 @@ pub(crate) struct Statements {
     pub set_workers: &'static str,
     pub delete_finished_workers: &'static str,
     pub set_built: &'static str,
+    pub has_other_version: &'static str,
     pub set_error: &'static str,
     pub record_set_up_error: &'static str,
     pub serving: &'static str,
@@ -100,6 +101,33 @@ pub(crate) trait Checkpoints: Runner {
             .execute(sql, &texts![id.name, id.version])
             .await
             .map(drop)?)
+    }
+
+    /// Whether another version of its name is set up, or any has been removed.
+    async fn has_other_version(&mut self, id: ProjectionId<'_>) -> Result<bool, Error> {
+        let sql = self.statements().has_other_version;
+        Ok(!rows::<1>(
+            self.driver(),
+            sql,
+            &texts![id.name, id.version, removed(id)],
+        )
+        .await?
+        .is_empty())
+    }
+
+    /// Its row has no worker 0, which keeps it out of the status.
+    async fn record_removal(&mut self, id: ProjectionId<'_>) -> Result<(), Error> {
+        self.add_checkpoint(
+            ProjectionId {
+                name: &removed(id),
+                version: id.version,
+            },
+            1,
+            1,
+            0,
+        )
+        .await
+        .map(drop)
     }
 
     /// Does nothing while a build has workers.
@@ -206,4 +234,9 @@ fn storable(error: &str) -> String {
             }
         })
         .collect()
+}
+
+/// A stored format.
+fn removed(id: ProjectionId<'_>) -> String {
+    format!("{} (removed)", id.name)
 }

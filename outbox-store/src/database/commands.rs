@@ -32,14 +32,15 @@ pub(crate) trait Commands: Runner {
         Ok(self.driver().execute(sql, &row).await? > 0)
     }
 
-    /// The stream's version after the command, and the ids of its events.
+    /// The stream's version after the command, the ids of its events, and whether this transaction is known to have
+    /// recorded it.
     async fn command_outcome(
         &mut self,
         stream: Stream<'_>,
         id: &str,
-    ) -> Result<Option<(u64, Vec<EventId>)>, Error> {
+    ) -> Result<Option<(u64, Vec<EventId>, bool)>, Error> {
         let sql = self.statements().command_outcome;
-        let Some([version, events]) = rows(
+        let Some([version, events, is_own]) = rows(
             self.driver(),
             sql,
             &texts![stream.aggregate, stream.key, id],
@@ -53,7 +54,7 @@ pub(crate) trait Commands: Runner {
             .iter()
             .map(|id| parse(id))
             .collect::<Result<_, _>>()?;
-        Ok(Some((parse(&version)?, events)))
+        Ok(Some((parse(&version)?, events, !is_own.is_empty())))
     }
 
     async fn delete_command(&mut self, stream: Stream<'_>, id: &str) -> Result<(), Error> {

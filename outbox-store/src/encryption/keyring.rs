@@ -11,7 +11,7 @@ use std::rc::Rc;
 use base64::prelude::{BASE64_URL_SAFE_NO_PAD, Engine};
 use chacha20poly1305::XChaCha20Poly1305;
 use chacha20poly1305::aead::{Aead, KeyInit, Payload};
-use outbox_runtime::__private::{Cipher, Driver, Opened, Owner, with_cipher};
+use outbox_runtime::__private::{Cipher, Driver, Opened, Owner, ReadWatch, with_cipher};
 use sha2::{Digest, Sha256};
 use uuid::Uuid;
 use zeroize::Zeroizing;
@@ -32,9 +32,25 @@ pub(crate) struct Keyring {
     lacking_subjects: BTreeSet<String>,
     is_snapshot: bool,
     requires_encryption: bool,
+    /// Whether a value stays sealed if the key store lacks its key. Otherwise that is an error.
+    may_lack_keys: bool,
+    absent_keys: BTreeSet<Uuid>,
+    watch: ReadWatch,
 }
 
 impl Keyring {
+    pub fn lenient() -> Self {
+        Self {
+            may_lack_keys: true,
+            ..Self::default()
+        }
+    }
+
+    /// Fires when the application asks for a value that has stayed sealed.
+    pub fn watch(&self) -> ReadWatch {
+        self.watch.clone()
+    }
+
     /// Runs work that writes or reads personal data, as often as it takes to have all its keys.
     pub async fn run<R>(
         &mut self,
@@ -83,14 +99,16 @@ impl Keyring {
                     .map(|key| (key.id(), key)),
             );
         }
-        match ids.iter().find(|id| !self.keys.contains_key(id)) {
-            Some(id) => Err(Error::Keys(
+        self.absent_keys
+            .extend(ids.iter().filter(|id| !self.keys.contains_key(id)));
+        match self.absent_keys.first() {
+            Some(id) if !self.may_lack_keys => Err(Error::Keys(
                 format!(
                     "it has never had the key {id}: is it the one that the event was written with?"
                 )
                 .into(),
             )),
-            None => Ok(()),
+            _ => Ok(()),
         }
     }
 
@@ -201,7 +219,7 @@ impl Cipher for Keyring {
     fn open(&mut self, text: &str) -> Result<Opened, &'static str> {
         // What a state holds sealed stays so, as it would in a replay.
         if self.is_snapshot {
-            return Ok(Opened::NoKey);
+            return Ok(Opened::NoKey(Some(self.watch())));
         }
         let parts = text
             .strip_prefix("1.")
@@ -216,6 +234,7 @@ impl Cipher for Keyring {
                 Ok(Opened::Plain(Owner::Key(id.to_string()), json))
             }
             Some(None) => Ok(Opened::Erased),
+            None if self.absent_keys.contains(&id) => Ok(Opened::NoKey(Some(self.watch()))),
             None => {
                 self.lacking_keys.insert(id);
                 // As erased, it is a value that every upcaster must handle. The result is thrown away.

@@ -4,3 +4,4 @@ pub(crate) mod codec;
 pub(crate) mod database_keys;
 pub(crate) mod keyring;
 pub(crate) mod keys;
+pub(crate) mod opener;

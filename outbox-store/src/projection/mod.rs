@@ -4,6 +4,7 @@ pub(crate) mod inline;
 pub(crate) mod panic;
 pub(crate) mod set_up;
 
+use std::cell::Cell;
 use std::collections::BTreeSet;
 use std::convert::identity;
 use std::time::SystemTime;
@@ -34,8 +35,8 @@ pub trait Projection: Send + Sync + 'static {
     /// Raise it too when `Event` gains a type. If this version has passed over such an event, it stops with
     /// [`Error::NeedsRebuild`].
     const VERSION: u32 = 1;
-    /// Whether it is updated in the transaction of each append. Add it with [`Store::with_inline`](crate::Store::with_inline). Change this only
-    /// together with the version.
+    /// Whether it is updated in the transaction of each append. Add it with [`Store::with_inline`](crate::Store::with_inline). A change of this
+    /// needs a new version.
     const INLINE: bool = false;
 
     /// `sqlx::PgConnection` or `sqlx::SqliteConnection`.
@@ -43,11 +44,13 @@ pub trait Projection: Send + Sync + 'static {
     /// An event or an `EventSet`. Events of other types are passed over.
     type Event: Decode + Send;
 
-    /// Creates or empties its tables. It runs once for each version, before the first event.
+    /// Creates or empties its tables. It runs once for each version, before the first event. Without it there can be no
+    /// second version and no rebuild, since that would add to the old rows.
     fn set_up(
         &self,
         _db: &mut Self::Connection,
     ) -> impl Future<Output = Result<(), BoxError>> + Send {
+        IS_DEFAULT.set(true);
         async { Ok(()) }
     }
 
@@ -59,13 +62,27 @@ pub trait Projection: Send + Sync + 'static {
     ) -> impl Future<Output = Result<(), BoxError>> + Send;
 
     /// Removes what it holds of a subject that has been [shredded](crate::Store::shred). It is called again in every build.
+    ///
+    /// Without it the projection fails when it asks for a personal value.
     fn forget(
         &self,
         _db: &mut Self::Connection,
         _shredded: &Shredded,
     ) -> impl Future<Output = Result<(), BoxError>> + Send {
+        IS_DEFAULT.set(true);
         async { Ok(()) }
     }
+}
+
+thread_local! {
+    static IS_DEFAULT: Cell<bool> = const { Cell::new(false) };
+}
+
+/// Whether `call` reaches a method that the projection has not written. Its future is dropped, so nothing runs.
+fn is_default<F>(call: impl FnOnce() -> F) -> bool {
+    IS_DEFAULT.set(false);
+    drop(call());
+    IS_DEFAULT.get()
 }
 
 /// Whom a projection must forget.
@@ -84,6 +101,7 @@ pub(crate) trait AnyProjection<C>: Send + Sync {
     fn id(&self) -> ProjectionId<'static>;
     fn is_inline(&self) -> bool;
     fn reads(&self, event_type: &str) -> bool;
+    fn has_set_up(&self, db: &mut C) -> bool;
     fn set_up<'a>(&'a self, db: &'a mut C) -> BoxFuture<'a, Result<(), Error>>;
     fn apply<'a>(
         &'a self,
@@ -111,6 +129,10 @@ impl<C: Connection, Q: Projection<Connection = C>> AnyProjection<C> for Q {
             .is_err_and(|error| error.kind() == DecodeErrorKind::NewerVersion)
     }
 
+    fn has_set_up(&self, db: &mut C) -> bool {
+        !is_default(|| Projection::set_up(self, db))
+    }
+
     fn set_up<'a>(&'a self, db: &'a mut C) -> BoxFuture<'a, Result<(), Error>> {
         Box::pin(async {
             let outcome = caught(async { Projection::set_up(self, db).await })
@@ -131,8 +153,17 @@ impl<C: Connection, Q: Projection<Connection = C>> AnyProjection<C> for Q {
         events: Vec<Stored>,
     ) -> BoxFuture<'a, Result<(), Error>> {
         Box::pin(async move {
-            let decoded =
-                decode::<Q::Event>(&events, &mut Keyring::default(), keys, db.driver()).await?;
+            let nobody = Shredded {
+                subject: String::new(),
+                at: SystemTime::UNIX_EPOCH,
+            };
+            // One that cannot forget gets its personal data sealed.
+            let (mut keyring, keys) = if is_default(|| self.forget(db, &nobody)) {
+                (Keyring::lenient(), &Keys::none())
+            } else {
+                (Keyring::default(), keys)
+            };
+            let decoded = decode::<Q::Event>(&events, &mut keyring, keys, db.driver()).await?;
             let passed_over: BTreeSet<_> = events
                 .iter()
                 .zip(&decoded)
@@ -168,6 +199,12 @@ impl<C: Connection, Q: Projection<Connection = C>> AnyProjection<C> for Q {
                     let applied = caught(async { Projection::apply(self, db, recorded).await })
                         .await
                         .and_then(identity);
+                    if keyring.watch().has_fired() {
+                        return Err(Error::UnsafeProjection {
+                            name: Q::NAME,
+                            problem: "reads personal data, and a shred could not remove what it keeps: give it a `forget`",
+                        });
+                    }
                     applied.map_err(|source| Error::Projection {
                         name: Q::NAME,
                         event,

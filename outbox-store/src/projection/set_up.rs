@@ -36,6 +36,26 @@ pub(crate) async fn check_nothing_is_missed<P: Pool>(
     })
 }
 
+/// Inline and other projections keep their places apart, so one that has changed its kind would get events twice.
+pub(crate) async fn check_kind<P: Pool>(
+    pool: &P,
+    projection: &dyn AnyProjection<P::Connection>,
+) -> Result<(), Error> {
+    let (id, mut connection) = (projection.id(), pool.__acquire().await?);
+    let mut database = database::on(connection.driver())?;
+    let has_had_events =
+        matches!(database.checkpoints(id).await?[..], [follower] if follower.position > 0);
+    match (projection.is_inline(), database.has_applied(id).await?) {
+        (true, false) if has_had_events => {}
+        (false, true) => {}
+        _ => return Ok(()),
+    }
+    Err(Error::UnsafeProjection {
+        name: id.name,
+        problem: "has changed its `INLINE`: raise its `VERSION` too",
+    })
+}
+
 /// Gives more workers to a build that has one and has not begun.
 pub(crate) async fn split<P: Pool>(
     pool: &P,
@@ -73,6 +93,14 @@ async fn set_up<P: Pool>(
         .add_checkpoint(id, 0, workers, head)
         .await?
     {
+        if !projection.has_set_up(tx.connection())
+            && database::on(tx.driver())?.has_other_version(id).await?
+        {
+            return Err(Error::UnsafeProjection {
+                name: id.name,
+                problem: "would add to the rows of its earlier build: give it a `set_up` that makes new tables, or empties the old",
+            });
+        }
         for worker in (1..=workers).filter(|_| head > 0) {
             database::on(tx.driver())?
                 .add_checkpoint(id, worker, workers, 0)

@@ -7,6 +7,7 @@ use outbox_runtime::__private::{BoxFuture, Driver, require_transaction};
 use outbox_runtime::{Connection, EventId, Row, Transaction};
 
 use super::Store;
+use super::repeats::{check_once, check_same_events};
 use crate::aggregate::{Aggregate, stream_of};
 use crate::command::Command;
 use crate::database;
@@ -32,7 +33,7 @@ pub struct Appended {
 }
 
 impl Appended {
-    /// What the command with this id has added, if it has committed.
+    /// What the command with this id has added, if it has committed. One of this same transaction is no retry.
     pub(super) async fn earlier<A: Aggregate>(
         driver: &mut dyn Driver,
         key: &str,
@@ -41,7 +42,10 @@ impl Appended {
         let outcome = database::on(driver)?
             .command_outcome(stream_of::<A>(key), id)
             .await?;
-        Ok(outcome.map(|(version, ids)| Self {
+        if let Some((.., true)) = outcome {
+            return Err(Error::CommandIdReused { aggregate: A::NAME });
+        }
+        Ok(outcome.map(|(version, ids, _)| Self {
             version,
             ids,
             is_repeat: true,
@@ -66,7 +70,8 @@ impl<P: Pool> Store<P> {
         self.append_with::<A>(tx, key, Command::new(), expected, events)
     }
 
-    /// As [`append`](Self::append), with an id or headers. A repeat gets the first outcome, whatever it expects.
+    /// As [`append`](Self::append), with an id or headers. A repeat gets the first outcome, whatever it expects. One
+    /// with other events is [`Error::CommandIdReused`].
     pub fn append_with<'t, A: Aggregate>(
         &'t self,
         tx: &'t mut (impl Transaction + DerefMut<Target = P::Connection>),
@@ -77,8 +82,14 @@ impl<P: Pool> Store<P> {
     ) -> BoxFuture<'t, Result<Appended, Error>> {
         let (connection, key) = (&mut **tx, key.to_string());
         Box::pin(async move {
-            self.append_on::<A>(connection, &key, &command, expected, events)
-                .await
+            let appended = self
+                .append_on::<A>(connection, &key, &command, expected, events)
+                .await?;
+            if appended.is_repeat {
+                let rows = encode(&self.keys, connection.driver(), events).await?;
+                check_same_events::<A>(connection.driver(), &appended, &rows).await?;
+            }
+            check_once::<P>(connection, &command, appended).await
         })
     }
 

@@ -8,6 +8,7 @@ use outbox_runtime::{Connection, EnqueueError};
 use super::Store;
 use super::append::Appended;
 use super::load::Loaded;
+use super::repeats::check_once;
 use crate::aggregate::{Aggregate, stream_of};
 use crate::command::Command;
 use crate::database;
@@ -74,7 +75,10 @@ impl<P: Pool> Store<P> {
             database::on(connection.driver())?
                 .lock_for_writing()
                 .await?;
-            self.run(Some(connection), key, command, decide).await
+            let appended = self
+                .run(Some(connection), key, command.clone(), decide)
+                .await?;
+            Ok(check_once::<P>(connection, &command, appended).await?)
         })
     }
 

@@ -6,6 +6,7 @@ pub(crate) mod load;
 mod personal;
 mod projections;
 pub(crate) mod projector;
+mod repeats;
 
 use std::fmt;
 use std::sync::Arc;
@@ -27,7 +28,7 @@ impl<P: Pool> Store<P> {
     pub fn new(pool: P) -> Self {
         Self {
             pool,
-            keys: Keys::SameDatabase,
+            keys: Keys::default(),
             inline: Vec::new(),
         }
     }
@@ -36,7 +37,7 @@ impl<P: Pool> Store<P> {
     #[must_use]
     pub fn with_keys(self, keys: impl KeyStore) -> Self {
         Self {
-            keys: Keys::External(Arc::new(keys)),
+            keys: Keys::external(keys),
             ..self
         }
     }

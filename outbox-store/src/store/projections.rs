@@ -13,7 +13,7 @@ use crate::database::checkpoints::ProjectionId;
 use crate::error::Error;
 use crate::pool::Pool;
 use crate::projection::Projection;
-use crate::projection::set_up::{check_nothing_is_missed, register};
+use crate::projection::set_up::{check_kind, check_nothing_is_missed, register};
 use crate::recorded::Stream;
 
 impl<P: Pool> Store<P> {
@@ -33,6 +33,7 @@ impl<P: Pool> Store<P> {
         };
         register(&self.pool, &projection, 1).await?;
         check_nothing_is_missed(&self.pool, &projection).await?;
+        check_kind(&self.pool, &projection).await?;
         self.inline.push(Arc::new(projection));
         Ok(self)
     }
@@ -102,6 +103,9 @@ impl<P: Pool> Store<P> {
     /// runs on sets it up again and rebuilds it in place, and its tables are incomplete meanwhile.
     pub async fn remove_projection(&self, name: &str, version: u32) -> Result<(), Error> {
         let (mut tx, id) = (self.pool.__begin().await?, ProjectionId { name, version });
+        if !database::on(tx.driver())?.checkpoints(id).await?.is_empty() {
+            database::on(tx.driver())?.record_removal(id).await?;
+        }
         database::on(tx.driver())?.delete_checkpoints(id).await?;
         database::on(tx.driver())?.clear_set_up_error(id).await?;
         database::on(tx.driver())?.clear_passed_over(id).await?;

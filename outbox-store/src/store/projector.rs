@@ -17,7 +17,7 @@ use crate::pool::{Pool, PooledConnection};
 use crate::projection::AnyProjection;
 use crate::projection::inline::apply_stream;
 use crate::projection::panic::caught;
-use crate::projection::set_up::{check_nothing_is_missed, register, split};
+use crate::projection::set_up::{check_kind, check_nothing_is_missed, register, split};
 use crate::recorded::Stored;
 
 /// Between polls that find nothing.
@@ -158,6 +158,9 @@ impl<P: Pool> Projector<P> {
             };
             check_nothing_is_missed(pool, projection).await?;
             let is_done = builders.is_empty() && follower.position >= head;
+            if !is_done && !has_worked {
+                check_kind(pool, projection).await?;
+            }
             if matches!(
                 builders,
                 [Checkpoint {

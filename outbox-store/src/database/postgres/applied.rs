@@ -14,6 +14,7 @@ impl Applied for Postgres<'_> {
             lock_applied,
             set_applied,
             is_applied,
+            has_applied,
             has_reached,
             delete_applied
         )

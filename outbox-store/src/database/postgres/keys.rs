@@ -11,7 +11,18 @@ use crate::key_store::Key;
 #[async_trait]
 impl Keys for Postgres<'_> {
     fn statements(&self) -> &'static Statements {
-        statements!(insert_key, key_of_subject, keys_by_id)
+        statements!(
+            insert_key,
+            key_of_subject,
+            keys_by_id,
+            key_store,
+            record_key_store,
+            any_key_in_use,
+            record_shredded,
+            shredded_among,
+            lock_shredded,
+            was_shredded
+        )
     }
 
     async fn get_or_insert_key(&mut self, subject: &str, fresh: &Key) -> Result<Key, Error> {

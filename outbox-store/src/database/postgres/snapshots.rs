@@ -6,6 +6,6 @@ use crate::database::statement::statements;
 
 impl Snapshots for Postgres<'_> {
     fn statements(&self) -> &'static Statements {
-        statements!(snapshot, save_snapshot)
+        statements!(snapshot, snapshot_slots, save_snapshot, delete_snapshot)
     }
 }

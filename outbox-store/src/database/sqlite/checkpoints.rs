@@ -18,6 +18,7 @@ impl Checkpoints for Sqlite<'_> {
             set_workers,
             delete_finished_workers,
             set_built,
+            has_other_version,
             set_error,
             record_set_up_error,
             serving

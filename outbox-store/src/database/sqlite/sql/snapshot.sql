@@ -1,3 +1,4 @@
--- The state's own row, under $1, or else the one under the aggregate's bare name, $3.
+-- The row of one of three slots whose digest starts with $5.
 SELECT aggregatetype, CAST(stream_version AS text), key_ids, state, digest FROM outbox_snapshots
-WHERE aggregatetype IN ($1, $3) AND aggregateid = $2 ORDER BY length(aggregatetype) DESC LIMIT 1
+WHERE aggregatetype IN ($1, $2, $3) AND aggregateid = $4 AND substr(digest, 1, length($5)) = $5
+ORDER BY stream_version DESC LIMIT 1

@@ -1,0 +1,1 @@
+INSERT INTO outbox_shredded VALUES ($1, $2) ON CONFLICT DO NOTHING

@@ -1,0 +1,1 @@
+DELETE FROM outbox_snapshots WHERE aggregatetype = $1 AND aggregateid = $2

@@ -1,0 +1,1 @@
+INSERT INTO outbox_key_store VALUES ($1) ON CONFLICT DO NOTHING
