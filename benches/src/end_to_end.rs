@@ -48,7 +48,8 @@ impl Pipeline {
             pool,
             Source::parse(&broker.url).unwrap(),
             Invoicing::default(),
-        );
+        )
+        .batch_size(100);
         let (monitor, mut tasks) = (consumer.monitor(), JoinSet::new());
         tasks.spawn(async { consumer.run().await.unwrap() });
         until(|| monitor.is_ready()).await;

@@ -8,7 +8,6 @@ use crate::audit::sql_under;
 use crate::databases::{count, postgres, sql};
 use crate::model::{Account, add, assert_folds, named, paid, totals};
 use crate::projections::{fill, wait};
-use crate::rebuilds::Payments;
 
 #[tokio::test]
 #[ignore = "needs PostgreSQL: run `cargo xtask test`"]
