@@ -64,6 +64,10 @@ pub enum Error {
         "git knows no commit `{0}`: fetch it first, as with `git fetch origin main`, and name it like `origin/main`"
     )]
     UnknownRef(String),
+    #[error(
+        "the folder `schemas` {0}, so this repository's history has no baseline: commit it as an ordinary folder, or compare two copies of it with `cargo outbox diff`"
+    )]
+    Untracked(&'static str),
     #[error("cannot tell which branch is the main one: name it with `--against REF`")]
     NoMainBranch,
     #[error(

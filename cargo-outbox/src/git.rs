@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
 use crate::error::{Error, Result};
+use crate::files::SCHEMAS;
 
 pub struct Repository {
     /// The workspace's root.
@@ -19,7 +20,7 @@ pub enum Base {
     /// No commit yet.
     Unborn,
     Commit(String),
-    /// On the main branch: HEAD for uncommitted changes, and otherwise its first parent, if it has one.
+    /// On the main branch: HEAD for uncommitted changes, and otherwise the commit before the last change.
     Main {
         head: String,
     },
@@ -38,9 +39,18 @@ impl Repository {
     pub fn base(&self, against: Option<&str>) -> Result<Base> {
         // A push that creates its branch reports zeros as the commit before it.
         let is_null = |name: &str| name.len() >= 40 && name.bytes().all(|digit| digit == b'0');
-        if let Some(reference) = against.filter(|name| !is_null(name)) {
+        let given = against.map(str::to_owned).or_else(ci_base);
+        if let Some(reference) = given.as_deref().filter(|name| !is_null(name)) {
+            let local = || {
+                self.commit(
+                    reference
+                        .strip_prefix("origin/")
+                        .filter(|_| against.is_none())?,
+                )
+            };
             let commit = self
                 .commit(reference)
+                .or_else(local)
                 .ok_or_else(|| self.or_shallow(Error::UnknownRef(reference.to_owned())))?;
             return self.merge_base(&commit, reference);
         }
@@ -66,11 +76,47 @@ impl Repository {
         }
     }
 
-    pub fn first_parent(&self) -> Result<Option<String>> {
-        match self.commit("HEAD^") {
+    /// The last commit on the first-parent way to `commit` that has changed a contract of this workspace.
+    pub fn last_change(&self, commit: &str) -> Result<Option<String>> {
+        let contracts = format!(":(glob){SCHEMAS}/*/v*.json");
+        let last = self.text(&[
+            "rev-list",
+            "--first-parent",
+            "--max-count=1",
+            commit,
+            "--",
+            &contracts,
+        ])?;
+        Ok(Some(last).filter(|last| !last.is_empty()))
+    }
+
+    pub fn parent(&self, commit: &str) -> Result<Option<String>> {
+        match self.commit(&format!("{commit}^")) {
             None if self.is_shallow() => Err(Error::Shallow),
             parent => Ok(parent),
         }
+    }
+
+    /// Fails if this repository's commits cannot hold the schemas, so that a lack of them would say nothing.
+    pub fn check_tracks_schemas(&self) -> Result<()> {
+        let folder = self.folder.join(SCHEMAS);
+        let cause = if folder.is_symlink() {
+            "is a symbolic link"
+        } else if folder.join(".git").exists()
+            || self
+                .text(&["ls-files", "--stage", "--", SCHEMAS])?
+                .starts_with("160000")
+        {
+            "is a submodule or a repository of its own"
+        } else if self
+            .text(&["check-ignore", &format!("{SCHEMAS}/Event/v1.json")])
+            .is_ok()
+        {
+            "is ignored"
+        } else {
+            return Ok(());
+        };
+        Err(Error::Untracked(cause))
     }
 
     /// The files of a commit: those in one folder, or all.
@@ -253,4 +299,22 @@ impl Repository {
             ))
         }
     }
+}
+
+/// What a pull request will merge into, or what a push began from, by the variables of GitHub or GitLab.
+fn ci_base() -> Option<String> {
+    let variable = |name| std::env::var(name).ok().filter(|value| !value.is_empty());
+    let event = || {
+        let event: serde_json::Value =
+            serde_json::from_slice(&std::fs::read(variable("GITHUB_EVENT_PATH")?).ok()?).ok()?;
+        ["/merge_group/base_sha", "/before"]
+            .iter()
+            .find_map(|at| Some(event.pointer(at)?.as_str()?.to_owned()))
+    };
+    let branch = |name| variable(name).map(|branch| format!("origin/{branch}"));
+    branch("GITHUB_BASE_REF")
+        .or_else(event)
+        .or_else(|| variable("CI_MERGE_REQUEST_DIFF_BASE_SHA"))
+        .or_else(|| branch("CI_MERGE_REQUEST_TARGET_BRANCH_NAME"))
+        .or_else(|| variable("CI_COMMIT_BEFORE_SHA"))
 }

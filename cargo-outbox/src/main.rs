@@ -11,6 +11,7 @@ mod gate;
 mod generate;
 mod git;
 mod markers;
+mod progress;
 mod released;
 mod report;
 mod side;
@@ -40,7 +41,7 @@ enum Command {
     Generate(BuildOptions),
     /// Fail if the schemas are stale, or break those of the baseline commit
     Check {
-        /// Compare with the merge base of this ref [default: the main branch; on it, the commit before]
+        /// Compare with the merge base of this ref [default: the base that CI names, or the main branch; on it, the commit before the last change]
         #[arg(long, value_name = "REF")]
         against: Option<String>,
         #[command(flatten)]

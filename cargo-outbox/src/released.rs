@@ -4,7 +4,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use outbox_contract::contract::{Contract, Contracts, EventVersion};
+use outbox_contract::contract::{Contract, Contracts, EventVersion, versions};
 use outbox_contract::file;
 
 use crate::discover::Workspace;
@@ -41,7 +41,7 @@ impl<'a> Released<'a> {
         };
         released.add(&paths)?;
         let mut arrived: BTreeSet<_> = new.keys().map(|id| id.name.as_str()).collect();
-        arrived.retain(|name| released.contracts.keys().all(|id| id.name != *name));
+        arrived.retain(|name| versions(&released.contracts, name).next().is_none());
         if !arrived.is_empty() {
             released.add(&released.moved_here(workspace, &arrived)?)?;
         }

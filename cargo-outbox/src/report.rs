@@ -1,6 +1,6 @@
 //! The findings, for a terminal, a program, GitHub Actions or a pull request. Users' text stays text in each.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeSet, HashMap};
 use std::fmt::{self, Write};
 
 use outbox_contract::compatibility::Direction;
@@ -43,7 +43,7 @@ impl Report {
 
     pub fn render(&mut self, format: Format) -> String {
         self.findings
-            .sort_by_key(|finding| (finding.severity, finding.id()));
+            .sort_by_cached_key(|finding| (finding.severity, finding.id()));
         let mut out = String::new();
         // Writing to a string cannot fail.
         let _ = match format {
@@ -57,12 +57,12 @@ impl Report {
 
     /// The findings of each change. All but the JSON report show only the first, and where else it applies.
     fn groups(&self) -> Vec<Vec<&Finding>> {
-        let mut groups: Vec<Vec<&Finding>> = Vec::new();
+        let (mut groups, mut places) = (Vec::<Vec<_>>::new(), HashMap::new());
         for finding in &self.findings {
-            let own = groups
-                .iter_mut()
-                .find(|group| finding.has_cause_of(group[0]));
-            match own {
+            let place = finding.cause().map_or(groups.len(), |cause| {
+                *places.entry(cause).or_insert(groups.len())
+            });
+            match groups.get_mut(place) {
                 Some(group) => group.push(finding),
                 None => groups.push(vec![finding]),
             }
@@ -77,11 +77,11 @@ impl Report {
 
     /// The entries that would let every breaking finding pass.
     fn waivers(&self) -> Vec<String> {
-        let mut entries = Vec::new();
+        let (mut entries, mut seen) = (Vec::new(), BTreeSet::new());
         for group in self.groups() {
             if group[0].severity == Severity::Breaking && group[0].rule != "stale" {
                 let entry = waiver::template(&group);
-                if !entries.contains(&entry) {
+                if seen.insert(entry.clone()) {
                     entries.push(entry);
                 }
             }

@@ -1,6 +1,7 @@
 //! One version of an event, and the file that holds it.
 
 use std::collections::BTreeMap;
+use std::collections::btree_map::Range;
 use std::fmt;
 
 use serde::{Deserialize, Serialize};
@@ -36,6 +37,15 @@ impl fmt::Display for EventVersion {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "{} v{}", self.name, self.version)
     }
+}
+
+/// Those of one event, oldest first.
+pub fn versions<'a>(all: &'a Contracts, name: &str) -> Range<'a, EventVersion, Contract> {
+    let id = |version| EventVersion {
+        name: name.to_owned(),
+        version,
+    };
+    all.range(id(0)..=id(u32::MAX))
 }
 
 #[derive(Clone, PartialEq)]
@@ -154,12 +164,7 @@ impl Contract {
     }
 
     pub fn sides(&self) -> Result<Sides> {
-        let model = |schema| {
-            Model::new(schema).map_err(|cause| Error::Malformed {
-                file: self.id().file(),
-                cause,
-            })
-        };
+        let model = |schema| Model::new(schema).map_err(|unfit| unfit.in_file(self.id().file()));
         let mut writer = model(self.writes.clone())?;
         self.metadata
             .samples

@@ -25,3 +25,18 @@ pub enum Error {
     #[error("{file} has format {format}, from a newer cargo-outbox: upgrade cargo-outbox")]
     NewerFormat { file: String, format: u64 },
 }
+
+/// Why a schema has no [`Model`](crate::shape::Model).
+pub enum Unfit {
+    Malformed(String),
+    TooLarge(String),
+}
+
+impl Unfit {
+    pub fn in_file(self, file: String) -> Error {
+        match self {
+            Self::Malformed(cause) => Error::Malformed { file, cause },
+            Self::TooLarge(cause) => Error::TooLarge { file, cause },
+        }
+    }
+}

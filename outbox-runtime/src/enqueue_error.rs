@@ -39,7 +39,7 @@ pub enum EnqueueError {
     #[non_exhaustive]
     EmptyKey { event_type: &'static str },
     /// The partition key is too long, holds NUL, or is neither a string nor an integer.
-    #[error("the partition key of {event_type} {reason}: use a short identifier as the key")]
+    #[error("the partition key of {event_type} {reason}")]
     #[non_exhaustive]
     InvalidKey {
         event_type: &'static str,

@@ -27,14 +27,19 @@ impl PartitionKey {
     pub(crate) fn checked(self) -> Result<String, KeyFault> {
         if !self.well_typed {
             Err(KeyFault::Invalid(
-                "is not written as a JSON string or integer",
+                "is not written as a JSON string or integer: use a short identifier, or name the parts of a tuple or a \
+                 struct on the event, as in `#[outbox(key = sku.0, key = sku.1)]`",
             ))
         } else if self.text.is_empty() {
             Err(KeyFault::Empty)
         } else if self.text.len() > MAX_KEY_BYTES {
-            Err(KeyFault::Invalid("is longer than 1024 bytes"))
+            Err(KeyFault::Invalid(
+                "is longer than 1024 bytes: use a short identifier as the key",
+            ))
         } else if self.text.contains('\0') {
-            Err(KeyFault::Invalid("holds a NUL character"))
+            Err(KeyFault::Invalid(
+                "holds a NUL character: use a short identifier as the key",
+            ))
         } else {
             Ok(self.text)
         }

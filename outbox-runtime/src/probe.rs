@@ -76,7 +76,8 @@ macro_rules! role {
 role! { KeyRole, key_field, key,
     #[diagnostic::on_unimplemented(
         message = "`{Self}` cannot be a partition key",
-        label = "use a string, an integer, a UUID or a newtype of one, which is always present"
+        label = "use a string, an integer, a UUID or a newtype of one, which is always present",
+        note = "for a tuple or a struct, name its parts on the event, as in `#[outbox(key = sku.0, key = sku.1)]`"
     )]
     IsKey
 }

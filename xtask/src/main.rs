@@ -1,5 +1,6 @@
 //! Development tasks: `cargo xtask TASK`.
 
+mod bench_check;
 mod bench_gate;
 mod debezium;
 mod languages;
@@ -25,7 +26,7 @@ usage: cargo xtask test [FILTER…]    every test, those that need a server too
        cargo xtask release           that, and pins, packages, features, rustdoc and alert rules
        cargo xtask bench [PART…]     measure against the peers, and rewrite docs/performance.md
        cargo xtask bench-drivers     each driver's enqueue, against a hand-written insert
-       cargo xtask bench-gate        the time that comparing and exporting 500 contracts takes";
+       cargo xtask bench-gate        the time that checking, comparing and exporting 500 contracts takes";
 
 /// The two binaries come last.
 const PUBLISHED: &[&str] = &[
@@ -91,7 +92,9 @@ fn main() -> ExitCode {
         Some((task, [])) if task == "languages" => languages::check(),
         Some((task, [])) if task == "semver" => semver::check(),
         Some((task, [])) if task == "release" => release::check(),
-        Some((task, [])) if task == "bench-gate" => bench_gate::run(),
+        Some((task, [])) if task == "bench-gate" => {
+            bench_gate::run().and_then(|()| bench_check::run().map_err(|error| error.to_string()))
+        }
         _ => Err(USAGE.to_owned()),
     };
     outcome.map_or_else(

@@ -5,7 +5,7 @@ use outbox_contract::contract::{Contracts, EventVersion};
 
 use crate::consumers::Consumers;
 use crate::discover::{Location, Workspace};
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::files::{self, SCHEMAS};
 use crate::gate::{
     Finding, Gate, Severity, SharedType, known_consumers, live, safe, unrecorded, waiver, workspace,
@@ -20,10 +20,12 @@ pub fn run(workspace: &Workspace, against: Option<&str>, mode: Compatibility) ->
     let folder = workspace.root.join(SCHEMAS);
     let repository = Repository::open(&workspace.root)?;
     let base = repository.base(against)?;
-    let parent = if matches!(base, Base::Main { .. }) {
-        repository.first_parent()?
-    } else {
-        None
+    repository.check_tracks_schemas()?;
+    let parent = match &base {
+        Base::Main { head } => {
+            repository.parent(repository.last_change(head)?.as_ref().unwrap_or(head))?
+        }
+        _ => None,
     };
     let on_disk = files::read_contracts(&folder)?;
     let waivers = waiver::read(&folder)?;
@@ -39,6 +41,15 @@ pub fn run(workspace: &Workspace, against: Option<&str>, mode: Compatibility) ->
             head if head.contracts == new => parent.map(released).transpose()?,
             head => Some(head),
         },
+    };
+    // The schemas are new only if no earlier commit had any.
+    let baseline = match baseline {
+        Some(empty) if empty.contracts.is_empty() => match repository.last_change(&empty.commit)? {
+            Some(removal) => repository.parent(&removal)?.map(released).transpose()?,
+            None if repository.is_shallow() => return Err(Error::Shallow),
+            None => None,
+        },
+        baseline => baseline,
     };
     let none = Contracts::new();
     let old = baseline

@@ -1,16 +1,18 @@
 //! Runs Cargo, and reads what the compiler recorded about each crate.
 
 use std::collections::BTreeSet;
+use std::ffi::OsString;
 use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
 use cargo_metadata::{
-    Artifact, Dependency, DependencyKind, Message, Metadata, MetadataCommand, Package, PackageId,
-    Target,
+    Artifact, BuildScript, Dependency, DependencyKind, Message, Metadata, MetadataCommand, Package,
+    PackageId, Target,
 };
 use outbox_contract::contract::EventVersion;
 use serde::Deserialize;
+use sha2::{Digest, Sha256};
 
 use super::event::Declaration;
 use super::location::{Location, tidy_path};
@@ -40,18 +42,28 @@ pub struct BuildOptions {
 
 pub struct Workspace {
     pub root: PathBuf,
+    /// Cargo's folder for what it builds.
+    pub target: PathBuf,
     pub(super) members: Vec<Package>,
+    /// Names of packages and of events.
+    excluded: Vec<String>,
     /// The members that use the runtime.
     selected: BTreeSet<PackageId>,
     options: BuildOptions,
 }
+
+/// What `cargo test` would add to a test's environment.
+pub type Environment = Vec<(OsString, OsString)>;
 
 /// One library or binary, as it was compiled.
 pub struct Unit {
     pub target: (PackageId, PathBuf),
     pub folder: PathBuf,
     pub selected: bool,
+    /// Whether it is of a package in the workspace's folder.
+    pub is_own: bool,
     pub uses_schemars: bool,
+    pub environment: Environment,
     pub executable: Option<PathBuf>,
     pub has_harness: bool,
     pub markers: Vec<Marker>,
@@ -59,6 +71,8 @@ pub struct Unit {
     pub declared: Vec<Declaration>,
     pub sources: Vec<String>,
     features: Vec<String>,
+    /// The other files and the variables that the compiler has read for it.
+    inputs: Vec<String>,
 }
 
 /// What the derive leaves in the compiler's dependency file for each event or set.
@@ -130,11 +144,24 @@ impl Workspace {
 
         let mut members = metadata.packages;
         let mut selected = runtime_users(&members);
+        if members.iter().any(|member| {
+            !selected.contains(&member.id) && !settings.exclude.contains(&member.name)
+        }) {
+            let users = users_through_others(metadata.workspace_root.as_std_path(), &options);
+            selected.extend(
+                members
+                    .iter()
+                    .filter(|member| users.contains(member.name.as_str()))
+                    .map(|member| member.id.clone()),
+            );
+        }
         members.retain(|member| !settings.exclude.contains(&member.name));
         selected.retain(|id| members.iter().any(|member| member.id == *id));
         Ok(Self {
             root: metadata.workspace_root.into(),
+            target: metadata.target_directory.into(),
             members,
+            excluded: settings.exclude,
             selected,
             options,
         })
@@ -151,7 +178,56 @@ impl Workspace {
         })
     }
 
-    pub fn check(&self) -> Result<Vec<Unit>> {
+    pub fn excludes(&self, event: &Declaration) -> bool {
+        self.excluded
+            .iter()
+            .any(|name| *name == event.id.name || *name == event.ident)
+    }
+
+    /// The features of a member that one member which depends on it turns on, and another does not.
+    pub fn uneven_features(&self) -> BTreeSet<String> {
+        let mut uneven = BTreeSet::new();
+        for member in &self.members {
+            let turned_on = |dependency: &Dependency| {
+                let mut pending = dependency.features.clone();
+                pending.extend(
+                    dependency
+                        .uses_default_features
+                        .then(|| "default".to_owned()),
+                );
+                let mut all = BTreeSet::new();
+                while let Some(feature) = pending.pop() {
+                    pending.extend(
+                        member
+                            .features
+                            .get(&feature)
+                            .filter(|_| !all.contains(&feature))
+                            .into_iter()
+                            .flatten()
+                            .cloned(),
+                    );
+                    all.insert(feature);
+                }
+                all
+            };
+            let sets: Vec<_> = self
+                .members
+                .iter()
+                .filter_map(|user| dependency(user, &member.name))
+                .map(turned_on)
+                .collect();
+            uneven.extend(
+                sets.iter()
+                    .flatten()
+                    .filter(|feature| !sets.iter().all(|set| set.contains(*feature)))
+                    .cloned(),
+            );
+        }
+        uneven
+    }
+
+    /// The units, and a digest of all that they are made of besides the workspace's Rust source.
+    pub fn check(&self) -> Result<(Vec<Unit>, String)> {
         self.check_with(Features::Chosen)
     }
 
@@ -161,18 +237,48 @@ impl Workspace {
         {
             return Vec::new();
         }
-        let units = self.check_with(Features::Every).unwrap_or_default();
+        let (units, _) = self.check_with(Features::Every).unwrap_or_default();
         units
             .into_iter()
             .filter(|unit| unit.selected)
             .flat_map(|unit| unit.declared)
+            .filter(|found| !self.excludes(found))
             .collect()
     }
 
-    fn check_with(&self, features: Features) -> Result<Vec<Unit>> {
-        let units = self
-            .build("check", &[], features)?
+    fn check_with(&self, features: Features) -> Result<(Vec<Unit>, String)> {
+        let (artifacts, scripts) = self.build("check", &[], features)?;
+        // Cargo makes a file anew whenever what it is made from has changed, in a macro or a build script too.
+        let stamp = |path: &Path| {
+            format!(
+                "{} {:?}",
+                path.display(),
+                path.metadata().and_then(|file| file.modified()).ok()
+            )
+        };
+        let mut inputs: BTreeSet<_> = scripts
+            .iter()
+            .map(|script| {
+                format!(
+                    "{script:?} {}",
+                    stamp(&script.out_dir.with_file_name("output").into_std_path_buf())
+                )
+            })
+            .collect();
+        for artifact in &artifacts {
+            // The name of a member's file follows the compiler, its flags and the features.
+            let is_parsed = self.is_own(artifact) && can_hold_contracts(&artifact.target);
+            inputs.extend(artifact.filenames.iter().map(|file| {
+                if is_parsed {
+                    file.to_string()
+                } else {
+                    stamp(file.as_ref())
+                }
+            }));
+        }
+        let units = artifacts
             .into_iter()
+            .filter(|artifact| can_hold_contracts(&artifact.target))
             .filter_map(|artifact| {
                 let metadata = artifact
                     .filenames
@@ -184,13 +290,36 @@ impl Workspace {
                     artifact,
                 ))
             });
-        units.collect()
+        let units = units.collect::<Result<Vec<_>>>()?;
+        for input in units
+            .iter()
+            .filter(|unit| unit.is_own)
+            .flat_map(|unit| &unit.inputs)
+        {
+            inputs.insert(stamp(&self.root.join(input)));
+        }
+        Ok((
+            units,
+            hex::encode(
+                inputs
+                    .iter()
+                    .fold(Sha256::new(), Digest::chain_update)
+                    .finalize(),
+            ),
+        ))
+    }
+
+    fn is_own(&self, artifact: &Artifact) -> bool {
+        self.members
+            .iter()
+            .any(|member| member.id == artifact.package_id)
     }
 
     /// The test executables, and the features that this build adds to those `normal` units that may hold a part of an
     /// event.
     pub fn build_tests(&self, normal: &[Unit]) -> Result<(Vec<Unit>, BTreeSet<String>)> {
-        let artifacts = self.build("test", &["--no-run"], Features::Chosen)?;
+        let (mut artifacts, scripts) = self.build("test", &["--no-run"], Features::Chosen)?;
+        artifacts.retain(|artifact| can_hold_contracts(&artifact.target));
         let mut added = BTreeSet::new();
         for unit in normal.iter().filter(|unit| unit.uses_schemars) {
             let again = artifacts
@@ -207,10 +336,15 @@ impl Workspace {
             .into_iter()
             .filter(|artifact| artifact.profile.test);
         let tests = tests.filter_map(|artifact| {
-            Some(self.unit(
+            let environment = test_environment(&artifact, &scripts);
+            let unit = self.unit(
                 artifact.executable.as_ref()?.with_extension("d").as_ref(),
                 artifact,
-            ))
+            );
+            Some(unit.map(|unit| Unit {
+                environment,
+                ..unit
+            }))
         });
         Ok((tests.collect::<Result<_>>()?, added))
     }
@@ -220,7 +354,7 @@ impl Workspace {
         subcommand: &'static str,
         arguments: &[&str],
         features: Features,
-    ) -> Result<Vec<Artifact>> {
+    ) -> Result<(Vec<Artifact>, Vec<BuildScript>)> {
         let selected = || {
             self.members
                 .iter()
@@ -229,7 +363,11 @@ impl Workspace {
         let direct = selected().filter_map(|member| Some((member, dependency(member, RUNTIME)?)));
         let mut direct: Vec<_> = direct.collect();
         direct.sort_by_key(|(_, runtime)| runtime.optional);
-        let &(first, runtime) = direct.first().ok_or(Error::NoEvents)?;
+        let first = direct
+            .first()
+            .map(|(member, _)| *member)
+            .or_else(|| selected().next())
+            .ok_or(Error::NoEvents)?;
 
         let mut command = cargo();
         command
@@ -240,10 +378,16 @@ impl Workspace {
         command.arg("--manifest-path").arg(&first.manifest_path);
         command.args(selected().flat_map(|member| ["--package", &member.id.repr]));
         // Cargo unifies features, so one member that always has the runtime is enough to ask.
-        for (_, runtime) in direct
-            .iter()
-            .take(if runtime.optional { usize::MAX } else { 1 })
-        {
+        let is_enough = direct.first().is_some_and(|(_, runtime)| !runtime.optional);
+        if direct.is_empty() {
+            // Only a direct dependency can be given a feature. The runtime's build script reads this, in a folder of its
+            // own so that the user's builds stay fresh.
+            command
+                .env("OUTBOX_EXPORT", "1")
+                .arg("--target-dir")
+                .arg(self.target.join("outbox"));
+        }
+        for (_, runtime) in direct.iter().take(if is_enough { 1 } else { usize::MAX }) {
             let weak = if runtime.optional { "?" } else { "" };
             command.arg(format!(
                 "--features={}{weak}/__export",
@@ -283,14 +427,15 @@ impl Workspace {
             command.stderr(Stdio::null());
         }
         let messages = run(subcommand, &mut command)?;
-        let artifacts =
-            Message::parse_stream(messages.as_slice()).filter_map(|message| match message {
-                Ok(Message::CompilerArtifact(artifact)) => Some(artifact),
-                _ => None,
-            });
-        Ok(artifacts
-            .filter(|artifact| can_hold_contracts(&artifact.target))
-            .collect())
+        let (mut artifacts, mut scripts) = (Vec::new(), Vec::new());
+        for message in Message::parse_stream(messages.as_slice()).flatten() {
+            match message {
+                Message::CompilerArtifact(artifact) => artifacts.push(artifact),
+                Message::BuildScriptExecuted(script) => scripts.push(script),
+                _ => {}
+            }
+        }
+        Ok((artifacts, scripts))
     }
 
     fn unit(&self, dependency_file: &Path, artifact: Artifact) -> Result<Unit> {
@@ -298,7 +443,8 @@ impl Workspace {
         let uses_schemars = selected
             || fs::read_to_string(&artifact.manifest_path)
                 .is_ok_and(|manifest| manifest.contains("schemars"));
-        let text = if uses_schemars {
+        let is_own = self.is_own(&artifact);
+        let text = if uses_schemars || is_own {
             fs::read_to_string(dependency_file).map_err(Error::io("read", dependency_file))?
         } else {
             String::new()
@@ -307,15 +453,26 @@ impl Workspace {
             text.lines()
                 .filter_map(|line| line.strip_prefix("# env-dep:"))
         };
-        let sources = text
+        let files = text
             .lines()
-            .filter_map(|line| line.strip_suffix(".rs:"))
-            .map(|stem| stem.replace("\\ ", " ") + ".rs");
+            .filter_map(|line| line.strip_suffix(':'))
+            .filter(|line| !line.starts_with('#'));
+        let (sources, mut inputs): (Vec<_>, Vec<_>) = files
+            .map(|file| file.replace("\\ ", " "))
+            .partition(|file| Path::new(file).extension() == Some("rs".as_ref()));
+        inputs.extend(
+            variables()
+                .filter(|name| name.contains('='))
+                .map(str::to_owned),
+        );
         Ok(Unit {
             folder: artifact.manifest_path.with_file_name("").into(),
             target: (artifact.package_id, artifact.target.src_path.into()),
             selected,
+            is_own,
             uses_schemars,
+            environment: Vec::new(),
+            inputs,
             executable: artifact.executable.map(PathBuf::from),
             has_harness: variables().any(|name| name == "OUTBOX_HARNESS"),
             markers: variables()
@@ -327,7 +484,7 @@ impl Workspace {
             declared: variables()
                 .filter_map(|name| declaration(name.strip_prefix("OUTBOX_NAME|")?))
                 .collect(),
-            sources: sources.collect(),
+            sources,
             features: artifact.features,
         })
     }
@@ -359,6 +516,74 @@ fn runtime_users(members: &[Package]) -> BTreeSet<PackageId> {
         }
     }
     users
+}
+
+/// The names of all packages that lead to the runtime, as through a facade outside the workspace. Cargo fails if none does.
+fn users_through_others(root: &Path, options: &BuildOptions) -> BTreeSet<String> {
+    let mut command = cargo();
+    command.current_dir(root).args([
+        "tree",
+        "--workspace",
+        "--edges=normal",
+        "--prefix=none",
+        "--invert",
+        RUNTIME,
+    ]);
+    let tree = run(
+        "tree",
+        command
+            .args(options.locked.then_some("--locked"))
+            .stderr(Stdio::null()),
+    )
+    .unwrap_or_default();
+    String::from_utf8_lossy(&tree)
+        .lines()
+        .filter_map(|line| Some(line.split_once(' ')?.0.to_owned()))
+        .collect()
+}
+
+fn test_environment(test: &Artifact, scripts: &[BuildScript]) -> Environment {
+    let libraries = if cfg!(windows) {
+        "PATH"
+    } else if cfg!(target_os = "macos") {
+        "DYLD_FALLBACK_LIBRARY_PATH"
+    } else {
+        "LD_LIBRARY_PATH"
+    };
+    // A path may come with its kind, as in `native=/opt/lib`.
+    let linked = scripts.iter().flat_map(|script| &script.linked_paths);
+    let linked = linked.map(|path| {
+        PathBuf::from(
+            path.as_str()
+                .split_once('=')
+                .map_or(path.as_str(), |(_, path)| path),
+        )
+    });
+    let beside = test
+        .executable
+        .iter()
+        .flat_map(|path| path.ancestors().skip(1).take(2))
+        .map(PathBuf::from);
+    let inherited = std::env::var_os(libraries).unwrap_or_default();
+    let paths = std::env::join_paths(
+        linked
+            .chain(beside)
+            .chain(std::env::split_paths(&inherited).filter(|path| path.is_absolute())),
+    );
+    let own = scripts
+        .iter()
+        .filter(|script| script.package_id == test.package_id)
+        .flat_map(|script| &script.env);
+    let mut environment: Environment = own
+        .map(|(name, value)| (name.into(), value.into()))
+        .collect();
+    environment.extend(
+        test.manifest_path
+            .parent()
+            .map(|folder| ("CARGO_MANIFEST_DIR".into(), folder.into())),
+    );
+    environment.extend(paths.ok().map(|paths| (libraries.into(), paths)));
+    environment
 }
 
 fn dependency<'p>(package: &'p Package, name: &str) -> Option<&'p Dependency> {

@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use outbox_contract::compatibility::Compatibility;
 use outbox_contract::json;
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::event::EventStruct;
@@ -33,7 +33,7 @@ pub struct Code {
     timeout: Duration,
 }
 
-#[derive(Deserialize)]
+#[derive(Clone, Deserialize, Serialize)]
 pub struct Description {
     pub name: String,
     pub version: u32,
@@ -100,6 +100,7 @@ impl Code {
         ]);
         command
             .current_dir(&found.folder)
+            .envs(found.environment.iter().cloned())
             .env("OUTBOX_SERVE", "1")
             .stdin(Stdio::piped())
             .stdout(Stdio::piped());
@@ -148,7 +149,8 @@ impl Code {
                 "its outbox-runtime is of another release; install the cargo-outbox of that release",
             ));
         }
-        let description: Description = code.parse(&description.to_string())?;
+        let description: Description =
+            serde_json::from_value(description).map_err(|error| code.unexpected(&error))?;
         if description.line != found.location.line {
             return Err(unreachable(inside_function));
         }
@@ -205,10 +207,14 @@ impl Code {
     }
 
     fn parse<T: serde::de::DeserializeOwned>(&self, answer: &str) -> Result<T> {
-        serde_json::from_str(answer).map_err(|error| Error::Unexpected {
+        serde_json::from_str(answer).map_err(|error| self.unexpected(&error))
+    }
+
+    fn unexpected(&self, error: &serde_json::Error) -> Error {
+        Error::Unexpected {
             what: format!("the export of {}", self.event),
             cause: error.to_string(),
-        })
+        }
     }
 }
 

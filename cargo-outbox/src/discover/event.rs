@@ -5,6 +5,7 @@ use std::path::PathBuf;
 
 use outbox_contract::contract::EventVersion;
 
+use super::cargo::Environment;
 use super::location::Location;
 
 pub struct EventStruct {
@@ -13,6 +14,7 @@ pub struct EventStruct {
     pub(super) test: String,
     pub(super) executable: PathBuf,
     pub(super) folder: PathBuf,
+    pub(super) environment: Environment,
 }
 
 /// A struct that derives `OutboxEvent`, as far as it is known without running its code.
@@ -23,6 +25,16 @@ pub struct Declaration {
 }
 
 impl EventStruct {
+    /// No other struct of the workspace has the same.
+    pub fn path(&self) -> String {
+        format!(
+            "{} {} {}",
+            self.folder.display(),
+            self.location.file,
+            self.test
+        )
+    }
+
     pub fn shares_crate_with(&self, other: &Self) -> bool {
         self.executable == other.executable
     }

@@ -5,13 +5,15 @@
 
 mod cargo;
 mod code;
-mod condition;
+mod derives;
 mod event;
+mod item;
 mod key_order;
 mod location;
 mod reach;
 mod set;
 mod source;
+mod tokens;
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -31,10 +33,14 @@ pub struct Discovery {
     pub sources: Sources,
     /// Structs that derive `OutboxEvent`, and that neither build compiled.
     pub unbuilt: Vec<Declaration>,
+    /// Whether a macro may write further events, which only the compiler can find.
+    pub has_macros: bool,
+    /// Changes with anything that the build takes from outside the workspace's Rust source.
+    pub surroundings: String,
 }
 
 pub fn discover(workspace: &Workspace) -> Result<Discovery> {
-    let normal = workspace.check()?;
+    let (normal, surroundings) = workspace.check()?;
     if normal
         .iter()
         .all(|unit| !unit.selected || unit.markers.is_empty())
@@ -67,6 +73,7 @@ pub fn discover(workspace: &Workspace) -> Result<Discovery> {
                 location: location.clone(),
                 executable,
                 folder: unit.folder.clone(),
+                environment: test.environment.clone(),
             };
             // One macro call can define the same name in several modules.
             events
@@ -94,16 +101,41 @@ pub fn discover(workspace: &Workspace) -> Result<Discovery> {
             )
         })
         .collect();
-    let mut unbuilt = source::derives(workspace)?;
+    let (mut unbuilt, has_macros) = derives::find(workspace)?;
     unbuilt.retain(|found| !built.contains(&(found.ident.clone(), found.location.file.clone())));
-    let files = normal
-        .iter()
-        .filter(|unit| unit.uses_schemars)
-        .flat_map(|unit| &unit.sources);
+    unbuilt.retain(|found| !workspace.excludes(found));
+    let files = |is_own| {
+        normal
+            .iter()
+            .filter(|unit| unit.is_own == is_own)
+            .flat_map(|unit| &unit.sources)
+            .collect()
+    };
+    let tested = |name| {
+        (
+            format!("The feature `{name}`, which a dev-dependency turns on,"),
+            name,
+        )
+    };
+    let shared = |name| {
+        (
+            format!("The feature `{name}`, which only some members of the workspace turn on,"),
+            name,
+        )
+    };
+    let features = test_features
+        .into_iter()
+        .map(tested)
+        .chain(workspace.uneven_features().into_iter().map(shared));
+    let features = features
+        .map(|(words, name): (_, String)| (name, words))
+        .collect();
     Ok(Discovery {
         events,
         sets: set::read(&normal, &tests)?,
-        sources: Sources::read(&workspace.root, files, test_features),
+        sources: Sources::read(&workspace.root, &files(true), &files(false), features),
+        has_macros,
+        surroundings,
         unbuilt,
     })
 }

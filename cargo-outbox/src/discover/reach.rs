@@ -1,6 +1,9 @@
-//! The items of the source that may take part in reading one event, found by the words that they mention.
+//! Which items of the source an event leads to, by the names that they mention.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeSet, HashMap};
+
+use super::item::{Item, Kind};
+use super::tokens::{Token, words};
 
 /// The traits through which a type may be read or written.
 const CONVERSIONS: [&str; 11] = [
@@ -16,202 +19,220 @@ const CONVERSIONS: [&str; 11] = [
     "TryFrom",
     "Visitor",
 ];
-const DEFINERS: [&str; 7] = [
-    "const",
-    "enum",
-    "fn",
-    "macro_rules",
-    "static",
-    "struct",
-    "type",
-];
 
-pub(super) struct Item<'a> {
-    /// With its attributes.
-    pub text: &'a str,
-    /// From its attributes to its body.
-    header: &'a str,
+#[derive(Default)]
+pub(super) struct Index {
+    pub items: Vec<Item>,
+    definitions: HashMap<String, Vec<usize>>,
+    /// The impls and macro calls, by each name that may bring them in.
+    others: HashMap<String, Vec<usize>>,
+    /// By each name that `use … as` gives, the name that it stands for.
+    renamed: HashMap<String, Vec<String>>,
 }
 
-/// The definitions that `root` leads to, and the conversions of those that serde does not simply derive.
-pub(super) fn from<'a>(root: &'a str, items: &'a [Item<'a>]) -> Vec<&'a Item<'a>> {
-    let (mut mentioned, mut converted) = (BTreeSet::from([root]), BTreeSet::new());
-    let (mut reached, mut rest) = (Vec::new(), Vec::from_iter(items));
-    let defined: BTreeSet<_> = items.iter().filter_map(Item::name).collect();
-    loop {
-        let (found, others): (Vec<_>, Vec<_>) =
-            rest.into_iter().partition(|item| match item.name() {
-                Some(name) => mentioned.contains(name),
-                None if item.has("impl") => {
-                    CONVERSIONS.iter().any(|name| item.has(name))
-                        && words(item.header).any(|word| converted.contains(word))
-                }
+impl Index {
+    pub fn new(items: Vec<Item>) -> Self {
+        let mut index = Self::default();
+        for (number, item) in items.iter().enumerate() {
+            if let Some(name) = item.name() {
+                index
+                    .definitions
+                    .entry(name.to_owned())
+                    .or_default()
+                    .push(number);
+            }
+        }
+        for (number, item) in items.iter().enumerate() {
+            let names = match &item.kind {
+                Kind::Impl { of, on } => [&of[..], on].concat(),
                 // A macro may define the type that it is given, or one that its own body names.
-                None if item.header.contains('!') => {
-                    let mut body = items
-                        .iter()
-                        .filter(|other| {
-                            other.has("macro_rules") && other.name() == words(item.header).next()
-                        })
-                        .flat_map(Item::types);
-                    body.any(|name| mentioned.contains(name))
-                        || words(item.text).any(|word| {
-                            word.starts_with(char::is_uppercase)
-                                && mentioned.contains(word)
-                                && (converted.contains(word) || !defined.contains(word))
-                        })
+                Kind::Call(name) => {
+                    let bodies = index.definitions.get(name).into_iter().flatten();
+                    let defined = bodies.flat_map(|body| types_in(&items[*body].tokens));
+                    let given =
+                        words(&item.tokens).filter(|word| word.starts_with(char::is_uppercase));
+                    given.chain(defined).map(str::to_owned).collect()
                 }
-                None => false,
-            });
-        if found.is_empty() {
-            return reached;
-        }
-        for item in found {
-            let says = |names: &[&str]| words(item.text).any(|word| names.contains(&word));
-            if !says(&["Deserialize"]) || says(&["from", "try_from", "remote"]) {
-                converted.extend(item.name());
+                _ => Vec::new(),
+            };
+            for name in BTreeSet::from_iter(names) {
+                index.others.entry(name).or_default().push(number);
             }
-            mentioned.extend(words(item.text));
-            reached.push(item);
+            for three in item
+                .tokens
+                .windows(3)
+                .filter(|_| matches!(item.kind, Kind::Scope))
+            {
+                if let [Some(real), Some("as"), Some(name)] = [0, 1, 2].map(|at| three[at].word()) {
+                    index
+                        .renamed
+                        .entry(name.to_owned())
+                        .or_default()
+                        .push(real.to_owned());
+                }
+            }
         }
-        rest = others;
+        Self { items, ..index }
+    }
+
+    pub fn defining(&self, name: &str) -> impl Iterator<Item = &Item> {
+        self.definitions
+            .get(name)
+            .into_iter()
+            .flatten()
+            .map(|number| &self.items[*number])
+    }
+
+    /// The definitions that `root` leads to, and the conversions of those that serde does not simply derive.
+    pub fn reading(&self, root: &str) -> Vec<&Item> {
+        let is_converted = |item: &Item| {
+            let says = |name| item.mentions.contains(name);
+            !says("Deserialize") || ["from", "try_from", "remote"].into_iter().any(says)
+        };
+        self.walk([root], |name, item| match &item.kind {
+            Kind::Impl { of, .. } => {
+                of.iter().any(|word| CONVERSIONS.contains(&word.as_str()))
+                    && self.defining(name).any(is_converted)
+            }
+            Kind::Call(called)
+                if self
+                    .defining(called)
+                    .any(|body| types_in(&body.tokens).any(|defined| defined == name)) =>
+            {
+                true
+            }
+            _ => {
+                self.defining(name).next().is_none() && !is_common(name)
+                    || self.defining(name).any(is_converted)
+            }
+        })
+    }
+
+    /// All that code which starts at these names could run or depend on. It may be more, and is never less.
+    pub fn all_from<'a>(&'a self, roots: impl IntoIterator<Item = &'a str>) -> Vec<&'a Item> {
+        self.walk(roots, |name, item| matches!(&item.kind, Kind::Impl { on, .. } if self.is_type(name) && on.iter().any(|own| own == name)))
+    }
+
+    /// Those that no name need lead to: imports, macro calls, and impls for types from elsewhere.
+    pub fn ambient(&self) -> impl Iterator<Item = &Item> {
+        self.items.iter().filter(|item| match &item.kind {
+            Kind::Impl { on, .. } => !on.iter().any(|name| self.is_type(name)),
+            Kind::Call(_) | Kind::Scope => true,
+            Kind::Type(_) | Kind::Named(_) => false,
+        })
+    }
+
+    /// An impl for an alias is one for another type.
+    fn is_type(&self, name: &str) -> bool {
+        let is_own = |item: &Item| {
+            matches!(item.kind, Kind::Type(_)) && types_in(&item.tokens).next().is_some()
+        };
+        !self.renamed.contains_key(name)
+            && self.defining(name).next().is_some()
+            && self.defining(name).all(is_own)
+    }
+
+    /// `follows` says whether a name brings in an impl or a macro call that has it.
+    fn walk<'a>(
+        &'a self,
+        roots: impl IntoIterator<Item = impl AsRef<str>>,
+        follows: impl Fn(&str, &Item) -> bool,
+    ) -> Vec<&'a Item> {
+        let mut pending: Vec<String> = roots
+            .into_iter()
+            .map(|root| root.as_ref().to_owned())
+            .collect();
+        let (mut seen, mut reached) = (BTreeSet::new(), BTreeSet::new());
+        while let Some(name) = pending.pop() {
+            let others = self
+                .others
+                .get(&name)
+                .into_iter()
+                .flatten()
+                .filter(|number| follows(&name, &self.items[**number]));
+            let numbers = self
+                .definitions
+                .get(&name)
+                .into_iter()
+                .flatten()
+                .chain(others);
+            let mentions = numbers
+                .filter(|number| reached.insert(**number))
+                .flat_map(|number| &self.items[*number].mentions);
+            let names = mentions.chain(self.renamed.get(&name).into_iter().flatten());
+            pending.extend(names.filter(|name| seen.insert(*name)).cloned());
+        }
+        reached
+            .into_iter()
+            .map(|number| &self.items[number])
+            .collect()
     }
 }
 
-/// The items of a file, with those of its modules and inherent impls.
-pub(super) fn items(text: &str) -> Vec<Item<'_>> {
-    let mut items = Vec::new();
-    let (mut start, mut header, mut body, mut depth, mut at) = (0, 0, None, 0_usize, 0);
-    while let Some(letter) = text[at..].chars().next() {
-        let skipped = opaque(&text[at..]);
-        let next = at + skipped.unwrap_or(letter.len_utf8());
-        let is_before_header = depth == 0
-            && text[header..at]
-                .trim_matches(['#', '!', ' ', '\t', '\r', '\n'])
-                .is_empty();
-        let mut ends = false;
-        match letter {
-            '/' if skipped.is_some() && is_before_header => {
-                if start == header {
-                    start = next;
-                }
-                header = next;
-            }
-            _ if skipped.is_some() => {}
-            '{' if depth == 0 => {
-                let item = Item {
-                    text: "",
-                    header: &text[header..at],
-                };
-                if item.name().is_none()
-                    && (item.has("mod") || item.has("impl") && !item.has("for"))
-                {
-                    (start, header) = (next, next);
-                } else {
-                    body = body.or(Some(at));
-                    depth = 1;
-                }
-            }
-            '{' | '(' | '[' => depth += 1,
-            '}' | ')' | ']' => {
-                depth = depth.saturating_sub(1);
-                ends = depth == 0 && letter == '}';
-                if depth == 0 && letter == ']' && text[header..].trim_start().starts_with('#') {
-                    header = next;
-                }
-            }
-            ';' => ends = depth == 0,
-            _ => {}
-        }
-        if ends {
-            items.push(Item {
-                text: &text[start..next],
-                header: text.get(header..body.unwrap_or(at)).unwrap_or_default(),
-            });
-            (start, header, body) = (next, next, None);
-        }
-        at = next;
-    }
-    items
+/// Nearly every call of a macro that defines a type mentions these, and they say nothing about which type.
+fn is_common(name: &str) -> bool {
+    [
+        "Serialize",
+        "Deserialize",
+        "JsonSchema",
+        "OutboxEvent",
+        "Debug",
+        "Clone",
+        "String",
+        "Option",
+        "Vec",
+        "Self",
+    ]
+    .contains(&name)
 }
 
-impl<'a> Item<'a> {
-    pub fn name(&self) -> Option<&'a str> {
-        let is_modifier = |word: &&str| ["pub", "crate", "super", "async"].contains(word);
-        let mut words = words(self.header).skip_while(is_modifier).peekable();
-        words.next_if(|word| DEFINERS.contains(word))?;
-        words.find(|word| !["fn", "mut"].contains(word))
-    }
-
-    /// The structs and enums that its text defines.
-    fn types(&self) -> impl Iterator<Item = &'a str> + use<'a> {
-        words(self.text)
-            .zip(words(self.text).skip(1))
-            .filter_map(|(keyword, name)| ["struct", "enum"].contains(&keyword).then_some(name))
-    }
-
-    fn has(&self, wanted: &str) -> bool {
-        words(self.header).any(|word| word == wanted)
-    }
-}
-
-pub(super) fn words(line: &str) -> impl Iterator<Item = &str> {
-    line.split(|letter: char| !letter.is_alphanumeric() && letter != '_')
-        .filter(|word| !word.is_empty())
-}
-
-/// The length of the comment or literal that `text` begins with.
-fn opaque(text: &str) -> Option<usize> {
-    let through = |from: usize, end: &str| {
-        text[from..]
-            .find(end)
-            .map_or(text.len(), |at| from + at + end.len())
-    };
-    match text.as_bytes() {
-        [b'/', b'/', ..] => Some(through(2, "\n")),
-        [b'/', b'*', ..] => Some(through(2, "*/")),
-        [b'\'', b'\\', _, b'\'', ..] => Some(4),
-        [b'\'', _, b'\'', ..] => Some(3),
-        [b'r', b'#' | b'"', ..] => {
-            let hashes = text[1..].bytes().take_while(|byte| *byte == b'#').count();
-            text[1 + hashes..]
-                .starts_with('"')
-                .then(|| through(2 + hashes, &format!("\"{}", "#".repeat(hashes))))
-        }
-        [b'"', rest @ ..] => {
-            let mut escaped = false;
-            let end = rest.iter().position(|byte| {
-                let closes = !escaped && *byte == b'"';
-                escaped = !escaped && *byte == b'\\';
-                closes
-            });
-            Some(end.map_or(text.len(), |end| end + 2))
-        }
-        _ => None,
-    }
+/// The structs and enums that these tokens define.
+fn types_in(tokens: &[Token]) -> impl Iterator<Item = &str> {
+    tokens
+        .windows(2)
+        .filter(|two| matches!(two[0].word(), Some("struct" | "enum")))
+        .filter_map(|two| two[1].word())
 }
 
 #[cfg(test)]
 mod tests {
+    use super::{Index, Item, Token};
+
+    fn literals(items: Vec<&Item>) -> Vec<&str> {
+        let tokens = items.into_iter().flat_map(|item| &item.tokens);
+        tokens
+            .filter_map(|token| {
+                if let Token::Text(text) = token {
+                    Some(text.as_str())
+                } else {
+                    None
+                }
+            })
+            .collect()
+    }
+
     #[test]
     fn only_what_an_event_leads_to_is_reached() {
-        let items = super::items(
+        let index = Index::new(crate::discover::item::parse(
+            "lib.rs",
             r#"mod inner {
-                /// A struct { of "doc".
+                use self::listed as renamed;
                 #[derive(Deserialize)] pub struct Paid { currency: Currency }
                 impl From<Row> for Paid { fn from(_: Row) -> Self { parse("row") } }
                 #[derive(Deserialize)] #[serde(try_from = "String")] pub(crate) struct Currency(u8);
                 impl TryFrom<String> for Currency { fn try_from(text: String) -> R { Self::known(text, '{') } }
-                impl Currency { const fn known() { [CODES, "direct"] } fn label() { "label" } }
-                const CODES: [&str; 1] = ["listed"];
+                impl Currency { const fn known() { [renamed(), "direct"] } fn label() { "label" } }
+                fn listed() { "listed" }
             }
             fn main() { println!("unrelated }") }"#,
+        ));
+        assert_eq!(
+            literals(index.reading("Paid")),
+            ["String", "direct", "listed"]
         );
-        let text: String = super::from("Paid", &items)
-            .iter()
-            .map(|item| item.text)
-            .collect();
-        let literals: Vec<_> = text.split('"').skip(1).step_by(2).collect();
-        assert_eq!(literals, ["String", "direct", "listed"]);
+        assert_eq!(
+            literals(index.all_from(["Paid"])),
+            ["row", "String", "direct", "listed"]
+        );
     }
 }

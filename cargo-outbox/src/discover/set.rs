@@ -23,7 +23,9 @@ pub fn read(normal: &[Unit], tests: &[Unit]) -> Result<Vec<Set>> {
         let test = tests
             .iter()
             .find(|test| test.target == unit.target && test.has_harness);
-        let Some(executable) = test.and_then(|test| test.executable.as_ref()) else {
+        let Some((executable, environment)) =
+            test.and_then(|test| Some((test.executable.as_ref()?, &test.environment)))
+        else {
             continue;
         };
         for marker in &unit.sets {
@@ -37,6 +39,7 @@ pub fn read(normal: &[Unit], tests: &[Unit]) -> Result<Vec<Set>> {
                     &test.replace("r#", ""),
                 ])
                 .current_dir(&unit.folder)
+                .envs(environment.iter().cloned())
                 .env("OUTBOX_SERVE", "1")
                 .stdin(Stdio::null())
                 .output()

@@ -1,28 +1,41 @@
-//! Looks through Rust source as text. What it finds is only ever a hint: a name to try on the real code, a line to
-//! point at, or a warning.
+//! What the workspace's source says. That is only ever a hint: a name to try on the real code, a line to point at, a
+//! warning, or that an event's code has not changed.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::fs;
 use std::path::Path;
 
-use outbox_contract::contract::EventVersion;
+use sha2::{Digest, Sha256};
 
-use super::cargo::{Workspace, can_hold_contracts};
-use super::condition;
-use super::event::Declaration;
+use super::item::{self, Field, Item, Kind};
 use super::location::{Location, tidy_path};
-use super::reach::{self, Item, words};
-use crate::error::Result;
-use crate::files;
+use super::reach::Index;
+use super::tokens::{Token, attributes, flatten, has_word, settings, words};
 
 /// How many words after its attribute the name of a skipped field may come.
 const SKIP_REACH: usize = 40;
+/// Code that mentions one of these may answer otherwise in its next run.
+const OUTSIDE: [&str; 9] = [
+    "env",
+    "fs",
+    "File",
+    "OpenOptions",
+    "process",
+    "net",
+    "TcpStream",
+    "extern",
+    "link",
+];
 
-/// The source of every crate that could define a part of an event.
 pub struct Sources {
-    texts: BTreeMap<String, String>,
-    /// The features that only the test build has.
-    test_features: BTreeSet<String>,
+    index: Index,
+    /// Each `key = "value"`, also of the dependencies that could define a part of an event.
+    settings: BTreeMap<String, BTreeSet<String>>,
+    skipped: BTreeSet<String>,
+    /// For each feature that not every build has, how a sentence about it starts.
+    uneven_features: BTreeMap<String, String>,
+    /// Of what any event's code may depend on. `None` if that may look outside the program.
+    ambient: Option<Sha256>,
 }
 
 pub struct Vocabulary {
@@ -33,84 +46,153 @@ pub struct Vocabulary {
 }
 
 impl Sources {
-    pub(super) fn read<'a>(
+    /// `own` are the workspace's files, and `others` those of dependencies.
+    pub(super) fn read(
         root: &Path,
-        files: impl Iterator<Item = &'a String>,
-        test_features: BTreeSet<String>,
+        own: &BTreeSet<&String>,
+        others: &BTreeSet<&String>,
+        uneven_features: BTreeMap<String, String>,
     ) -> Self {
-        let texts = files
-            .filter_map(|file| Some((tidy_path(file), fs::read_to_string(root.join(file)).ok()?)));
-        Self {
-            texts: texts
-                .filter(|(_, text)| text.contains("JsonSchema") || text.contains("serde"))
+        let read = |file: &String| fs::read_to_string(root.join(file)).ok();
+        let files: BTreeMap<_, _> = own
+            .iter()
+            .filter_map(|file| Some((tidy_path(file), read(file)?)))
+            .collect();
+        let index = Index::new(
+            files
+                .iter()
+                .flat_map(|(file, text)| item::parse(file, text))
                 .collect(),
-            test_features,
+        );
+        let foreign = others
+            .iter()
+            .filter_map(|file| read(file))
+            .filter(|text| text.contains("JsonSchema") && text.contains("#[serde("));
+        let foreign: Vec<_> = foreign
+            .filter_map(|text| text.parse().ok().map(flatten))
+            .collect();
+        let (mut all_settings, mut skipped) = (BTreeMap::<_, BTreeSet<_>>::new(), BTreeSet::new());
+        for tokens in index.items.iter().map(|item| &item.tokens).chain(&foreign) {
+            for (key, value) in settings(tokens).filter(|(key, _)| *key != "doc") {
+                all_settings
+                    .entry(key.to_owned())
+                    .or_default()
+                    .insert(value.to_owned());
+            }
+            let skipping = attributes(tokens).filter(|(inside, _)| {
+                has_word(inside, "schemars") && words(inside).any(|word| word.contains("skip"))
+            });
+            skipped.extend(
+                skipping
+                    .flat_map(|(_, rest)| words(rest).take(SKIP_REACH))
+                    .flat_map(spellings),
+            );
+        }
+        // An import runs no code, and the items that it names are reached by those names.
+        let calls: Vec<_> = index
+            .ambient()
+            .filter(|item| !matches!(item.kind, Kind::Scope))
+            .collect();
+        let called = index.all_from(
+            calls
+                .iter()
+                .flat_map(|item| &item.mentions)
+                .map(String::as_str),
+        );
+        let imports = index
+            .ambient()
+            .filter(|item| matches!(item.kind, Kind::Scope));
+        let ambient = digest(
+            imports.fold(Sha256::new(), add_item),
+            calls.into_iter().chain(called),
+        );
+        Self {
+            index,
+            settings: all_settings,
+            skipped,
+            uneven_features,
+            ambient,
         }
     }
 
     /// Every `value` of `attribute = "value"`.
     pub fn values_of(&self, attribute: &str) -> BTreeSet<String> {
-        let after = self
-            .texts
-            .values()
-            .flat_map(|text| text.split(attribute).skip(1));
-        let quoted = after.filter_map(|rest| {
-            rest.trim_start()
-                .strip_prefix('=')?
-                .trim_start()
-                .strip_prefix('"')?
-                .split_once('"')
-        });
-        quoted.map(|(value, _)| value.to_owned()).collect()
-    }
-
-    /// What could be a name in the workspace's code that reads the struct `event`.
-    pub fn names(&self, event: &str) -> Vocabulary {
-        let items = self.items();
-        let reached = reach::from(event, &items);
-        let in_name = |letter: char| letter.is_alphanumeric() || "_-.:/".contains(letter);
-        let literals: BTreeSet<_> = reached
-            .iter()
-            .flat_map(|item| item.text.split('"'))
-            .filter(|text| (1..=40).contains(&text.len()) && text.chars().all(in_name))
-            .map(str::to_owned)
-            .collect();
-        let declared = reached
-            .iter()
-            .flat_map(|item| item.text.split(':'))
-            .filter_map(|before| words(before).last());
-        let fields = declared
-            .map(str::to_owned)
-            .chain(literals.clone())
-            .collect();
-        Vocabulary { literals, fields }
+        self.settings.get(attribute).cloned().unwrap_or_default()
     }
 
     /// The words that follow a `schemars(skip)`, as each `rename_all` would spell them.
     pub fn skipped(&self) -> BTreeSet<String> {
-        let attributes = self
-            .texts
-            .values()
-            .flat_map(|text| text.split("schemars(").skip(1));
-        let skipping = attributes.filter(|rest| {
-            rest.split(')')
-                .next()
-                .is_some_and(|list| list.contains("skip"))
-        });
-        skipping
-            .flat_map(|rest| words(rest).take(SKIP_REACH))
-            .flat_map(spellings)
-            .collect()
+        self.skipped.clone()
     }
 
-    /// Each item that an event leads to and that a test build changes, with the condition that does so.
-    pub fn test_conditions(&self, event: &str) -> Vec<(String, String)> {
-        let items = self.items();
+    /// What could be a name in the workspace's code that reads the struct `event`.
+    pub fn names(&self, event: &str) -> Vocabulary {
+        let reached = self.index.reading(event);
+        let tokens = || reached.iter().flat_map(|item| item.tokens.windows(2));
+        let in_name = |letter: char| letter.is_alphanumeric() || "_-.:/".contains(letter);
+        let texts = tokens().filter_map(|two| {
+            if let Token::Text(text) = &two[1] {
+                Some(text)
+            } else {
+                None
+            }
+        });
+        let literals: BTreeSet<_> = texts
+            .filter(|text| (1..=40).contains(&text.len()) && text.chars().all(in_name))
+            .cloned()
+            .collect();
+        let declared = tokens()
+            .filter(|two| two[1] == Token::Mark(':'))
+            .filter_map(|two| two[0].word());
+        Vocabulary {
+            fields: declared
+                .map(str::to_owned)
+                .chain(literals.clone())
+                .collect(),
+            literals,
+        }
+    }
+
+    /// Whether the event's code may ask for the time.
+    pub fn reads_clock(&self, event: &str) -> bool {
+        let is_clock = |name: &String| {
+            name.split('_')
+                .any(|word| ["now", "today", "elapsed"].contains(&word))
+        };
+        self.index
+            .all_from([event])
+            .iter()
+            .any(|item| item.mentions.iter().any(is_clock))
+    }
+
+    /// Changes whenever the workspace's part of the event's code may have. `None` if that may look outside the program.
+    pub fn fingerprint(&self, event: &str) -> Option<Sha256> {
+        digest(self.ambient.clone()?, self.index.all_from([event]))
+    }
+
+    /// Each item that an event leads to and that not every build has alike, with how a sentence about it starts.
+    pub fn conditions(&self, event: &str) -> Vec<(String, String)> {
+        let condition = |attribute: &[Token]| {
+            let shapes = ["serde", "serde_as", "schemars"]
+                .iter()
+                .any(|name| has_word(attribute, name));
+            match attribute.first()?.word()? {
+                "cfg" => {}
+                "cfg_attr" if shapes => {}
+                _ => return None,
+            }
+            let mut features = settings(attribute).filter(|(key, _)| *key == "feature");
+            let feature = features.find_map(|(_, name)| self.uneven_features.get(name).cloned());
+            has_word(attribute, "test")
+                .then(|| "`cfg(test)`".to_owned())
+                .or(feature)
+        };
         let changed = |item: &Item| {
-            let condition = condition::of_test_build(item.text, &self.test_features)?;
+            let condition = attributes(&item.tokens).find_map(|(inside, _)| condition(inside))?;
             Some((item.name().unwrap_or(event).to_owned(), condition))
         };
-        reach::from(event, &items)
+        self.index
+            .reading(event)
             .into_iter()
             .filter_map(changed)
             .collect()
@@ -120,112 +202,67 @@ impl Sources {
     pub fn locate(&self, event: &Location, pointer: &str) -> Location {
         let names: Vec<_> = pointer.split('/').collect();
         let owner = match names[..] {
-            ["", "$defs", name, ..] => self.definition(name, event).or_else(|| {
-                self.definition(
-                    name.trim_end_matches(|letter: char| letter.is_ascii_digit()),
-                    event,
-                )
-            }),
+            // schemars numbers the second type of one name.
+            ["", "$defs", name, ..] => [
+                name,
+                name.trim_end_matches(|letter: char| letter.is_ascii_digit()),
+            ]
+            .iter()
+            .find_map(|name| self.type_named(name, event)),
             _ => None,
         };
-        let owner = owner.unwrap_or_else(|| event.clone());
+        let Some(owner) = owner.or_else(|| self.type_at(event)) else {
+            return event.clone();
+        };
         let field = names
             .windows(2)
-            .rev()
-            .find(|pair| pair[0] == "properties")
-            .map(|pair| pair[1]);
-        let line = field.and_then(|field| {
-            let lines = self
-                .texts
-                .get(&owner.file)?
-                .lines()
-                .enumerate()
-                .skip(owner.line - 1);
-            let mut body = lines.take_while(|(index, line)| {
-                *index < owner.line
-                    || !words(line).any(|word| word == "struct" || word == "enum")
-                    || line.trim_start().starts_with("//")
-            });
-            let declares = |line: &str| {
-                line.split(':').rev().skip(1).any(|before| {
-                    words(before)
-                        .last()
-                        .is_some_and(|name| fold_case(name) == fold_case(field))
-                })
-            };
-            body.find(|(_, line)| {
-                !line.trim_start().starts_with("//")
-                    && (declares(line) || line.contains(&format!("\"{field}\"")))
-            })
-        });
+            .rfind(|pair| pair[0] == "properties")
+            .and_then(|pair| field_of(owner, pair[1]));
         Location {
-            line: line.map_or(owner.line, |(index, _)| index + 1),
-            ..owner
+            line: field.map_or(owner.location.line, |field| field.line),
+            ..owner.location.clone()
         }
     }
 
     /// The type that an event flattens, if the field seems to come from there. A schema does not show it.
     pub fn flattened_owner(&self, event: &Location, field: &str) -> Option<String> {
-        let declares = |body: &str| {
-            let mut names = body.split(':').filter_map(|before| words(before).last());
-            names.any(|name| fold_case(name) == fold_case(field))
+        let own = self
+            .type_at(event)
+            .filter(|own| field_of(own, field).is_none())?;
+        let has_field = |name: &&String| {
+            self.type_named(name, event)
+                .is_some_and(|owner| field_of(owner, field).is_some())
         };
-        let body = self.body(event).filter(|body| !declares(body))?;
-        let flattened = body.split("flatten").skip(1).filter_map(|rest| {
-            let (_, declaration) = rest.split_once(']')?;
-            words(declaration.split_once(':')?.1.split(',').next()?).last()
-        });
-        let has_field = |name: &&str| {
-            let body = self.definition(name, event).and_then(|at| self.body(&at));
-            body.is_some_and(|body| declares(&body))
-        };
-        flattened
-            .min_by_key(|name| !has_field(name))
-            .map(str::to_owned)
-    }
-
-    fn items(&self) -> Vec<Item<'_>> {
-        let local = self
-            .texts
+        own.fields
             .iter()
-            .filter(|(file, _)| Path::new(file).is_relative());
-        local.flat_map(|(_, text)| reach::items(text)).collect()
-    }
-
-    /// The fields of the struct that begins at a line, without comments.
-    fn body(&self, start: &Location) -> Option<String> {
-        let lines = self.texts.get(&start.file)?.lines().skip(start.line - 1);
-        let code: Vec<_> = lines.filter_map(|line| line.split("//").next()).collect();
-        Some(
-            code.join("\n")
-                .split_once('{')?
-                .1
-                .split_once('}')?
-                .0
-                .to_owned(),
-        )
+            .filter_map(|field| field.flattened.as_ref())
+            .min_by_key(|name| !has_field(name))
+            .cloned()
     }
 
     pub fn definition(&self, name: &str, near: &Location) -> Option<Location> {
-        let local = self
-            .texts
+        self.type_named(name, near)
+            .map(|item| item.location.clone())
+    }
+
+    fn type_named(&self, name: &str, near: &Location) -> Option<&Item> {
+        let types = self
+            .index
+            .defining(name)
+            .filter(|item| matches!(item.kind, Kind::Type(_)));
+        types.min_by_key(|item| {
+            (
+                item.location.file != near.file,
+                item.location.line.abs_diff(near.line),
+            )
+        })
+    }
+
+    fn type_at(&self, location: &Location) -> Option<&Item> {
+        self.index
+            .items
             .iter()
-            .filter(|(file, _)| Path::new(file).is_relative());
-        self.texts
-            .get_key_value(&near.file)
-            .into_iter()
-            .chain(local)
-            .find_map(|(file, text)| {
-                let index = text.lines().position(|line| {
-                    ["struct", "enum"]
-                        .iter()
-                        .any(|keyword| word_after(line, keyword) == Some(name))
-                })?;
-                Some(Location {
-                    file: file.clone(),
-                    line: index + 1,
-                })
-            })
+            .find(|item| item.location == *location && matches!(item.kind, Kind::Type(_)))
     }
 }
 
@@ -234,91 +271,25 @@ pub fn fold_case(name: &str) -> String {
     name.replace(['_', '-'], "").to_lowercase()
 }
 
-/// The structs of the members' libraries and binaries that seem to derive `OutboxEvent`.
-pub fn derives(workspace: &Workspace) -> Result<Vec<Declaration>> {
-    let mut paths = BTreeSet::new();
-    for member in &workspace.members {
-        for target in member
-            .targets
-            .iter()
-            .filter(|target| can_hold_contracts(target))
-        {
-            let folder = target.src_path.with_file_name("").into_std_path_buf();
-            // Beside the manifest lie the tests and the build's output too.
-            if folder != member.manifest_path.as_std_path().with_file_name("") {
-                paths.extend(
-                    files::list(&folder, "rs")?
-                        .into_iter()
-                        .map(|file| folder.join(file)),
-                );
-            }
-        }
-    }
-    let mut found = Vec::new();
-    for path in paths {
-        let text = fs::read_to_string(&path).unwrap_or_default();
-        let file = tidy_path(
-            &path
-                .strip_prefix(&workspace.root)
-                .unwrap_or(&path)
-                .to_string_lossy(),
-        );
-        let (mut in_derive, mut derived) = (false, false);
-        let mut attributes = String::new();
-        for (index, line) in text
-            .lines()
-            .enumerate()
-            .filter(|(_, line)| !line.trim_start().starts_with("//"))
-        {
-            in_derive |= line.contains("derive(") && !line.contains("\"#[");
-            derived |=
-                in_derive && words(line).any(|word| word == "OutboxEvent") && !line.contains("`#[");
-            in_derive &= !line.contains(")]");
-            if !derived {
-                attributes.clear();
-            }
-            attributes.push_str(line);
-            if let Some(name) = word_after(line, "struct")
-                .filter(|_| std::mem::take(&mut derived) && !line.contains('$'))
-            {
-                found.push(Declaration {
-                    id: declared_id(name, &std::mem::take(&mut attributes)),
-                    ident: name.to_owned(),
-                    location: Location {
-                        file: file.clone(),
-                        line: index + 1,
-                    },
-                });
-            }
-        }
-    }
-    Ok(found)
+fn field_of<'a>(owner: &'a Item, name: &str) -> Option<&'a Field> {
+    owner.fields.iter().find(|field| {
+        fold_case(&field.name) == fold_case(name)
+            || field.spellings.iter().any(|other| other == name)
+    })
 }
 
-/// The name and version that the derive would give a struct.
-fn declared_id(ident: &str, attributes: &str) -> EventVersion {
-    let setting = |key: &str| {
-        let lists = attributes.split("outbox(").skip(1);
-        let mut settings = lists
-            .flat_map(|rest| rest.split(')').take(1))
-            .flat_map(|list| list.split(','));
-        settings.find_map(|setting| {
-            let (name, value) = setting.split_once('=')?;
-            (name.trim() == key).then(|| value.trim().trim_matches('"'))
-        })
-    };
-    let suffix = ident
-        .rsplit_once('V')
-        .and_then(|(stem, digits)| Some((stem, digits.parse().ok()?)));
-    let (stem, version) = suffix
-        .filter(|(stem, _)| !stem.is_empty())
-        .unwrap_or((ident, 1));
-    EventVersion {
-        name: setting("name").unwrap_or(stem).to_owned(),
-        version: setting("version")
-            .and_then(|number| number.parse().ok())
-            .unwrap_or(version),
-    }
+fn digest<'a>(start: Sha256, items: impl IntoIterator<Item = &'a Item>) -> Option<Sha256> {
+    let stays_inside = |item: &Item| !OUTSIDE.iter().any(|name| item.mentions.contains(*name));
+    items.into_iter().try_fold(start, |hash, item| {
+        stays_inside(item).then(|| add_item(hash, item))
+    })
+}
+
+fn add_item(hash: Sha256, item: &Item) -> Sha256 {
+    let start = hash.chain_update(&item.location.file).chain_update("\n");
+    item.tokens.iter().fold(start, |hash, token| {
+        hash.chain_update(token.spelling()).chain_update(" ")
+    })
 }
 
 fn spellings(ident: &str) -> [String; 9] {
@@ -356,11 +327,4 @@ fn spellings(ident: &str) -> [String; 9] {
         pascal,
         camel,
     ]
-}
-
-fn word_after<'a>(line: &'a str, keyword: &str) -> Option<&'a str> {
-    words(line)
-        .skip_while(|word| *word != keyword)
-        .nth(1)
-        .filter(|_| !line.trim_start().starts_with("//"))
 }

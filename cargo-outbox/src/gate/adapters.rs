@@ -68,7 +68,27 @@ impl<'a> Records<'a> {
             .peekable();
         about_values
             && pairs.peek().is_some()
-            && pairs.all(|(from, to)| takes_all(from.view, to.view, mismatch.kind, direction))
+            && pairs.all(|(from, to)| {
+                !self.drops_more_than(to, direction)
+                    && takes_all(from.view, to.view, mismatch.kind, direction)
+            })
+    }
+
+    /// Whether what the reader cannot read at this place costs it a whole struct, as when a list skips bad items.
+    fn drops_more_than(&self, to: &Known, direction: Direction) -> bool {
+        let path = &to.place.path;
+        self.sides(direction).1.iter().any(|Known { place, view }| {
+            let is_around = path.strip_prefix(&place.path).is_some_and(|rest| {
+                rest.starts_with('/') || rest.is_empty() && path.ends_with("/*")
+            });
+            is_around
+                && view.record.numbers == Some(Rest::Replaced)
+                && view
+                    .reader
+                    .alts(view.read)
+                    .iter()
+                    .any(|alt| matches!(alt, Alt::Object(_)))
+        })
     }
 
     /// Adds the breaks at places where the schemas have shown none.
@@ -239,7 +259,11 @@ fn takes_all(from: View, to: View, kind: Kind, direction: Direction) -> bool {
         && written.iter().all(|value| match to.outcome(value) {
             Some(Outcome::Kept) => true,
             Some(Outcome::Changed(again)) => value.is_null() || text(value) == text(&again),
-            Some(Outcome::Replaced) => value.is_null(),
+            Some(Outcome::Replaced) => {
+                value.is_null()
+                    || (kind, direction) == (Kind::Variant, Forward)
+                        && from.constants().any(|own| own == value)
+            }
             Some(Outcome::Refused) => false,
             None => {
                 direction == Forward && value.as_str().is_some_and(|text| to.has_format_of(text))

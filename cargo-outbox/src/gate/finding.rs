@@ -1,6 +1,7 @@
 //! One thing that the gate has to say.
 
 use std::collections::BTreeSet;
+use std::hash::Hash;
 
 use outbox_contract::compatibility::Direction;
 use outbox_contract::contract::EventVersion;
@@ -11,7 +12,7 @@ use serde_json::Value;
 use crate::consumers::Consumer;
 use crate::discover::Location;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Severity {
     Breaking,
@@ -58,7 +59,7 @@ pub struct Finding {
     pub location: Option<Location>,
 }
 
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct SharedType {
     pub name: String,
     /// Which of its fields, or nothing for the type itself.
@@ -120,12 +121,15 @@ impl Finding {
         }
     }
 
-    /// Whether both come from one edit of a type that their events share.
-    pub fn has_cause_of(&self, other: &Self) -> bool {
-        self.shared.is_some()
-            && (&self.shared, self.rule, self.direction)
-                == (&other.shared, other.rule, other.direction)
-            && (self.severity, &self.waived) == (other.severity, &other.waived)
+    /// The same for all that come from one edit of a type that their events share.
+    pub fn cause(&self) -> Option<impl Eq + Hash> {
+        Some((
+            self.shared.as_ref()?,
+            self.rule,
+            self.direction,
+            self.severity,
+            &self.waived,
+        ))
     }
 
     /// Whether one path leads to the other, with `*` for any name.

@@ -132,15 +132,14 @@ pub fn warnings(
             );
         }
     }
-    for (name, condition) in sources.test_conditions(&event.ident) {
-        let message = format!(
-            "{condition} changes `{name}`, and the gate sees only its form in a test build."
-        );
+    for (name, condition) in sources.conditions(&event.ident) {
+        let message =
+            format!("{condition} changes `{name}`, and the gate sees only one of its forms.");
         findings.push(Finding {
             location: sources.definition(&name, &event.location),
             ..warning(
                 message,
-                "Keep its fields and its serde attributes the same in a test build.",
+                "Keep its fields and its serde attributes the same in every build.",
             )
         });
     }

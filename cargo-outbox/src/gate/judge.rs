@@ -1,7 +1,7 @@
 //! Holds each new contract against its released one, with the rules that need only the files.
 
 use outbox_contract::compatibility::{Compatibility, Direction};
-use outbox_contract::contract::{Contract, Contracts, EventVersion, Sides};
+use outbox_contract::contract::{Contract, Contracts, EventVersion, Sides, versions};
 
 use super::finding::{Finding, Severity, add_unexplained};
 use super::{defaults, hidden, lifecycle, shapes, wording};
@@ -24,7 +24,10 @@ impl Gate<'_> {
         for (id, old) in self.old {
             match self.new.get(id) {
                 Some(new) if !new.metadata.retired => findings.extend(self.edited(old, new)?),
-                gone => findings.extend(lifecycle::removed(old, gone)),
+                gone => findings.extend(
+                    lifecycle::renamed(old, self.old, self.new)
+                        .or_else(|| lifecycle::removed(old, gone)),
+                ),
             }
         }
         for (id, new) in self.new {
@@ -62,17 +65,21 @@ impl Gate<'_> {
         }
     }
 
+    /// The stricter of the released and the new, so that no change can loosen the rule that it breaks.
     pub fn mode_of(&self, contract: &Contract) -> Compatibility {
-        contract.metadata.compatibility.unwrap_or(self.mode)
+        let own = |contract: &Contract| contract.metadata.compatibility.unwrap_or(self.mode);
+        match self.old.get(&contract.id()) {
+            Some(old) if own(old) != own(contract) => Compatibility::Full,
+            _ => own(contract),
+        }
     }
 
     /// How to make a breaking change safely.
     pub fn versioning_advice(&self, id: &EventVersion) -> String {
-        let newest = self
-            .new
-            .keys()
-            .chain(self.old.keys())
-            .filter(|other| other.name == id.name)
+        let newest = [self.new, self.old]
+            .into_iter()
+            .filter_map(|all| versions(all, &id.name).next_back())
+            .map(|(id, _)| id)
             .max()
             .unwrap_or(id);
         let next = u64::from(newest.version) + 1;
@@ -105,6 +112,14 @@ impl Gate<'_> {
         breaks.retain(|finding| {
             !(new.metadata.decode_only && finding.direction == Some(Direction::Forward))
         });
+        for finding in breaks
+            .iter_mut()
+            .filter(|finding| finding.direction == Some(Direction::Forward))
+        {
+            finding
+                .fix
+                .push_str(" If this code only reads the event, mark it `#[outbox(decode_only)]`.");
+        }
         if mode.covers(Direction::Backward) && !old.metadata.unstable {
             for earlier in (self.history)(&id)?
                 .iter()

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use outbox_contract::compatibility::Compatibility;
-use outbox_contract::contract::{Contract, Contracts, Sides};
+use outbox_contract::contract::{Contract, Contracts, EventVersion, Sides, versions};
 use outbox_contract::json::split_last;
 use outbox_contract::shape::{Alt, Floats, Model, Site};
 
@@ -50,6 +50,40 @@ pub fn removed(old: &Contract, new: Option<&Contract>) -> Option<Finding> {
     }
 }
 
+/// A reader's own copy of an event that is gone, while one like it has come under a new name.
+pub fn renamed(old: &Contract, all_old: &Contracts, all_new: &Contracts) -> Option<Finding> {
+    let id = old.id();
+    if old.metadata.retired
+        || !old.metadata.decode_only
+        || versions(all_new, &id.name).any(|(_, one)| !one.metadata.retired)
+    {
+        return None;
+    }
+    let (heir, _) = all_new.iter().find(|(other, new)| {
+        let (is, was) = (&new.metadata, &old.metadata);
+        is.decode_only
+            && !is.retired
+            && (&is.aggregate, &is.key) == (&was.aggregate, &was.key)
+            && versions(all_old, &other.name).next().is_none()
+    })?;
+    let message = format!(
+        "This event is gone and {heir} is new. If its struct was renamed, the code now skips every {}.",
+        id.name
+    );
+    let fix = format!(
+        "Keep the name on the wire with `#[outbox(name = {:?})]`, or remove this event in a change of its own.",
+        id.name
+    );
+    Some(Finding::new(&id, Breaking, "version-removed", message, fix))
+}
+
+/// The newest version before this one.
+fn before<'a>(all: &'a Contracts, id: &EventVersion) -> Option<&'a Contract> {
+    versions(all, &id.name)
+        .rfind(|(other, _)| other.version < id.version)
+        .map(|(_, contract)| contract)
+}
+
 /// A version that the baseline does not have.
 pub fn added(new: &Contract, all_old: &Contracts, all_new: &Contracts) -> Vec<Finding> {
     let id = new.id();
@@ -64,9 +98,7 @@ pub fn added(new: &Contract, all_old: &Contracts, all_new: &Contracts) -> Vec<Fi
         )];
     }
     let mut findings = Vec::new();
-    let released = all_old
-        .values()
-        .rfind(|old| old.metadata.name == id.name && old.metadata.version < id.version);
+    let released = before(all_old, &id);
     if let Some(released) = released {
         let message = "This version is new, and deployed consumers cannot read it yet.";
         findings.push(Finding::new(
@@ -101,9 +133,7 @@ pub fn added(new: &Contract, all_old: &Contracts, all_new: &Contracts) -> Vec<Fi
             findings.push(aggregate_changed(released, new));
         }
     }
-    let previous = all_new
-        .values()
-        .rfind(|other| other.metadata.name == id.name && other.metadata.version < id.version);
+    let previous = before(all_new, &id);
     if let Some(previous) = previous.filter(|previous| previous.metadata.key != new.metadata.key) {
         let message = format!(
             "The key is {} here and {} in v{}, and events keep their order across versions only if both hold the same value.",
@@ -184,7 +214,7 @@ pub fn changed(
     let mode = |contract: &Contract| contract.metadata.compatibility.unwrap_or(gate_mode);
     if mode(new) != mode(old) && mode(new) != Compatibility::Full {
         let message = format!(
-            "The compatibility went from {:?} to {:?}, so one direction is no longer checked.",
+            "The compatibility went from {:?} to {:?}, so from the next change on one direction is no longer checked.",
             mode(old),
             mode(new)
         );
@@ -207,11 +237,9 @@ pub fn chain_broken(
 ) -> Option<Finding> {
     let id = contract.id();
     let unread_by = |all: &Contracts| {
-        let mut later = all.values().filter(|other| {
-            other.metadata.name == id.name
-                && other.metadata.version > id.version
-                && !other.metadata.retired
-        });
+        let mut later = versions(all, &id.name)
+            .map(|(_, other)| other)
+            .filter(|other| other.metadata.version > id.version && !other.metadata.retired);
         let next = later.clone().next()?.metadata.version;
         (!later.any(|other| other.metadata.upcast_from == Some(id.version))).then_some(next)
     };

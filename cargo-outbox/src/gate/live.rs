@@ -1,8 +1,10 @@
 //! The rules that run the real code, and so catch what a schema does not say.
 
+use std::collections::BTreeMap;
+
 use outbox_contract::compatibility::Direction;
-use outbox_contract::contract::{Contract, EventVersion, Sides};
-use outbox_contract::json::{child, normalize};
+use outbox_contract::contract::{Contract, Sides};
+use outbox_contract::json::{child, normalize, split_last};
 use outbox_contract::shape::{Alt, Model};
 use serde_json::Value;
 
@@ -10,64 +12,98 @@ use super::finding::Severity::{Breaking, Warning};
 use super::finding::{Finding, add_unexplained, place, refused_path};
 use super::judge::Gate;
 use super::wording::sample_refused;
-use super::{hidden, own_output, unwritable};
+use super::{hidden, own_output, unwritable, upcast};
 use crate::discover::{Answer, Code};
 use crate::error::Result;
 use crate::generate::{Build, altered};
+use crate::progress;
 
 pub fn add_findings(gate: &Gate, build: &Build, findings: &mut Vec<Finding>) -> Result<()> {
-    for (id, (found, description)) in &build.events {
+    let mut by_event = BTreeMap::<_, Vec<_>>::new();
+    for finding in findings.drain(..) {
+        by_event.entry(finding.id()).or_default().push(finding);
+    }
+    for (id, (found, _)) in progress::show("Checking", build.events.iter()) {
         let Some(new) = gate.new.get(id) else {
             continue;
         };
-        let (mut code, sides) = (Code::start(found)?.0, new.sides()?);
-        unwritable::add_findings(&mut code, gate.old.get(id), new, &sides.writer, findings)?;
-        let old = gate
-            .old
-            .get(id)
-            .filter(|_| gate.mode_of(new).covers(Direction::Backward));
-        if let Some(old) = old {
-            add_unexplained(
-                findings,
-                released_samples(&mut code, old, &sides, &gate.versioning_advice(id))?,
-            );
+        let (own, newest) = (
+            by_event.entry(id.clone()).or_default(),
+            build.newest_reader(id),
+        );
+        // A version that is as it was released, and that gave no finding the last time, gives none now.
+        let is_settled = own.is_empty()
+            && gate.old.get(id) == Some(new)
+            && newest.is_none_or(|(id, _)| gate.old.contains_key(id));
+        let (newest, fact) = (
+            newest.map(|(_, found)| found),
+            ["quiet", &new.render(), &format!("{:?}", gate.mode)],
+        );
+        if !(is_settled && build.memo.knows(found, newest, &fact)) {
+            add_for(gate, build, new, own)?;
+            if is_settled && own.is_empty() {
+                build.memo.learn(found, newest, &fact);
+            }
         }
-        let unreadable = own_output::findings(&mut code, new, &sides)?;
-        if new.metadata.samples.is_empty() && unreadable.is_empty() {
-            let message = "The type refused every made-up payload, so the gate knows only its schema, and not its aliases, catch-all variants or map keys.";
-            findings.push(Finding::new(
-                id,
-                Warning,
-                "no-samples",
-                message,
-                "Give the struct a `#[schemars(example = …)]`.",
-            ));
-        }
-        // Both come from a missing default, and this one says so.
-        findings.retain(|other| {
-            other.rule != "field-now-omitted"
-                || !unreadable
-                    .iter()
-                    .any(|finding| finding.id() == other.id() && finding.path == other.path)
-        });
-        add_unexplained(findings, unreadable);
+    }
+    findings.extend(by_event.into_values().flatten());
+    Ok(())
+}
+
+fn add_for(gate: &Gate, build: &Build, new: &Contract, findings: &mut Vec<Finding>) -> Result<()> {
+    let id = &new.id();
+    let (found, description) = &build.events[id];
+    let (mut code, sides) = (Code::start(found)?.0, new.sides()?);
+    clear_skipped_nulls(&mut code, findings)?;
+    unwritable::add_findings(&mut code, gate.old.get(id), new, &sides.writer, findings)?;
+    let old = gate
+        .old
+        .get(id)
+        .filter(|_| gate.mode_of(new).covers(Direction::Backward));
+    if let Some(old) = old {
         add_unexplained(
             findings,
-            Vec::from_iter(schema_untrue(&mut code, new, &sides.writer)?),
+            released_samples(&mut code, old, &sides, &gate.versioning_advice(id))?,
         );
-        findings.extend(hidden::warnings(new, &sides, &build.sources, found));
-        if let Some((newest, found)) = build.newest_reader(id) {
-            let mut examples = description.writes["examples"].clone();
-            normalize(&mut examples);
-            let released = gate.old.get(id).filter(|_| gate.old.contains_key(newest));
-            findings.extend(upcasts(
-                &mut Code::start(found)?.0,
-                new,
-                released,
-                &examples,
-                newest,
-            )?);
-        }
+    }
+    let unreadable = own_output::findings(&mut code, new, &sides)?;
+    if new.metadata.samples.is_empty() && unreadable.is_empty() {
+        let message = "The type refused every made-up payload, so the gate knows only its schema, and not its aliases, catch-all variants or map keys.";
+        findings.push(Finding::new(
+            id,
+            Warning,
+            "no-samples",
+            message,
+            "Give the struct a `#[schemars(example = …)]`.",
+        ));
+    }
+    // Both come from a missing default, and this one says so.
+    findings.retain(|other| {
+        other.rule != "field-now-omitted"
+            || !unreadable
+                .iter()
+                .any(|finding| finding.id() == other.id() && finding.path == other.path)
+    });
+    add_unexplained(findings, unreadable);
+    add_unexplained(
+        findings,
+        Vec::from_iter(schema_untrue(&mut code, new, &sides.writer)?),
+    );
+    findings.extend(hidden::warnings(new, &sides, &build.sources, found));
+    if let Some((newest, found)) = build.newest_reader(id) {
+        let mut examples = description.writes["examples"].clone();
+        normalize(&mut examples);
+        let released = gate.old.get(id).filter(|_| gate.old.contains_key(newest));
+        let mut newest_code = Code::start(found)?.0;
+        let target = (&gate.new[newest], !gate.old.contains_key(newest));
+        findings.extend(upcast::changes([&mut code, &mut newest_code], new, target)?);
+        findings.extend(upcast::refusals(
+            &mut newest_code,
+            new,
+            released,
+            &examples,
+            newest,
+        )?);
     }
     Ok(())
 }
@@ -183,53 +219,25 @@ fn schema_untrue(code: &mut Code, contract: &Contract, writer: &Model) -> Result
     Ok(hidden)
 }
 
-/// A `TryFrom` may rightly refuse a made-up sample. It may not refuse one that is real, or that it took before.
-fn upcasts(
-    newest: &mut Code,
-    contract: &Contract,
-    released: Option<&Contract>,
-    examples: &Value,
-    newest_id: &EventVersion,
-) -> Result<Option<Finding>> {
-    let Contract { metadata, .. } = contract;
-    let mut findings = Vec::new();
-    for sample in &metadata.not_upcast {
-        let Answer::Refused {
-            reason, panicked, ..
-        } = newest.read_version(metadata.version, sample)?
-        else {
-            continue;
-        };
-        if released.is_some_and(|old| old.metadata.not_upcast.contains(sample)) {
-            continue;
+/// The schema of an `Option` that is skipped allows a null that is never written.
+fn clear_skipped_nulls(code: &mut Code, findings: &mut Vec<Finding>) -> Result<()> {
+    for finding in std::mem::take(findings) {
+        let path = finding.path.replace("/*", "/0");
+        let example = finding.example.as_ref().filter(|example| {
+            finding.rule == "null-written" && example.pointer(&path) == Some(&Value::Null)
+        });
+        let written = example
+            .map(|example| code.read(example))
+            .transpose()?
+            .and_then(Answer::written);
+        if !written.is_some_and(|written| {
+            written.pointer(&path).is_none()
+                && written
+                    .pointer(split_last(&path).0)
+                    .is_some_and(Value::is_object)
+        }) {
+            findings.push(finding);
         }
-        let taken_before = released.is_some_and(|old| old.metadata.samples.contains(sample));
-        let real = examples
-            .as_array()
-            .is_some_and(|examples| examples.contains(sample));
-        let breaking =
-            panicked || taken_before || real || metadata.not_upcast.len() == metadata.samples.len();
-        let message = format!(
-            "The upcast to v{} refuses a sample of v{}: {reason}.",
-            newest_id.version, metadata.version
-        );
-        let fix = if panicked {
-            "Make the conversion handle it, or write it as `TryFrom` and return an error."
-                .to_owned()
-        } else {
-            format!(
-                "Make the conversion handle it. If v{0} never wrote such values, give v{0} a `#[schemars(example = …)]` of a real one.",
-                metadata.version
-            )
-        };
-        let finding = Finding::new(
-            &contract.id(),
-            if breaking { Breaking } else { Warning },
-            "upcast-failed",
-            message,
-            fix,
-        );
-        findings.push(finding.shown_by(Direction::Backward, Some(sample.clone())));
     }
-    Ok(findings.into_iter().min_by_key(|finding| finding.severity))
+    Ok(())
 }

@@ -17,6 +17,7 @@ pub mod safe;
 mod shapes;
 pub mod unrecorded;
 mod unwritable;
+mod upcast;
 mod validation;
 pub mod waiver;
 mod wording;

@@ -1,9 +1,9 @@
 //! The edits that raise no finding, in words for a reviewer.
 
-use std::collections::{BTreeSet, VecDeque};
+use std::collections::{BTreeMap, BTreeSet, VecDeque};
 
 use outbox_contract::compatibility::Compatibility;
-use outbox_contract::contract::{Contract, EventVersion, Sides};
+use outbox_contract::contract::{Contract, EventVersion, Sides, versions};
 use outbox_contract::json::child;
 use outbox_contract::shape::{Alt, Field, Id, Label, Model, Object};
 
@@ -20,18 +20,25 @@ pub struct SafeChange {
 }
 
 pub fn changes(gate: &Gate, findings: &[Finding]) -> Result<Vec<SafeChange>> {
-    let mut changes = Vec::new();
+    let (mut changes, mut by_event) = (Vec::new(), BTreeMap::<_, Vec<_>>::new());
+    for finding in findings {
+        by_event.entry(finding.id()).or_default().push(finding);
+    }
     for (id, new) in gate.new.iter().filter(|(_, new)| !new.metadata.retired) {
         let is_break = |finding: &&Finding| {
-            finding.id() == *id
-                && finding.rule != "stale"
+            finding.rule != "stale"
                 && (finding.severity == Severity::Breaking
                     || finding.from_shapes
                     || finding.direction.is_some()
                     || finding.waived.is_some())
         };
-        let breaks: Vec<_> = findings.iter().filter(is_break).collect();
-        let is_first = || !gate.old.keys().any(|old| old.name == id.name);
+        let breaks: Vec<_> = by_event
+            .remove(id)
+            .into_iter()
+            .flatten()
+            .filter(is_break)
+            .collect();
+        let is_first = || versions(gate.old, &id.name).next().is_none();
         match gate.old.get(id) {
             Some(old) if old != new => {
                 changes.extend(edited(old, new, &breaks, gate.mode_of(new))?)
@@ -62,11 +69,11 @@ fn edited(
     let (was, is) = (old.sides()?, new.sides()?);
     // A type that is used twice has its finding at only one of its paths.
     let gist = |path: &str| change::gist(&change::difference(Some(&was), Some(&is), path));
-    let broken: Vec<_> = breaks.iter().map(|finding| gist(&finding.path)).collect();
+    let broken: BTreeSet<_> = breaks.iter().map(|finding| gist(&finding.path)).collect();
     let mut edits = edits(&was, &is);
     edits.retain(|edit| {
-        !breaks.iter().any(|finding| finding.overlaps(&edit.path))
-            && !broken.contains(&gist(&edit.path))
+        !broken.contains(&gist(&edit.path))
+            && !breaks.iter().any(|finding| finding.overlaps(&edit.path))
     });
     let unchecked = match mode {
         Compatibility::Full => "",

@@ -1,6 +1,8 @@
 //! Which mismatches between two forms of one version are breaks, each cause once.
 
-use outbox_contract::compare::{Kind, Mismatch, mismatches};
+use std::collections::HashSet;
+
+use outbox_contract::compare::{Kind, MAX_DEPTH, Mismatch, mismatches};
 use outbox_contract::compatibility::{Compatibility, Direction};
 use outbox_contract::contract::{EventVersion, Sides};
 use outbox_contract::json::split_last;
@@ -89,11 +91,15 @@ pub fn breaks_of_earlier(
 }
 
 fn among(mismatch: &Mismatch, others: &[Mismatch]) -> bool {
-    others.iter().any(|other| {
-        (other.kind, &other.path, &other.variant)
-            == (mismatch.kind, &mismatch.path, &mismatch.variant)
-            && (other.written == mismatch.written || mismatch.kind == Kind::DefaultedField)
-    })
+    // Nothing is known of what lies that deep, on either side.
+    let is_too_deep =
+        mismatch.kind == Kind::Undecided && mismatch.path.matches('/').count() >= MAX_DEPTH;
+    !is_too_deep
+        && others.iter().any(|other| {
+            (other.kind, &other.path, &other.variant)
+                == (mismatch.kind, &mismatch.path, &mismatch.variant)
+                && (other.written == mismatch.written || mismatch.kind == Kind::DefaultedField)
+        })
 }
 
 fn causes<'m>(
@@ -109,26 +115,42 @@ fn causes<'m>(
         matches!(mismatch.kind, Kind::MissingField | Kind::DefaultedField)
             && !mismatch.path.ends_with('*')
     };
-    // A field that went and one of the same type that came, in the same struct, are taken for a rename.
+    // A field that went and one of the same type that came, in the same struct, are taken for a rename. If either could
+    // be paired with another, as when a name is split in two, only the same letters tell.
+    let (gone, come): (Vec<_>, Vec<_>) = (
+        found.iter().filter(unread).collect(),
+        found.iter().filter(unwritten).collect(),
+    );
+    let fits = |written: &Mismatch, read: &Mismatch| {
+        (&read.variant, &read.read) == (&written.variant, &written.written)
+            && split_last(&read.path).0 == split_last(&written.path).0
+    };
     let mut renames: Vec<(&Mismatch, &Mismatch)> = Vec::new();
-    for written in found.iter().filter(unread) {
-        let twins = found.iter().filter(unwritten).filter(|read| {
-            split_last(&read.path).0 == split_last(&written.path).0
-                && (&read.variant, &read.read) == (&written.variant, &written.written)
-                && !renames.iter().any(|(_, taken)| std::ptr::eq(*taken, *read))
-        });
-        let same_letters = |read: &&Mismatch| fold_case(&read.path) == fold_case(&written.path);
-        if let Some(read) = twins.min_by_key(|read| !same_letters(read)) {
-            renames.push((written, read));
-        }
+    for &written in &gone {
+        let twins: Vec<_> = come
+            .iter()
+            .copied()
+            .filter(|read| fits(written, read))
+            .collect();
+        let is_only_pair = |read: &Mismatch| {
+            twins.len() == 1 && gone.iter().filter(|other| fits(other, read)).count() == 1
+        };
+        let twin = twins
+            .iter()
+            .find(|read| fold_case(&read.path) == fold_case(&written.path) || is_only_pair(read));
+        renames.extend(twin.map(|read| (written, *read)));
     }
     let mut causes = Vec::new();
     for mismatch in found {
         let about_variants =
             |mismatch: &Mismatch| matches!(mismatch.kind, Kind::Variant | Kind::CatchAll);
-        let counterpart = opposite.iter().find(|other| {
-            about_variants(mismatch) && about_variants(other) && other.path == mismatch.path
-        });
+        let counterpart = about_variants(mismatch)
+            .then(|| {
+                opposite
+                    .iter()
+                    .find(|other| about_variants(other) && other.path == mismatch.path)
+            })
+            .flatten();
         let harmless = match direction {
             Direction::Backward => mismatch.kind == Kind::DefaultedField,
             Direction::Forward => {
@@ -188,7 +210,7 @@ fn findings<'c>(
     causes: impl Iterator<Item = &'c Cause<'c>>,
     versioning_advice: &str,
 ) -> Vec<Finding> {
-    let mut said = Vec::new();
+    let mut said = HashSet::new();
     let mut findings = Vec::new();
     for cause in causes {
         // A renamed tag shows in every variant.
@@ -206,8 +228,7 @@ fn findings<'c>(
             sides,
             cause.renamed.map(|new| &new.path),
         );
-        if !said.contains(&gist) {
-            said.push(gist);
+        if said.insert(gist) {
             findings.push(wording::finding(id, cause, versioning_advice));
         }
     }

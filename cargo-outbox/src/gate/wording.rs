@@ -154,7 +154,7 @@ fn by_kind(cause: &Cause) -> Words {
         (Kind::Variant, Forward) => (
             "variant-added",
             format!("{at} gained the variant {written}, which deployed readers refuse"),
-            "First release a catch-all with `#[serde(other)]` (it takes a variant with data only under an internal tag)".to_owned(),
+            "Add the variant one release after a catch-all, which is `#[serde(other, skip_serializing)] Unknown` at the enum's end (it takes a variant with data only under an internal tag)".to_owned(),
         ),
         (Kind::Tagging, _) => bare("variant-reshaped", format!("the variant {written} of {at} is tagged differently, or gained or lost its data, so {harm}")),
         (Kind::Shadowed, _) => (
@@ -171,7 +171,7 @@ fn by_kind(cause: &Cause) -> Words {
         (Kind::OmittedField, Forward) => (
             "field-now-omitted",
             format!("{at} is now left out at times, but deployed readers require it"),
-            "Keep writing it until readers with `#[serde(default)]` are deployed".to_owned(),
+            "Keep writing it until a release with `#[serde(default)]` is deployed".to_owned(),
         ),
         (Kind::IgnoredField | Kind::UnknownField, Backward) | (Kind::MissingField | Kind::DefaultedField, Forward) => {
             let effect = match kind {

@@ -142,9 +142,12 @@ fn sets_behind(build: &Build) -> Vec<Finding> {
     findings.collect()
 }
 
-/// A released version must be built, or a feature that is off would hide any edit of it.
+/// An event must be built, or a feature that is off would hide any edit of it.
 fn not_built(build: &Build, found: &Declaration, released: &Contracts) -> Finding {
-    let fix = "Choose its features with `--features`, or under `[workspace.metadata.outbox]`.";
+    let fix = format!(
+        "Add its feature to `features` under `[workspace.metadata.outbox]`, or add {:?} to `exclude` there.",
+        found.id.name
+    );
     let is_live = released
         .get(&found.id)
         .is_some_and(|old| !old.metadata.retired);
@@ -161,9 +164,9 @@ fn not_built(build: &Build, found: &Declaration, released: &Contracts) -> Findin
         };
         Finding::new(
             &id,
-            Warning,
+            Breaking,
             "not-built",
-            "This event was not built, so it is not checked.",
+            "This event was not built, so a break of it would pass unseen.",
             fix,
         )
     };

@@ -1,6 +1,7 @@
 //! Learns what each field holds when a payload lacks it.
 
 use std::collections::BTreeSet;
+use std::time::UNIX_EPOCH;
 
 use outbox_contract::json::{same_scalar, split_last};
 use outbox_contract::shape::{Model, Place, Style};
@@ -20,10 +21,11 @@ pub fn learn(
     mut codes: [&mut Code; 2],
     reader: &Model,
     literals: &BTreeSet<String>,
+    reads_clock: bool,
 ) -> Result<Defaults> {
     let mut defaults = Defaults::new();
     for place in reader.places().iter().filter(|place| place.optional) {
-        let absent = absent(&mut codes, reader, place, literals)?;
+        let absent = absent(&mut codes, reader, place, literals, reads_clock)?;
         let is_usual = match (&absent, Absent::usual(reader, place.site.node)) {
             (Absent::Value(own), Absent::Value(usual)) => *own == usual || same_scalar(own, &usual),
             (own, usual) => *own == usual,
@@ -40,6 +42,7 @@ fn absent(
     reader: &Model,
     place: &Place,
     literals: &BTreeSet<String>,
+    reads_clock: bool,
 ) -> Result<Absent> {
     let (path, node) = (place.site.path(), place.site.node);
     let (parent, name) = split_last(&path);
@@ -101,7 +104,8 @@ fn absent(
             return Ok(dropped.pop().map_or(Absent::Unknown, Absent::Value));
         }
     };
-    if may_be_now(&value) {
+    let is_spelled = value.as_str().is_some_and(|text| literals.contains(text));
+    if !is_spelled && may_be_now(&value, reads_clock) {
         return Ok(Absent::Varies);
     }
     for code in codes {
@@ -143,8 +147,15 @@ fn candidates<'a>(
         )
 }
 
-/// A coarse clock gives one answer for a whole run. This goes by looks alone, so that the file does not age.
-fn may_be_now(value: &Value) -> bool {
+/// A coarse clock gives one answer for a whole run. So in code that asks for the time, whatever looks like one counts.
+/// Elsewhere a dependency may have asked, and only this year or a count of about this moment does.
+fn may_be_now(value: &Value, reads_clock: bool) -> bool {
+    let now = UNIX_EPOCH.elapsed().unwrap_or_default().as_secs();
+    let is_near = |number: u32, unit: u64, start: u64| {
+        reads_clock
+            || (start + (now - 86_400) / unit..=start + (now + 86_400) / unit)
+                .contains(&number.into())
+    };
     let is_time = |digits: &str| {
         let leads = |count: usize| {
             digits
@@ -153,10 +164,15 @@ fn may_be_now(value: &Value) -> bool {
         };
         match digits.len() {
             4 | 8 | 14 => {
-                digits != "2048" && leads(4).is_some_and(|year| (2025..2100).contains(&year))
+                digits != "2048"
+                    && leads(4).is_some_and(|year| {
+                        (2025..2100).contains(&year) && is_near(year, 31_556_952, 1970)
+                    })
             }
             10 | 13 | 16 | 19 => {
-                digits != "2147483647" && leads(3).is_some_and(|epoch| (174..400).contains(&epoch))
+                digits != "2147483647"
+                    && leads(3).is_some_and(|epoch| (174..400).contains(&epoch))
+                    && leads(6).is_some_and(|count| is_near(count, 10_000, 0))
             }
             _ => false,
         }
@@ -171,8 +187,8 @@ fn may_be_now(value: &Value) -> bool {
     match value {
         Value::Null | Value::Bool(_) => false,
         Value::Number(number) => has_time(&number.to_string()),
-        Value::String(text) => has_time(text) || is_time_of_day(text),
-        Value::Array(items) => items.iter().any(may_be_now),
-        Value::Object(members) => members.values().any(may_be_now),
+        Value::String(text) => has_time(text) || reads_clock && is_time_of_day(text),
+        Value::Array(items) => items.iter().any(|inner| may_be_now(inner, reads_clock)),
+        Value::Object(members) => members.values().any(|inner| may_be_now(inner, reads_clock)),
     }
 }

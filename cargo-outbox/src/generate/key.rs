@@ -31,7 +31,24 @@ pub fn pointers(
     else {
         return Ok(pointers);
     };
-    if let Some(cause) = unfit {
+    if let Some(mut cause) = unfit {
+        let inner: Vec<_> = match (parts, serde_json::from_str(&key)) {
+            ([_], Ok(Value::Array(items))) => {
+                (0..items.len()).map(|index| index.to_string()).collect()
+            }
+            ([_], Ok(Value::Object(members))) => members.keys().cloned().collect(),
+            _ => Vec::new(),
+        };
+        if !inner.is_empty() {
+            let keys: Vec<_> = inner
+                .iter()
+                .map(|part| format!("key = {}.{part}", parts[0].join(".")))
+                .collect();
+            cause = format!(
+                "its key has several parts: name them on the struct, with `#[outbox({})]`",
+                keys.join(", ")
+            );
+        }
         return Err(Error::Unfit {
             event: found.to_string(),
             cause,

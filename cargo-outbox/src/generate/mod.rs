@@ -8,6 +8,7 @@ mod hidden;
 mod key;
 mod ladder;
 mod lenient;
+mod memo;
 mod observe;
 mod probe;
 mod repair;
@@ -24,15 +25,17 @@ mod values;
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use outbox_contract::contract::{Contract, Contracts, EventVersion, FORMAT, Metadata};
+use outbox_contract::contract::{Contract, Contracts, EventVersion, FORMAT, Metadata, versions};
 use outbox_contract::error::Error as FileError;
 use outbox_contract::json::each_schema;
 use outbox_contract::overlay::Overlay;
 pub use samples::altered;
 pub use twin::Twin;
 
+use self::memo::Memo;
 use crate::discover::{self, Code, Declaration, Description, EventStruct, Set, Sources, Workspace};
 use crate::error::{Error, Result};
+use crate::progress;
 
 /// The workspace's events, built and ready to run.
 pub struct Build {
@@ -42,6 +45,7 @@ pub struct Build {
     /// The versions whose files have no `behaviour`.
     without_record: BTreeSet<EventVersion>,
     names: probe::Names,
+    pub memo: Memo,
     pub sets: Vec<Set>,
     pub sources: Sources,
     pub unbuilt: Vec<Declaration>,
@@ -51,8 +55,21 @@ impl Build {
     pub fn new(workspace: &Workspace, on_disk: &Contracts) -> Result<Self> {
         let discovery = discover::discover(workspace)?;
         let mut all: Vec<(EventVersion, (EventStruct, Description))> = Vec::new();
-        for found in discovery.events {
-            let (_, description) = Code::start(&found)?;
+        let names = probe::Names::of(&discovery.sources);
+        let memo = Memo::open(
+            workspace,
+            &discovery.surroundings,
+            &discovery.sources,
+            &names,
+            &discovery.events,
+        );
+        for found in progress::show("Describing", discovery.events.into_iter()) {
+            let description = match memo.description(&found) {
+                Some(description) => description,
+                None => Code::start(&found)
+                    .map(|(_, description)| description)
+                    .inspect(|description| memo.describe(&found, description))?,
+            };
             let id = EventVersion {
                 name: description.name.clone(),
                 version: description.version,
@@ -79,7 +96,8 @@ impl Build {
                 .filter(|(_, file)| file.metadata.behaviour.is_none())
                 .map(|(id, _)| id.clone())
                 .collect(),
-            names: probe::Names::of(&discovery.sources),
+            names,
+            memo,
             sets: discovery.sets,
             sources: discovery.sources,
             unbuilt: discovery.unbuilt,
@@ -87,12 +105,14 @@ impl Build {
         for (id, declared) in all {
             build.admit(id, declared, on_disk)?;
         }
-        // The source does not show an event that a macro writes, so the compiler is asked before a file is retired.
+        // The source does not show an event that a macro writes, so the compiler is asked then, and before a file is retired.
         let mut gone = on_disk
             .iter()
             .filter(|(_, contract)| !contract.metadata.retired)
             .map(|(id, _)| id);
-        if gone.any(|id| !build.events.contains_key(id) && build.left_out(id).is_none()) {
+        if discovery.has_macros
+            || gone.any(|id| !build.events.contains_key(id) && build.left_out(id).is_none())
+        {
             for found in workspace.behind_features() {
                 if !build.events.contains_key(&found.id) && build.left_out(&found.id).is_none() {
                     build.unbuilt.retain(|other| {
@@ -127,8 +147,26 @@ impl Build {
         for (id, contract) in &mut contracts {
             contract.metadata.retired |= self.left_out(id).is_none() && !settled.contains(id);
         }
-        for (id, declared) in self.events.iter().filter(|(id, _)| !settled.contains(id)) {
-            let mut contract = self.contract_of(id, declared, on_disk.get(id))?;
+        for (id, declared) in
+            progress::show("Trying", self.events.iter()).filter(|(id, _)| !settled.contains(id))
+        {
+            let (before, newest) = (
+                on_disk.get(id),
+                self.newest_reader(id).map(|(_, found)| found),
+            );
+            let mut contract = match before {
+                Some(before)
+                    if self
+                        .memo
+                        .knows(&declared.0, newest, &["fresh", &before.render()]) =>
+                {
+                    before.clone()
+                }
+                _ => self.contract_of(id, declared, before).inspect(|made| {
+                    self.memo
+                        .learn(&declared.0, newest, &["fresh", &made.render()])
+                })?,
+            };
             self.keep_not_upcast(id, on_disk, &mut contract);
             contracts.insert(id.clone(), contract);
         }
@@ -152,9 +190,8 @@ impl Build {
 
     fn keep_not_upcast(&self, id: &EventVersion, on_disk: &Contracts, contract: &mut Contract) {
         // What an upcaster refuses cannot be learned anew while it is left out.
-        let upcaster_left_out = on_disk
-            .keys()
-            .any(|later| later.name == id.name && later > id && self.left_out(later).is_some());
+        let upcaster_left_out = versions(on_disk, &id.name)
+            .any(|(later, _)| later > id && self.left_out(later).is_some());
         if let Some(before) = on_disk.get(id).filter(|_| upcaster_left_out) {
             contract
                 .metadata
@@ -189,6 +226,7 @@ impl Build {
             (found, description),
             names,
             &vocabulary.literals,
+            self.sources.reads_clock(&found.ident),
         )?;
         let record = observe::record(&mut code, &contract, description, before, &vocabulary)?;
         contract.metadata.behaviour = Some(record);
@@ -251,6 +289,10 @@ impl Build {
 
 fn unfit(found: &EventStruct) -> impl Fn(Error) -> Error {
     move |error| match error {
+        Error::File(FileError::TooLarge { cause, .. }) => Error::Unfit {
+            event: found.to_string(),
+            cause: format!("it is past a limit: {cause}"),
+        },
         Error::File(FileError::Malformed { cause, .. }) => Error::Unfit {
             event: found.to_string(),
             cause,

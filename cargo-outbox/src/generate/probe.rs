@@ -12,7 +12,7 @@ use super::correction::Correction;
 use super::repair::repair;
 use super::tidy::{Example, Schemas};
 use crate::discover::{Answer, Code, Sources};
-use crate::error::{Error, Result};
+use crate::error::Result;
 
 /// A name that no type knows.
 pub const UNKNOWN: &str = "outbox probe";
@@ -20,7 +20,7 @@ pub const UNKNOWN: &str = "outbox probe";
 const MAX_NESTED_MAPS: usize = 4;
 
 /// Every name that the source gives to `alias` and to `content`.
-#[derive(Clone)]
+#[derive(Clone, Debug)]
 pub struct Names {
     pub aliases: BTreeSet<String>,
     pub contents: BTreeSet<String>,
@@ -74,8 +74,8 @@ fn each_site(
     examples: &[Example],
     ask: impl Fn(&mut Probe) -> Result<()>,
 ) -> Result<Vec<Correction>> {
-    let mut model = Model::new(schemas.reads.clone())
-        .map_err(|cause| Error::malformed(String::new(), cause))?;
+    let mut model =
+        Model::new(schemas.reads.clone()).map_err(|unfit| unfit.in_file(String::new()))?;
     examples
         .iter()
         .for_each(|example| model.learn(&example.payload));

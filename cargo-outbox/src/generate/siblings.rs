@@ -48,6 +48,19 @@ pub fn observe(
             }
             tried.push((field, is_free));
         }
+        // A rule such as "one of these" shows only when they are all left out.
+        let nullable = |field: &Field| field.values.contains(&Value::Null);
+        let emptied = tried
+            .iter()
+            .filter(|(field, is_free)| *is_free && nullable(field))
+            .fold(payload.clone(), |payload, (field, _)| {
+                field.set(&payload, &Value::Null)
+            });
+        if !code.read(&emptied)?.is_read() {
+            tried
+                .iter_mut()
+                .for_each(|(field, is_free)| *is_free &= !nullable(field));
+        }
         for (index, (first, first_is_free)) in tried.iter().enumerate() {
             for (second, _) in tried[index + 1..]
                 .iter()

@@ -20,6 +20,7 @@ pub fn add(
     (found, description): (&EventStruct, &Description),
     names: &Names,
     literals: &BTreeSet<String>,
+    reads_clock: bool,
 ) -> Result<()> {
     let (mut schemas, examples) = tidy::schemas(description);
     // It learns from no sample, since the answers must not depend on the file's past.
@@ -54,8 +55,12 @@ pub fn add(
         hidden = hidden::find(code, &reader, &candidates)?;
     }
     contract.metadata.hidden = hidden;
-    contract.metadata.defaults =
-        defaults::learn([code, &mut Code::start(found)?.0], &reader, literals)?;
+    contract.metadata.defaults = defaults::learn(
+        [code, &mut Code::start(found)?.0],
+        &reader,
+        literals,
+        reads_clock,
+    )?;
     contract.metadata.reads = Overlay::between(&contract.writes, &lenient::reads(code, &reader)?);
     Ok(())
 }

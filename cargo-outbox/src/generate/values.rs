@@ -143,7 +143,7 @@ impl Probe<'_> {
             } => output,
         };
         Ok(match output.pointer(&self.path) {
-            Some(again) if same_scalar(value, again) => Outcome::Kept,
+            Some(again) if same_scalar(value, again) || is_reordered(value, again) => Outcome::Kept,
             Some(Value::Null | Value::Array(_) | Value::Object(_)) => Outcome::Replaced,
             Some(again) => Outcome::Changed(again.clone()),
             // A flattened `Option` turns a refusal into `None`.
@@ -211,6 +211,17 @@ impl Probe<'_> {
         if !output
             .pointer(split_last(&self.path).0)
             .is_some_and(Value::is_object)
+        {
+            return Ok(false);
+        }
+        // A name that an enum lacks went to its catch-all.
+        if value.is_string()
+            && self.view.constants().next().is_some()
+            && self
+                .view
+                .writer
+                .invalid_at(self.view.written, value)
+                .is_some()
         {
             return Ok(false);
         }
@@ -373,6 +384,21 @@ impl Probe<'_> {
         }
         Ok(kept)
     }
+}
+
+/// Whether two strings list the same items. A `HashSet` in a string has another order in each run.
+fn is_reordered(one: &Value, other: &Value) -> bool {
+    let (Some(one), Some(other)) = (one.as_str(), other.as_str()) else {
+        return false;
+    };
+    [',', ';', ' '].into_iter().any(|separator| {
+        let [one, other] = [one, other].map(|text| {
+            let mut items: Vec<_> = text.split(separator).collect();
+            items.sort_unstable();
+            items
+        });
+        one == other
+    })
 }
 
 fn kept(table: &Table) -> impl Iterator<Item = &Value> {

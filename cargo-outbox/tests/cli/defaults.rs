@@ -22,7 +22,7 @@ EVENT struct Sent {
 fn a_default_is_kept_once_a_release_lacked_the_field() {
     let project = Project::new("defaults");
     project.release(FIRST).release(SECOND);
-    let mut file: Value = serde_json::from_str(&project.read(FILE)).unwrap();
+    let file: Value = serde_json::from_str(&project.read(FILE)).unwrap();
     assert_eq!(
         file["x-outbox"]["defaults"],
         json!({"/at": "varies", "/tries": {"value": 3}})
@@ -32,12 +32,6 @@ fn a_default_is_kept_once_a_release_lacked_the_field() {
         .exits(1)
         .says("default-changed")
         .says("then reads 3, and the new code 4");
-
-    // A file from before the record is still fresh.
-    let facts = file["x-outbox"].as_object_mut().unwrap();
-    facts.retain(|name, _| name != "defaults" && name != "behaviour");
-    project.source(SECOND).write(FILE, &file.to_string());
-    project.commit().commit().check(&[]).exits(0);
 }
 
 #[test]

@@ -52,7 +52,7 @@ fn finds_events_in_libraries_binaries_and_chosen_features_but_not_in_tests() {
         .exits(0)
         .says("`Gated` at a/src/lib.rs:11 was not built");
     assert_eq!(schemas(&project), ["InBinary", "Private"]);
-    project.check(&[]).finds(&["warning not-built"]);
+    project.check(&[]).finds(&["breaking not-built"]);
     crate::project::outbox(
         &project.root.join("b/src"),
         &["generate", "--features", "extra"],

@@ -45,7 +45,7 @@ fn a_version_retires_in_two_releases() {
             .read("schemas/Paid/v1.json")
             .contains("\"retired\": true")
     );
-    project.commit().check(&[]).finds(&[]);
+    project.check(&["--against=HEAD"]).finds(&[]);
     project
         .propose(&chain(""))
         .finds(&["breaking version-reused"]);
@@ -74,6 +74,7 @@ fn identity_is_guarded_and_rust_names_are_not() {
     project
         .propose(&(v1("", "other: u32") + keyed_anew))
         .finds(&[
+            "breaking key-changed",
             "warning key-differs",
             "info version-added",
             "info javascript-rounds",
@@ -97,7 +98,7 @@ fn unstable_and_per_event_modes_relax_the_gate() {
     project.check(&["--compatibility=backward"]).finds(&[]);
     project
         .propose(&v1("compatibility = \"backward\"", "total: u32"))
-        .finds(&["warning compatibility-loosened"]);
+        .finds(&["breaking integer-widened", "warning compatibility-loosened"]);
 }
 
 #[test]

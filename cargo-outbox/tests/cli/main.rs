@@ -1,5 +1,6 @@
 //! `cargo outbox`, run on temporary Cargo projects.
 
+mod advice;
 mod baseline;
 mod behaviour;
 mod conflicts;
@@ -18,5 +19,6 @@ mod random_edits;
 mod review;
 mod rolling;
 mod samples;
+mod unseen;
 mod waivers;
 mod workspace;

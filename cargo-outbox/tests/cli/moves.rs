@@ -2,7 +2,7 @@
 
 use std::fs;
 
-use crate::project::{EVENT, Outcome, PRELUDE, Project, manifest, outbox};
+use crate::project::{EVENT, Outcome, PRELUDE, Project, in_project, manifest, outbox};
 
 fn event(name: &str, fields: &str) -> String {
     format!("{EVENT} struct {name} {{ #[outbox(key)] id: u32, {fields} }}\n")
@@ -81,18 +81,28 @@ fn the_baseline_and_its_history_follow_a_workspace_that_moves() {
 #[test]
 fn the_documented_workflow_finds_a_break_in_any_commit_of_a_push() {
     let manual = include_str!("../../../docs/gate.md");
-    let mut steps = manual.split("- if: github.event_name == 'push'").skip(1);
-    let command = steps.next().and_then(|step| step.lines().nth(1)).unwrap();
+    let command = manual
+        .lines()
+        .find_map(|line| line.trim().strip_prefix("- run: cargo outbox "))
+        .unwrap();
     let project = Project::new("pushes");
     let push_after = |before: &str| {
-        let command = command.replace("${{ github.event.before }}", before.trim());
-        let arguments = command.trim().strip_prefix("run: cargo outbox ").unwrap();
-        project.run(&arguments.split(' ').collect::<Vec<_>>())
+        project.write(
+            "../event.json",
+            &format!(r#"{{"before": "{}"}}"#, before.trim()),
+        );
+        let mut tool = in_project(env!("CARGO_BIN_EXE_cargo-outbox"), &project.root);
+        Outcome::of(
+            tool.env("GITHUB_EVENT_PATH", "../event.json")
+                .args(command.split(' ')),
+        )
     };
     let paid = |fields: &str| format!("EVENT struct Paid {{ #[outbox(key)] id: u32, {fields} }}");
     project.release(&paid("total: u32"));
     push_after(&"0".repeat(40)).exits(0).says("no baseline yet");
     let before = project.git(&["rev-parse", "HEAD"]);
-    project.release(&paid("total: u16")).commit();
+    project
+        .release(&paid("total: u16"))
+        .release(&paid("total: u16, note: Option<u8>"));
     push_after(&before).exits(1).says("integer-narrowed");
 }

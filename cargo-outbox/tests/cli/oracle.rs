@@ -43,20 +43,22 @@ impl Edit {
         } else {
             &self.new
         };
-        let (attributes, rest) = source.split_once("event {").unwrap();
-        let (name, key) = if derive == EVENT {
-            (
-                format!("#[outbox(name = {:?})]", self.name),
-                "#[outbox(key)]",
-            )
-        } else {
-            (String::new(), "")
-        };
-        let rest = rest.replace("@ ", &format!("{DATA} "));
-        format!(
-            "#[allow(non_snake_case, private_interfaces)] mod {module} {{ use super::*;\n{derive} {name} {attributes} pub struct Event {{ {key} id: String, {rest} }}\n"
-        )
+        self::module(&self.name, source, derive, module)
     }
+}
+
+/// Expands the notation of `edits.txt`.
+pub fn module(name: &str, source: &str, derive: &str, module: &str) -> String {
+    let (attributes, rest) = source.split_once("event {").unwrap();
+    let (name, key) = if derive == EVENT {
+        (format!("#[outbox(name = {name:?})]"), "#[outbox(key)]")
+    } else {
+        (String::new(), "")
+    };
+    let rest = rest.replace("@ ", &format!("{DATA} "));
+    format!(
+        "#[allow(non_snake_case, private_interfaces)] mod {module} {{ use super::*;\n{derive} {name} {attributes} pub struct Event {{ {key} id: String, {rest} }}\n"
+    )
 }
 
 /// Both sides of every edit, compiled with plain serde.

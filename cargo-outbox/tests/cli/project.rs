@@ -144,6 +144,11 @@ pub fn in_project(program: &str, folder: &Path) -> Command {
         "CARGO_TARGET_DIR",
         concat!(env!("CARGO_TARGET_TMPDIR"), "/projects"),
     );
+    for (name, _) in
+        std::env::vars().filter(|(name, _)| name.starts_with("GITHUB_") || name.starts_with("CI_"))
+    {
+        command.env_remove(name);
+    }
     command
         .env("CARGO_PROFILE_DEV_DEBUG", "false")
         .env("CARGO_INCREMENTAL", "0");

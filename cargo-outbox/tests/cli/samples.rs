@@ -79,7 +79,7 @@ fn upcasters_may_refuse_made_up_samples_but_may_not_get_worse() {
     project
         .propose(&chain("old.cents > 0"))
         .finds(&["warning upcast-failed", "info version-added"]);
-    project.commit().commit().check(&[]).finds(&[]);
+    project.commit().check(&["--against=HEAD"]).finds(&[]);
     project
         .propose(&chain("old.cents > 0 && old.cents < 200"))
         .finds(&["breaking upcast-failed"]);

@@ -11,10 +11,20 @@ use crate::shape::{Alt, Label, Object, Style};
 /// The mismatches with the alternative that is meant to read the writer's.
 pub fn choose(at: At, recurse: &mut Recurse) -> Vec<Mismatch> {
     // One outcome for each alternative that serde would try, in its order.
-    let mut outcomes: Vec<_> = candidates(at)
-        .into_iter()
-        .filter_map(|read| outcome(at, recurse, read))
-        .collect();
+    let all = candidates(at);
+    let mut outcomes_of = |alts: &mut dyn Iterator<Item = &&Alt>| {
+        alts.filter_map(|read| outcome(at, recurse, read))
+            .collect::<Vec<_>>()
+    };
+    // One that can take nothing matters only if none takes all.
+    let mut outcomes = outcomes_of(
+        &mut all
+            .iter()
+            .filter(|read| all.len() == 1 || !lacks_a_field(at.written_alt(), read)),
+    );
+    if all.len() > 1 && outcomes.iter().all(|outcome| refuses_some(outcome)) {
+        outcomes = outcomes_of(&mut all.iter());
+    }
     let Some(chosen) = intended(&outcomes) else {
         return vec![unmatched(at)];
     };
@@ -30,6 +40,18 @@ pub fn choose(at: At, recurse: &mut Recurse) -> Vec<Mismatch> {
     name_variant(at, &mut found);
     merge_catch_all(at, &mut found);
     found
+}
+
+/// Whether the reader needs a field that is never written.
+fn lacks_a_field(written: &Alt, read: &Alt) -> bool {
+    let (Alt::Object(written), Alt::Object(read)) = (written, read) else {
+        return false;
+    };
+    let mut needed = read
+        .fields
+        .iter()
+        .filter(|(_, field)| field.required && field.aliases.is_empty());
+    written.entries.is_empty() && needed.any(|(name, _)| !written.fields.contains_key(name))
 }
 
 /// Leaves out the variants that a name rules out, and the catch-all when a name is known.

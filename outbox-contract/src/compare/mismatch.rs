@@ -102,10 +102,7 @@ pub fn one_for_each_cause(found: Vec<Mismatch>) -> Vec<Mismatch> {
         if retyped && mismatch.kind != Kind::Type && mismatch.path.is_empty() {
             continue;
         }
-        if let Some(first) = kept
-            .iter_mut()
-            .find(|first| names && here(first, mismatch.kind))
-        {
+        if names && let Some(first) = kept.iter_mut().find(|first| here(first, mismatch.kind)) {
             if !first.written.contains(&mismatch.written) {
                 first.written = format!("{}, {}", first.written, mismatch.written);
             }

@@ -22,7 +22,7 @@ use crate::prover;
 use crate::shape::{Alt, EVERY_KIND, Id, Model};
 
 /// Types nested deeper than this are undecided.
-const MAX_DEPTH: usize = 256;
+pub const MAX_DEPTH: usize = 256;
 
 /// It recurses for each level of a type, so deep types need more stack than a main thread has.
 pub fn mismatches(writer: &Model, reader: &Model) -> Vec<Mismatch> {

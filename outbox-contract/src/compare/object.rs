@@ -10,18 +10,27 @@ use super::scalar;
 use crate::json::child;
 use crate::shape::{Id, Keys, Object, Slot, Style};
 
+/// Each example is a whole payload, so only the first mismatches of a struct get one.
+const MAX_EXAMPLES: usize = 50;
+
 pub fn compare(at: At, recurse: &mut Recurse, written: &Object, read: &Object) -> Vec<Mismatch> {
     let mut found = Vec::new();
     // For each of the reader's fields that is written, whether it always is.
     let mut supplied = BTreeMap::new();
     for (name, field) in &written.fields {
         let slot = Slot::Field(name.clone());
+        let has_example = found.len() < MAX_EXAMPLES;
         let own = |kind| Mismatch {
             path: slot.step(),
             written: at.writer.describe(field.node),
             pointers: (field.pointer.clone(), read.pointer.clone()),
             always: field.required && kind == Kind::UnknownField,
-            ..at.mismatch(kind, example_holding(at, &slot, field.node))
+            ..at.mismatch(
+                kind,
+                has_example
+                    .then(|| example_holding(at, &slot, field.node))
+                    .flatten(),
+            )
         };
         let target = if let Some((own_name, target)) = read.reader_of(name) {
             if supplied.insert(own_name, field.required).is_some() {
@@ -37,12 +46,12 @@ pub fn compare(at: At, recurse: &mut Recurse, written: &Object, read: &Object) -
         };
         match target {
             Some(target) => {
-                found.extend(at.lift(
-                    &recurse(field.node, target),
-                    &slot,
-                    &slot.step(),
-                    field.required,
-                ));
+                let mut inside = recurse(field.node, target).to_vec();
+                inside
+                    .iter_mut()
+                    .filter(|_| !has_example)
+                    .for_each(|mismatch| mismatch.example = None);
+                found.extend(at.lift(&inside, &slot, &slot.step(), field.required));
             }
             None if read.closed.is_some() || !read.entries.is_empty() => {
                 found.push(own(Kind::UnknownField))
@@ -68,7 +77,9 @@ pub fn compare(at: At, recurse: &mut Recurse, written: &Object, read: &Object) -
             (None, false) => Kind::DefaultedField,
             _ => continue,
         };
-        let mut example = at.example(Style::Plain);
+        let mut example = (found.len() < MAX_EXAMPLES)
+            .then(|| at.example(Style::Plain))
+            .flatten();
         if let Some(Value::Object(members)) = &mut example {
             members.retain(|member, _| member != name && !field.aliases.contains(member));
         }

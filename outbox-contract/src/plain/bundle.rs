@@ -149,6 +149,11 @@ impl<F: Folder> Bundler<'_, F> {
         dynamic: bool,
     ) -> Result<usize, F::Error> {
         let (address, fragment) = reference.split_once('#').unwrap_or((reference, ""));
+        // Some tools write a neighbour's name so.
+        let address = address
+            .strip_prefix("file://")
+            .filter(|name| !name.starts_with('/') && self.folder.with_id(address).is_empty())
+            .unwrap_or(address);
         let (document, resource) =
             self.resource(from, at, address)?
                 .ok_or_else(|| Error::Outside {

@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use std::ptr;
 
 use jsonschema::error::ValidationErrorKind;
-use serde_json::Value;
+use serde_json::{Map, Value};
 
 use super::budget::{deeper, spend};
 use super::inclusion::Inclusion;
@@ -134,6 +134,32 @@ impl<'p, 'i> Search<'p, 'i> {
         found
     }
 
+    /// The object with a further member for each branch that takes it, which that branch refuses.
+    fn spoiled(
+        &self,
+        writer: &Parts<'p>,
+        readers: &[&'p Value],
+        mut object: Map<String, Value>,
+    ) -> Map<String, Value> {
+        for &branch in readers
+            .iter()
+            .filter(|reader| reader.get("properties").is_some())
+        {
+            if self.pair.accepts(branch, &object.clone().into()) == Some(true) {
+                let mut free =
+                    named(branch, "properties").filter(|(name, _)| !object.contains_key(*name));
+                let refused = free.find_map(|(name, demand)| {
+                    Some((
+                        name.to_owned(),
+                        self.refused(&writer.member(name), demand, 1).pop()?,
+                    ))
+                });
+                object.extend(refused);
+            }
+        }
+        object
+    }
+
     /// Offers candidates until there are enough.
     fn offer(
         &self,
@@ -172,7 +198,9 @@ impl<'p, 'i> Search<'p, 'i> {
                         .filter_map(|other| self.instances.object(writer, &[&name, other]));
                     if objects.any(|mut object| {
                         object.insert(name.clone(), value.clone());
-                        is_enough(object.into())
+                        is_enough(object.clone().into())
+                            || has_choices
+                                && is_enough(self.spoiled(writer, &readers, object).into())
                     }) {
                         return true;
                     }

@@ -173,7 +173,7 @@ impl<'p, 'i> Instances<'p, 'i> {
                 names.extend(allowed.filter_map(|name| Some(name.as_str()?.to_owned())));
             }
         }
-        names.extend(["other", "0", "Other name"].map(str::to_owned));
+        names.extend(["other", "0", "Other name", "two\nlines"].map(str::to_owned));
         let mut seen = std::collections::HashSet::new();
         names.retain(|name| seen.insert(name.clone()));
         names

@@ -67,6 +67,16 @@ pub fn strings(pair: &Pair, parts: &Parts, near: &[&Value]) -> Vec<Value> {
             let filling = |letter: Option<char>| letter.unwrap_or('a').to_string().repeat(lacking);
             made.push(format!("{seed}{}", filling(seed.chars().last())));
             made.push(format!("{}{seed}", filling(seed.chars().next())));
+            // The parts of an address or a host's name have limits of their own.
+            made.push(seed.replacen(
+                "example",
+                &format!(
+                    "{}{}example",
+                    "a.".repeat(lacking / 2),
+                    "a".repeat(lacking % 2)
+                ),
+                1,
+            ));
         }
         made.extend(["b", "A", "1", " "].map(|letter| letter.repeat(length)));
     }

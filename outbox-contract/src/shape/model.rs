@@ -1,11 +1,13 @@
 //! All the places of one schema.
 
 use std::collections::HashMap;
+use std::sync::OnceLock;
 
 use serde_json::Value;
 
 use super::node::{Alt, Id, Label, Node, Object};
 use super::parse;
+use crate::error::Unfit;
 
 /// `serde_json` reads 128 levels.
 pub(super) const MAX_DEPTH: usize = 120;
@@ -16,16 +18,17 @@ pub struct Model {
     pub root: Id,
     /// The depth of each place's smallest value, where it has a finite one.
     heights: Vec<Option<usize>>,
+    descriptions: Vec<OnceLock<String>>,
     /// The smallest value known to be real for an alternative of a place.
     pub(super) known: HashMap<(Id, usize), Value>,
 }
 
 impl Model {
-    /// The error says what is past a limit, or which reference leads nowhere.
-    pub fn new(schema: Value) -> Result<Self, String> {
+    pub fn new(schema: Value) -> Result<Self, Unfit> {
         let (nodes, root) = parse::nodes(&schema)?;
         let mut model = Self {
             schema,
+            descriptions: vec![OnceLock::new(); nodes.len()],
             nodes,
             root,
             heights: Vec::new(),
@@ -83,6 +86,12 @@ impl Model {
 
     /// A few words for a place's values, such as "u32 or null".
     pub fn describe(&self, node: Id) -> String {
+        self.descriptions[node]
+            .get_or_init(|| self.description(node))
+            .clone()
+    }
+
+    fn description(&self, node: Id) -> String {
         if self
             .schema
             .pointer(&self.nodes[node].pointer)

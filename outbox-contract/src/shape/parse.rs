@@ -6,6 +6,7 @@ use serde_json::{Map, Value, json};
 
 use super::node::{ANY, Alt, Field, Id, List, Node, Object};
 use super::scalar::{Floats, Integers, Keys, Text};
+use crate::error::Unfit;
 use crate::json::{child, fragment_pointer};
 
 /// Flattening several enums into one struct multiplies their variants.
@@ -37,7 +38,7 @@ const DECIMAL: [&str; 2] = [r"^-?\d+(\.\d+)?$", r"^-?\d+(\.\d+)?([eE]\d+)?$"];
 type Keywords = Map<String, Value>;
 
 /// Every place of the schema, and which of them is the root.
-pub fn nodes(schema: &Value) -> Result<(Vec<Node>, Id), String> {
+pub fn nodes(schema: &Value) -> Result<(Vec<Node>, Id), Unfit> {
     let any_list = List {
         prefix: Vec::new(),
         rest: ANY,
@@ -147,27 +148,28 @@ impl Parser<'_> {
         id
     }
 
-    fn alts(&mut self, at: &str, depth: usize) -> Result<Vec<Alt>, String> {
+    fn alts(&mut self, at: &str, depth: usize) -> Result<Vec<Alt>, Unfit> {
         if depth > MAX_REFERENCE_DEPTH {
-            return Err(format!(
+            return Err(Unfit::Malformed(format!(
                 "`#{at}` refers to itself, or through more than {MAX_REFERENCE_DEPTH} other schemas"
-            ));
+            )));
         }
         let keywords = match self.schema.pointer(at) {
             Some(Value::Bool(true)) => return Ok(vec![Alt::Any]),
             Some(Value::Bool(false)) => return Ok(Vec::new()),
             Some(Value::Object(keywords)) => keywords,
             _ => {
-                return Err(format!(
+                return Err(Unfit::Malformed(format!(
                     "a `$ref` leads to `#{at}`, where there is no schema"
-                ));
+                )));
             }
         };
         let mut alts = self.own_alts(keywords, at);
 
         if let Some(reference) = keywords.get("$ref").and_then(Value::as_str) {
-            let target = fragment_pointer(reference)
-                .ok_or_else(|| format!("the `$ref` at `#{at}` is not a local pointer"))?;
+            let target = fragment_pointer(reference).ok_or_else(|| {
+                Unfit::Malformed(format!("the `$ref` at `#{at}` is not a local pointer"))
+            })?;
             let referred = self.alts(&target, depth + 1)?;
             self.note_untaggable(keywords, &referred);
             alts = self.intersect(alts, referred, at)?;
@@ -418,7 +420,7 @@ impl Parser<'_> {
     }
 
     /// Both at once, as `flatten` and an internal tag put two structs in one object.
-    fn intersect(&mut self, left: Vec<Alt>, right: Vec<Alt>, at: &str) -> Result<Vec<Alt>, String> {
+    fn intersect(&mut self, left: Vec<Alt>, right: Vec<Alt>, at: &str) -> Result<Vec<Alt>, Unfit> {
         match (left.as_slice(), right.as_slice()) {
             ([Alt::Any], _) => return Ok(right),
             (_, [Alt::Any]) => return Ok(left),
@@ -503,10 +505,10 @@ impl Parser<'_> {
     }
 }
 
-fn too_many(at: &str) -> String {
-    format!(
+fn too_many(at: &str) -> Unfit {
+    Unfit::TooLarge(format!(
         "`#{at}` takes it past {MAX_ALTERNATIVES} alternatives in one place, or {MAX_TOTAL_ALTERNATIVES} in all"
-    )
+    ))
 }
 
 fn disjoint(left: &Alt, right: &Alt) -> bool {
