@@ -1,0 +1,183 @@
+//! What no system package has. Each is fetched or built once, into `target/testbed`.
+
+use std::fs::{self, File};
+use std::io;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+use crate::{NatsVersion, Program, RELEASED, cargo, languages, released, root};
+
+/// It must read the rustdoc format of the toolchain, so a new Rust may need a newer one.
+const SEMVER_CHECKS: &str = "0.51.0";
+const MYSQL: &str = "8.4.2";
+const RABBITMQ: &str = "4.2.5";
+const GO_GENERATOR: &str = "v0.24.1";
+const DEBEZIUM: &str = "3.7.1.Final";
+const NO_MICROMAMBA: &str = "`micromamba`, which installs MySQL from conda-forge, is not on the PATH: run \
+                             `brew install micromamba`, or take the program from conda-forge's package of that name";
+
+/// Something from a package registry, or from this repository's history.
+#[derive(Clone, Copy)]
+pub enum Download {
+    /// The jars of Debezium's engine and connectors.
+    Debezium,
+    /// `go-jsonschema`, which makes Go types of JSON Schemas.
+    GoGenerator,
+    /// Apache Kafka's jars.
+    Kafka,
+    /// `bin/mysqld`.
+    MySql,
+    /// One version of the NATS server.
+    Nats(NatsVersion),
+    /// What `examples/languages/package-lock.json` lists.
+    NodePackages,
+    /// A virtual environment with what `examples/languages/requirements.txt` lists.
+    PythonPackages,
+    /// RabbitMQ 4, with its Erlang.
+    RabbitMq,
+    /// The files of the released commit.
+    ReleasedSource,
+    /// The released `outbox`, for webhooks alone, and `enqueue`, a service on the released runtime.
+    ReleasedPrograms,
+    /// `bin/cargo-semver-checks`.
+    SemverChecks,
+}
+
+impl Download {
+    /// Everything that the tests run.
+    pub const ALL: &[Self] = &[
+        Self::GoGenerator,
+        Self::Kafka,
+        Self::MySql,
+        Self::Nats(NatsVersion::Old),
+        Self::Nats(NatsVersion::Newest),
+        Self::NodePackages,
+        Self::PythonPackages,
+        Self::RabbitMq,
+        Self::ReleasedPrograms,
+    ];
+
+    /// Its folder. Panics with the cause if it cannot be fetched.
+    pub fn folder(self) -> PathBuf {
+        self.ensure().unwrap_or_else(|problem| panic!("{problem}"))
+    }
+
+    /// Fetches it if it is missing, and gives its folder.
+    pub fn ensure(self) -> Result<PathBuf, String> {
+        let name = match self {
+            Self::Debezium => format!("debezium-{DEBEZIUM}"),
+            Self::GoGenerator => format!("go-jsonschema-{GO_GENERATOR}"),
+            Self::NodePackages => format!("node-{}", languages::digest("package-lock.json")),
+            Self::PythonPackages => format!("python-{}", languages::digest("requirements.txt")),
+            Self::Kafka => "kafka-4.4.0".to_owned(),
+            Self::MySql => format!("mysql-{MYSQL}"),
+            Self::Nats(version) => format!("nats-{}", version.number()),
+            Self::RabbitMq => format!("rabbitmq-{RABBITMQ}"),
+            Self::ReleasedSource => format!("source-{RELEASED:.7}"),
+            Self::ReleasedPrograms => format!("programs-{RELEASED:.7}"),
+            Self::SemverChecks => format!("cargo-semver-checks-{SEMVER_CHECKS}"),
+        };
+        let failed = |cause: &dyn std::fmt::Display| format!("cannot fetch {name}: {cause}");
+        let home = root().join("target/testbed");
+        fs::create_dir_all(&home).map_err(|error| failed(&error))?;
+        let lock =
+            File::create(home.join(format!("{name}.lock"))).map_err(|error| failed(&error))?;
+        lock.lock().map_err(|error| failed(&error))?;
+
+        let (folder, partial) = (home.join(&name), home.join(format!("{name}.partial")));
+        if !folder.exists() {
+            eprintln!("fetching {name}");
+            self.fetch(&partial).map_err(|error| failed(&error))?;
+            fs::rename(partial, &folder).map_err(|error| failed(&error))?;
+        }
+        Ok(folder)
+    }
+
+    fn fetch(self, into: &Path) -> io::Result<()> {
+        match self {
+            Self::Debezium => succeed(
+                copy_jars("debezium.pom.xml", into).arg(format!("-Ddebezium.version={DEBEZIUM}")),
+            ),
+            Self::Kafka => succeed(&mut copy_jars("kafka.pom.xml", into)),
+            Self::GoGenerator => {
+                let module = format!("github.com/atombender/go-jsonschema@{GO_GENERATOR}");
+                let mut go = Command::new(Program::GO.path());
+                succeed(go.args(["install", &module]).env("GOBIN", into))
+            }
+            Self::NodePackages => languages::install_node_packages(into),
+            Self::PythonPackages => languages::install_python_packages(into),
+            Self::MySql => from_conda_forge(&format!("mysql-server={MYSQL}"), into),
+            Self::RabbitMq => from_conda_forge(&format!("rabbitmq-server={RABBITMQ}"), into),
+            Self::Nats(version) => {
+                let mut go = Command::new(Program::GO.path());
+                go.arg("install").arg(format!(
+                    "github.com/nats-io/nats-server/v2@v{}",
+                    version.number()
+                ));
+                succeed(go.env("GOBIN", into).env("CGO_ENABLED", "0"))
+            }
+            Self::ReleasedSource => released::extract(into),
+            Self::ReleasedPrograms => released::build_programs(into),
+            Self::SemverChecks => {
+                let mut install = cargo();
+                install.args([
+                    "install",
+                    "cargo-semver-checks",
+                    "--locked",
+                    "--debug",
+                    "--version",
+                    SEMVER_CHECKS,
+                ]);
+                // Its manifest asks for optimized dependencies, which take far longer to build than they save.
+                install.args([
+                    "--config",
+                    "profile.dev.package.'*'.opt-level=0",
+                    "--config",
+                    "profile.dev.debug=false",
+                ]);
+                succeed(install.arg("--root").arg(into).env("CFLAGS", "-O0 -g0"))
+            }
+        }
+    }
+}
+
+/// Copies what a POM beside this file depends on.
+fn copy_jars(pom: &str, into: &Path) -> Command {
+    let mut maven = Command::new(Program::MAVEN.path());
+    maven.args([
+        "--quiet",
+        "--batch-mode",
+        "dependency:copy-dependencies",
+        "--file",
+    ]);
+    maven.arg(root().join("tools/testbed/src").join(pom));
+    maven.arg(format!("-DoutputDirectory={}", into.display()));
+    maven
+}
+
+pub(crate) fn succeed(command: &mut Command) -> io::Result<()> {
+    let succeeded = command.status()?.success();
+    succeeded.then_some(()).ok_or_else(|| {
+        io::Error::other(format!(
+            "{} failed; see above",
+            command.get_program().display()
+        ))
+    })
+}
+
+fn from_conda_forge(package: &str, into: &Path) -> io::Result<()> {
+    let mut create = Command::new("micromamba");
+    create.args([
+        "create",
+        "--quiet",
+        "--yes",
+        "--override-channels",
+        "--channel=conda-forge",
+        "--prefix",
+    ]);
+    create.arg(into).arg(package);
+    succeed(&mut create).map_err(|error| match error.kind() {
+        io::ErrorKind::NotFound => io::Error::other(NO_MICROMAMBA),
+        _ => error,
+    })
+}
