@@ -4,6 +4,7 @@ mod attr;
 mod errors;
 mod event;
 mod expand;
+mod queries;
 mod serde_attr;
 mod set;
 #[cfg(test)]
@@ -12,6 +13,7 @@ mod valid;
 
 use proc_macro::TokenStream;
 use proc_macro_crate::FoundCrate;
+use syn::punctuated::Punctuated;
 use syn::{DeriveInput, parse_macro_input, parse_quote};
 
 /// Makes a struct one version of an event contract.
@@ -44,6 +46,25 @@ pub fn derive_outbox_event(input: TokenStream) -> TokenStream {
 #[proc_macro_derive(EventSet, attributes(outbox))]
 pub fn derive_event_set(input: TokenStream) -> TokenStream {
     set::derive(&parse_macro_input!(input as DeriveInput), &runtime_path()).into()
+}
+
+#[doc(hidden)]
+#[proc_macro]
+pub fn queries(input: TokenStream) -> TokenStream {
+    let arguments =
+        parse_macro_input!(input with Punctuated::<syn::LitStr, syn::Token![,]>::parse_terminated);
+    let mut arguments = arguments.iter().map(syn::LitStr::value);
+    let (folder, unsupported) = (arguments.next().unwrap_or_default(), arguments.next());
+    let failed = |error| {
+        syn::Error::new(
+            proc_macro2::Span::call_site(),
+            format!("cannot read {folder}: {error}"),
+        )
+        .into_compile_error()
+    };
+    queries::expand(&folder, unsupported.as_deref(), &runtime_path())
+        .unwrap_or_else(failed)
+        .into()
 }
 
 fn runtime_path() -> syn::Path {

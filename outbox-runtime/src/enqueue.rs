@@ -69,7 +69,7 @@ impl Dialect {
     /// The statement that enqueues a [`Row`] through any driver. Bind [`Row::parameters`], all as text, and run
     /// it in the business transaction.
     pub fn insert_statement(self) -> &'static str {
-        crate::beside::spell(database::of(self).insert_statement()).trim_end()
+        crate::beside::spell(database::sql::INSERT.choose(self)).trim_end()
     }
 }
 

@@ -37,6 +37,9 @@
 //!
 //! All are off by default, so a crate of shared contracts builds no driver. For any other, implement [`Executor`].
 
+// The macros name this crate by its path from outside.
+extern crate self as outbox_runtime;
+
 mod backoff;
 mod beside;
 #[doc(hidden)]
@@ -101,6 +104,7 @@ pub use schedule::{cancel, cancel_blocking, cancel_in, cancel_on};
 /// For generated code and this project's other crates. Nothing here is stable.
 #[doc(hidden)]
 pub mod __private {
+    pub use outbox_derive::queries;
     pub use schemars::{Schema, generate::SchemaSettings};
     pub use serde_json::Result as JsonResult;
 
@@ -108,19 +112,22 @@ pub mod __private {
     pub use crate::beside::{BESIDE, MOVABLE, respell, spell_beside};
     pub use crate::codec::{Deserializes, HasSchema, Serializes};
     pub use crate::contract::{Member, checked_row, repeats, same};
+    pub use crate::database::inbox_sql;
     pub use crate::database::sqlite::migrations::UTF_16;
     #[cfg(feature = "__export")]
     pub use crate::declare::list_members;
     pub use crate::decode::unknown_type;
     pub use crate::dialect::PerDialect;
     pub use crate::driver::error::ErrorCode;
+    pub use crate::driver::pool::{Open, Pool, Pooled, error_code};
+    pub use crate::driver::run::{Statement, execute, rows};
     #[cfg(any(
         feature = "sqlx09-mysql",
         feature = "sqlx09-postgres",
         feature = "sqlx09-sqlite"
     ))]
     pub use crate::driver::sqlx09::wrap;
-    pub use crate::driver::{BoxFuture, Driver, Pending, Scripts};
+    pub use crate::driver::{BoxFuture, Driver, Pending};
     pub use crate::envelope::{HEADER_NAMES, is_credential};
     #[cfg(feature = "__export")]
     pub use crate::export::{Facts, serve};
@@ -128,7 +135,7 @@ pub mod __private {
     pub use crate::instance::Instance;
     pub use crate::key::key_hash;
     pub use crate::migrate::{
-        RequireError, installation, names_query, require_migration, upgrade, upgrade_postgres,
+        RequireError, installation, names_query, require_migration, upgrade, upgrade_executor,
     };
     pub use crate::migration::{BASE_VERSION, REQUIRED_VERSION};
     pub use crate::personal::{Cipher, Opened, Owner, ReadWatch, with_cipher};

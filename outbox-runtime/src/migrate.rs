@@ -1,14 +1,14 @@
 //! Installs and upgrades the tables.
 
 use crate::beside::{MOVABLE, intern, respell, spell_beside};
-use crate::database::migrations::{Migrations, run_all};
-use crate::database::postgres::Postgres;
-use crate::database::{self, Operations};
+use crate::database::migrations::run_all;
+use crate::database::{self, Operations, sql};
 use crate::dialect::Dialect;
-use crate::driver::asynchronous::AsyncDatabase;
+use crate::driver::asynchronous::{AsyncDatabase, Lease};
 use crate::driver::blocking::{self, BlockingDatabase};
 use crate::driver::error::DatabaseError;
-use crate::driver::{BoxFuture, Database, Driver, DriverScripts, Scripts};
+use crate::driver::executor::Executor;
+use crate::driver::{BoxFuture, Database, Driver, Pending};
 use crate::migration::{BASE_VERSION, History, Migration};
 
 /// Installs or upgrades the outbox's tables. Call it at every start, from any number of processes.
@@ -34,12 +34,7 @@ pub fn migrate_in<'c, Via>(
     database: impl AsyncDatabase<'c, Via>,
 ) -> BoxFuture<'c, Result<(), MigrateError>> {
     let leasing = database.__lease();
-    Box::pin(async {
-        let mut lease = leasing.await?;
-        let outcome = upgrade(lease.driver()).await;
-        let ended = lease.end().await;
-        outcome.and(ended.map_err(Into::into))
-    })
+    Box::pin(async { upgrade_leased(leasing).await.map(drop) })
 }
 
 /// As [`migrate`], with Diesel or rusqlite. It needs no async runtime.
@@ -108,9 +103,7 @@ pub enum RequireError {
 /// does not fail the connection's transaction.
 #[doc(hidden)]
 pub async fn require_migration(driver: &mut dyn Driver, version: u32) -> Result<(), RequireError> {
-    let history = database::of(driver.dialect())
-        .history(&mut DriverScripts(driver))
-        .await?;
+    let history = database::of(driver.dialect()).history(driver).await?;
     if history.has(version) {
         Ok(())
     } else {
@@ -123,51 +116,42 @@ pub async fn require_migration(driver: &mut dyn Driver, version: u32) -> Result<
 pub async fn upgrade(driver: &mut dyn Driver) -> Result<Vec<Migration>, MigrateError> {
     let dialect = driver.dialect();
     let database = database::of(dialect);
-    let mut plan = Plan::new(database, &mut DriverScripts(driver)).await?;
+    let mut plan = Plan::new(database, driver).await?;
     if plan.should_try {
-        if database.would_commit(&mut DriverScripts(driver)).await? {
+        if database.would_commit(driver).await? {
             return Err(MigrateError::InTransaction);
         }
         let outcome = async {
-            let mut tx = driver.begin(database.begin_statement()).await?;
-            apply(dialect, &mut DriverScripts(tx.driver())).await?;
+            let mut tx = driver.begin(sql::BEGIN.choose(dialect)).await?;
+            apply(dialect, tx.driver()).await?;
             Ok(tx.__commit().await?)
         };
         let outcome = outcome.await;
-        plan.settle(database, outcome, &mut DriverScripts(driver))
-            .await?;
+        plan.settle(database, outcome, driver).await?;
     }
-    database
-        .warn_of_later_schema(&mut DriverScripts(driver))
-        .await?;
+    database.warn_of_later_schema(driver).await?;
     Ok(plan.lacking)
 }
 
-/// As [`upgrade`], on a PostgreSQL connection that is outside a transaction. Close it if this future is dropped.
+/// As [`upgrade`], on a connection of the caller's own. Close the connection if this future is dropped.
 #[doc(hidden)]
-pub async fn upgrade_postgres(
-    connection: &mut dyn Scripts,
+pub async fn upgrade_executor(executor: impl Executor) -> Result<Vec<Migration>, MigrateError> {
+    upgrade_leased(executor.__lease()).await
+}
+
+async fn upgrade_leased<'c>(
+    leasing: Pending<'c, Box<dyn Lease<'c> + 'c>>,
 ) -> Result<Vec<Migration>, MigrateError> {
-    let mut plan = Plan::new(&Postgres, connection).await?;
-    if plan.should_try {
-        connection.run(Postgres.begin_statement()).await?;
-        let outcome = apply(Dialect::Postgres, connection).await;
-        if outcome.is_ok() {
-            Postgres::commit(connection).await?;
-        } else {
-            // If this fails too, the connection is lost, and the server rolls back.
-            Postgres::roll_back(connection).await.ok();
-        }
-        plan.settle(&Postgres, outcome, connection).await?;
-    }
-    Postgres.warn_of_later_schema(connection).await?;
-    Ok(plan.lacking)
+    let mut lease = leasing.await?;
+    let outcome = upgrade(lease.driver()).await;
+    let ended = lease.end().await;
+    outcome.and_then(|lacking| Ok(ended.map(|()| lacking)?))
 }
 
 /// The query whose rows [`installation`] takes.
 #[doc(hidden)]
 pub fn names_query(dialect: Dialect) -> &'static str {
-    database::of(dialect).names_query()
+    sql::NAMES.choose(dialect)
 }
 
 /// Every migration, for a database that has these names already. The caller deals with a table named `outbox`.
@@ -198,7 +182,7 @@ struct Plan {
 impl Plan {
     async fn new(
         database: &dyn Operations,
-        connection: &mut dyn Scripts,
+        connection: &mut dyn Driver,
     ) -> Result<Self, DatabaseError> {
         let history = database.history(connection).await?;
         let lacking = history.lacking(database.migrations());
@@ -215,7 +199,7 @@ impl Plan {
         &mut self,
         database: &dyn Operations,
         outcome: Result<(), MigrateError>,
-        connection: &mut dyn Scripts,
+        connection: &mut dyn Driver,
     ) -> Result<(), MigrateError> {
         match outcome {
             Ok(()) => self.lacking.clear(),
@@ -233,7 +217,7 @@ impl Plan {
     }
 }
 
-async fn apply(dialect: Dialect, tx: &mut dyn Scripts) -> Result<(), MigrateError> {
+async fn apply(dialect: Dialect, tx: &mut dyn Driver) -> Result<(), MigrateError> {
     let database = database::of(dialect);
     database.lock(tx).await?;
     let mut history = database.history(tx).await?;
@@ -244,7 +228,7 @@ async fn apply(dialect: Dialect, tx: &mut dyn Scripts) -> Result<(), MigrateErro
         return install(dialect, &history, tx).await;
     }
     if history.base == 0 {
-        tx.run(database.restore_statement()).await?;
+        tx.script(sql::RESTORE_HISTORY.choose(dialect)).await?;
         history = database.history(tx).await?;
     }
     let moved = MOVABLE
@@ -270,7 +254,7 @@ async fn apply(dialect: Dialect, tx: &mut dyn Scripts) -> Result<(), MigrateErro
 async fn install(
     dialect: Dialect,
     found: &History,
-    tx: &mut dyn Scripts,
+    tx: &mut dyn Driver,
 ) -> Result<(), MigrateError> {
     if found.has_name("outbox") {
         return Err(MigrateError::ForeignTable);

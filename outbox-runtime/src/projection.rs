@@ -27,7 +27,7 @@ impl ProjectionStatus {
     /// Gives a row for each, by name and version.
     #[doc(hidden)]
     pub fn __query(dialect: Dialect) -> &'static str {
-        database::of(dialect).projection_statuses()
+        database::sql::PROJECTION_STATUSES.choose(dialect)
     }
 
     #[doc(hidden)]

@@ -3,10 +3,7 @@
 use std::collections::HashSet;
 use std::sync::{Arc, Mutex};
 
-use outbox_runtime::__private::{Driver, Pending};
-use outbox_runtime::Connection;
-
-use crate::error::Error;
+use outbox_runtime::__private::Pending;
 
 /// Each is an aggregate, a key and an id.
 pub type OpenCommands = Arc<Mutex<HashSet<[String; 3]>>>;
@@ -17,17 +14,7 @@ pub type OpenCommands = Arc<Mutex<HashSet<[String; 3]>>>;
     note = "the event store runs on PostgreSQL and SQLite only, since MySQL cannot number events in commit order",
     note = "if this is a sqlx pool for one of those two, turn on outbox-store's feature `sqlx09-postgres` or `sqlx09-sqlite`"
 )]
-pub trait Pool: Clone + Send + Sync + 'static {
-    /// What a projection writes through.
-    type Connection: Connection + 'static;
-
-    #[doc(hidden)]
-    fn __acquire(&self) -> Pending<'_, PooledConnection<Self::Connection>>;
-
-    /// Begins a transaction that will write.
-    #[doc(hidden)]
-    fn __begin(&self) -> Pending<'_, PooledConnection<Self::Connection>>;
-
+pub trait Pool: outbox_runtime::__private::Pool + Clone {
     /// The commands that the connection's open transaction has recorded, on a database that cannot tell by itself.
     #[doc(hidden)]
     fn __open_commands(_: &mut Self::Connection) -> Pending<'_, OpenCommands> {
@@ -35,69 +22,47 @@ pub trait Pool: Clone + Send + Sync + 'static {
     }
 }
 
-/// A connection out of a pool, perhaps in a transaction, which rolls back when this is dropped. Other crates cannot name
-/// it, which seals [`Pool`].
-pub struct PooledConnection<C>(Box<dyn Guard<C>>);
+#[cfg(feature = "sqlx09-postgres")]
+#[diagnostic::do_not_recommend]
+impl Pool for sqlx::Pool<sqlx::Postgres> {}
 
-/// The driver's own type for that.
-trait Guard<C>: Send {
-    fn connection(&mut self) -> &mut C;
-    fn commit(self: Box<Self>) -> Pending<'static, ()>;
-}
+#[cfg(feature = "sqlx09-sqlite")]
+#[diagnostic::do_not_recommend]
+impl Pool for sqlx::Pool<sqlx::Sqlite> {
+    /// SQL cannot tell one transaction from the next here, so the connection's hooks empty the set, and own it.
+    fn __open_commands(connection: &mut Self::Connection) -> Pending<'_, OpenCommands> {
+        use std::collections::BTreeMap;
+        use std::sync::{PoisonError, Weak};
 
-impl<C: Connection> PooledConnection<C> {
-    pub(crate) fn connection(&mut self) -> &mut C {
-        self.0.connection()
-    }
+        use outbox_runtime::__private::wrap;
 
-    pub(crate) fn driver(&mut self) -> &mut dyn Driver {
-        self.connection().driver()
-    }
-
-    pub(crate) async fn commit(self) -> Result<(), Error> {
-        Ok(self.0.commit().await?)
-    }
-}
-
-#[cfg(any(feature = "sqlx09-postgres", feature = "sqlx09-sqlite"))]
-mod sqlx09 {
-    use outbox_runtime::__private::{Pending, wrap};
-    use sqlx::pool::PoolConnection;
-    use sqlx::{Database, Transaction};
-
-    use super::{Guard, PooledConnection};
-
-    impl<C: sqlx::Connection> PooledConnection<C> {
-        pub(crate) fn from_connection<D: Database<Connection = C>>(
-            connection: PoolConnection<D>,
-        ) -> Self {
-            Self(Box::new(connection))
-        }
-
-        pub(crate) fn from_transaction<D: Database<Connection = C>>(
-            tx: Transaction<'static, D>,
-        ) -> Self {
-            Self(Box::new(tx))
-        }
-    }
-
-    impl<D: Database> Guard<D::Connection> for Transaction<'static, D> {
-        fn connection(&mut self) -> &mut D::Connection {
-            self
-        }
-
-        fn commit(self: Box<Self>) -> Pending<'static, ()> {
-            Box::pin(async { (*self).commit().await.map_err(wrap) })
-        }
-    }
-
-    impl<D: Database> Guard<D::Connection> for PoolConnection<D> {
-        fn connection(&mut self) -> &mut D::Connection {
-            self
-        }
-
-        fn commit(self: Box<Self>) -> Pending<'static, ()> {
-            Box::pin(async { Ok(()) })
-        }
+        static SETS: Mutex<BTreeMap<usize, Weak<Mutex<HashSet<[String; 3]>>>>> =
+            Mutex::new(BTreeMap::new());
+        Box::pin(async {
+            let mut handle = connection.lock_handle().await.map_err(wrap)?;
+            let (address, mut sets) = (
+                handle.as_raw_handle().addr().get(),
+                SETS.lock().unwrap_or_else(PoisonError::into_inner),
+            );
+            if let Some(open) = sets.get(&address).and_then(Weak::upgrade) {
+                return Ok(open);
+            }
+            let open = OpenCommands::default();
+            sets.retain(|_, set| set.strong_count() > 0);
+            sets.insert(address, Arc::downgrade(&open));
+            let hooked = Arc::clone(&open);
+            let clear = move || {
+                hooked
+                    .lock()
+                    .unwrap_or_else(PoisonError::into_inner)
+                    .clear()
+            };
+            handle.set_rollback_hook(clear.clone());
+            handle.set_commit_hook(move || {
+                clear();
+                true
+            });
+            Ok(open)
+        })
     }
 }

@@ -46,3 +46,24 @@ pub fn printable(text: &str) -> String {
     }
     clean
 }
+
+/// Gives the relay's and the consumer's `Error` the constructors for the variants that both have.
+#[macro_export]
+macro_rules! error_constructors {
+    () => {
+        pub(crate) fn setting(what: impl Into<String>, problem: impl Into<String>) -> Self {
+            let (what, problem) = (what.into(), problem.into());
+            Self::Setting { what, problem }
+        }
+
+        pub(crate) fn database(cause: impl std::fmt::Display) -> Self {
+            let cause = cause.to_string();
+            Self::Database { cause, error: None }
+        }
+
+        pub(crate) fn driver(error: outbox_runtime::DatabaseError) -> Self {
+            let (cause, error) = (error.to_string(), Some(error));
+            Self::Database { cause, error }
+        }
+    };
+}

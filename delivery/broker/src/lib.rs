@@ -1,4 +1,4 @@
-//! Turns a broker's address into a connection, for the other outbox crates.
+//! What the relay and the consumer share: a broker's address and connection, and the message that goes through it.
 //!
 //! This is not a stable API: any release may change it. Use `outbox-relay` or `outbox-consumer`.
 
@@ -11,6 +11,10 @@ pub mod error;
 pub mod kafka;
 #[doc(hidden)]
 pub mod link;
+#[doc(hidden)]
+pub mod message;
+#[doc(hidden)]
+pub mod monitor;
 #[cfg(feature = "nats")]
 #[doc(hidden)]
 pub mod nats;
@@ -19,6 +23,8 @@ pub mod nats;
 pub mod rabbitmq;
 #[doc(hidden)]
 pub mod signature;
+#[doc(hidden)]
+pub mod sink;
 #[doc(hidden)]
 pub mod tls;
 #[doc(hidden)]

@@ -7,12 +7,12 @@ use std::time::Duration;
 
 use outbox_broker::error::printable;
 use outbox_broker::signature::Signer;
-use outbox_relay::{Failure, Sink};
+use outbox_broker::sink::{Failure, Sink};
+use outbox_runtime::__private::Pool;
 use outbox_runtime::Envelope;
 use outbox_store::{__Opener as Opener, KeyStore};
 use tokio::sync::OnceCell;
 
-use crate::database::pool::Pool;
 use crate::error::Error;
 use crate::handler::Handler;
 use crate::handling::outcome::Outcome;
@@ -285,7 +285,7 @@ impl<H: Handler> Consumer<H> {
 
 /// An event that fails is parked in the consumer's tables, and not in the relay's. It does not read its source.
 impl<H: Handler> Sink for Consumer<H> {
-    async fn publish(&self, message: &outbox_relay::Message) -> Result<(), Failure> {
+    async fn publish(&self, message: &outbox_broker::message::Message) -> Result<(), Failure> {
         let headers: Vec<_> = message
             .headers()
             .map(|(name, value)| (name, value.into_owned()))

@@ -52,10 +52,11 @@ pub mod testing;
 mod webhook;
 
 pub use consumer::Consumer;
-pub use database::pool::Pool;
 pub use error::Error;
 pub use handler::{BoxError, Handler, Permanent};
 pub use handling::outcome::Outcome;
 pub use monitor::{Monitor, Stats};
+#[doc(inline)]
+pub use outbox_runtime::__private::Pool;
 pub use outbox_runtime::{Envelope, Received};
 pub use source::Source;

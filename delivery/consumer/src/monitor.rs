@@ -1,12 +1,13 @@
 //! What a running consumer tells about itself.
 
 use std::collections::BTreeMap;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
+
+use outbox_broker::monitor::Shared;
 
 /// A view of one [`Consumer`](crate::Consumer), for your own health checks. Clones show the same consumer.
 #[derive(Clone, Debug, Default)]
-pub struct Monitor(Arc<Mutex<State>>);
+pub struct Monitor(Shared<State>);
 
 /// A consumer's figures at one moment. The first three are for all of its instances, and are read about every second.
 #[derive(Clone, Debug, Default)]
@@ -47,7 +48,7 @@ impl Stats {
     }
 }
 
-#[derive(Debug, Default)]
+#[derive(Clone, Debug, Default)]
 struct State {
     stats: Stats,
     is_live: bool,
@@ -56,12 +57,12 @@ struct State {
 impl Monitor {
     /// The current figures.
     pub fn stats(&self) -> Stats {
-        self.state().stats.clone()
+        self.0.lock().stats.clone()
     }
 
     /// Whether the consumer has started, and has not stopped. No outage makes this false, since a restart would not help.
     pub fn is_live(&self) -> bool {
-        self.state().is_live
+        self.0.lock().is_live
     }
 
     /// Whether it is live, and has no [error](Stats::error). A standby is ready.
@@ -70,11 +71,11 @@ impl Monitor {
     }
 
     pub(crate) fn update<T>(&self, change: impl FnOnce(&mut Stats) -> T) -> T {
-        change(&mut self.state().stats)
+        change(&mut self.0.lock().stats)
     }
 
     pub(crate) fn set_live(&self, is_live: bool) {
-        self.state().is_live = is_live;
+        self.0.lock().is_live = is_live;
     }
 
     /// Sets or clears one of the errors. It logs when that comes and when it goes, and not each time in between.
@@ -92,9 +93,5 @@ impl Monitor {
             (Some(was), None) => tracing::info!(consumer, was, "the consumer goes on"),
             _ => {}
         }
-    }
-
-    fn state(&self) -> MutexGuard<'_, State> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }

@@ -1,18 +1,20 @@
 //! Helpers for your own tests of a handler. They need a database with the outbox's tables, and no broker.
 
 use outbox_runtime::__private::Driver;
+use outbox_runtime::__private::Pool;
 use outbox_runtime::testing::Watch;
 use outbox_runtime::{Connection, Decode, Envelope, OutboxEvent, OwnedEnvelope, Transaction};
 use outbox_store::__Opener as Opener;
 
-use crate::database::pool::Pool;
+use crate::database::pool::PooledConnection;
 use crate::handler::{BoxError, Handler};
 use crate::handling::call::{CallError, call};
 
 /// An event of any version as a broker would deliver it, for [`Consumer::deliver`](crate::Consumer::deliver). It may be
 /// marked `decode_only`.
 pub fn envelope(event: &impl OutboxEvent) -> Result<OwnedEnvelope, BoxError> {
-    let message = outbox_relay::Message::from(outbox_runtime::__private::checked_row(event)?);
+    let message =
+        outbox_broker::message::Message::from(outbox_runtime::__private::checked_row(event)?);
     let headers = message
         .headers()
         .map(|(name, value)| (name, value.into_owned()));
@@ -29,7 +31,7 @@ pub async fn handle<E: Decode, H: Handler>(
     event: &impl OutboxEvent,
 ) -> Result<Vec<E>, BoxError> {
     let envelope = envelope(event)?;
-    let mut connection = pool.__acquire().await?;
+    let mut connection = PooledConnection::acquire(pool).await?;
     let opener = Opener::of_database(connection.connection().driver()).await?;
     let mut tx = connection.begin().await?;
     let watch = Watch::start(&mut Begun(tx.connection().driver())).await?;
@@ -42,11 +44,10 @@ pub async fn handle<E: Decode, H: Handler>(
         Err(CallError::Handler(error)) => Err(error),
     };
     if enqueued.is_ok() {
-        tx.commit()
+        tx.commit().await?
     } else {
-        tx.rollback()
+        tx.rollback().await?
     }
-    .await?;
     connection.release();
     enqueued
 }

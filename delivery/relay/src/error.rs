@@ -113,26 +113,7 @@ impl Error {
         }
     }
 
-    pub(crate) fn setting(what: impl Into<String>, problem: impl Into<String>) -> Self {
-        Self::Setting {
-            what: what.into(),
-            problem: problem.into(),
-        }
-    }
-
-    pub(crate) fn database(cause: impl std::fmt::Display) -> Self {
-        Self::Database {
-            cause: cause.to_string(),
-            error: None,
-        }
-    }
-
-    pub(crate) fn driver(error: DatabaseError) -> Self {
-        Self::Database {
-            cause: error.to_string(),
-            error: Some(error),
-        }
-    }
+    outbox_broker::error_constructors!();
 }
 
 pub(crate) fn check(is_sound: bool, setting: &str, problem: &str) -> Result<(), Error> {

@@ -39,10 +39,15 @@ mod operating;
 mod ordering;
 mod outbox;
 mod pace;
+#[cfg(feature = "sqlx09-postgres")]
+mod postgres_client;
 mod reading;
+mod record;
 mod running;
 mod sending;
 mod topics;
+#[cfg(any(feature = "sqlx09-mysql", feature = "sqlx09-postgres"))]
+mod verifier;
 
 pub use database::cdc::Slot;
 pub use database::dead::{DeadEvent, Selection};
@@ -53,6 +58,7 @@ pub use database::scheduled::ScheduledEvents;
 pub use database::status::{LiveRelay, PendingEvent, PendingType};
 pub use database::topics::GrownTopic;
 pub use error::Error;
+#[doc(inline)]
 pub use message::Message;
 #[doc(hidden)]
 pub use operating::adopt::Installation;
@@ -65,8 +71,9 @@ pub use operating::status::Status;
 pub use operating::verify::{StoredVersion, Unreadable};
 pub use outbox::Outbox;
 #[doc(inline)]
-pub use outbox_runtime::__private::ProjectionStatus as ProjectionLag;
+pub use outbox_runtime::__private::ProjectionStatus;
 pub use running::monitor::{Monitor, Stats};
 pub use running::relay::Relay;
 pub use running::settings::{Mode, OnRejection};
+#[doc(inline)]
 pub use sending::{Destination, Failure, Sink};

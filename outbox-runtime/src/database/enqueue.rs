@@ -4,9 +4,6 @@ use crate::driver::{Driver, Pending};
 use crate::row::Row;
 
 pub(crate) trait Enqueue {
-    /// For a driver that this crate does not know. It takes [`Row::parameters`].
-    fn insert_statement(&self) -> &'static str;
-
     /// Whether the server has ended the transaction that the driver has begun. PostgreSQL refuses statements by itself.
     fn has_ended<'a>(&self, _: &'a mut dyn Driver) -> Pending<'a, bool> {
         Box::pin(async { Ok(false) })

@@ -1,5 +1,7 @@
 //! The claims in `outbox_inbox`.
 
+use crate::database::inbox_sql;
+use crate::database::sql;
 use std::time::Duration;
 
 use super::statement::{execute, query};
@@ -7,16 +9,7 @@ use crate::driver::error::DatabaseError;
 use crate::driver::{Driver, Pending};
 use crate::id::EventId;
 
-/// The statements of the default methods.
-pub(crate) struct ClaimsSql {
-    pub insert_claim: &'static str,
-    pub time_ago: &'static str,
-    pub delete_claims: &'static str,
-}
-
 pub(crate) trait Claims {
-    fn claims_sql(&self) -> ClaimsSql;
-
     /// The most bytes in a consumer's name, where the database would cut a longer one.
     fn longest_name(&self) -> Option<usize> {
         None
@@ -34,17 +27,12 @@ pub(crate) trait Claims {
             return Box::pin(async { Err(DatabaseError::new(None, error)) });
         }
         let parameters = [consumer.to_owned(), id.to_string()];
-        execute(driver, self.claims_sql().insert_claim, parameters)
+        execute(driver, inbox_sql::INSERT_CLAIM, parameters)
     }
 
     /// The time so long ago, by the database's clock.
     fn time_ago<'a>(&self, driver: &'a mut dyn Driver, age: Duration) -> Pending<'a, Timestamp> {
-        query(
-            driver,
-            self.claims_sql().time_ago,
-            [seconds(age)],
-            Timestamp::read,
-        )
+        query(driver, sql::TIME_AGO, [seconds(age)], Timestamp::read)
     }
 
     /// Deletes the oldest claims up to a time, and gives their number.
@@ -56,7 +44,7 @@ pub(crate) trait Claims {
         limit: u64,
     ) -> Pending<'a, u64> {
         let parameters = [consumer.to_owned(), until.0.clone(), limit.to_string()];
-        execute(driver, self.claims_sql().delete_claims, parameters)
+        execute(driver, inbox_sql::DELETE_CLAIMS, parameters)
     }
 }
 

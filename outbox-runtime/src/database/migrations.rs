@@ -1,18 +1,13 @@
 //! Installing and upgrading the tables.
 
+use crate::database::sql;
 use crate::driver::error::DatabaseError;
-use crate::driver::{Pending, Scripts};
+use crate::driver::{Driver, Pending};
 use crate::migration::{History, Migration};
 
 pub(crate) trait Migrations {
     /// Oldest first.
     fn migrations(&self) -> &'static [Migration];
-
-    /// The query for [`History::names`], in the schema that has the outbox or would get it.
-    fn names_query(&self) -> &'static str;
-
-    /// Fills in the history and the first rows of tables that were copied without their rows.
-    fn restore_statement(&self) -> &'static str;
 
     /// Whether a first installation that was cut short leaves tables behind, for the next run to complete.
     fn resumes(&self) -> bool {
@@ -20,70 +15,64 @@ pub(crate) trait Migrations {
     }
 
     /// Why the outbox cannot work in this database, if it cannot.
-    fn unfit<'a>(&self, _: &'a mut dyn Scripts) -> Pending<'a, Option<&'static str>> {
+    fn unfit<'a>(&self, _: &'a mut dyn Driver) -> Pending<'a, Option<&'static str>> {
         Box::pin(async { Ok(None) })
     }
 
-    fn history<'a>(&self, connection: &'a mut dyn Scripts) -> Pending<'a, History>;
+    fn history<'a>(&self, connection: &'a mut dyn Driver) -> Pending<'a, History> {
+        read_history(connection)
+    }
 
     /// Whether this role owns the installed tables. What another role added, their owner could not change later.
-    fn is_owner<'a>(&self, _: &'a mut dyn Scripts) -> Pending<'a, bool> {
+    fn is_owner<'a>(&self, _: &'a mut dyn Driver) -> Pending<'a, bool> {
         Box::pin(async { Ok(true) })
     }
 
     /// Whether a migration would commit a transaction that the caller has open.
-    fn would_commit<'a>(&self, _: &'a mut dyn Scripts) -> Pending<'a, bool> {
+    fn would_commit<'a>(&self, _: &'a mut dyn Driver) -> Pending<'a, bool> {
         Box::pin(async { Ok(false) })
     }
 
     /// Whether the error says that this connection may not change the tables.
     fn is_forbidden(&self, error: &DatabaseError) -> bool;
 
-    /// Begins the transaction of a migration.
-    fn begin_statement(&self) -> &'static str;
-
     /// Waits for any other migration, and makes later ones wait until the transaction ends. SQLite's transaction
     /// does that by itself, and MySQL's statements can run beside themselves.
-    fn lock<'a>(&self, _: &'a mut dyn Scripts) -> Pending<'a, ()> {
+    fn lock<'a>(&self, _: &'a mut dyn Driver) -> Pending<'a, ()> {
         Box::pin(async { Ok(()) })
     }
 
     /// Runs migrations on installed tables, so that what they create is beside those.
-    fn upgrade<'a>(&self, tx: &'a mut dyn Scripts, scripts: &'a [&'static str]) -> Pending<'a, ()> {
+    fn upgrade<'a>(&self, tx: &'a mut dyn Driver, scripts: &'a [&'static str]) -> Pending<'a, ()> {
         Box::pin(run_all(tx, scripts))
     }
 
     /// Warns if the outbox is not where a new one would go.
-    fn warn_of_later_schema<'a>(&self, _: &'a mut dyn Scripts) -> Pending<'a, ()> {
+    fn warn_of_later_schema<'a>(&self, _: &'a mut dyn Driver) -> Pending<'a, ()> {
         Box::pin(async { Ok(()) })
     }
 }
 
 pub(crate) async fn run_all(
-    tx: &mut dyn Scripts,
+    tx: &mut dyn Driver,
     scripts: &[&'static str],
 ) -> Result<(), DatabaseError> {
     for script in scripts {
-        tx.run(script).await?;
+        tx.script(script).await?;
     }
     Ok(())
 }
 
-pub(super) fn has_rows<'a>(
-    connection: &'a mut dyn Scripts,
-    sql: &'static str,
-) -> Pending<'a, bool> {
-    Box::pin(async move { Ok(!connection.rows(sql).await?.is_empty()) })
+pub(super) fn has_rows<'a>(connection: &'a mut dyn Driver, sql: &'static str) -> Pending<'a, bool> {
+    Box::pin(async move { Ok(!connection.query(sql, &[]).await?.is_empty()) })
 }
 
-/// `names` gives [`History::names`], and the other two give the versions in each of the history's tables.
-pub(super) fn read_history<'a>(
-    connection: &'a mut dyn Scripts,
-    [names, base, additive]: [&'static str; 3],
-) -> Pending<'a, History> {
+pub(super) fn read_history(connection: &mut dyn Driver) -> Pending<'_, History> {
+    let [names, base, additive] = [sql::NAMES, sql::BASE_VERSIONS, sql::ADDITIVE_VERSIONS]
+        .map(|statement| statement.choose(connection.dialect()));
     Box::pin(async move {
         let mut history = History {
-            names: connection.rows(names).await?.concat(),
+            names: connection.query(names, &[]).await?.concat(),
             ..History::default()
         };
         if history.has_name("outbox_migrations") {
@@ -99,10 +88,10 @@ pub(super) fn read_history<'a>(
 }
 
 async fn versions(
-    connection: &mut dyn Scripts,
+    connection: &mut dyn Driver,
     sql: &'static str,
 ) -> Result<Vec<u32>, DatabaseError> {
-    let rows = connection.rows(sql).await?.concat();
+    let rows = connection.query(sql, &[]).await?.concat();
     rows.iter()
         .map(|version| {
             version

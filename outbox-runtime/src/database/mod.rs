@@ -1,16 +1,27 @@
-//! What this crate needs of a database, as typed operations. Each file here states a group of them, and the file of the
-//! same name in each database's folder implements it. Only those folders hold SQL.
+//! What this crate needs of a database, as typed operations. The SQL is in `queries/`, and each database's folder holds
+//! only the steps that differ there.
 
 pub(crate) mod enqueue;
 pub(crate) mod inbox;
 pub(crate) mod migrations;
 mod mysql;
-pub(crate) mod postgres;
-pub(crate) mod projections;
+mod postgres;
 pub(crate) mod scheduled;
 pub(crate) mod sqlite;
 mod statement;
 pub(crate) mod testing;
+
+/// The statements in `queries/`.
+#[allow(dead_code, reason = "each is there both for one dialect and for all")]
+pub(crate) mod sql {
+    outbox_derive::queries!("src/database/queries");
+}
+
+/// Every statement on the `outbox_inbox…` tables, also the consumer's and the operator's.
+#[allow(missing_docs, reason = "each is described in its file")]
+pub mod inbox_sql {
+    outbox_derive::queries!("src/database/queries/inbox");
+}
 
 use crate::dialect::Dialect;
 
@@ -18,7 +29,6 @@ pub(crate) trait Operations:
     enqueue::Enqueue
     + inbox::Claims
     + migrations::Migrations
-    + projections::Projections
     + scheduled::Scheduled
     + testing::Enqueued
     + Sync

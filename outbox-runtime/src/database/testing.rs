@@ -1,29 +1,18 @@
 //! Reading `outbox` back, for users' tests.
 
 use super::statement::query;
+use crate::database::sql;
 use crate::driver::{Driver, Pending};
 
-pub(crate) struct EnqueuedSql {
-    pub watch: &'static str,
-    pub enqueued: &'static str,
-}
-
 pub(crate) trait Enqueued {
-    fn enqueued_sql(&self) -> EnqueuedSql;
-
     /// The end of the outbox, and the current transaction.
     fn watch<'a>(&self, driver: &'a mut dyn Driver) -> Pending<'a, Since> {
-        query(driver, self.enqueued_sql().watch, [], Since::read)
+        query(driver, sql::WATCH, [], Since::read)
     }
 
     /// In the order of delivery. By default, a row does not tell which transaction wrote it.
     fn enqueued<'a>(&self, driver: &'a mut dyn Driver, since: Since) -> Pending<'a, Vec<Event>> {
-        query(
-            driver,
-            self.enqueued_sql().enqueued,
-            [since.seq.to_string()],
-            Event::read,
-        )
+        query(driver, sql::ENQUEUED, [since.seq.to_string()], Event::read)
     }
 }
 

@@ -15,6 +15,8 @@ pub mod executor;
     feature = "tokio-postgres07"
 ))]
 mod pinned;
+pub mod pool;
+pub mod run;
 #[cfg(feature = "rusqlite")]
 mod rusqlite;
 #[cfg(any(feature = "sea-orm1", feature = "sea-orm2"))]
@@ -132,18 +134,6 @@ pub trait Driver: Send {
     fn begin(&mut self, statement: &'static str) -> Pending<'_, Box<dyn OwnedTransaction + '_>>;
 }
 
-/// A connection that runs SQL without parameters. It is all that a migration needs of a driver.
-#[doc(hidden)]
-pub trait Scripts: Send {
-    /// Runs one statement, and gives its rows. Every column is text, and none is null.
-    fn rows(&mut self, sql: &'static str) -> Pending<'_, Vec<Vec<String>>>;
-
-    /// Runs any number of statements.
-    fn run(&mut self, sql: &'static str) -> Pending<'_, ()> {
-        Box::pin(async move { self.rows(sql).await.map(drop) })
-    }
-}
-
 #[cfg(any(
     feature = "diesel2",
     feature = "diesel-async",
@@ -157,17 +147,4 @@ fn unsupported(backend: &str) -> DatabaseError {
             "the outbox does not know the backend `{backend}`: pass a connection to PostgreSQL, SQLite or MySQL itself"
         ),
     )
-}
-
-/// A driver as [`Scripts`].
-pub(crate) struct DriverScripts<'a>(pub &'a mut dyn Driver);
-
-impl Scripts for DriverScripts<'_> {
-    fn rows(&mut self, sql: &'static str) -> Pending<'_, Vec<Vec<String>>> {
-        self.0.query(sql, &[])
-    }
-
-    fn run(&mut self, sql: &'static str) -> Pending<'_, ()> {
-        self.0.script(sql)
-    }
 }

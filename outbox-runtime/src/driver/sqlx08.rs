@@ -1,6 +1,6 @@
 //! The driver impls for sqlx 0.8. They name no database, so that no build is held to its version of libsqlite3-sys.
 
-use std::fmt::Debug;
+use std::any::Any;
 
 use sqlx_core08::arguments::IntoArguments;
 use sqlx_core08::column::ColumnIndex;
@@ -21,10 +21,12 @@ use crate::dialect::Dialect;
 /// A database of sqlx 0.8, with the bounds that running a statement needs.
 pub trait Backend: sqlx_core08::database::Database {
     const DIALECT: Dialect = match Self::NAME.as_bytes() {
-        b"PostgreSQL" => Dialect::Postgres,
+        b"PostgreSQL" if cfg!(feature = "sqlx08-postgres") => Dialect::Postgres,
         b"SQLite" => Dialect::Sqlite,
-        b"MySQL" => Dialect::MySql,
-        _ => panic!("the outbox needs a pool of PostgreSQL, SQLite or MySQL, and not of `Any`"),
+        b"MySQL" if cfg!(feature = "sqlx08-mysql") => Dialect::MySql,
+        _ => panic!(
+            "the outbox needs a pool of PostgreSQL, SQLite or MySQL with its `sqlx08-…` feature, and not of `Any`"
+        ),
     };
 
     fn execute<'a>(
@@ -42,7 +44,7 @@ pub trait Backend: sqlx_core08::database::Database {
     fn script<'a>(connection: &'a mut Self::Connection, sql: &'static str) -> Pending<'a, ()>;
 }
 
-impl<DB: sqlx_core08::database::Database<QueryResult: Debug>> Backend for DB
+impl<DB: sqlx_core08::database::Database> Backend for DB
 where
     for<'c> &'c mut DB::Connection: Executor<'c, Database = DB>,
     for<'q> DB::Arguments<'q>: IntoArguments<'q, DB>,
@@ -55,8 +57,17 @@ where
         sql: &'static str,
         parameters: &'a [String],
     ) -> Pending<'a, u64> {
-        let running = connection.execute(bound(sql, parameters));
-        Box::pin(async { rows_changed(&running.await.map_err(wrap)?) })
+        Box::pin(async move {
+            let running = connection.execute(bound(sql, parameters));
+            if let Some(changed) = rows_changed(&running.await.map_err(wrap)?) {
+                return Ok(changed);
+            }
+            let rows = Self::query(connection, "SELECT CAST(changes() AS text)", &[]).await?;
+            rows.concat()
+                .concat()
+                .parse()
+                .map_err(|error| DatabaseError::new(None, error))
+        })
     }
 
     fn query<'a>(
@@ -164,21 +175,18 @@ where
         .fold(query(sql), |query, text| query.bind(text.as_str()))
 }
 
-/// No trait of sqlx 0.8 gives this number, and asking the database would cost a round trip. It is the first field of
-/// each database's result, and that line of releases is closed.
-fn rows_changed(result: &dyn Debug) -> Result<u64, DatabaseError> {
-    let text = format!("{result:?}");
-    ["{ rows_affected: ", "{ changes: "]
-        .iter()
-        .find_map(|field| {
-            text.split_once(field)?
-                .1
-                .split([',', ' '])
-                .next()?
-                .parse()
-                .ok()
-        })
-        .ok_or_else(|| DatabaseError::new(None, format!("sqlx gave no count of rows in `{text}`")))
+/// No trait of sqlx 0.8 gives this number. `None` for SQLite, whose types this crate cannot name.
+#[allow(unused_variables, reason = "SQLite's feature has no use for it")]
+fn rows_changed(result: &dyn Any) -> Option<u64> {
+    #[cfg(feature = "sqlx08-postgres")]
+    if let Some(result) = result.downcast_ref::<sqlx_postgres08::PgQueryResult>() {
+        return Some(result.rows_affected());
+    }
+    #[cfg(feature = "sqlx08-mysql")]
+    if let Some(result) = result.downcast_ref::<sqlx_mysql08::MySqlQueryResult>() {
+        return Some(result.rows_affected());
+    }
+    None
 }
 
 fn wrap(error: sqlx_core08::Error) -> DatabaseError {

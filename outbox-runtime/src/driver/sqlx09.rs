@@ -4,8 +4,9 @@ use sqlx::pool::PoolConnection;
 use sqlx::{Pool, Row};
 
 use super::error::DatabaseError;
+use super::pool::{self, Begun, Held, Open, Pooled};
 use super::{Connection, Database, Driver, OwnedTransaction, Pending, Transaction};
-use crate::dialect::Dialect;
+use crate::dialect::{Dialect, PerDialect};
 
 #[doc(hidden)]
 pub fn wrap(error: sqlx::Error) -> DatabaseError {
@@ -16,6 +17,35 @@ pub fn wrap(error: sqlx::Error) -> DatabaseError {
             .map(Into::into),
         error,
     )
+}
+
+impl<D: sqlx::Database> Held<D::Connection> for PoolConnection<D> {
+    fn connection(&mut self) -> &mut D::Connection {
+        self
+    }
+
+    fn begin(&mut self, statement: &'static str) -> Pending<'_, Open<'_, D::Connection>> {
+        let beginning = sqlx::Connection::begin_with(&mut **self, statement);
+        Box::pin(async { Ok(Open(Box::new(beginning.await.map_err(wrap)?))) })
+    }
+
+    fn close_on_drop(&mut self) {
+        PoolConnection::close_on_drop(self);
+    }
+}
+
+impl<'c, D: sqlx::Database> Begun<'c, D::Connection> for sqlx::Transaction<'c, D> {
+    fn connection(&mut self) -> &mut D::Connection {
+        self
+    }
+
+    fn commit(self: Box<Self>) -> Pending<'c, ()> {
+        Box::pin(async { (*self).commit().await.map_err(wrap) })
+    }
+
+    fn rollback(self: Box<Self>) -> Pending<'c, ()> {
+        Box::pin(async { (*self).rollback().await.map_err(wrap) })
+    }
 }
 
 macro_rules! driver {
@@ -110,6 +140,29 @@ macro_rules! driver {
         impl Connection for $connection {
             fn driver(&mut self) -> &mut dyn Driver {
                 self
+            }
+        }
+
+        impl pool::Pool for Pool<$database> {
+            type Connection = $connection;
+
+            fn __acquire(&self) -> Pending<'_, Pooled<$connection>> {
+                Box::pin(async { Ok(Pooled(Box::new(self.acquire().await.map_err(wrap)?))) })
+            }
+
+            fn __begin(
+                &self,
+                statement: PerDialect<&'static str>,
+            ) -> Pending<'_, Open<'static, $connection>> {
+                let beginning = self.begin_with(statement.choose($dialect));
+                Box::pin(async { Ok(Open(Box::new(beginning.await.map_err(wrap)?))) })
+            }
+
+            /// One connection is left for the rest of the application.
+            fn __writers(&self) -> usize {
+                let most = if $dialect == Dialect::Sqlite { 1 } else { 32 };
+                let size = self.options().get_max_connections() as usize;
+                size.saturating_sub(1).clamp(1, most)
             }
         }
 

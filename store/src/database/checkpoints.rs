@@ -2,37 +2,24 @@
 
 use std::num::NonZeroU32;
 
-use async_trait::async_trait;
 use outbox_runtime::__private::{NOT_SET_UP, ProjectionStatus};
+use outbox_runtime::__private::{execute, rows};
+use outbox_runtime::Dialect;
 
-use super::statement::{Runner, parse, rows, texts};
+use super::values::{parse, texts};
+use super::{Database, sql};
 use crate::error::Error;
 
-pub(crate) struct Statements {
-    pub checkpoints: &'static str,
-    pub add_checkpoint: &'static str,
-    pub advance_checkpoint: &'static str,
-    pub delete_checkpoints: &'static str,
-    pub set_workers: &'static str,
-    pub delete_finished_workers: &'static str,
-    pub set_built: &'static str,
-    pub has_other_version: &'static str,
-    pub set_error: &'static str,
-    pub record_set_up_error: &'static str,
-    pub serving: &'static str,
-}
-
-#[async_trait]
-pub(crate) trait Checkpoints: Runner {
-    fn statements(&self) -> &'static Statements;
-
+impl Database<'_> {
     /// Ends the transaction if its process freezes, and so frees its locks.
-    async fn limit_idle_time(&mut self) -> Result<(), Error>;
+    pub async fn limit_idle_time(&mut self) -> Result<(), Error> {
+        self.script_on(Dialect::Postgres, sql::postgres::LIMIT_IDLE_TIME)
+            .await
+    }
 
     /// Worker 0 first.
-    async fn checkpoints(&mut self, id: ProjectionId<'_>) -> Result<Vec<Checkpoint>, Error> {
-        let sql = self.statements().checkpoints;
-        rows(self.driver(), sql, &texts![id.name, id.version])
+    pub async fn checkpoints(&mut self, id: ProjectionId<'_>) -> Result<Vec<Checkpoint>, Error> {
+        rows(self.0, sql::CHECKPOINTS, &texts![id.name, id.version])
             .await?
             .iter()
             .map(Checkpoint::read)
@@ -40,29 +27,29 @@ pub(crate) trait Checkpoints: Runner {
     }
 
     /// Returns false if that worker has one.
-    async fn add_checkpoint(
+    pub async fn add_checkpoint(
         &mut self,
         id: ProjectionId<'_>,
         worker: u32,
         workers: u32,
         position: u64,
     ) -> Result<bool, Error> {
-        let sql = self.statements().add_checkpoint;
-        Ok(self
-            .driver()
-            .execute(sql, &texts![id.name, id.version, worker, workers, position])
-            .await?
+        Ok(execute(
+            self.0,
+            sql::ADD_CHECKPOINT,
+            &texts![id.name, id.version, worker, workers, position],
+        )
+        .await?
             > 0)
     }
 
     /// Moves it, and locks it until the transaction ends. Returns false if another instance has moved it first.
-    async fn advance_checkpoint(
+    pub async fn advance_checkpoint(
         &mut self,
         id: ProjectionId<'_>,
         from: Checkpoint,
         to: u64,
     ) -> Result<bool, Error> {
-        let sql = self.statements().advance_checkpoint;
         let parameters = texts![
             id.name,
             id.version,
@@ -71,44 +58,46 @@ pub(crate) trait Checkpoints: Runner {
             from.position,
             to
         ];
-        Ok(self.driver().execute(sql, &parameters).await? > 0)
+        Ok(execute(self.0, sql::ADVANCE_CHECKPOINT, &parameters).await? > 0)
     }
 
-    async fn delete_checkpoints(&mut self, id: ProjectionId<'_>) -> Result<(), Error> {
-        let sql = self.statements().delete_checkpoints;
-        Ok(self
-            .driver()
-            .execute(sql, &texts![id.name, id.version])
-            .await
-            .map(drop)?)
+    pub async fn delete_checkpoints(&mut self, id: ProjectionId<'_>) -> Result<(), Error> {
+        Ok(execute(
+            self.0,
+            sql::DELETE_CHECKPOINTS,
+            &texts![id.name, id.version],
+        )
+        .await
+        .map(drop)?)
     }
 
     /// Changes a build that has one worker and has not begun. If this returns false it was not one, so roll back.
-    async fn set_workers(&mut self, id: ProjectionId<'_>, workers: u32) -> Result<bool, Error> {
-        let sql = self.statements().set_workers;
-        Ok(self
-            .driver()
-            .execute(sql, &texts![id.name, id.version, workers])
-            .await?
+    pub async fn set_workers(&mut self, id: ProjectionId<'_>, workers: u32) -> Result<bool, Error> {
+        Ok(execute(
+            self.0,
+            sql::SET_WORKERS,
+            &texts![id.name, id.version, workers],
+        )
+        .await?
             >= 2)
     }
 
     /// Removes the workers that have reached the end of their build.
-    async fn delete_finished_workers(&mut self, id: ProjectionId<'_>) -> Result<(), Error> {
-        let sql = self.statements().delete_finished_workers;
-        Ok(self
-            .driver()
-            .execute(sql, &texts![id.name, id.version])
-            .await
-            .map(drop)?)
+    pub async fn delete_finished_workers(&mut self, id: ProjectionId<'_>) -> Result<(), Error> {
+        Ok(execute(
+            self.0,
+            sql::DELETE_FINISHED_WORKERS,
+            &texts![id.name, id.version],
+        )
+        .await
+        .map(drop)?)
     }
 
     /// Whether another version of its name is set up, or any has been removed.
-    async fn has_other_version(&mut self, id: ProjectionId<'_>) -> Result<bool, Error> {
-        let sql = self.statements().has_other_version;
+    pub async fn has_other_version(&mut self, id: ProjectionId<'_>) -> Result<bool, Error> {
         Ok(!rows::<1>(
-            self.driver(),
-            sql,
+            self.0,
+            sql::HAS_OTHER_VERSION,
             &texts![id.name, id.version, removed(id)],
         )
         .await?
@@ -116,7 +105,7 @@ pub(crate) trait Checkpoints: Runner {
     }
 
     /// Its row has no worker 0, which keeps it out of the status.
-    async fn record_removal(&mut self, id: ProjectionId<'_>) -> Result<(), Error> {
+    pub async fn record_removal(&mut self, id: ProjectionId<'_>) -> Result<(), Error> {
         self.add_checkpoint(
             ProjectionId {
                 name: &removed(id),
@@ -131,42 +120,39 @@ pub(crate) trait Checkpoints: Runner {
     }
 
     /// Does nothing while a build has workers.
-    async fn set_built(&mut self, id: ProjectionId<'_>) -> Result<(), Error> {
-        let sql = self.statements().set_built;
-        Ok(self
-            .driver()
-            .execute(sql, &texts![id.name, id.version])
-            .await
-            .map(drop)?)
+    pub async fn set_built(&mut self, id: ProjectionId<'_>) -> Result<(), Error> {
+        Ok(
+            execute(self.0, sql::SET_BUILT, &texts![id.name, id.version])
+                .await
+                .map(drop)?,
+        )
     }
 
     /// Stores why it is stuck, or the empty string.
-    async fn set_error(&mut self, id: ProjectionId<'_>, error: &str) -> Result<(), Error> {
-        let sql = self.statements().set_error;
-        Ok(self
-            .driver()
-            .execute(sql, &texts![id.name, id.version, storable(error)])
-            .await
-            .map(drop)?)
+    pub async fn set_error(&mut self, id: ProjectionId<'_>, error: &str) -> Result<(), Error> {
+        Ok(execute(
+            self.0,
+            sql::SET_ERROR,
+            &texts![id.name, id.version, storable(error)],
+        )
+        .await
+        .map(drop)?)
     }
 
-    async fn record_set_up_error(
+    pub async fn record_set_up_error(
         &mut self,
         id: ProjectionId<'_>,
         error: &str,
     ) -> Result<(), Error> {
-        let (sql, name) = (
-            self.statements().record_set_up_error,
-            [id.name, NOT_SET_UP].concat(),
-        );
-        Ok(self
-            .driver()
-            .execute(sql, &texts![name, id.version, storable(error)])
-            .await
-            .map(drop)?)
+        let (sql, name) = (sql::RECORD_SET_UP_ERROR, [id.name, NOT_SET_UP].concat());
+        Ok(
+            execute(self.0, sql, &texts![name, id.version, storable(error)])
+                .await
+                .map(drop)?,
+        )
     }
 
-    async fn clear_set_up_error(&mut self, id: ProjectionId<'_>) -> Result<(), Error> {
+    pub async fn clear_set_up_error(&mut self, id: ProjectionId<'_>) -> Result<(), Error> {
         self.delete_checkpoints(ProjectionId {
             name: &[id.name, NOT_SET_UP].concat(),
             ..id
@@ -175,18 +161,17 @@ pub(crate) trait Checkpoints: Runner {
     }
 
     /// The highest version that has been built.
-    async fn serving(&mut self, name: &str) -> Result<Option<u32>, Error> {
-        let sql = self.statements().serving;
-        rows(self.driver(), sql, &texts![name])
+    pub async fn serving(&mut self, name: &str) -> Result<Option<u32>, Error> {
+        rows(self.0, sql::SERVING, &texts![name])
             .await?
             .pop()
             .map(|[version]| parse(&version))
             .transpose()
     }
 
-    async fn statuses(&mut self) -> Result<Vec<ProjectionStatus>, Error> {
-        let sql = ProjectionStatus::__query(self.driver().dialect());
-        let rows = rows(self.driver(), sql, &[]).await?;
+    pub async fn statuses(&mut self) -> Result<Vec<ProjectionStatus>, Error> {
+        let sql = ProjectionStatus::__query(self.0.dialect());
+        let rows = rows(self.0, sql, &[]).await?;
         rows.into_iter()
             .map(|row| ProjectionStatus::__from_row(row).ok_or(Error::Damaged))
             .collect()

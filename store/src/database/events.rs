@@ -1,10 +1,12 @@
 //! The streams in `outbox_events`, read a bounded page at a time.
 
-use async_trait::async_trait;
+use outbox_runtime::__private::rows;
 use outbox_runtime::__private::{key_hash, parse_time};
+use outbox_runtime::Dialect;
 use outbox_runtime::EventId;
 
-use super::statement::{Runner, parse, rows, texts};
+use super::values::{parse, texts};
+use super::{Database, sql};
 use crate::error::Error;
 use crate::recorded::{Recorded, Stored, Stream};
 
@@ -15,55 +17,92 @@ const PAGE_BYTES: u64 = 4_000_000;
 /// No stream gets this far, and a statement can add to it without an overflow.
 pub(crate) const VERSION_LIMIT: u64 = 1 << 62;
 
-pub(crate) struct Statements {
-    pub stream_version: &'static str,
-    pub stream_page: &'static str,
-    pub log_page: &'static str,
-    pub payloads: &'static str,
-    pub find_ids: &'static str,
-}
-
-#[async_trait]
-pub(crate) trait Events: Runner {
-    fn statements(&self) -> &'static Statements;
-
+impl Database<'_> {
     /// Inserts all of the rows or none, with one statement that a conflict does not fail. Says whether it has. Each row
     /// is as [`Row::parameters`](outbox_runtime::Row::parameters) gives it.
-    async fn append(
+    pub async fn append(
         &mut self,
         stream: Stream<'_>,
         expected: u64,
         rows: Vec<[String; 8]>,
-    ) -> Result<bool, Error>;
+    ) -> Result<bool, Error> {
+        let mut parameters = append_parameters(stream, expected);
+        if let (true, [[id, _aggregate, _key, rest @ ..]]) =
+            (self.is(Dialect::Postgres), rows.as_slice())
+        {
+            parameters.extend([id].into_iter().chain(rest).cloned());
+            return Ok(self
+                .0
+                .execute(sql::postgres::APPEND_ONE, &parameters)
+                .await?
+                > 0);
+        }
+        parameters.push(serde_json::Value::from_iter(rows).to_string());
+        Ok(if self.is(Dialect::Postgres) {
+            !self
+                .0
+                .query(sql::postgres::APPEND_MANY, &parameters)
+                .await?
+                .is_empty()
+        } else {
+            self.0.execute(sql::sqlite::APPEND, &parameters).await? > 0
+        })
+    }
 
     /// Gives a position to every event that has committed, and returns the last.
-    async fn head(&mut self) -> Result<u64, Error>;
+    pub async fn head(&mut self) -> Result<u64, Error> {
+        /// As both of PostgreSQL's statements have it.
+        const BATCH: u64 = 5000;
+        // SQLite's rows have their positions from the start.
+        if self.is(Dialect::Sqlite) {
+            let [last] = rows(self.0, sql::HEAD, &[])
+                .await?
+                .pop()
+                .ok_or(Error::Damaged)?;
+            return parse(&last);
+        }
+        let mut has_assigned_all = false;
+        loop {
+            let [last, without_position] = rows(self.0, sql::HEAD, &[])
+                .await?
+                .pop()
+                .ok_or(Error::Damaged)?;
+            if has_assigned_all || without_position == "0" {
+                return parse(&last);
+            }
+            self.0.script(sql::postgres::ASSIGN_POSITIONS).await?;
+            has_assigned_all = parse::<u64>(&without_position)? < BATCH;
+        }
+    }
 
-    async fn stream_version(&mut self, stream: Stream<'_>) -> Result<u64, Error> {
-        let sql = self.statements().stream_version;
-        let [version] = rows(self.driver(), sql, &texts![stream.aggregate, stream.key])
-            .await?
-            .pop()
-            .ok_or(Error::Damaged)?;
+    pub async fn stream_version(&mut self, stream: Stream<'_>) -> Result<u64, Error> {
+        let [version] = rows(
+            self.0,
+            sql::STREAM_VERSION,
+            &texts![stream.aggregate, stream.key],
+        )
+        .await?
+        .pop()
+        .ok_or(Error::Damaged)?;
         parse(&version)
     }
 
     /// Call it before a read that a write will follow. On SQLite, a transaction that has read cannot wait for the lock.
-    async fn lock_for_writing(&mut self) -> Result<(), Error> {
-        Ok(())
+    pub async fn lock_for_writing(&mut self) -> Result<(), Error> {
+        self.script_on(Dialect::Sqlite, sql::sqlite::LOCK_FOR_WRITING)
+            .await
     }
 
     /// The stream's version, and one of these ids if it holds any.
-    async fn find_ids(
+    pub async fn find_ids(
         &mut self,
         stream: Stream<'_>,
         ids: &[EventId],
     ) -> Result<(u64, Option<EventId>), Error> {
-        let sql = self.statements().find_ids;
         let ids: serde_json::Value = ids.iter().map(EventId::to_string).collect();
         let [version, id] = rows(
-            self.driver(),
-            sql,
+            self.0,
+            sql::FIND_IDS,
             &texts![stream.aggregate, stream.key, ids],
         )
         .await?
@@ -74,15 +113,20 @@ pub(crate) trait Events: Runner {
     }
 
     /// A stream's events after a version, up to another.
-    async fn stream_page(
+    pub async fn stream_page(
         &mut self,
         stream: Stream<'_>,
         after: u64,
         last: u64,
     ) -> Result<Page, Error> {
-        let sql = self.statements().stream_page;
-        let page =
-            Page::read(rows(self.driver(), sql, &page_parameters(stream, after, last)).await?)?;
+        let page = Page::read(
+            rows(
+                self.0,
+                sql::STREAM_PAGE,
+                &page_parameters(stream, after, last),
+            )
+            .await?,
+        )?;
         let is_whole = page
             .events
             .iter()
@@ -97,18 +141,17 @@ pub(crate) trait Events: Runner {
 
     /// The events after a position, up to another, of the streams that fall to one of so many workers.
     /// Every worker gets the notices of shreds.
-    async fn log_page(
+    pub async fn log_page(
         &mut self,
         after: u64,
         last: u64,
         worker: u32,
         workers: u32,
     ) -> Result<Page, Error> {
-        let sql = self.statements().log_page;
         Page::read(
             rows(
-                self.driver(),
-                sql,
+                self.0,
+                sql::LOG_PAGE,
                 &texts![after, last, worker % workers, workers],
             )
             .await?,
@@ -116,14 +159,13 @@ pub(crate) trait Events: Runner {
     }
 
     /// Of a stream's page, only what a plain fold needs.
-    async fn payloads(
+    pub async fn payloads(
         &mut self,
         stream: Stream<'_>,
         after: u64,
         last: u64,
     ) -> Result<Payloads, Error> {
-        let sql = self.statements().payloads;
-        let mut rows = rows(self.driver(), sql, &page_parameters(stream, after, last)).await?;
+        let mut rows = rows(self.0, sql::PAYLOADS, &page_parameters(stream, after, last)).await?;
         let [count, text] = rows.pop().ok_or(Error::Damaged)?;
         Ok(Payloads {
             after: after.min(VERSION_LIMIT),
@@ -199,7 +241,7 @@ pub(crate) struct Payload<'a> {
 }
 
 impl Payloads {
-    /// `None` if an event is large, missing or damaged: [`Events::stream_page`] then reads it, or says why not.
+    /// `None` if an event is large, missing or damaged: [`Database::stream_page`] then reads it, or says why not.
     pub fn split(&self) -> Option<Vec<Payload<'_>>> {
         let mut fields = self.text.split_terminator('\x1e');
         let mut payloads = Vec::with_capacity(self.count);
@@ -219,10 +261,7 @@ impl Payloads {
 }
 
 /// What every statement for an append starts with: the aggregate, the key, the expected version and the shard.
-pub(super) fn append_parameters(
-    Stream { aggregate, key }: Stream<'_>,
-    expected: u64,
-) -> Vec<String> {
+fn append_parameters(Stream { aggregate, key }: Stream<'_>, expected: u64) -> Vec<String> {
     texts![aggregate, key, expected, key_hash(aggregate, key)].into()
 }
 

@@ -1,60 +1,63 @@
 //! The keys in `outbox_keys`.
 
-use async_trait::async_trait;
 use base64::prelude::{BASE64_STANDARD, Engine};
 use uuid::Uuid;
 use zeroize::Zeroizing;
 
-use super::statement::{Runner, parse, rows, texts};
+use outbox_runtime::__private::{execute, rows};
+use outbox_runtime::Dialect;
+
+use super::values::{parse, texts};
+use super::{Database, sql};
 use crate::error::Error;
 use crate::key_store::Key;
 
-pub(crate) struct Statements {
-    pub insert_key: &'static str,
-    pub key_of_subject: &'static str,
-    pub keys_by_id: &'static str,
-    pub key_store: &'static str,
-    pub record_key_store: &'static str,
-    pub any_key_in_use: &'static str,
-    pub record_shredded: &'static str,
-    pub shredded_among: &'static str,
-    pub lock_shredded: &'static str,
-    pub was_shredded: &'static str,
-}
-
-#[async_trait]
-pub(crate) trait Keys: Runner {
-    fn statements(&self) -> &'static Statements;
-
+impl Database<'_> {
     /// Gives the subject's key, which is `fresh` if it had none.
-    async fn get_or_insert_key(&mut self, subject: &str, fresh: &Key) -> Result<Key, Error>;
+    pub async fn get_or_insert_key(&mut self, subject: &str, fresh: &Key) -> Result<Key, Error> {
+        // On SQLite a page that splits leaves copies behind, and a transaction that reads first cannot wait for the write lock.
+        if self.is(Dialect::Sqlite) {
+            self.0.script(sql::sqlite::WIPE_FREED_SPACE).await?;
+            self.insert_key(subject, fresh).await?;
+        }
+        loop {
+            if let Some(key) = self.key_of_subject(subject).await? {
+                return Ok(key);
+            }
+            self.insert_key(subject, fresh).await?;
+        }
+    }
 
     /// Removes the subject and the secret from the subject's key.
-    async fn shred_key(&mut self, subject: &str) -> Result<(), Error>;
+    pub async fn shred_key(&mut self, subject: &str) -> Result<(), Error> {
+        self.script_on(Dialect::Sqlite, sql::sqlite::WIPE_FREED_SPACE)
+            .await?;
+        Ok(execute(self.0, sql::SHRED_KEY, &texts![subject])
+            .await
+            .map(drop)?)
+    }
 
     /// Does nothing if the subject has a key.
-    async fn insert_key(&mut self, subject: &str, key: &Key) -> Result<(), Error> {
+    pub async fn insert_key(&mut self, subject: &str, key: &Key) -> Result<(), Error> {
         let (sql, secret) = (
-            self.statements().insert_key,
+            sql::INSERT_KEY,
             BASE64_STANDARD.encode(key.secret().ok_or(Error::Damaged)?),
         );
         let row = Zeroizing::new([subject.to_owned(), key.id().to_string(), secret]);
-        Ok(self.driver().execute(sql, &*row).await.map(drop)?)
+        Ok(execute(self.0, sql, &*row).await.map(drop)?)
     }
 
-    async fn key_of_subject(&mut self, subject: &str) -> Result<Option<Key>, Error> {
-        let sql = self.statements().key_of_subject;
-        rows(self.driver(), sql, &texts![subject])
+    pub async fn key_of_subject(&mut self, subject: &str) -> Result<Option<Key>, Error> {
+        rows(self.0, sql::KEY_OF_SUBJECT, &texts![subject])
             .await?
             .pop()
             .map(read_key)
             .transpose()
     }
 
-    async fn keys_by_id(&mut self, ids: &[Uuid]) -> Result<Vec<Key>, Error> {
-        let sql = self.statements().keys_by_id;
+    pub async fn keys_by_id(&mut self, ids: &[Uuid]) -> Result<Vec<Key>, Error> {
         let ids: serde_json::Value = ids.iter().map(Uuid::to_string).collect();
-        rows(self.driver(), sql, &texts![ids])
+        rows(self.0, sql::KEYS_BY_ID, &texts![ids])
             .await?
             .into_iter()
             .map(read_key)
@@ -62,42 +65,37 @@ pub(crate) trait Keys: Runner {
     }
 
     /// Keys that this database's key store holds.
-    async fn key_store(&mut self) -> Result<Vec<Uuid>, Error> {
-        let sql = self.statements().key_store;
-        rows(self.driver(), sql, &[])
+    pub async fn key_store(&mut self) -> Result<Vec<Uuid>, Error> {
+        rows(self.0, sql::KEY_STORE, &[])
             .await?
             .iter()
             .map(|[id]| parse(id))
             .collect()
     }
 
-    async fn record_key_store(&mut self, id: Uuid) -> Result<(), Error> {
-        let sql = self.statements().record_key_store;
-        Ok(self.driver().execute(sql, &texts![id]).await.map(drop)?)
+    pub async fn record_key_store(&mut self, id: Uuid) -> Result<(), Error> {
+        Ok(execute(self.0, sql::RECORD_KEY_STORE, &texts![id])
+            .await
+            .map(drop)?)
     }
 
     /// A key that an event is sealed under. It may read all events.
-    async fn any_key_in_use(&mut self) -> Result<Option<Uuid>, Error> {
-        let sql = self.statements().any_key_in_use;
-        Ok(rows(self.driver(), sql, &[])
+    pub async fn any_key_in_use(&mut self) -> Result<Option<Uuid>, Error> {
+        Ok(rows(self.0, sql::ANY_KEY_IN_USE, &[])
             .await?
             .pop()
             .and_then(|[id]| id.parse().ok()))
     }
 
-    async fn record_shredded(&mut self, id: Uuid, subject: &str) -> Result<(), Error> {
-        let sql = self.statements().record_shredded;
-        Ok(self
-            .driver()
-            .execute(sql, &texts![id, subject])
+    pub async fn record_shredded(&mut self, id: Uuid, subject: &str) -> Result<(), Error> {
+        Ok(execute(self.0, sql::RECORD_SHREDDED, &texts![id, subject])
             .await
             .map(drop)?)
     }
 
-    async fn shredded_among(&mut self, ids: &[Uuid]) -> Result<Vec<Uuid>, Error> {
-        let sql = self.statements().shredded_among;
+    pub async fn shredded_among(&mut self, ids: &[Uuid]) -> Result<Vec<Uuid>, Error> {
         let ids: serde_json::Value = ids.iter().map(Uuid::to_string).collect();
-        rows(self.driver(), sql, &texts![ids])
+        rows(self.0, sql::SHREDDED_AMONG, &texts![ids])
             .await?
             .iter()
             .map(|[id]| parse(id))
@@ -105,17 +103,17 @@ pub(crate) trait Keys: Runner {
     }
 
     /// Until the transaction ends.
-    async fn lock_shredded(&mut self, id: Uuid) -> Result<(), Error> {
-        let sql = self.statements().lock_shredded;
-        Ok(self.driver().execute(sql, &texts![id]).await.map(drop)?)
+    pub async fn lock_shredded(&mut self, id: Uuid) -> Result<(), Error> {
+        Ok(execute(self.0, sql::LOCK_SHREDDED, &texts![id])
+            .await
+            .map(drop)?)
     }
 
     /// Of an earlier release's shreds there is only the notice to the projections.
-    async fn was_shredded(&mut self, subject: &str) -> Result<bool, Error> {
-        let sql = self.statements().was_shredded;
+    pub async fn was_shredded(&mut self, subject: &str) -> Result<bool, Error> {
         Ok(!rows::<1>(
-            self.driver(),
-            sql,
+            self.0,
+            sql::WAS_SHREDDED,
             &texts![subject, serde_json::Value::from(subject)],
         )
         .await?

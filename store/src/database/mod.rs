@@ -1,54 +1,56 @@
-//! What the store needs of a database, as typed operations. Each file here states a group of them, and the file of the
-//! same name in each database's folder implements it. Only those folders hold SQL.
-//!
-//! An operation that is one statement, with the same parameters and columns everywhere, is written once: a database gives
-//! only its SQL, in the group's `Statements`.
+//! What the store needs of a database, as typed operations. Each file here has those on one table, and the SQL is in
+//! `queries/`.
 
-pub(crate) mod applied;
+mod applied;
 pub(crate) mod checkpoints;
-pub(crate) mod commands;
+mod commands;
 pub(crate) mod events;
 mod keys;
 mod passed_over;
-mod postgres;
 pub(crate) mod snapshots;
-mod sqlite;
-mod statement;
+mod values;
+
+/// The statements in `queries/`.
+#[allow(dead_code, reason = "each is there both for one dialect and for all")]
+pub(crate) mod sql {
+    outbox_runtime::__private::queries!("src/database/queries", "mysql");
+}
 
 use outbox_runtime::__private::{Driver, PerDialect};
+use outbox_runtime::{DatabaseError, Dialect};
 
 use crate::error::Error;
 
-pub(crate) trait Database:
-    events::Events
-    + snapshots::Snapshots
-    + keys::Keys
-    + checkpoints::Checkpoints
-    + applied::Applied
-    + commands::Commands
-    + passed_over::PassedOver
-{
-}
-
-impl Database for postgres::Postgres<'_> {}
-impl Database for sqlite::Sqlite<'_> {}
+pub(crate) struct Database<'a>(&'a mut dyn Driver);
 
 /// The operations on a connection. A [`Pool`](crate::Pool) is always of a database that has them, but a connection that
-/// the caller passes may be of any that the runtime knows: give such a dialect `None`.
-pub(crate) fn on<'a>(driver: &'a mut dyn Driver) -> Result<Box<dyn Database + 'a>, Error> {
-    type Open<'a> = fn(&'a mut dyn Driver) -> Box<dyn Database + 'a>;
-    let all = PerDialect::<Option<Open<'a>>> {
-        postgres: Some(|driver| Box::new(postgres::Postgres(driver))),
-        sqlite: Some(|driver| Box::new(sqlite::Sqlite(driver))),
-        mysql: None,
+/// the caller passes may be of any that the runtime knows.
+pub(crate) fn on(driver: &mut dyn Driver) -> Result<Database<'_>, Error> {
+    let is_supported = PerDialect {
+        postgres: true,
+        sqlite: true,
+        mysql: false,
     };
-    let unsupported = || {
-        outbox_runtime::DatabaseError::new(
+    if !is_supported.choose(driver.dialect()) {
+        return Err(DatabaseError::new(
             None,
             "it needs PostgreSQL or SQLite: pass a connection to one of those",
         )
-    };
-    Ok(all.choose(driver.dialect()).ok_or_else(unsupported)?(
-        driver,
-    ))
+        .into());
+    }
+    Ok(Database(driver))
+}
+
+impl Database<'_> {
+    fn is(&self, dialect: Dialect) -> bool {
+        self.0.dialect() == dialect
+    }
+
+    /// Runs a script that only one database needs.
+    async fn script_on(&mut self, dialect: Dialect, script: &'static str) -> Result<(), Error> {
+        if self.is(dialect) {
+            self.0.script(script).await?;
+        }
+        Ok(())
+    }
 }

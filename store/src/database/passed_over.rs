@@ -3,44 +3,37 @@
 
 use std::collections::BTreeSet;
 
-use async_trait::async_trait;
+use outbox_runtime::__private::{execute, rows};
 
 use super::checkpoints::ProjectionId;
-use super::statement::{Runner, rows, texts};
+use super::values::texts;
+use super::{Database, sql};
 use crate::error::Error;
 
-#[allow(clippy::struct_field_names, reason = "each is named as its file")]
-pub(crate) struct Statements {
-    pub record_passed_over: &'static str,
-    pub passed_over: &'static str,
-    pub clear_passed_over: &'static str,
-}
-
-#[async_trait]
-pub(crate) trait PassedOver: Runner {
-    fn statements(&self) -> &'static Statements;
-
-    async fn record_passed_over(
+impl Database<'_> {
+    pub async fn record_passed_over(
         &mut self,
         id: ProjectionId<'_>,
         types: BTreeSet<&str>,
     ) -> Result<(), Error> {
-        let sql = self.statements().record_passed_over;
         let parameters = texts![prefix(id), id.version, serde_json::Value::from_iter(types)];
-        Ok(self.driver().execute(sql, &parameters).await.map(drop)?)
+        Ok(execute(self.0, sql::RECORD_PASSED_OVER, &parameters)
+            .await
+            .map(drop)?)
     }
 
-    async fn passed_over(&mut self, id: ProjectionId<'_>) -> Result<Vec<String>, Error> {
-        let sql = self.statements().passed_over;
-        let rows = rows(self.driver(), sql, &texts![prefix(id), id.version]).await?;
+    pub async fn passed_over(&mut self, id: ProjectionId<'_>) -> Result<Vec<String>, Error> {
+        let rows = rows(self.0, sql::PASSED_OVER, &texts![prefix(id), id.version]).await?;
         Ok(rows.into_iter().map(|[event_type]| event_type).collect())
     }
 
-    async fn clear_passed_over(&mut self, id: ProjectionId<'_>) -> Result<(), Error> {
-        let sql = self.statements().clear_passed_over;
-        self.driver()
-            .execute(sql, &texts![prefix(id), id.version])
-            .await?;
+    pub async fn clear_passed_over(&mut self, id: ProjectionId<'_>) -> Result<(), Error> {
+        execute(
+            self.0,
+            sql::CLEAR_PASSED_OVER,
+            &texts![prefix(id), id.version],
+        )
+        .await?;
         Ok(())
     }
 }

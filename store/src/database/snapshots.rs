@@ -1,31 +1,21 @@
 //! The cached states in `outbox_snapshots`.
 
-use async_trait::async_trait;
+use outbox_runtime::__private::{execute, rows};
 
-use super::statement::{Runner, parse, rows, texts};
+use super::values::{parse, texts};
+use super::{Database, sql};
 use crate::error::Error;
 use crate::recorded::Stream;
 
-pub(crate) struct Statements {
-    pub snapshot: &'static str,
-    pub snapshot_slots: &'static str,
-    pub save_snapshot: &'static str,
-    pub delete_snapshot: &'static str,
-}
-
-#[async_trait]
-pub(crate) trait Snapshots: Runner {
-    fn statements(&self) -> &'static Statements;
-
+impl Database<'_> {
     /// The one in these slots whose digest starts with `tag`.
-    async fn snapshot(
+    pub async fn snapshot(
         &mut self,
         [a, b, c]: &[String; 3],
         key: &str,
         tag: &str,
     ) -> Result<Option<Snapshot>, Error> {
-        let sql = self.statements().snapshot;
-        let row = rows(self.driver(), sql, &texts![a, b, c, key, tag])
+        let row = rows(self.0, sql::SNAPSHOT, &texts![a, b, c, key, tag])
             .await?
             .pop();
         // A damaged snapshot is ignored.
@@ -41,30 +31,26 @@ pub(crate) trait Snapshots: Runner {
     }
 
     /// The name and the digest of each row in these slots, and of one under the bare aggregate.
-    async fn snapshot_slots(
+    pub async fn snapshot_slots(
         &mut self,
         [a, b, c]: &[String; 3],
         stream: Stream<'_>,
     ) -> Result<Vec<[String; 2]>, Error> {
-        let sql = self.statements().snapshot_slots;
-        rows(
-            self.driver(),
-            sql,
+        Ok(rows(
+            self.0,
+            sql::SNAPSHOT_SLOTS,
             &texts![a, b, c, stream.aggregate, stream.key],
         )
-        .await
+        .await?)
     }
 
-    async fn delete_snapshot(&mut self, name: &str, key: &str) -> Result<(), Error> {
-        let sql = self.statements().delete_snapshot;
-        Ok(self
-            .driver()
-            .execute(sql, &texts![name, key])
+    pub async fn delete_snapshot(&mut self, name: &str, key: &str) -> Result<(), Error> {
+        Ok(execute(self.0, sql::DELETE_SNAPSHOT, &texts![name, key])
             .await
             .map(drop)?)
     }
 
-    async fn save_snapshot(&mut self, key: &str, snapshot: Snapshot) -> Result<(), Error> {
+    pub async fn save_snapshot(&mut self, key: &str, snapshot: Snapshot) -> Result<(), Error> {
         let (
             sql,
             Snapshot {
@@ -74,7 +60,7 @@ pub(crate) trait Snapshots: Runner {
                 state,
                 digest,
             },
-        ) = (self.statements().save_snapshot, snapshot);
+        ) = (sql::SAVE_SNAPSHOT, snapshot);
         let row = [
             name,
             key.to_owned(),
@@ -83,7 +69,7 @@ pub(crate) trait Snapshots: Runner {
             digest,
             state,
         ];
-        Ok(self.driver().execute(sql, &row).await.map(drop)?)
+        Ok(execute(self.0, sql, &row).await.map(drop)?)
     }
 }
 

@@ -62,7 +62,7 @@ pub(crate) async fn split<P: Pool>(
     id: ProjectionId<'_>,
     workers: u32,
 ) -> Result<(), Error> {
-    let mut tx = pool.__begin().await?;
+    let mut tx = pool.__begin(database::sql::BEGIN).await?;
     if !database::on(tx.driver())?.set_workers(id, workers).await? {
         return Ok(());
     }
@@ -71,7 +71,7 @@ pub(crate) async fn split<P: Pool>(
             .add_checkpoint(id, worker, workers, 0)
             .await?;
     }
-    tx.commit().await
+Ok(tx.commit().await?)
 }
 
 async fn set_up<P: Pool>(
@@ -88,7 +88,7 @@ async fn set_up<P: Pool>(
         }
         database.head().await?
     };
-    let mut tx = pool.__begin().await?;
+    let mut tx = pool.__begin(database::sql::BEGIN).await?;
     if database::on(tx.driver())?
         .add_checkpoint(id, 0, workers, head)
         .await?
@@ -110,7 +110,7 @@ async fn set_up<P: Pool>(
         database::on(tx.driver())?.clear_passed_over(id).await?;
         projection.set_up(tx.connection()).await?;
     }
-    tx.commit().await
+Ok(tx.commit().await?)
 }
 
 async fn report<P: Pool>(

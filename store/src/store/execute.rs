@@ -108,7 +108,11 @@ impl<P: Pool> Store<P> {
                     let earlier = if let Some(tx) = callers {
                         wait_for_earlier::<A>(tx.driver(), &key, id).await?
                     } else {
-                        let mut tx = self.pool.__begin().await.map_err(Error::from)?;
+                        let mut tx = self
+                            .pool
+                            .__begin(database::sql::BEGIN)
+                            .await
+                            .map_err(Error::from)?;
                         wait_for_earlier::<A>(tx.driver(), &key, id).await?
                     };
                     return earlier.ok_or(ExecuteError::Refused(refusal));
@@ -155,11 +159,11 @@ impl<P: Pool> Store<P> {
         expected: u64,
         events: &[A::Event],
     ) -> Result<Appended, Error> {
-        let mut tx = self.pool.__begin().await?;
+        let mut tx = self.pool.__begin(database::sql::BEGIN).await?;
         let appended = self
             .append_on::<A>(tx.connection(), key, command, expected, events)
             .await?;
-        tx.commit().await.map(|()| appended)
+Ok(tx.commit().await.map(|()| appended)?)
     }
 }
 

@@ -68,7 +68,7 @@ impl<P: Pool> Store<P> {
 
     async fn destroy_and_forget(&self, subject: &str, is_known: bool) -> Result<(), Error> {
         // The key goes first, so that a projection reads nothing of the subject after it has forgotten.
-        let mut tx = self.pool.__begin().await?;
+        let mut tx = self.pool.__begin(database::sql::BEGIN).await?;
         self.keys.destroy(tx.driver(), subject).await?;
         // An open append may have given an inline projection the plain data. Forgetting must see those rows.
         database::on(tx.driver())?.lock_all_applied().await?;
@@ -100,7 +100,7 @@ impl<P: Pool> Store<P> {
         for projection in &self.inline {
             apply_stream(&**projection, &self.keys, tx.connection(), stream).await?;
         }
-        tx.commit().await
+Ok(tx.commit().await?)
     }
 
     /// Encrypts the personal data of an event that is not event-sourced. Enqueue the row on the same transaction.

@@ -102,7 +102,10 @@ impl<P: Pool> Store<P> {
     /// Deletes a version's checkpoints, and leaves its tables to you. Stop its projectors first to retire it. One that
     /// runs on sets it up again and rebuilds it in place, and its tables are incomplete meanwhile.
     pub async fn remove_projection(&self, name: &str, version: u32) -> Result<(), Error> {
-        let (mut tx, id) = (self.pool.__begin().await?, ProjectionId { name, version });
+        let (mut tx, id) = (
+            self.pool.__begin(database::sql::BEGIN).await?,
+            ProjectionId { name, version },
+        );
         if !database::on(tx.driver())?.checkpoints(id).await?.is_empty() {
             database::on(tx.driver())?.record_removal(id).await?;
         }
@@ -110,6 +113,6 @@ impl<P: Pool> Store<P> {
         database::on(tx.driver())?.clear_set_up_error(id).await?;
         database::on(tx.driver())?.clear_passed_over(id).await?;
         database::on(tx.driver())?.delete_applied(id).await?;
-        tx.commit().await
+Ok(tx.commit().await?)
     }
 }

@@ -5,6 +5,7 @@ use std::fmt;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
+use outbox_runtime::__private::Open;
 use outbox_runtime::__private::{Backoff, Instance, ProjectionStatus};
 use tokio::task::JoinSet;
 
@@ -13,7 +14,7 @@ use crate::database;
 use crate::database::checkpoints::{Checkpoint, ProjectionId};
 use crate::database::events::PAGE_EVENTS;
 use crate::error::Error;
-use crate::pool::{Pool, PooledConnection};
+use crate::pool::Pool;
 use crate::projection::AnyProjection;
 use crate::projection::inline::apply_stream;
 use crate::projection::panic::caught;
@@ -261,7 +262,7 @@ impl<P: Pool> Projector<P> {
             return Ok(None);
         }
         projection.apply(tx.connection(), keys, page.events).await?;
-        tx.commit().await.map(|()| Some(to))
+Ok(tx.commit().await.map(|()| Some(to))?)
     }
 
     /// Brings each stream of these events up to date, unless its appends have done so.
@@ -287,8 +288,8 @@ impl<P: Pool> Projector<P> {
         Ok(())
     }
 
-    async fn begin(&self) -> Result<PooledConnection<P::Connection>, Error> {
-        let mut tx = self.store.pool.__begin().await?;
+    async fn begin(&self) -> Result<Open<'static, P::Connection>, Error> {
+        let mut tx = self.store.pool.__begin(database::sql::BEGIN).await?;
         database::on(tx.driver())?.limit_idle_time().await?;
         Ok(tx)
     }

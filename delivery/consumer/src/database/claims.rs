@@ -7,6 +7,8 @@ use async_trait::async_trait;
 use outbox_runtime::EventId;
 use serde_json::Value;
 
+use outbox_runtime::__private::inbox_sql;
+
 use super::statement::{Connected, array, parse};
 use crate::digest::Digest;
 use crate::error::Error;
@@ -14,8 +16,6 @@ use crate::message::{KeyHash, Message};
 
 #[async_trait]
 pub(crate) trait Claims: Connected {
-    fn digests_sql(&self) -> &'static str;
-
     /// Statements that grant what a consumer lacks.
     async fn missing_grants(&mut self) -> Result<Vec<String>, Error>;
 
@@ -29,10 +29,9 @@ pub(crate) trait Claims: Connected {
         &mut self,
         ids: &[EventId],
     ) -> Result<HashMap<EventId, Option<Digest>>, Error> {
-        let sql = self.digests_sql();
         let read = |[id, digest]: [String; 2]| Ok((parse(&id)?, digest.parse().ok().map(Digest)));
         self.session()
-            .rows(sql, [array(ids)])
+            .rows(inbox_sql::DIGESTS, [array(ids)])
             .await?
             .into_iter()
             .map(read)

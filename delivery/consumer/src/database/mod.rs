@@ -1,5 +1,5 @@
-//! What a consumer needs of a database, as typed operations. Each file here states a group of them, and the file of the
-//! same name in each database's folder implements it. Only those folders hold SQL.
+//! What a consumer needs of a database, as typed operations. The runtime has the SQL for the inbox's tables, `queries/`
+//! has the rest, and each database's folder holds only the steps that differ there.
 
 pub(crate) mod claims;
 pub(crate) mod leases;
@@ -11,6 +11,12 @@ mod postgres;
 mod sqlite;
 mod statement;
 pub(crate) mod types;
+
+/// The statements in `queries/`.
+#[allow(dead_code, reason = "each is there both for one dialect and for all")]
+pub(crate) mod sql {
+    outbox_runtime::__private::queries!("src/database/queries");
+}
 
 use outbox_runtime::__private::{Driver, PerDialect};
 

@@ -6,6 +6,8 @@ use async_trait::async_trait;
 use outbox_runtime::EventId;
 use serde_json::{Value, json};
 
+use outbox_runtime::__private::inbox_sql;
+
 use super::statement::{Connected, array, damaged, parse, seconds};
 use crate::error::Error;
 use crate::message::{KeyHash, Message, stored_name};
@@ -13,21 +15,8 @@ use crate::message::{KeyHash, Message, stored_name};
 /// How long an event that an instance has started is left to it, before its transaction holds the row.
 const HEAD_START: Duration = Duration::from_secs(2);
 
-/// The statements of the default methods.
-pub(crate) struct ParkedSql {
-    pub park: &'static str,
-    pub first_of: &'static str,
-    pub start: &'static str,
-    pub cancel: &'static str,
-    pub update: &'static str,
-    pub survey: &'static str,
-    pub due_keys: &'static str,
-}
-
 #[async_trait]
 pub(crate) trait Parked: Connected {
-    fn parked_sql(&self) -> ParkedSql;
-
     /// About the most bytes of events that one statement parks.
     fn most_bytes_at_once(&self) -> usize {
         usize::MAX
@@ -40,14 +29,13 @@ pub(crate) trait Parked: Connected {
 
     /// Each goes to the end of its key, unless it is stored already.
     async fn park(&mut self, events: &[(&Message, Standing)]) -> Result<(), Error> {
-        let sql = self.parked_sql().park;
         let (limit, mut bytes, mut from) = (self.most_bytes_at_once(), 0, 0);
         for (index, (message, _)) in events.iter().enumerate() {
             bytes += message.payload().len();
             let next = events.get(index + 1).map(|(next, _)| next.payload().len());
             if next.is_none_or(|next| bytes + next > limit) {
                 self.session()
-                    .execute(sql, [rows(&events[from..=index])])
+                    .execute(inbox_sql::PARK, [rows(&events[from..=index])])
                     .await?;
                 (bytes, from) = (0, index + 1);
             }
@@ -57,10 +45,9 @@ pub(crate) trait Parked: Connected {
 
     /// The first events of a key, up to `limit` and to about 4 MB.
     async fn first_of(&mut self, key: &KeyHash, limit: usize) -> Result<Vec<ParkedEvent>, Error> {
-        let sql = self.parked_sql().first_of;
         let rows = self
             .session()
-            .rows(sql, [key.0.to_string(), limit.to_string()])
+            .rows(inbox_sql::FIRST_OF, [key.0.to_string(), limit.to_string()])
             .await?;
         let mut events = rows
             .into_iter()
@@ -77,31 +64,33 @@ pub(crate) trait Parked: Connected {
 
     /// Counts a crash for each, in case there is one. False if `first` has changed, or another instance has it.
     async fn start(&mut self, first: &ParkedEvent, ids: &[EventId]) -> Result<bool, Error> {
-        let sql = self.parked_sql().start;
         Ok(self
             .session()
-            .execute(sql, first.start_parameters(array(ids)))
+            .execute(inbox_sql::START, first.start_parameters(array(ids)))
             .await?
             > 0)
     }
 
     /// Takes that count back, and makes them due.
     async fn cancel(&mut self, ids: &[EventId]) -> Result<(), Error> {
-        let sql = self.parked_sql().cancel;
-        self.session().execute(sql, [array(ids)]).await.map(drop)
+        self.session()
+            .execute(inbox_sql::CANCEL, [array(ids)])
+            .await
+            .map(drop)
     }
 
     async fn update(&mut self, id: EventId, standing: &Standing) -> Result<(), Error> {
-        let sql = self.parked_sql().update;
         self.session()
-            .execute(sql, [id.to_string(), standing.to_json().to_string()])
+            .execute(
+                inbox_sql::UPDATE,
+                [id.to_string(), standing.to_json().to_string()],
+            )
             .await
             .map(drop)
     }
 
     async fn survey(&mut self) -> Result<Survey, Error> {
-        let sql = self.parked_sql().survey;
-        Survey::read(self.session().row(sql, []).await?)
+        Survey::read(self.session().row(inbox_sql::SURVEY, []).await?)
     }
 
     /// Keys whose first event is due, or waits for a build that takes its type in this version or a later one. The
@@ -111,10 +100,9 @@ pub(crate) trait Parked: Connected {
         versions: &[(&str, u32)],
         limit: usize,
     ) -> Result<Vec<KeyHash>, Error> {
-        let sql = self.parked_sql().due_keys;
         self.session()
             .column(
-                sql,
+                inbox_sql::DUE_KEYS,
                 [
                     versions.iter().copied().collect::<Value>().to_string(),
                     limit.to_string(),

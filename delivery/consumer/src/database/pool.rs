@@ -1,163 +1,129 @@
-//! The pools that a consumer works on.
+//! A connection that a consumer has taken from its pool, and the transaction that a handler runs in.
 
 use std::error::Error;
+use std::sync::LazyLock;
 
-use outbox_runtime::__private::Pending;
-use outbox_runtime::{Connection, DatabaseError, EnqueueError};
+use outbox_runtime::__private::{Open, Pool, Pooled, error_code};
+use outbox_runtime::{Connection, DatabaseError, Dialect, EnqueueError};
 
-/// A `sqlx::PgPool`, `sqlx::MySqlPool` or `sqlx::SqlitePool`. This trait is sealed.
-#[diagnostic::on_unimplemented(
-    message = "`{Self}` is not a pool that a consumer can use",
-    note = "if this is a sqlx pool, turn on outbox-consumer's feature `sqlx09-postgres`, `sqlx09-mysql` or `sqlx09-sqlite`"
-)]
-pub trait Pool: Send + Sync + 'static {
-    /// What a handler writes through.
-    type Connection: Connection + 'static;
+use super::sql::{self, mysql, postgres};
 
-    #[doc(hidden)]
-    fn __acquire(&self) -> Pending<'_, Box<dyn PooledConnection<Self::Connection>>>;
+/// What PostgreSQL's commit gives in a transaction that has failed, and in one that has not claimed.
+const LOST: [&str; 2] = ["25P02", "22P02"];
 
-    /// How many handlers it serves well at once.
-    #[doc(hidden)]
-    fn __writers(&self) -> usize;
+/// Dropping it closes a connection to a server, which may be in the middle of a statement. The pool would ping it, and
+/// wait for ever on a silent one. SQLite's always goes back, since closing the last would lose a database in memory.
+pub(crate) struct PooledConnection<C: Connection> {
+    pooled: Pooled<C>,
+    is_released: bool,
+    /// MySQL's settings last for the session, so a connection goes back to the pool only once they are restored.
+    has_own_settings: bool,
 }
 
-/// Other crates cannot name this, which seals [`Pool`].
-pub trait PooledConnection<C>: Send {
-    fn connection(&mut self) -> &mut C;
-
-    /// Begins a transaction that will write.
-    fn begin(&mut self) -> Pending<'_, Box<dyn OpenTransaction<'_, C> + '_>>;
-
-    /// Returns it to the pool. One that is dropped instead may be in the middle of a statement, or silent for ever.
-    fn release(self: Box<Self>);
+pub(crate) struct OpenTransaction<'c, C> {
+    tx: Open<'c, C>,
+    has_own_settings: &'c mut bool,
 }
 
-pub enum Committed<'c, C> {
+pub(crate) enum Committed<'c, C> {
     Done,
-    /// The next transaction has begun in the same round trip.
-    AndBegun(Box<dyn OpenTransaction<'c, C> + 'c>),
-    /// The handler had ended the transaction, so nothing was committed.
+    /// The same round trip has begun the next transaction. If nobody wants it, sqlx rolls it back.
+    AndBegun(OpenTransaction<'c, C>),
+    /// The transaction had failed or ended, and nothing was committed.
     Lost,
 }
 
-pub trait OpenTransaction<'c, C>: Send {
-    fn connection(&mut self) -> &mut C;
-    fn commit(self: Box<Self>) -> Pending<'c, ()>;
-
-    /// Commits a transaction that has claimed events.
-    fn commit_claims(self: Box<Self>) -> Pending<'c, Committed<'c, C>>
-    where
-        C: 'c,
-    {
-        let committing = self.commit();
-        Box::pin(async { committing.await.map(|()| Committed::Done) })
+impl<C: Connection + 'static> PooledConnection<C> {
+    pub async fn acquire(pool: &dyn Pool<Connection = C>) -> Result<Self, DatabaseError> {
+        Ok(Self {
+            pooled: pool.__acquire().await?,
+            is_released: false,
+            has_own_settings: false,
+        })
     }
 
-    fn rollback(self: Box<Self>) -> Pending<'c, ()>;
+    pub fn connection(&mut self) -> &mut C {
+        self.pooled.connection()
+    }
+
+    /// Begins a transaction that will write.
+    pub async fn begin(&mut self) -> Result<OpenTransaction<'_, C>, DatabaseError> {
+        self.has_own_settings = self.pooled.driver().dialect() == Dialect::MySql;
+        Ok(OpenTransaction {
+            tx: self.pooled.begin(sql::BEGIN).await?,
+            has_own_settings: &mut self.has_own_settings,
+        })
+    }
+
+    /// Returns it to the pool.
+    pub fn release(mut self) {
+        self.is_released = true;
+    }
+}
+
+impl<C: Connection> Drop for PooledConnection<C> {
+    fn drop(&mut self) {
+        if (!self.is_released || self.has_own_settings)
+            && self.pooled.driver().dialect() != Dialect::Sqlite
+        {
+            self.pooled.close_on_drop();
+        }
+    }
+}
+
+impl<'c, C: Connection> OpenTransaction<'c, C> {
+    pub fn connection(&mut self) -> &mut C {
+        self.tx.connection()
+    }
+
+    pub async fn commit(self) -> Result<(), DatabaseError> {
+        static ON_MYSQL: LazyLock<String> =
+            LazyLock::new(|| [mysql::COMMIT, mysql::RESTORE].concat());
+        if *self.has_own_settings {
+            self.end_and_restore(&ON_MYSQL).await
+        } else {
+            self.tx.commit().await
+        }
+    }
+
+    pub async fn rollback(self) -> Result<(), DatabaseError> {
+        static ON_MYSQL: LazyLock<String> =
+            LazyLock::new(|| [mysql::ROLL_BACK, mysql::RESTORE].concat());
+        if *self.has_own_settings {
+            self.end_and_restore(&ON_MYSQL).await
+        } else {
+            self.tx.rollback().await
+        }
+    }
+
+    /// Commits a transaction that has claimed events.
+    pub async fn commit_claims(mut self) -> Result<Committed<'c, C>, DatabaseError> {
+        static ON_POSTGRES: LazyLock<String> =
+            LazyLock::new(|| [postgres::COMMIT, postgres::BEGIN].concat());
+        if self.tx.driver().dialect() != Dialect::Postgres {
+            return self.commit().await.map(|()| Committed::Done);
+        }
+        match self.tx.driver().script(&ON_POSTGRES).await {
+            Ok(()) => Ok(Committed::AndBegun(self)),
+            Err(error) if error.code().is_some_and(|code| LOST.contains(&code)) => {
+                Ok(Committed::Lost)
+            }
+            Err(error) => Err(error),
+        }
+    }
+
+    /// Afterwards sqlx queues a rollback, which finds no transaction.
+    async fn end_and_restore(mut self, script: &'static str) -> Result<(), DatabaseError> {
+        self.tx.driver().script(script).await?;
+        *self.has_own_settings = false;
+        Ok(())
+    }
 }
 
 /// The database's code for an error of a handler, if it is one that has such a code.
 pub(crate) fn code(error: &(dyn Error + 'static)) -> Option<String> {
-    #[cfg(any(
-        feature = "sqlx09-mysql",
-        feature = "sqlx09-postgres",
-        feature = "sqlx09-sqlite"
-    ))]
-    if let Some(error) = error.downcast_ref::<sqlx::Error>() {
-        return sqlx09::code(error.as_database_error()?);
-    }
-    // A transparent wrapper hides sqlx's error, and shows its source.
-    #[cfg(any(
-        feature = "sqlx09-mysql",
-        feature = "sqlx09-postgres",
-        feature = "sqlx09-sqlite"
-    ))]
-    if let Some(error) = error.downcast_ref::<Box<dyn sqlx::error::DatabaseError>>() {
-        return sqlx09::code(&**error);
-    }
-    if let Some(outbox_runtime::__private::ErrorCode(code)) = error.downcast_ref() {
-        return Some(code.clone());
-    }
-    let error = match error.downcast_ref() {
-        Some(EnqueueError::Database(error)) => error,
-        _ => error.downcast_ref::<DatabaseError>()?,
-    };
-    #[cfg(feature = "sqlx09-mysql")]
-    if let Some(error) = error.downcast_ref::<sqlx::Error>() {
-        return code(error);
-    }
-    error.code().map(Into::into)
-}
-
-#[cfg(any(
-    feature = "sqlx09-mysql",
-    feature = "sqlx09-postgres",
-    feature = "sqlx09-sqlite"
-))]
-pub(super) mod sqlx09 {
-    use outbox_runtime::__private::{Pending, wrap};
-    use sqlx::{Database, Transaction};
-
-    /// A connection to a server, which is closed unless it is known to be sound.
-    #[cfg(any(feature = "sqlx09-mysql", feature = "sqlx09-postgres"))]
-    pub(crate) struct Guard<D: Database> {
-        pub connection: sqlx::pool::PoolConnection<D>,
-        pub is_sound: bool,
-    }
-
-    #[cfg(any(feature = "sqlx09-mysql", feature = "sqlx09-postgres"))]
-    impl<D: Database> Guard<D> {
-        pub async fn acquire(pool: &sqlx::Pool<D>) -> Result<Self, super::DatabaseError> {
-            let connection = pool.acquire().await.map_err(wrap)?;
-            Ok(Self {
-                connection,
-                is_sound: false,
-            })
-        }
-    }
-
-    /// The pool pings a connection that comes back, and would wait for ever on a silent one.
-    #[cfg(any(feature = "sqlx09-mysql", feature = "sqlx09-postgres"))]
-    impl<D: Database> Drop for Guard<D> {
-        fn drop(&mut self) {
-            if !self.is_sound {
-                self.connection.close_on_drop();
-            }
-        }
-    }
-
-    /// One connection is left for the lease, and for the rest of the application.
-    #[cfg(any(feature = "sqlx09-mysql", feature = "sqlx09-postgres"))]
-    pub(crate) fn writers<D: Database>(pool: &sqlx::Pool<D>) -> usize {
-        (pool.options().get_max_connections() as usize)
-            .saturating_sub(1)
-            .clamp(1, 32)
-    }
-
-    /// MySQL's is the error's number, since a lock wait shares its SQLSTATE with a broken check.
-    pub(super) fn code(error: &dyn sqlx::error::DatabaseError) -> Option<String> {
-        #[cfg(feature = "sqlx09-mysql")]
-        if let Some(error) = error
-            .as_error()
-            .downcast_ref::<sqlx::mysql::MySqlDatabaseError>()
-        {
-            return Some(error.number().to_string());
-        }
-        error.code().map(Into::into)
-    }
-
-    impl<'c, D: Database> super::OpenTransaction<'c, D::Connection> for Transaction<'c, D> {
-        fn connection(&mut self) -> &mut D::Connection {
-            self
-        }
-
-        fn commit(self: Box<Self>) -> Pending<'c, ()> {
-            Box::pin(async { (*self).commit().await.map_err(wrap) })
-        }
-
-        fn rollback(self: Box<Self>) -> Pending<'c, ()> {
-            Box::pin(async { (*self).rollback().await.map_err(wrap) })
-        }
+    match error.downcast_ref() {
+        Some(EnqueueError::Database(error)) => error_code(error),
+        _ => error_code(error),
     }
 }

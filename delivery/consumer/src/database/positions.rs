@@ -6,15 +6,10 @@ use async_trait::async_trait;
 use outbox_runtime::EventId;
 use serde_json::{Value, json};
 
+use outbox_runtime::__private::inbox_sql;
+
 use super::statement::{Connected, parse};
 use crate::error::Error;
-
-pub(crate) struct PositionsSql {
-    pub positions: &'static str,
-    pub save_positions: &'static str,
-    pub record_gap: &'static str,
-    pub newest_claim: &'static str,
-}
 
 /// By the name of their source.
 pub(crate) type Bookmarks = BTreeMap<String, Bookmark>;
@@ -38,12 +33,11 @@ impl Bookmark {
     }
 }
 
+impl<T: Connected> Positions for T {}
+
 #[async_trait]
 pub(crate) trait Positions: Connected {
-    fn positions_sql(&self) -> PositionsSql;
-
     async fn positions(&mut self) -> Result<Bookmarks, Error> {
-        let sql = self.positions_sql().positions;
         let read = |[source, position, identity, gap]: [String; 4]| {
             let position = parse::<i64>(&position)?.try_into().ok();
             Ok((
@@ -56,7 +50,7 @@ pub(crate) trait Positions: Connected {
             ))
         };
         self.session()
-            .rows(sql, [])
+            .rows(inbox_sql::POSITIONS, [])
             .await?
             .into_iter()
             .map(read)
@@ -65,28 +59,28 @@ pub(crate) trait Positions: Connected {
 
     /// It clears their gaps.
     async fn save_positions(&mut self, bookmarks: &Bookmarks) -> Result<(), Error> {
-        let sql = self.positions_sql().save_positions;
         let rows = bookmarks
             .iter()
             .map(|(source, at)| json!([source, at.identity, at.position]));
         self.session()
-            .execute(sql, [rows.collect::<Value>().to_string()])
+            .execute(
+                inbox_sql::SAVE_POSITIONS,
+                [rows.collect::<Value>().to_string()],
+            )
             .await
             .map(drop)
     }
 
     /// It does nothing if an operator has accepted the gap meanwhile.
     async fn record_gap(&mut self, source: &str, gap: &str) -> Result<(), Error> {
-        let sql = self.positions_sql().record_gap;
         self.session()
-            .execute(sql, [source.to_owned(), gap.to_owned()])
+            .execute(inbox_sql::RECORD_GAP, [source.to_owned(), gap.to_owned()])
             .await
             .map(drop)
     }
 
     async fn newest_claim(&mut self) -> Result<Option<EventId>, Error> {
-        let sql = self.positions_sql().newest_claim;
-        let mut ids: Vec<_> = self.session().column(sql, []).await?;
+        let mut ids: Vec<_> = self.session().column(inbox_sql::NEWEST_CLAIM, []).await?;
         Ok(ids.pop())
     }
 }

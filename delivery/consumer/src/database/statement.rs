@@ -4,17 +4,9 @@ use std::fmt::Display;
 use std::str::FromStr;
 use std::time::Duration;
 
-use outbox_runtime::__private::Driver;
+use outbox_runtime::__private::{Driver, Statement, execute, rows};
 
 use crate::error::Error;
-
-/// The file `sql/NAME.sql` beside the caller.
-macro_rules! sql {
-    ($file:literal) => {
-        include_str!(concat!("sql/", $file, ".sql"))
-    };
-}
-pub(super) use sql;
 
 pub(crate) trait Connected: Send {
     fn session(&mut self) -> Session<'_>;
@@ -36,35 +28,29 @@ impl Session<'_> {
     /// Gives the number of rows changed.
     pub async fn execute<const P: usize>(
         &mut self,
-        sql: &'static str,
+        sql: impl Statement,
         parameters: [String; P],
     ) -> Result<u64, Error> {
         let parameters = self.after_name(parameters);
-        self.driver
-            .execute(sql, &parameters)
+        execute(self.driver, sql, &parameters)
             .await
             .map_err(Error::driver)
     }
 
     pub async fn rows<const P: usize, const N: usize>(
         &mut self,
-        sql: &'static str,
+        sql: impl Statement,
         parameters: [String; P],
     ) -> Result<Vec<[String; N]>, Error> {
         let parameters = self.after_name(parameters);
-        let rows = self
-            .driver
-            .query(sql, &parameters)
+        rows(self.driver, sql, &parameters)
             .await
-            .map_err(Error::driver)?;
-        rows.into_iter()
-            .map(|row| row.try_into().map_err(|_| damaged()))
-            .collect()
+            .map_err(Error::driver)
     }
 
     pub async fn row<const P: usize, const N: usize>(
         &mut self,
-        sql: &'static str,
+        sql: impl Statement,
         parameters: [String; P],
     ) -> Result<[String; N], Error> {
         self.rows(sql, parameters).await?.pop().ok_or_else(damaged)
@@ -72,7 +58,7 @@ impl Session<'_> {
 
     pub async fn has_rows<const P: usize>(
         &mut self,
-        sql: &'static str,
+        sql: impl Statement,
         parameters: [String; P],
     ) -> Result<bool, Error> {
         Ok(!self.rows::<P, 1>(sql, parameters).await?.is_empty())
@@ -81,7 +67,7 @@ impl Session<'_> {
     /// The only column of each row.
     pub async fn column<const P: usize, T: FromStr, C: FromIterator<T>>(
         &mut self,
-        sql: &'static str,
+        sql: impl Statement,
         parameters: [String; P],
     ) -> Result<C, Error> {
         self.rows(sql, parameters)

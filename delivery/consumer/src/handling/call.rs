@@ -1,10 +1,10 @@
 //! Runs the application's code for one event: its decoding, its upcasts and its handler.
 
 use std::future::poll_fn;
-use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::panic::AssertUnwindSafe;
 use std::pin::pin;
-use std::task::Poll;
 
+use futures_util::FutureExt;
 use outbox_runtime::__private::ParentTrace;
 use outbox_runtime::{Connection, DecodeError, Envelope};
 use outbox_store::__Opener as Opener;
@@ -49,21 +49,19 @@ pub(crate) async fn call<H: Handler>(
         }
         handled.map_err(CallError::Handler)
     };
-    let mut work = pin!(work.instrument(span));
-    poll_fn(|context| {
-        trace
-            .scope(|| catch_unwind(AssertUnwindSafe(|| work.as_mut().poll(context))))
-            .unwrap_or_else(|panic| {
-                let text = panic
-                    .downcast_ref()
-                    .map(String::as_str)
-                    .or_else(|| panic.downcast_ref::<&str>().copied());
-                let error = format!(
-                    "the handler panicked: {}",
-                    text.unwrap_or("it gave no text")
-                );
-                Poll::Ready(Err(CallError::Handler(error.into())))
-            })
+    let mut work = pin!(AssertUnwindSafe(work.instrument(span)).catch_unwind());
+    let finished = poll_fn(|context| trace.scope(|| work.as_mut().poll(context))).await;
+    finished.unwrap_or_else(|panic| {
+        let text = panic
+            .downcast_ref()
+            .map(String::as_str)
+            .or_else(|| panic.downcast_ref::<&str>().copied());
+        Err(CallError::Handler(
+            format!(
+                "the handler panicked: {}",
+                text.unwrap_or("it gave no text")
+            )
+            .into(),
+        ))
     })
-    .await
 }

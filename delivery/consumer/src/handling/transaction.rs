@@ -20,7 +20,7 @@ const SHARED_TIMEOUT: Duration = Duration::from_secs(2);
 /// A database that takes longer to answer may be why a handler ran out of time.
 const PROMPT: Duration = Duration::from_secs(2);
 
-pub(super) type Transaction<'c, H> = Box<dyn OpenTransaction<'c, <H as Handler>::Connection> + 'c>;
+pub(super) type Transaction<'c, H> = OpenTransaction<'c, <H as Handler>::Connection>;
 
 /// How a transaction has ended.
 pub(super) enum Ending {
@@ -42,7 +42,7 @@ impl<H: Handler> Worker<H> {
     }
 
     pub(super) async fn begin(
-        connection: &mut dyn PooledConnection<H::Connection>,
+        connection: &mut PooledConnection<H::Connection>,
     ) -> Result<Transaction<'_, H>, Error> {
         within(PATIENCE, async {
             connection.begin().await.map_err(Error::driver)
@@ -134,7 +134,7 @@ impl<H: Handler> Worker<H> {
     /// Returns the connection if it is sound, and learns from a transaction that has not committed.
     pub(super) async fn settle(
         &self,
-        connection: Box<dyn PooledConnection<H::Connection>>,
+        connection: PooledConnection<H::Connection>,
         ending: Ending,
         is_shared: bool,
     ) -> Result<(), Setback> {

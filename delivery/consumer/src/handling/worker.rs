@@ -5,6 +5,7 @@ use std::sync::atomic::{AtomicU32, AtomicU64, Ordering};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
 
+use outbox_runtime::__private::Pool;
 use outbox_runtime::__private::{Member, REQUIRED_VERSION, RequireError, require_migration};
 use outbox_runtime::{Connection, EventId, Events};
 use outbox_store::__Opener as Opener;
@@ -12,7 +13,7 @@ use tokio::sync::{Notify, Semaphore, SemaphorePermit, watch};
 
 use super::batch_size::BatchSize;
 use super::restore::Witnesses;
-use crate::database::pool::{Pool, PooledConnection};
+use crate::database::pool::PooledConnection;
 use crate::database::types::TypeName;
 use crate::database::{self, Operations};
 use crate::error::Error;
@@ -151,8 +152,10 @@ impl<H: Handler> Worker<H> {
         Ok(())
     }
 
-    pub async fn connect(&self) -> Result<Box<dyn PooledConnection<H::Connection>>, Error> {
-        self.pool.__acquire().await.map_err(Error::driver)
+    pub async fn connect(&self) -> Result<PooledConnection<H::Connection>, Error> {
+        PooledConnection::acquire(&*self.pool)
+            .await
+            .map_err(Error::driver)
     }
 
     #[allow(clippy::unused_self, reason = "it gives the handler's type")]

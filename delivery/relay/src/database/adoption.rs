@@ -2,9 +2,9 @@
 
 use async_trait::async_trait;
 
-use super::record::Record;
 use super::script::list;
 use crate::error::Error;
+use crate::record::Record;
 
 /// What the adopted table is called afterwards.
 pub(crate) const OLD_TABLE: &str = "outbox_before";

@@ -5,9 +5,10 @@ use outbox_runtime::__private::EVENT_COLUMNS;
 use outbox_runtime::EventId;
 use serde::Serialize;
 
-use super::record::Record;
-use super::script::{Job, Speaks, fill, list, quoted};
+use super::script::{Job, Runner, fill, list, quoted};
+use crate::database::sql;
 use crate::error::Error;
+use crate::record::Record;
 
 /// A parked event.
 #[derive(Clone, Debug, Serialize)]
@@ -96,27 +97,11 @@ impl Undelivered {
     }
 }
 
-pub(super) struct Statements {
-    pub count_dead: &'static str,
-    pub dead: &'static str,
-    pub dead_ids: &'static str,
-    pub dead_payload: &'static str,
-    pub discard: &'static str,
-    pub is_among: &'static str,
-    pub is_dead: &'static str,
-    pub is_dead_with_id: &'static str,
-    pub is_parked: &'static str,
-    pub lock_parked: &'static str,
-    pub release: &'static str,
-    pub retry: &'static str,
-    pub undelivered: &'static str,
-}
-
 #[async_trait]
-impl<D: Speaks<Statements>> Dead for D {
+impl<D: Runner> Dead for D {
     async fn dead(&self, selection: &Selection, limit: u32) -> Result<Vec<DeadEvent>, Error> {
         let dead = fill!(
-            D::SQL.dead,
+            D::sql(sql::DEAD),
             selected = selected::<D>(selection),
             limit,
             parked_at = D::time("p.parked_at")
@@ -127,7 +112,7 @@ impl<D: Speaks<Statements>> Dead for D {
     async fn count_dead(&self, selection: &Selection) -> Result<u64, Error> {
         self.one(
             Job::Survey,
-            &fill!(D::SQL.count_dead, selected = selected::<D>(selection)),
+            &fill!(D::sql(sql::COUNT_DEAD), selected = selected::<D>(selection)),
         )
         .await?
         .parse(0)
@@ -136,7 +121,7 @@ impl<D: Speaks<Statements>> Dead for D {
     async fn dead_ids(&self, selection: &Selection) -> Result<Vec<EventId>, Error> {
         self.all(
             Job::Survey,
-            &fill!(D::SQL.dead_ids, selected = selected::<D>(selection)),
+            &fill!(D::sql(sql::DEAD_IDS), selected = selected::<D>(selection)),
             |row| row.parse(0),
         )
         .await
@@ -144,7 +129,7 @@ impl<D: Speaks<Statements>> Dead for D {
 
     async fn dead_payload(&self, id: EventId) -> Result<Option<String>, Error> {
         let payload = fill!(
-            D::SQL.dead_payload,
+            D::sql(sql::DEAD_PAYLOAD),
             selected = selected::<D>(&Selection::Ids(vec![id]))
         );
         self.run(Job::Survey, &payload)
@@ -155,10 +140,10 @@ impl<D: Speaks<Statements>> Dead for D {
     }
 
     async fn retry(&self, selection: &Selection) -> Result<u64, Error> {
-        let retry = fill!(D::SQL.retry, selected = selected::<D>(selection));
+        let retry = fill!(D::sql(sql::RETRY), selected = selected::<D>(selection));
         self.one(
             Job::Bulk,
-            &[D::SQL.lock_parked, &retry, D::SQL.release].concat(),
+            &[D::sql(sql::LOCK_PARKED), &retry, D::sql(sql::RELEASE)].concat(),
         )
         .await?
         .parse(0)
@@ -167,7 +152,7 @@ impl<D: Speaks<Statements>> Dead for D {
     async fn undelivered(&self, ids: &[EventId]) -> Result<Vec<Undelivered>, Error> {
         self.all(
             Job::Survey,
-            &fill!(D::SQL.undelivered, ids = quoted(ids)),
+            &fill!(D::sql(sql::UNDELIVERED), ids = quoted(ids)),
             Undelivered::read,
         )
         .await
@@ -177,21 +162,21 @@ impl<D: Speaks<Statements>> Dead for D {
         let selected = match events {
             // No event has 0, and a list must not be empty.
             Some(events) => fill!(
-                D::SQL.is_among,
+                D::sql(sql::IS_AMONG),
                 seqs = list(events.iter().map(|event| event.seq).chain([0])),
                 ids = quoted(events.iter().map(|event| event.id)),
             ),
-            None => D::SQL.is_parked.to_owned(),
+            None => D::sql(sql::IS_PARKED).to_owned(),
         };
         let discard = fill!(
-            D::SQL.discard,
+            D::sql(sql::DISCARD),
             selected,
             reason = D::text(reason),
             EVENT_COLUMNS
         );
         self.one(
             Job::Bulk,
-            &[D::SQL.lock_parked, &discard, D::SQL.release].concat(),
+            &[D::sql(sql::LOCK_PARKED), &discard, D::sql(sql::RELEASE)].concat(),
         )
         .await?
         .parse(0)
@@ -199,9 +184,9 @@ impl<D: Speaks<Statements>> Dead for D {
 }
 
 /// A condition on `outbox_parked`.
-fn selected<D: Speaks<Statements>>(selection: &Selection) -> String {
+fn selected<D: Runner>(selection: &Selection) -> String {
     match selection {
-        Selection::All => D::SQL.is_dead.to_owned(),
-        Selection::Ids(ids) => fill!(D::SQL.is_dead_with_id, ids = quoted(ids)),
+        Selection::All => D::sql(sql::IS_DEAD).to_owned(),
+        Selection::Ids(ids) => fill!(D::sql(sql::IS_DEAD_WITH_ID), ids = quoted(ids)),
     }
 }

@@ -4,10 +4,13 @@ use async_trait::async_trait;
 use outbox_runtime::EventId;
 use serde::Serialize;
 
-use super::history::{self, Condition, all_of, condition};
-use super::record::Record;
-use super::script::{Job, Runner, Speaks, fill, quoted};
+use outbox_runtime::__private::inbox_sql;
+
+use super::history::{Condition, all_of, condition};
+use super::script::{Job, Runner, fill, quoted};
+use crate::database::sql;
 use crate::error::Error;
+use crate::record::Record;
 
 /// Which events to [find](crate::Outbox::find).
 #[derive(Clone, Debug)]
@@ -135,27 +138,20 @@ pub(crate) trait Find {
 
 /// Every row has the state, id, name, version, aggregate, key, since, until, consumer, the number ahead, the first of
 /// those and whether it is parked, the reason and the payload. The key and the last two are in hex.
-pub(super) struct Statements {
-    pub find: &'static str,
-    pub find_claims: &'static str,
-    pub has_id: &'static str,
-    /// A consumer keeps a key as bytes.
-    pub has_key_bytes: &'static str,
-}
-
 #[async_trait]
-impl<D: Speaks<Statements> + Speaks<history::Statements>> Find for D {
+impl<D: Runner> Find for D {
     async fn find(&self, search: &Search) -> Result<Vec<FoundEvent>, Error> {
-        let sql = <D as Speaks<Statements>>::SQL;
         let [ours, consumers] = match &search.subject {
-            Subject::Id(id) => ["id", "event_id"].map(|column| fill!(sql.has_id, column, id)),
+            Subject::Id(id) => {
+                ["id", "event_id"].map(|column| fill!(D::sql(sql::HAS_ID), column, id))
+            }
             Subject::Key { key, aggregate } => {
                 let aggregate = aggregate
                     .iter()
                     .map(|name| Condition::Aggregate(name.clone()));
                 let keys = [
                     condition::<D>(&Condition::Key(key.clone())),
-                    fill!(sql.has_key_bytes, key = hex::encode(key)),
+                    fill!(D::sql(sql::HAS_KEY_BYTES), key = hex::encode(key)),
                 ];
                 keys.map(|key| {
                     all_of(
@@ -169,7 +165,7 @@ impl<D: Speaks<Statements> + Speaks<history::Statements>> Find for D {
         };
         let limit = search.limit;
         let script = fill!(
-            sql.find,
+            D::sql(sql::FIND),
             ours,
             consumers,
             limit,
@@ -179,10 +175,7 @@ impl<D: Speaks<Statements> + Speaks<history::Statements>> Find for D {
     }
 
     async fn claims(&self, ids: &[EventId]) -> Result<Vec<FoundEvent>, Error> {
-        let script = fill!(
-            <D as Speaks<Statements>>::SQL.find_claims,
-            ids = quoted(ids)
-        );
+        let script = fill!(D::sql(inbox_sql::FIND_CLAIMS), ids = quoted(ids));
         self.all(Job::Survey, &with_times::<D>(&script), read).await
     }
 }

@@ -6,10 +6,11 @@ use async_trait::async_trait;
 use outbox_runtime::EventId;
 
 use super::queue::message;
-use super::record::Record;
-use super::script::{Job, Speaks, fill};
+use super::script::{Job, Runner, fill};
+use crate::database::sql;
 use crate::error::Error;
 use crate::message::{Load, Message, Naming, Receipt};
+use crate::record::Record;
 
 /// A page ends with the event that takes its payloads and headers to this size.
 const PAGE: Load = Load {
@@ -131,18 +132,8 @@ impl Published {
     }
 }
 
-pub(super) struct Statements {
-    pub count_retained: &'static str,
-    pub has_id: &'static str,
-    pub last_retained: &'static str,
-    pub occurred_before: &'static str,
-    pub occurred_since: &'static str,
-    pub page: &'static str,
-    pub published: &'static str,
-}
-
 #[async_trait]
-impl<D: Speaks<Statements>> History for D {
+impl<D: Runner> History for D {
     async fn page(&self, walk: &Walk) -> Result<Vec<Record>, Error> {
         let (table, number) = match walk.table {
             Table::Outbox => ("outbox", "seq"),
@@ -166,7 +157,7 @@ impl<D: Speaks<Statements>> History for D {
             position => format!("{key} > {position}"),
         });
         let page = fill!(
-            D::SQL.page,
+            D::sql(sql::PAGE),
             table,
             key,
             number,
@@ -179,14 +170,16 @@ impl<D: Speaks<Statements>> History for D {
     }
 
     async fn last_retained(&self) -> Result<i64, Error> {
-        self.one(Job::Read, D::SQL.last_retained).await?.parse(0)
+        self.one(Job::Read, D::sql(sql::LAST_RETAINED))
+            .await?
+            .parse(0)
     }
 
     async fn count_retained(&self, filter: &[Condition]) -> Result<u64, Error> {
         self.one(
             Job::Bulk,
             &fill!(
-                D::SQL.count_retained,
+                D::sql(sql::COUNT_RETAINED),
                 condition = all_of(filter.iter().map(condition::<D>))
             ),
         )
@@ -195,7 +188,7 @@ impl<D: Speaks<Statements>> History for D {
     }
 
     async fn published(&self) -> Result<Vec<Published>, Error> {
-        self.all(Job::Survey, D::SQL.published, Published::read)
+        self.all(Job::Survey, D::sql(sql::PUBLISHED), Published::read)
             .await
     }
 }
@@ -206,13 +199,13 @@ pub(super) fn all_of(conditions: impl Iterator<Item = String>) -> String {
     })
 }
 
-pub(super) fn condition<D: Speaks<Statements>>(condition: &Condition) -> String {
+pub(super) fn condition<D: Runner>(condition: &Condition) -> String {
     match condition {
-        Condition::Since(time) => fill!(D::SQL.occurred_since, time),
-        Condition::DeliveredSince(time) => fill!(D::SQL.occurred_since, time)
+        Condition::Since(time) => fill!(D::sql(sql::OCCURRED_SINCE), time),
+        Condition::DeliveredSince(time) => fill!(D::sql(sql::OCCURRED_SINCE), time)
             .replace("occurred_at", "coalesce(delivered_at, occurred_at)"),
-        Condition::Before(time) => fill!(D::SQL.occurred_before, time),
-        Condition::Id(id) => fill!(D::SQL.has_id, column = "id", id),
+        Condition::Before(time) => fill!(D::sql(sql::OCCURRED_BEFORE), time),
+        Condition::Id(id) => fill!(D::sql(sql::HAS_ID), column = "id", id),
         Condition::Type(name) => format!("type = {}", D::text(name)),
         Condition::Aggregate(name) => format!("aggregatetype = {}", D::text(name)),
         Condition::Key(key) => format!("aggregateid = {}", D::text(key)),

@@ -7,11 +7,14 @@ use async_trait::async_trait;
 use outbox_runtime::EventId;
 use serde::Serialize;
 
+use outbox_runtime::__private::inbox_sql;
+
 use super::dead::Selection;
-use super::record::Record;
 use super::schema::Presence;
-use super::script::{Job, Speaks, fill, list, quoted};
+use super::script::{Job, Runner, fill, list, quoted};
+use crate::database::sql;
 use crate::error::Error;
+use crate::record::Record;
 
 /// What one consumer has stored and not handled.
 #[derive(Clone, Debug, Serialize)]
@@ -196,32 +199,21 @@ fn unhex(row: &Record, column: usize) -> Result<Vec<u8>, Error> {
     hex::decode(row.bytes(column)).map_err(Error::database)
 }
 
-pub(super) struct Statements {
-    pub claimed: &'static str,
-    pub stored_events: &'static str,
-    pub consumers: &'static str,
-    pub has_consumer: &'static str,
-    pub holds_key: &'static str,
-    pub holds_key_with_id: &'static str,
-    pub inbox_content: &'static str,
-    pub inbox_discard: &'static str,
-    pub inbox_events: &'static str,
-    pub inbox_ids: &'static str,
-    pub inbox_retry: &'static str,
-    pub inbox_tables: &'static str,
-}
-
 #[async_trait]
-impl<D: Speaks<Statements>> Inboxes for D {
+impl<D: Runner> Inboxes for D {
     async fn inbox_tables(&self) -> Result<Presence, Error> {
         Ok(Presence::read(
-            &self.run(Job::Read, D::SQL.inbox_tables).await?,
+            &self.run(Job::Read, D::sql(sql::INBOX_TABLES)).await?,
         ))
     }
 
     async fn consumers(&self) -> Result<Vec<ConsumerBacklog>, Error> {
-        self.all(Job::Survey, D::SQL.consumers, ConsumerBacklog::read)
-            .await
+        self.all(
+            Job::Survey,
+            D::sql(inbox_sql::CONSUMERS),
+            ConsumerBacklog::read,
+        )
+        .await
     }
 
     async fn consumer_types(&self) -> Result<Vec<ConsumerType>, Error> {
@@ -234,18 +226,18 @@ impl<D: Speaks<Statements>> Inboxes for D {
                 kept_for: (row.bytes(4) == b"read").then_some(Duration::from_secs(row.parse(5)?)),
             })
         };
-        let types = "SELECT consumer, aggregatetype, type, skipped, state, kept_for FROM outbox_inbox_types ORDER BY 1, 2, 3";
+        let types = D::sql(inbox_sql::CONSUMER_TYPES);
         self.all(Job::Survey, types, read).await
     }
 
     async fn gaps(&self) -> Result<Vec<(String, String)>, Error> {
-        let gaps = "SELECT consumer, gap FROM outbox_inbox_positions WHERE gap <> '' ORDER BY consumer, source";
+        let gaps = D::sql(inbox_sql::GAPS);
         self.all(Job::Survey, gaps, |row| Ok((row.parse(0)?, row.parse(1)?)))
             .await
     }
 
     async fn accept_gaps(&self, consumer: &str) -> Result<(), Error> {
-        let accept = "UPDATE outbox_inbox_positions SET position = -1, gap = '' WHERE consumer = {consumer} AND gap <> ''";
+        let accept = D::sql(inbox_sql::ACCEPT_GAPS);
         self.run(Job::Bulk, &fill!(accept, consumer = D::text(consumer)))
             .await
             .map(drop)
@@ -253,7 +245,11 @@ impl<D: Speaks<Statements>> Inboxes for D {
 
     async fn claimed(&self, consumer: &str, ids: &[EventId]) -> Result<HashSet<EventId>, Error> {
         let ids = list(ids.iter().map(|id| format!("'{id}'")));
-        let claimed = fill!(D::SQL.claimed, consumer = D::text(consumer), ids);
+        let claimed = fill!(
+            D::sql(inbox_sql::CLAIMED),
+            consumer = D::text(consumer),
+            ids
+        );
         Ok(self
             .all(Job::Walk, &claimed, |row| row.parse(0))
             .await?
@@ -271,14 +267,21 @@ impl<D: Speaks<Statements>> Inboxes for D {
                 payload: unhex(row, 4)?,
             })
         };
-        self.all(Job::Survey, &fill!(D::SQL.stored_events, after), read)
-            .await
+        self.all(
+            Job::Survey,
+            &fill!(D::sql(inbox_sql::STORED_EVENTS), after),
+            read,
+        )
+        .await
     }
 
     async fn has_consumer(&self, consumer: &str) -> Result<bool, Error> {
         self.any(
             Job::Walk,
-            &fill!(D::SQL.has_consumer, consumer = D::text(consumer)),
+            &fill!(
+                D::sql(inbox_sql::HAS_CONSUMER),
+                consumer = D::text(consumer)
+            ),
         )
         .await
     }
@@ -290,7 +293,7 @@ impl<D: Speaks<Statements>> Inboxes for D {
         limit: u32,
     ) -> Result<Vec<InboxEvent>, Error> {
         let events = fill!(
-            D::SQL.inbox_events,
+            D::sql(inbox_sql::INBOX_EVENTS),
             selected = selected::<D>(consumer, selection),
             limit
         );
@@ -306,7 +309,7 @@ impl<D: Speaks<Statements>> Inboxes for D {
         selection: &Selection,
     ) -> Result<Vec<EventId>, Error> {
         let ids = fill!(
-            D::SQL.inbox_ids,
+            D::sql(inbox_sql::INBOX_IDS),
             selected = selected::<D>(consumer, selection)
         );
         self.all(Job::Survey, &ids, |row| row.parse(0)).await
@@ -318,7 +321,7 @@ impl<D: Speaks<Statements>> Inboxes for D {
         id: EventId,
     ) -> Result<Option<InboxContent>, Error> {
         let content = fill!(
-            D::SQL.inbox_content,
+            D::sql(inbox_sql::INBOX_CONTENT),
             selected = selected::<D>(consumer, &Selection::Ids(vec![id]))
         );
         Ok(self
@@ -329,7 +332,7 @@ impl<D: Speaks<Statements>> Inboxes for D {
 
     async fn inbox_retry(&self, consumer: &str, selection: &Selection) -> Result<u64, Error> {
         let retry = fill!(
-            D::SQL.inbox_retry,
+            D::sql(inbox_sql::INBOX_RETRY),
             selected = selected::<D>(consumer, selection)
         );
         self.one(Job::Bulk, &retry).await?.parse(0)
@@ -342,7 +345,7 @@ impl<D: Speaks<Statements>> Inboxes for D {
         reason: &str,
     ) -> Result<u64, Error> {
         let discard = fill!(
-            D::SQL.inbox_discard,
+            D::sql(inbox_sql::INBOX_DISCARD),
             selected = selected::<D>(consumer, selection),
             reason = D::text(reason)
         );
@@ -351,10 +354,14 @@ impl<D: Speaks<Statements>> Inboxes for D {
 }
 
 /// A condition on `outbox_inbox_parked`.
-fn selected<D: Speaks<Statements>>(consumer: &str, selection: &Selection) -> String {
-    let holds_key = fill!(D::SQL.holds_key, consumer = D::text(consumer));
+fn selected<D: Runner>(consumer: &str, selection: &Selection) -> String {
+    let holds_key = fill!(D::sql(inbox_sql::HOLDS_KEY), consumer = D::text(consumer));
     match selection {
         Selection::All => holds_key,
-        Selection::Ids(ids) => fill!(D::SQL.holds_key_with_id, holds_key, ids = quoted(ids)),
+        Selection::Ids(ids) => fill!(
+            D::sql(inbox_sql::HOLDS_KEY_WITH_ID),
+            holds_key,
+            ids = quoted(ids)
+        ),
     }
 }

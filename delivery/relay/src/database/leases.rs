@@ -5,10 +5,11 @@ use std::time::Duration;
 use async_trait::async_trait;
 use uuid::Uuid;
 
-use super::record::Record;
-use super::script::{Job, Speaks, fill};
+use super::script::{Job, Runner, fill};
+use crate::database::sql;
 use crate::error::Error;
 use crate::identity::Identity;
+use crate::record::Record;
 
 #[async_trait]
 pub(crate) trait Leases {
@@ -98,17 +99,11 @@ impl LeaseTable {
     }
 }
 
-pub(super) struct Statements {
-    pub give_up_lease: &'static str,
-    pub lock_leases: &'static str,
-    pub renew_lease: &'static str,
-}
-
 #[async_trait]
-impl<D: Speaks<Statements>> Leases for D {
+impl<D: Runner> Leases for D {
     async fn renew_lease(&self, request: &LeaseRequest) -> Result<LeaseTable, Error> {
         let renew = fill!(
-            D::SQL.renew_lease,
+            D::sql(sql::RENEW_LEASE),
             id = request.id,
             name = D::text(&request.name),
             lease_ms = request.length.as_millis(),
@@ -126,7 +121,7 @@ impl<D: Speaks<Statements>> Leases for D {
         );
         LeaseTable::read(
             &self
-                .run(Job::Write, &[D::SQL.lock_leases, &renew].concat())
+                .run(Job::Write, &[D::sql(sql::LOCK_LEASES), &renew].concat())
                 .await?,
         )
     }
@@ -144,7 +139,11 @@ impl<D: Speaks<Statements>> Leases for D {
     async fn give_up_lease(&self, id: Uuid) -> Result<(), Error> {
         self.run(
             Job::Write,
-            &[D::SQL.lock_leases, &fill!(D::SQL.give_up_lease, id)].concat(),
+            &[
+                D::sql(sql::LOCK_LEASES),
+                &fill!(D::sql(sql::GIVE_UP_LEASE), id),
+            ]
+            .concat(),
         )
         .await
         .map(drop)

@@ -1,7 +1,5 @@
-//! What the relay needs of a database, as typed operations. Each file here states a group of them, and the file of the
-//! same name in each database's folder implements it. Only those folders hold SQL.
-//!
-//! Where only the SQL differs, the operations are written once, here, and a database gives the group's `Statements`.
+//! What the relay needs of a database, as typed operations. The SQL is in `queries/`, and each database's folder holds
+//! only the steps that differ there.
 //!
 //! Each operation is one script, sent at once and run as one transaction. So a frozen relay holds no lock, and nothing
 //! outlives the transaction behind PgBouncer. A script takes no parameters: numbers are formatted, and text is written
@@ -9,10 +7,10 @@
 
 pub(crate) mod adoption;
 pub(crate) mod cdc;
+mod connections;
 pub(crate) mod dead;
 pub(crate) mod find;
 pub(crate) mod history;
-mod idle;
 pub(crate) mod inbox;
 pub(crate) mod leases;
 #[cfg(feature = "sqlx09-mysql")]
@@ -20,7 +18,6 @@ pub(crate) mod mysql;
 #[cfg(feature = "sqlx09-postgres")]
 pub(crate) mod postgres;
 pub(crate) mod queue;
-pub(crate) mod record;
 pub(crate) mod scheduled;
 pub(crate) mod schema;
 mod script;
@@ -30,8 +27,12 @@ pub(crate) mod status;
 pub(crate) mod tenants;
 pub(crate) mod topics;
 pub(crate) mod upkeep;
-#[cfg(any(feature = "sqlx09-mysql", feature = "sqlx09-postgres"))]
-mod verifier;
+
+/// The statements in `queries/`.
+#[allow(dead_code, reason = "each is there both for one dialect and for all")]
+pub(crate) mod sql {
+    outbox_runtime::__private::queries!("src/database/queries");
+}
 
 use std::sync::Arc;
 

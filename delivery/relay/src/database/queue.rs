@@ -10,10 +10,10 @@ use async_trait::async_trait;
 use bytes::Bytes;
 use outbox_runtime::EventId;
 
-use super::record::{Record, last};
 use super::script::{Job, Runner, list};
 use crate::error::Error;
 use crate::message::{Load, Message, Naming, Parts, Receipt, Scope};
+use crate::record::{Record, last};
 
 #[async_trait]
 pub(crate) trait Queue {

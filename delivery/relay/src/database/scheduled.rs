@@ -7,7 +7,8 @@ use outbox_runtime::__private::EVENT_COLUMNS;
 use serde::Serialize;
 
 use super::schema::Presence;
-use super::script::{Job, Speaks, fill};
+use super::script::{Job, Runner, fill};
+use crate::database::sql;
 use crate::error::Error;
 
 /// The events that wait for their time.
@@ -37,34 +38,27 @@ pub(crate) trait Scheduled {
     async fn scheduled(&self) -> Result<ScheduledEvents, Error>;
 }
 
-pub(super) struct Statements {
-    pub count_scheduled: &'static str,
-    pub enqueue_due: &'static str,
-    pub scheduled_table: &'static str,
-    pub until_due: &'static str,
-}
-
 #[async_trait]
-impl<D: Speaks<Statements>> Scheduled for D {
+impl<D: Runner> Scheduled for D {
     async fn scheduled_table(&self) -> Result<Presence, Error> {
         Ok(Presence::read(
-            &self.run(Job::Read, D::SQL.scheduled_table).await?,
+            &self.run(Job::Read, D::sql(sql::SCHEDULED_TABLE)).await?,
         ))
     }
 
     async fn time_until_due(&self) -> Result<Option<Duration>, Error> {
-        let row = self.one(Job::Read, D::SQL.until_due).await?;
+        let row = self.one(Job::Read, D::sql(sql::UNTIL_DUE)).await?;
         let seconds = row.parse_optional(0)?;
         Ok(seconds.map(|seconds| Duration::try_from_secs_f64(seconds).unwrap_or_default()))
     }
 
     async fn enqueue_due(&self, limit: u64) -> Result<u64, Error> {
-        let script = fill!(D::SQL.enqueue_due, limit, EVENT_COLUMNS);
+        let script = fill!(D::sql(sql::ENQUEUE_DUE), limit, EVENT_COLUMNS);
         self.one(Job::Write, &script).await?.parse(0)
     }
 
     async fn scheduled(&self) -> Result<ScheduledEvents, Error> {
-        let script = fill!(D::SQL.count_scheduled, first = D::time("earliest"));
+        let script = fill!(D::sql(sql::COUNT_SCHEDULED), first = D::time("earliest"));
         let row = self.one(Job::Survey, &script).await?;
         Ok(ScheduledEvents {
             count: row.parse(0)?,

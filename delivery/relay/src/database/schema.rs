@@ -7,8 +7,8 @@ use async_trait::async_trait;
 use outbox_runtime::__private::{MOVABLE, respell, spell_beside};
 use outbox_runtime::{Dialect, Migration};
 
-use super::record::Record;
 use crate::error::Error;
+use crate::record::Record;
 
 #[async_trait]
 pub(crate) trait Schema {

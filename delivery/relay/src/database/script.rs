@@ -3,50 +3,22 @@
 use std::fmt::{Display, Write};
 use std::time::Duration;
 
-use outbox_runtime::__private::EVENT_COLUMNS;
+use outbox_runtime::__private::{EVENT_COLUMNS, PerDialect};
 use outbox_runtime::Dialect;
 
-use super::record::{Record, last};
 use crate::error::Error;
+use crate::record::{Record, last};
 
-/// The file `sql/NAME.sql` beside the caller, with its placeholders filled.
-macro_rules! sql {
-    ($file:literal) => {
-        include_str!(concat!("sql/", $file, ".sql"))
-    };
-    ($file:literal, $($name:ident $(= $value:expr)?),+ $(,)?) => {
-        format!($crate::database::script::sql!($file), $($name = $crate::database::script::sql!(@ $name $($value)?)),+)
-    };
+/// A statement with its placeholders filled.
+macro_rules! fill {
     (@ $name:ident) => { $name };
     (@ $name:ident $value:expr) => { $value };
-}
-pub(super) use sql;
-
-/// Gives a database a group's `Statements`, with each field from the file of its name.
-macro_rules! statements {
-    ($database:ty: $($group:ident { $($file:ident),* $(,)? })*) => {$(
-        impl $crate::database::script::Speaks<$crate::database::$group::Statements> for $database {
-            const SQL: $crate::database::$group::Statements = $crate::database::$group::Statements {
-                $($file: include_str!(concat!("sql/", stringify!($file), ".sql"))),*
-            };
-        }
-    )*};
-}
-pub(super) use statements;
-
-/// One of a group's `Statements`, with its placeholders filled.
-macro_rules! fill {
     ($statement:expr, $($name:ident $(= $value:expr)?),+ $(,)?) => {{
-        let values = [$((stringify!($name), $crate::database::script::sql!(@ $name $($value)?).to_string())),+];
+        let values = [$((stringify!($name), $crate::database::script::fill!(@ $name $($value)?).to_string())),+];
         $crate::database::script::substitute($statement, &values)
     }};
 }
 pub(super) use fill;
-
-/// A database that has the SQL for a group of operations, and so has the operations.
-pub(super) trait Speaks<Statements>: Runner {
-    const SQL: Statements;
-}
 
 /// What a script does, which decides its lock, its plan and its patience.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -92,6 +64,11 @@ pub(super) trait Runner: Sync {
     const DIALECT: Dialect;
     /// Whether the event store's tables are there.
     const HAS_STORE: bool = true;
+
+    /// This database's text of a statement.
+    fn sql(statement: PerDialect<&'static str>) -> &'static str {
+        statement.choose(Self::DIALECT)
+    }
 
     /// An expression for any text without NUL.
     fn text(value: &str) -> String;
@@ -162,13 +139,6 @@ pub(super) fn quoted(ids: impl IntoIterator<Item = impl Display>) -> String {
             .map(|id| format!("'{id}'"))
             .chain(["''".to_owned()]),
     )
-}
-
-pub(super) fn hex(value: &str) -> String {
-    value.bytes().fold(String::new(), |mut text, byte| {
-        let _ = write!(text, "{byte:02x}");
-        text
-    })
 }
 
 /// A name between quotes of this kind.

@@ -5,9 +5,10 @@ use outbox_runtime::__private::ProjectionStatus;
 use outbox_runtime::EventId;
 use serde::Serialize;
 
-use super::record::Record;
-use super::script::{Job, Speaks};
+use super::script::{Job, Runner};
+use crate::database::sql;
 use crate::error::Error;
+use crate::record::Record;
 
 /// An event that is neither delivered nor parked.
 #[derive(Clone, Debug, Serialize)]
@@ -103,26 +104,20 @@ fn projection(row: &Record) -> Result<ProjectionStatus, Error> {
         .ok_or_else(|| Error::database("a projection's status has an unexpected form"))
 }
 
-pub(super) struct Statements {
-    pub live_relays: &'static str,
-    pub next_events: &'static str,
-    pub pending_types: &'static str,
-}
-
 #[async_trait]
-impl<D: Speaks<Statements>> Survey for D {
+impl<D: Runner> Survey for D {
     async fn pending_types(&self) -> Result<Vec<PendingType>, Error> {
-        self.all(Job::Survey, D::SQL.pending_types, PendingType::read)
+        self.all(Job::Survey, D::sql(sql::PENDING_TYPES), PendingType::read)
             .await
     }
 
     async fn next_events(&self) -> Result<Vec<PendingEvent>, Error> {
-        self.all(Job::Survey, D::SQL.next_events, PendingEvent::read)
+        self.all(Job::Survey, D::sql(sql::NEXT_EVENTS), PendingEvent::read)
             .await
     }
 
     async fn live_relays(&self) -> Result<Vec<LiveRelay>, Error> {
-        self.all(Job::Read, D::SQL.live_relays, LiveRelay::read)
+        self.all(Job::Read, D::sql(sql::LIVE_RELAYS), LiveRelay::read)
             .await
     }
 

@@ -3,7 +3,8 @@
 use async_trait::async_trait;
 use serde::Serialize;
 
-use super::script::{Job, Speaks, fill};
+use super::script::{Job, Runner, fill};
+use crate::database::sql;
 use crate::error::Error;
 
 /// A Kafka topic that has more partitions than the relays use, until [`Outbox::repartition`](crate::Outbox::repartition).
@@ -29,15 +30,11 @@ pub(crate) trait Topics {
     async fn grown_topics(&self) -> Result<Vec<GrownTopic>, Error>;
 }
 
-pub(super) struct Statements {
-    pub remember_partitions: &'static str,
-}
-
 #[async_trait]
-impl<D: Speaks<Statements>> Topics for D {
+impl<D: Runner> Topics for D {
     async fn remember_partitions(&self, topic: &str, available: u32) -> Result<u32, Error> {
         let script = fill!(
-            D::SQL.remember_partitions,
+            D::sql(sql::REMEMBER_PARTITIONS),
             topic = D::text(topic),
             available
         );

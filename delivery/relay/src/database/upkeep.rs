@@ -4,9 +4,10 @@ use std::time::Duration;
 
 use async_trait::async_trait;
 
-use super::record::Record;
-use super::script::{Job, Speaks, fill};
+use super::script::{Job, Runner, fill};
+use crate::database::sql;
 use crate::error::Error;
+use crate::record::Record;
 
 #[async_trait]
 pub(crate) trait Upkeep {
@@ -38,28 +39,23 @@ impl Backlog {
     }
 }
 
-pub(super) struct Statements {
-    pub backlog: &'static str,
-    pub delete_expired: &'static str,
-    pub forget_vanished: &'static str,
-    pub has_expired: &'static str,
-    pub has_vanished: &'static str,
-    pub lock_parked: &'static str,
-    pub release: &'static str,
-}
-
 #[async_trait]
-impl<D: Speaks<Statements>> Upkeep for D {
+impl<D: Runner> Upkeep for D {
     async fn backlog(&self) -> Result<Backlog, Error> {
-        Backlog::read(&self.one(Job::Survey, D::SQL.backlog).await?)
+        Backlog::read(&self.one(Job::Survey, D::sql(sql::BACKLOG)).await?)
     }
 
     async fn release_vanished(&self) -> Result<bool, Error> {
-        let found = self.any(Job::Read, D::SQL.has_vanished).await?;
+        let found = self.any(Job::Read, D::sql(sql::HAS_VANISHED)).await?;
         if found {
             self.run(
                 Job::Bulk,
-                &[D::SQL.lock_parked, D::SQL.forget_vanished, D::SQL.release].concat(),
+                &[
+                    D::sql(sql::LOCK_PARKED),
+                    D::sql(sql::FORGET_VANISHED),
+                    D::sql(sql::RELEASE),
+                ]
+                .concat(),
             )
             .await?;
         }
@@ -67,9 +63,9 @@ impl<D: Speaks<Statements>> Upkeep for D {
     }
 
     async fn prune_retained(&self, limit: usize) -> Result<bool, Error> {
-        let found = self.any(Job::Read, D::SQL.has_expired).await?;
+        let found = self.any(Job::Read, D::sql(sql::HAS_EXPIRED)).await?;
         if found {
-            self.run(Job::Write, &fill!(D::SQL.delete_expired, limit))
+            self.run(Job::Write, &fill!(D::sql(sql::DELETE_EXPIRED), limit))
                 .await?;
         }
         Ok(found)

@@ -104,7 +104,7 @@ impl Replay {
         destination: impl Into<Destination>,
         mut progress: impl FnMut(u64),
     ) -> Result<u64, Error> {
-        self.naming.check()?;
+        crate::message::check_naming(&self.naming)?;
         let (destination, naming) = (destination.into(), self.outbox.naming(&self.naming));
         let mut walk = Walk::new(Table::Retained, self.filter().await?);
         // No row has this number, so a broker that drops duplicates keeps a replay.

@@ -42,7 +42,7 @@ impl World {
             let key = if random.bool() { 0 } else { random.u8(..) };
             (
                 position,
-                Message::made_up(
+                crate::message::made_up(
                     position,
                     aggregate,
                     key,
@@ -191,7 +191,7 @@ fn what_is_broken_holds_up_nothing_else_and_keeps_its_order() {
 fn many_broken_aggregates_hold_up_no_other() {
     let mut world = World::new(1);
     let broken = (0..400).map(|number| {
-        Message::made_up(
+        crate::message::made_up(
             number + 1,
             &format!("down{}", number / 19),
             (number % 19).try_into().unwrap(),
@@ -199,7 +199,7 @@ fn many_broken_aggregates_hold_up_no_other() {
         )
     });
     world.queue = broken
-        .chain([Message::made_up(401, "up", 0, 10)])
+        .chain([crate::message::made_up(401, "up", 0, 10)])
         .map(|message| (message.position(), message))
         .collect();
     world.run_until_only(|message| message.aggregate() != "up");
@@ -235,8 +235,8 @@ fn a_new_event_does_not_wait_for_the_backlog_of_healthy_keys() {
         let mut world = World::with_runs_of(3, 1);
         let busy = (1..1500).zip((0..busy_keys).cycle());
         world.queue = busy
-            .map(|(position, key)| Message::made_up(position, "busy", key, 10))
-            .chain([Message::made_up(1500, aggregate, 255, 10)])
+            .map(|(position, key)| crate::message::made_up(position, "busy", key, 10))
+            .chain([crate::message::made_up(1500, aggregate, 255, 10)])
             .map(|message| (message.position(), message))
             .collect();
         (0..20).for_each(|_| world.step(|_| false));
@@ -253,7 +253,7 @@ fn a_new_event_does_not_wait_for_the_backlog_of_healthy_keys() {
 fn backlogs_that_are_far_apart_take_turns() {
     let mut world = World::with_runs_of(5, 100);
     world.queue = (1..=1500)
-        .map(|position| Message::made_up(position, "busy", u8::from(position > 1200), 10))
+        .map(|position| crate::message::made_up(position, "busy", u8::from(position > 1200), 10))
         .map(|message| (message.position(), message))
         .collect();
     (0..100).for_each(|_| world.step(|_| true));

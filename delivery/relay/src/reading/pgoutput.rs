@@ -7,8 +7,8 @@ use bytes::{Buf, Bytes};
 use outbox_runtime::__private::{BESIDE, EVENT_COLUMNS};
 
 use crate::database::queue;
-use crate::database::record::{Cells, Record};
 use crate::message::{Load, Message, Naming, Receipt};
+use crate::record::{Cells, Record};
 
 struct Table {
     is_queue: bool,

@@ -97,7 +97,7 @@ impl World {
             let (first, aggregate) = (self.last + 1, if key < 2 { "invoice" } else { "order" });
             self.last += self.random.i64(1..self.most_events);
             let events = (first..=self.last)
-                .map(|position| Message::made_up(position, aggregate, key, 1))
+                .map(|position| crate::message::made_up(position, aggregate, key, 1))
                 .collect();
             self.writers.insert(
                 self.next_xid,

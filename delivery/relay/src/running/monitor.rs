@@ -1,13 +1,14 @@
 //! What a running relay tells about itself.
 
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
+
+use outbox_broker::monitor::Shared;
 
 use crate::database::cdc::Slot;
 
 /// A view of one [`Relay`](crate::Relay), for your own health checks. Clones show the same relay.
 #[derive(Clone, Debug, Default)]
-pub struct Monitor(Arc<Mutex<State>>);
+pub struct Monitor(Shared<State>);
 
 /// A relay's figures at one moment. The first three describe the whole outbox, and are read every few seconds.
 #[derive(Clone, Debug, Default)]
@@ -57,7 +58,7 @@ impl Stats {
     }
 }
 
-#[derive(Debug, Default)]
+#[derive(Clone, Debug, Default)]
 struct State {
     stats: Stats,
     /// When `oldest_age` was read.
@@ -68,7 +69,7 @@ struct State {
 impl Monitor {
     /// The current figures.
     pub fn stats(&self) -> Stats {
-        let state = self.state();
+        let state = self.0.lock();
         let mut stats = state.stats.clone();
         if stats.pending + stats.dead > 0 {
             stats.oldest_age += state.surveyed_at.map_or(Duration::ZERO, |at| at.elapsed());
@@ -78,7 +79,8 @@ impl Monitor {
 
     /// Whether the relay's loop is turning. No outage makes this false, since a restart would not help.
     pub fn is_live(&self) -> bool {
-        self.state()
+        self.0
+            .lock()
             .turned_at
             .is_some_and(|at| at.elapsed() < Duration::from_secs(60))
     }
@@ -89,11 +91,11 @@ impl Monitor {
     }
 
     pub(crate) fn update(&self, change: impl FnOnce(&mut Stats)) {
-        change(&mut self.state().stats);
+        change(&mut self.0.lock().stats);
     }
 
     pub(crate) fn surveyed(&self, pending: u64, dead: u64, oldest_age: Duration) {
-        let mut state = self.state();
+        let mut state = self.0.lock();
         (
             state.stats.pending,
             state.stats.dead,
@@ -103,20 +105,16 @@ impl Monitor {
     }
 
     pub(crate) fn stopped(&self) {
-        let mut state = self.state();
+        let mut state = self.0.lock();
         (state.turned_at, state.stats.partitions) = (None, 0);
     }
 
     /// Notes that the loop has turned.
     pub(crate) fn turned(&self, now: Instant) {
-        self.state().turned_at = Some(now);
+        self.0.lock().turned_at = Some(now);
     }
 
     pub(crate) fn has_surveyed(&self) -> bool {
-        self.state().surveyed_at.is_some()
-    }
-
-    fn state(&self) -> MutexGuard<'_, State> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+        self.0.lock().surveyed_at.is_some()
     }
 }

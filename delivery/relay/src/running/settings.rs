@@ -63,7 +63,7 @@ impl Default for Settings {
 
 impl Settings {
     pub fn check(&self) -> Result<(), Error> {
-        self.naming.check()?;
+        crate::message::check_naming(&self.naming)?;
         let hour = Duration::from_secs(3600);
         check(
             self.retention.is_none_or(|time| time <= hour * 24 * 36_525),

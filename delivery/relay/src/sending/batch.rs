@@ -4,7 +4,7 @@ use std::sync::{Mutex, PoisonError};
 
 use tokio::sync::{mpsc, oneshot};
 
-use super::failure::Failure;
+use outbox_broker::sink::Failure;
 
 pub(super) type Reply = oneshot::Sender<Result<(), Failure>>;
 

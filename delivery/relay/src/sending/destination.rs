@@ -8,13 +8,14 @@ use std::time::Duration;
 use outbox_broker::address::{Address, Kind};
 use outbox_broker::error::{AddressError, Problem};
 
-use super::custom::{Custom, Sink};
-use super::failure::Failure;
+use super::Sink;
+use super::custom::Custom;
 use super::transport::Transport;
 use crate::error::Error;
 use crate::identity::{Identity, ascii};
 use crate::message::Message;
 use crate::ordering::schedule::Concurrency;
+use outbox_broker::sink::Failure;
 
 /// JetStream takes no longer batch, unless its operator says so.
 const LONGEST_RUN: usize = 1000;

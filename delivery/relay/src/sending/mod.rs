@@ -3,7 +3,6 @@
 mod batch;
 mod custom;
 mod destination;
-mod failure;
 #[cfg(feature = "http")]
 mod http;
 #[cfg(feature = "kafka")]
@@ -15,7 +14,6 @@ mod rabbitmq;
 mod stdout;
 mod transport;
 
-pub use custom::Sink;
 pub use destination::Destination;
-pub use failure::Failure;
-pub(crate) use failure::Verdict;
+pub(crate) use outbox_broker::sink::Verdict;
+pub use outbox_broker::sink::{Failure, Sink};

@@ -8,9 +8,9 @@ use futures_util::future::BoxFuture;
 use tokio::io::AsyncWriteExt;
 
 use super::batch::{Batcher, Batches, outcome};
-use super::failure::{Failure, Verdict};
 use super::transport::{Sending, Transport};
 use crate::message::Message;
+use outbox_broker::sink::{Failure, Verdict};
 
 pub(super) struct Stdout(Batcher<Vec<Message>>);
 

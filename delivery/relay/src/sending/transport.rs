@@ -2,8 +2,8 @@
 
 use futures_util::future::BoxFuture;
 
-use super::failure::Failure;
 use crate::message::Message;
+use outbox_broker::sink::Failure;
 
 pub(super) type Sending<'a> = BoxFuture<'a, Result<(), Failure>>;
 

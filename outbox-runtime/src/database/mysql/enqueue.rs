@@ -1,12 +1,13 @@
 //! Inserting into `outbox`, under a lock on each key. The triggers of migration 8 take the locks where they exist.
 
+use crate::database::sql;
 use std::collections::BTreeSet;
 
 use sha2::{Digest, Sha256};
 
 use super::MySql;
 use crate::database::enqueue::{Enqueue, batch};
-use crate::database::statement::{execute, query, sql};
+use crate::database::statement::{execute, query};
 use crate::driver::error::{DatabaseError, PacketTooLarge};
 use crate::driver::{Driver, Pending};
 use crate::row::Row;
@@ -19,14 +20,10 @@ const FRAMING: usize = 256;
 const MOST_TRIES: u32 = 10;
 
 impl Enqueue for MySql {
-    fn insert_statement(&self) -> &'static str {
-        sql!("insert")
-    }
-
     /// Outside a transaction, a savepoint is forgotten at once.
     fn has_ended<'a>(&self, driver: &'a mut dyn Driver) -> Pending<'a, bool> {
         Box::pin(async {
-            match driver.script(sql!("try_savepoint")).await {
+            match driver.script(sql::mysql::TRY_SAVEPOINT).await {
                 Err(error) if error.is_mysql(1305, "outbox_open does not exist") => Ok(true),
                 outcome => outcome.map(|()| false),
             }
@@ -40,7 +37,7 @@ impl Enqueue for MySql {
             .collect();
         Box::pin(insert_locked(
             driver,
-            sql!("insert_checked"),
+            sql::mysql::INSERT_CHECKED,
             parameters,
             [lock_name(row)].into(),
         ))
@@ -51,7 +48,12 @@ impl Enqueue for MySql {
             vec![String::new(), batch(rows)],
             rows.iter().map(lock_name).collect(),
         );
-        Box::pin(insert_locked(driver, sql!("insert_many"), parameters, keys))
+        Box::pin(insert_locked(
+            driver,
+            sql::mysql::INSERT_MANY,
+            parameters,
+            keys,
+        ))
     }
 }
 
@@ -79,7 +81,7 @@ async fn insert_locked(
         if let Some(refusal) = lock(driver, &keys).await?
             && query(
                 driver,
-                sql!("has_key_locks"),
+                sql::mysql::HAS_KEY_LOCKS,
                 [],
                 |rows: Vec<[String; 1]>| Some(!rows.is_empty()),
             )
@@ -98,7 +100,7 @@ async fn lock(
     keys: &BTreeSet<u128>,
 ) -> Result<Option<DatabaseError>, DatabaseError> {
     let names: serde_json::Value = keys.iter().map(|key| format!("{key:032x}")).collect();
-    match insert(driver, sql!("lock_keys"), &[names.to_string()]).await {
+    match insert(driver, sql::mysql::LOCK_KEYS, &[names.to_string()]).await {
         Ok(_) => Ok(None),
         Err(error) if error.is_denied_by_mysql() || error.is_missing_in_mysql() => Ok(Some(error)),
         Err(error) => Err(error),
@@ -121,7 +123,7 @@ pub(super) async fn insert(
     let too_large = || DatabaseError::new(None, PacketTooLarge { size });
     if size > SMALL_PACKET {
         let read = |mut rows: Vec<[String; 1]>| rows.pop()?[0].parse::<usize>().ok();
-        if size > query(driver, sql!("packet_limit"), [], read).await? {
+        if size > query(driver, sql::mysql::PACKET_LIMIT, [], read).await? {
             return Err(too_large());
         }
     }

@@ -1,19 +1,11 @@
 //! The claims in `outbox_inbox`.
 
 use super::MySql;
-use crate::database::inbox::{Claims, ClaimsSql, Timestamp};
-use crate::database::statement::sql;
+use crate::database::inbox::{Claims, Timestamp};
+use crate::database::inbox_sql;
 use crate::driver::{Driver, Pending};
 
 impl Claims for MySql {
-    fn claims_sql(&self) -> ClaimsSql {
-        ClaimsSql {
-            insert_claim: sql!("insert_claim"),
-            time_ago: sql!("time_ago"),
-            delete_claims: sql!("delete_claims"),
-        }
-    }
-
     fn longest_name(&self) -> Option<usize> {
         Some(1024)
     }
@@ -27,11 +19,11 @@ impl Claims for MySql {
         limit: u64,
     ) -> Pending<'a, u64> {
         let (consumer, until) = (consumer.to_owned(), until.0.clone());
-        let delete = self.claims_sql().delete_claims;
+        let delete = inbox_sql::mysql::DELETE_CLAIMS;
         Box::pin(async move {
             let parameters = [consumer.clone(), until.clone(), limit.to_string()];
             let ids = driver
-                .query(sql!("old_claims"), &parameters)
+                .query(inbox_sql::mysql::OLD_CLAIMS, &parameters)
                 .await?
                 .concat();
             if ids.is_empty() {

@@ -2,9 +2,9 @@
 
 use super::MySql;
 use crate::database::migrations::{Migrations, read_history, run_all};
-use crate::database::statement::sql;
+use crate::database::sql;
 use crate::driver::error::DatabaseError;
-use crate::driver::{Pending, Scripts};
+use crate::driver::{Driver, Pending};
 use crate::migration::{History, Migration, migrations};
 
 impl Migrations for MySql {
@@ -12,25 +12,17 @@ impl Migrations for MySql {
         migrations!("mysql")
     }
 
-    fn names_query(&self) -> &'static str {
-        sql!("names")
-    }
-
-    fn restore_statement(&self) -> &'static str {
-        sql!("restore_history")
-    }
-
-    fn history<'a>(&self, connection: &'a mut dyn Scripts) -> Pending<'a, History> {
+    fn history<'a>(&self, connection: &'a mut dyn Driver) -> Pending<'a, History> {
         Box::pin(async move {
-            let (base, additive) = (sql!("base_versions"), sql!("additive_versions"));
-            let history = read_history(connection, [sql!("names"), base, additive]).await?;
+            let (base, additive) = (sql::mysql::BASE_VERSIONS, sql::mysql::ADDITIVE_VERSIONS);
+            let history = read_history(connection).await?;
             // The catalogue hides a table that this user may not read, which would pass for one that is missing.
             let unseen = match history.base {
                 0 => base,
                 _ if history.additive.is_empty() => additive,
                 _ => return Ok(history),
             };
-            match connection.rows(unseen).await {
+            match connection.query(unseen, &[]).await {
                 Err(error) if error.is_denied_by_mysql() => Err(error),
                 _ => Ok(history),
             }
@@ -38,9 +30,9 @@ impl Migrations for MySql {
     }
 
     /// It asks the server, since a driver does not know of a transaction that was begun in SQL.
-    fn would_commit<'a>(&self, connection: &'a mut dyn Scripts) -> Pending<'a, bool> {
+    fn would_commit<'a>(&self, connection: &'a mut dyn Driver) -> Pending<'a, bool> {
         Box::pin(async move {
-            match connection.run(sql!("outside_transaction")).await {
+            match connection.script(sql::mysql::OUTSIDE_TRANSACTION).await {
                 Err(error) if error.is_mysql(1568, "transaction is in progress") => Ok(true),
                 outcome => outcome.map(|()| false),
             }
@@ -58,9 +50,9 @@ impl Migrations for MySql {
         true
     }
 
-    fn upgrade<'a>(&self, tx: &'a mut dyn Scripts, scripts: &'a [&'static str]) -> Pending<'a, ()> {
+    fn upgrade<'a>(&self, tx: &'a mut dyn Driver, scripts: &'a [&'static str]) -> Pending<'a, ()> {
         Box::pin(async move {
-            tx.run(sql!("shorten_lock_wait")).await?;
+            tx.script(sql::mysql::SHORTEN_LOCK_WAIT).await?;
             let mut outcome = run_all(tx, scripts).await;
             // Another process is migrating too, and has added a column after this one's look, or has won a deadlock.
             for _ in 0..10 {
@@ -71,11 +63,7 @@ impl Migrations for MySql {
                     outcome = run_all(tx, scripts).await;
                 }
             }
-            outcome.and(tx.run(sql!("restore_lock_wait")).await)
+            outcome.and(tx.script(sql::mysql::RESTORE_LOCK_WAIT).await)
         })
-    }
-
-    fn begin_statement(&self) -> &'static str {
-        sql!("begin")
     }
 }

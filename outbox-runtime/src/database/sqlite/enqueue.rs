@@ -2,15 +2,12 @@
 
 use super::Sqlite;
 use crate::database::enqueue::{Enqueue, batch};
-use crate::database::statement::{execute, sql};
+use crate::database::sql;
+use crate::database::statement::execute;
 use crate::driver::{Driver, Pending};
 use crate::row::Row;
 
 impl Enqueue for Sqlite {
-    fn insert_statement(&self) -> &'static str {
-        sql!("insert")
-    }
-
     /// No query tells, but SQLite refuses to begin inside a transaction.
     fn has_ended<'a>(&self, driver: &'a mut dyn Driver) -> Pending<'a, bool> {
         Box::pin(async {
@@ -23,10 +20,10 @@ impl Enqueue for Sqlite {
     }
 
     fn insert_one<'a>(&self, driver: &'a mut dyn Driver, row: &Row) -> Pending<'a, u64> {
-        execute(driver, sql!("insert"), row.parameters())
+        execute(driver, sql::sqlite::INSERT, row.parameters())
     }
 
     fn insert_many<'a>(&self, driver: &'a mut dyn Driver, rows: &[Row]) -> Pending<'a, u64> {
-        execute(driver, sql!("insert_many"), [batch(rows)])
+        execute(driver, sql::sqlite::INSERT_MANY, [batch(rows)])
     }
 }

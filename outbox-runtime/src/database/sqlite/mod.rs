@@ -1,10 +1,14 @@
 //! SQLite.
 
 mod enqueue;
-mod inbox;
 pub(crate) mod migrations;
-mod projections;
-mod scheduled;
-mod testing;
+
+use super::inbox::Claims;
+use super::scheduled::Scheduled;
+use super::testing::Enqueued;
 
 pub(crate) struct Sqlite;
+
+impl Claims for Sqlite {}
+impl Enqueued for Sqlite {}
+impl Scheduled for Sqlite {}

@@ -11,10 +11,13 @@ use outbox_runtime::{DatabaseError, EventId};
 use serde_json::{Value, json};
 use uuid::Uuid;
 
+use outbox_runtime::__private::inbox_sql;
+
 use super::MySql;
 use crate::database::claims::{Claim, Claimed, Claims, ids, keys};
 use crate::database::parked::key_hashes;
-use crate::database::statement::{array, sql};
+use crate::database::sql;
+use crate::database::statement::array;
 use crate::digest::Digest;
 use crate::error::Error;
 use crate::message::Message;
@@ -26,17 +29,13 @@ const DENIED: &str = "42000";
 
 #[async_trait]
 impl Claims for MySql<'_> {
-    fn digests_sql(&self) -> &'static str {
-        sql!("digests")
-    }
-
     /// All that it needs, if it lacks any.
     async fn missing_grants(&mut self) -> Result<Vec<String>, Error> {
-        match self.0.driver.script(sql!("try_privileges")).await {
+        match self.0.driver.script(sql::mysql::TRY_PRIVILEGES).await {
             Err(error) if error.code() == Some(DENIED) => self
                 .0
                 .driver
-                .query(sql!("grants"), &[])
+                .query(sql::mysql::GRANTS, &[])
                 .await
                 .map(|rows| rows.concat()),
             outcome => outcome.map(|()| Vec::new()),
@@ -46,7 +45,9 @@ impl Claims for MySql<'_> {
 
     async fn claim(&mut self, events: &[&Message], idle: Duration) -> Result<Claimed, Error> {
         let token = self.mark(idle).await?;
-        let inserted = self.write_claims(sql!("claim"), &token, events).await?;
+        let inserted = self
+            .write_claims(inbox_sql::mysql::CLAIM, &token, events)
+            .await?;
         let claimed: HashSet<EventId> = if inserted == events.len() as u64 {
             events.iter().map(|event| event.id).collect()
         } else {
@@ -56,11 +57,14 @@ impl Claims for MySql<'_> {
             unfinished.retain(|_, digest| *digest == Some(Digest::UNFINISHED));
             if unfinished.len() as u64 > inserted {
                 self.0
-                    .execute(sql!("take_over"), [token.clone(), array(unfinished.keys())])
+                    .execute(
+                        inbox_sql::mysql::TAKE_OVER,
+                        [token.clone(), array(unfinished.keys())],
+                    )
                     .await?;
             }
             self.0
-                .column(sql!("own_claims"), [token.clone(), ids(events)])
+                .column(inbox_sql::mysql::OWN_CLAIMS, [token.clone(), ids(events)])
                 .await?
         };
         let own = events.iter().filter(|event| claimed.contains(&event.id));
@@ -71,7 +75,11 @@ impl Claims for MySql<'_> {
                 are_parked: false,
             },
             ids: claimed,
-            held: key_hashes(self.0.column(sql!("held"), [keys(events)]).await?),
+            held: key_hashes(
+                self.0
+                    .column(inbox_sql::mysql::HELD, [keys(events)])
+                    .await?,
+            ),
         })
     }
 
@@ -81,9 +89,12 @@ impl Claims for MySql<'_> {
         idle: Duration,
     ) -> Result<Option<Claim>, Error> {
         let token = self.mark(idle).await?;
-        self.write_claims(sql!("renew_claims"), &token, events)
+        self.write_claims(inbox_sql::mysql::RENEW_CLAIMS, &token, events)
             .await?;
-        let locked = self.0.execute(sql!("lock_parked"), [ids(events)]).await?;
+        let locked = self
+            .0
+            .execute(inbox_sql::mysql::LOCK_PARKED, [ids(events)])
+            .await?;
         Ok((locked == events.len() as u64).then(|| Claim {
             transaction: token,
             events: events
@@ -98,7 +109,10 @@ impl Claims for MySql<'_> {
     async fn is_intact(&mut self, claim: &Claim) -> Result<bool, Error> {
         let one = array(claim.events.first().map(|(id, _)| id));
         self.0
-            .has_rows(sql!("own_claims"), [claim.transaction.clone(), one])
+            .has_rows(
+                inbox_sql::mysql::OWN_CLAIMS,
+                [claim.transaction.clone(), one],
+            )
             .await
     }
 
@@ -113,10 +127,12 @@ impl Claims for MySql<'_> {
             digests.collect::<Value>().to_string(),
         ];
         let ids = array(claim.events.iter().map(|(id, _)| id));
-        Ok(
-            self.0.execute(sql!("finish_claims"), parameters).await? == all
-                && (!claim.are_parked || self.0.execute(sql!("unpark"), [ids]).await? == all),
-        )
+        Ok(self
+            .0
+            .execute(inbox_sql::mysql::FINISH_CLAIMS, parameters)
+            .await?
+            == all
+            && (!claim.are_parked || self.0.execute(inbox_sql::mysql::UNPARK, [ids]).await? == all))
     }
 
     fn can_terminate(&self) -> bool {
@@ -126,10 +142,17 @@ impl Claims for MySql<'_> {
     async fn terminate(&mut self, claim: &Claim) -> Result<(), Error> {
         let (driver, token) = (&mut *self.0.driver, [claim.transaction.clone()]);
         let terminating = async {
-            driver.execute(sql!("find_session"), &token).await?;
-            match driver.script(sql!("terminate")).await {
+            driver.execute(sql::mysql::FIND_SESSION, &token).await?;
+            match driver.script(sql::mysql::TERMINATE).await {
                 // It has ended by itself.
-                Err(_) if driver.query(sql!("has_session"), &token).await?.is_empty() => Ok(()),
+                Err(_)
+                    if driver
+                        .query(sql::mysql::HAS_SESSION, &token)
+                        .await?
+                        .is_empty() =>
+                {
+                    Ok(())
+                }
                 outcome => outcome,
             }
         };
@@ -153,7 +176,7 @@ impl MySql<'_> {
         let parameters = [seconds, token.clone(), token.clone()];
         self.0
             .driver
-            .execute(sql!("mark"), &parameters)
+            .execute(sql::mysql::MARK, &parameters)
             .await
             .map_err(Error::driver)?;
         Ok(token)
@@ -171,8 +194,9 @@ impl MySql<'_> {
                 Err(Error::Database { error, .. })
                     if error.as_ref().and_then(DatabaseError::code) == Some(DEADLOCK) =>
                 {
-                    let again = concat!(sql!("roll_back"), sql!("begin_plain"));
-                    self.0.driver.script(again).await.map_err(Error::driver)?;
+                    for script in [sql::mysql::ROLL_BACK, sql::mysql::BEGIN_PLAIN] {
+                        self.0.driver.script(script).await.map_err(Error::driver)?;
+                    }
                 }
                 outcome => return outcome,
             }

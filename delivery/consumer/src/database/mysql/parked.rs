@@ -3,25 +3,16 @@
 use async_trait::async_trait;
 use outbox_runtime::EventId;
 
+use outbox_runtime::__private::inbox_sql;
+
 use super::MySql;
-use crate::database::parked::{Parked, ParkedEvent, ParkedSql};
-use crate::database::statement::{Session, array, sql};
+use crate::database::parked::{Parked, ParkedEvent};
+use crate::database::sql;
+use crate::database::statement::{Session, array};
 use crate::error::Error;
 
 #[async_trait]
 impl Parked for MySql<'_> {
-    fn parked_sql(&self) -> ParkedSql {
-        ParkedSql {
-            park: sql!("park"),
-            first_of: sql!("first_of"),
-            start: sql!("start"),
-            cancel: sql!("cancel"),
-            update: sql!("update"),
-            survey: sql!("survey"),
-            due_keys: sql!("due_keys"),
-        }
-    }
-
     /// Well below `max_allowed_packet`, which is 16 MiB or more by default.
     fn most_bytes_at_once(&self) -> usize {
         1 << 20
@@ -30,17 +21,17 @@ impl Parked for MySql<'_> {
     async fn is_free(&mut self, first: &ParkedEvent) -> Result<bool, Error> {
         let [id, attempts, crashes, ..] = first.start_parameters(String::new());
         self.0
-            .has_rows(sql!("lock_first"), [id, attempts, crashes])
+            .has_rows(inbox_sql::mysql::LOCK_FIRST, [id, attempts, crashes])
             .await
     }
 
     async fn start(&mut self, first: &ParkedEvent, ids: &[EventId]) -> Result<bool, Error> {
-        let (consumer, start) = (self.0.consumer, self.parked_sql().start);
+        let (consumer, start) = (self.0.consumer, inbox_sql::START);
         let [.., ids, head_start] = first.start_parameters(array(ids));
         let mut tx = self
             .0
             .driver
-            .begin(sql!("begin_plain"))
+            .begin(sql::mysql::BEGIN_PLAIN)
             .await
             .map_err(Error::driver)?;
         let mut inside = MySql(Session {

@@ -6,24 +6,23 @@ use std::time::Duration;
 use async_trait::async_trait;
 use outbox_runtime::EventId;
 
+use outbox_runtime::__private::inbox_sql;
+
 use super::Postgres;
 use crate::database::claims::{Claim, Claimed, Claims, digests_by_id, ids, keys};
 use crate::database::parked::key_hashes;
-use crate::database::statement::{parse, sql};
+use crate::database::sql;
+use crate::database::statement::parse;
 use crate::error::Error;
 use crate::message::Message;
 
 #[async_trait]
 impl Claims for Postgres<'_> {
-    fn digests_sql(&self) -> &'static str {
-        sql!("digests")
-    }
-
     async fn missing_grants(&mut self) -> Result<Vec<String>, Error> {
         Ok(self
             .0
             .driver
-            .query(sql!("missing_grants"), &[])
+            .query(sql::postgres::MISSING_GRANTS, &[])
             .await
             .map_err(Error::driver)?
             .concat())
@@ -36,7 +35,8 @@ impl Claims for Postgres<'_> {
             keys.clone(),
             idle.as_millis().to_string(),
         ];
-        let [transaction, claimed, held, _] = self.0.row(sql!("claim"), parameters).await?;
+        let [transaction, claimed, held, _] =
+            self.0.row(inbox_sql::postgres::CLAIM, parameters).await?;
         let claimed: HashSet<EventId> = claimed
             .split_terminator(',')
             .map(parse)
@@ -44,7 +44,7 @@ impl Claims for Postgres<'_> {
         let mut held = held.split_terminator(',').map(Into::into).collect();
         // The statement may have waited for one that parked an event, which its snapshot does not show.
         if (1..events.len()).contains(&claimed.len()) {
-            held = self.0.column(sql!("held"), [keys]).await?;
+            held = self.0.column(inbox_sql::postgres::HELD, [keys]).await?;
         }
         Ok(Claimed {
             claim: Claim {
@@ -63,7 +63,10 @@ impl Claims for Postgres<'_> {
     ) -> Result<Option<Claim>, Error> {
         let [transaction, deleted, _] = self
             .0
-            .row(sql!("unpark"), [ids(events), idle.as_millis().to_string()])
+            .row(
+                inbox_sql::postgres::UNPARK,
+                [ids(events), idle.as_millis().to_string()],
+            )
             .await?;
         Ok((parse::<usize>(&deleted)? == events.len()).then(|| Claim {
             transaction,
@@ -84,7 +87,7 @@ impl Claims for Postgres<'_> {
         let parameters = std::slice::from_ref(&claim.transaction);
         self.0
             .driver
-            .execute(sql!("terminate"), parameters)
+            .execute(sql::postgres::TERMINATE, parameters)
             .await
             .map(drop)
             .map_err(Error::driver)

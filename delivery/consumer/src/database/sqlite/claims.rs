@@ -4,19 +4,17 @@ use std::time::Duration;
 
 use async_trait::async_trait;
 
+use outbox_runtime::__private::inbox_sql;
+
 use super::Sqlite;
 use crate::database::claims::{Claim, Claimed, Claims, digests_by_id, ids, keys};
 use crate::database::parked::key_hashes;
-use crate::database::statement::sql;
+use crate::database::sql;
 use crate::error::Error;
 use crate::message::Message;
 
 #[async_trait]
 impl Claims for Sqlite<'_> {
-    fn digests_sql(&self) -> &'static str {
-        sql!("digests")
-    }
-
     async fn missing_grants(&mut self) -> Result<Vec<String>, Error> {
         Ok(Vec::new())
     }
@@ -26,9 +24,13 @@ impl Claims for Sqlite<'_> {
             claim: self.mark().await?,
             ids: self
                 .0
-                .column(sql!("claim"), [digests_by_id(events)])
+                .column(inbox_sql::sqlite::CLAIM, [digests_by_id(events)])
                 .await?,
-            held: key_hashes(self.0.column(sql!("held"), [keys(events)]).await?),
+            held: key_hashes(
+                self.0
+                    .column(inbox_sql::sqlite::HELD, [keys(events)])
+                    .await?,
+            ),
         })
     }
 
@@ -38,16 +40,20 @@ impl Claims for Sqlite<'_> {
         _idle: Duration,
     ) -> Result<Option<Claim>, Error> {
         let claim = self.mark().await?;
-        self.0.execute(sql!("renew_claims"), [ids(events)]).await?;
-        Ok(
-            (self.0.execute(sql!("unpark"), [ids(events)]).await? == events.len() as u64)
-                .then_some(claim),
-        )
+        self.0
+            .execute(inbox_sql::sqlite::RENEW_CLAIMS, [ids(events)])
+            .await?;
+        Ok((self
+            .0
+            .execute(inbox_sql::sqlite::UNPARK, [ids(events)])
+            .await?
+            == events.len() as u64)
+            .then_some(claim))
     }
 
     /// `INSERT OR ROLLBACK` and a full disk roll it back.
     async fn is_intact(&mut self, _: &Claim) -> Result<bool, Error> {
-        match self.0.driver.script(sql!("check_mark")).await {
+        match self.0.driver.script(sql::sqlite::CHECK_MARK).await {
             Ok(()) => Ok(true),
             Err(error) if error.to_string().contains("no such savepoint") => Ok(false),
             Err(error) => Err(Error::driver(error)),
@@ -78,7 +84,7 @@ impl Sqlite<'_> {
     async fn mark(&mut self) -> Result<Claim, Error> {
         self.0
             .driver
-            .script(sql!("mark"))
+            .script(sql::sqlite::MARK)
             .await
             .map_err(Error::driver)?;
         Ok(Claim::default())

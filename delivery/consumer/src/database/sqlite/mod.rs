@@ -1,14 +1,8 @@
 //! SQLite.
 
 mod claims;
-mod leases;
-mod parked;
-#[cfg(feature = "sqlx09-sqlite")]
-mod pool;
 
-use super::positions::{Positions, PositionsSql};
-use super::statement::{Connected, Session, sql};
-use super::types::{Types, TypesSql};
+use super::statement::{Connected, Session};
 
 pub(super) struct Sqlite<'a>(pub Session<'a>);
 
@@ -18,24 +12,5 @@ impl Connected for Sqlite<'_> {
     }
 }
 
-impl Positions for Sqlite<'_> {
-    fn positions_sql(&self) -> PositionsSql {
-        PositionsSql {
-            positions: sql!("positions"),
-            save_positions: sql!("save_positions"),
-            record_gap: sql!("record_gap"),
-            newest_claim: sql!("newest_claim"),
-        }
-    }
-}
-
-impl Types for Sqlite<'_> {
-    fn types_sql(&self) -> TypesSql {
-        TypesSql {
-            declare_types: sql!("declare_types"),
-            ignore_type: sql!("ignore_type"),
-            read_types: sql!("read_types"),
-            count_skipped: sql!("count_skipped"),
-        }
-    }
-}
+impl super::leases::Leases for Sqlite<'_> {}
+impl super::parked::Parked for Sqlite<'_> {}

@@ -9,7 +9,8 @@ use outbox_runtime::Dialect;
 
 use super::connection::MySql;
 use crate::database::adoption::{Adoption, Column, Feature, Kind, OLD_TABLE, Plan, Source, unfit};
-use crate::database::script::{Job, Runner, list, sql};
+use crate::database::script::{Job, Runner, fill, list};
+use crate::database::sql;
 use crate::error::Error;
 
 const FIRST_NEW: u64 = 1 << 32;
@@ -17,13 +18,13 @@ const FIRST_NEW: u64 = 1 << 32;
 #[async_trait]
 impl Adoption for MySql {
     async fn old_columns(&self) -> Result<Vec<Column>, Error> {
-        let script = sql!("old_columns", table = self.old_table().await?);
+        let script = fill!(sql::mysql::OLD_COLUMNS, table = self.old_table().await?);
         self.all(Job::Read, &script, |row| Ok(Column::read(row, '`')))
             .await
     }
 
     async fn old_features(&self) -> Result<Vec<Feature>, Error> {
-        let script = sql!("old_features", table = self.old_table().await?);
+        let script = fill!(sql::mysql::OLD_FEATURES, table = self.old_table().await?);
         self.all(Job::Survey, &script, Feature::read).await
     }
 
@@ -54,8 +55,8 @@ impl Adoption for MySql {
                     Source::Column(column) if ours.starts_with("aggregate") => Some(&column.quoted),
                     _ => None,
                 });
-            let script = sql!(
-                "has_key_twice",
+            let script = fill!(
+                sql::mysql::HAS_KEY_TWICE,
                 old,
                 pending = plan.pending,
                 lane = list(lane.chain(Some(&plan.order).filter(|order| !order.is_empty())))
@@ -74,8 +75,8 @@ impl Adoption for MySql {
                 &plan.order
             };
             let (columns, values) = (plan.columns(), plan.copied(convert));
-            sql!(
-                "adopt_rows",
+            fill!(
+                sql::mysql::ADOPT_ROWS,
                 into,
                 from,
                 FIRST_NEW,
@@ -87,7 +88,10 @@ impl Adoption for MySql {
         };
         let mut script = String::new();
         if old != OLD_TABLE {
-            if self.any(Job::Read, &sql!("is_name_taken", BESIDE)).await? {
+            if self
+                .any(Job::Read, &fill!(sql::mysql::IS_NAME_TAKEN, BESIDE))
+                .await?
+            {
                 return Err(unfit(format!(
                     "a table named {BESIDE} is in the way; rename it"
                 )));
@@ -104,8 +108,8 @@ impl Adoption for MySql {
             let filled = plan.filled(convert).into_iter();
             let filled = list(filled.map(|(ours, value)| format!("NEW.{ours} = {value}")));
             let filled = filled.replace("CURRENT_TIMESTAMP", "utc_timestamp(6)");
-            script = sql!(
-                "adopt",
+            script = fill!(
+                sql::mysql::ADOPT,
                 BESIDE,
                 OLD_TABLE,
                 FIRST_NEW,
@@ -123,7 +127,9 @@ impl Adoption for MySql {
         let outcome = self.run(Job::Bulk, script).await.map(drop);
         if outcome.is_err() && script.contains(OLD_TABLE) {
             // If this fails too, the next run drops it.
-            self.run(Job::Write, &sql!("drop_trial", BESIDE)).await.ok();
+            self.run(Job::Write, &fill!(sql::mysql::DROP_TRIAL, BESIDE))
+                .await
+                .ok();
         }
         outcome
     }
@@ -131,7 +137,9 @@ impl Adoption for MySql {
 
 impl MySql {
     async fn old_table(&self) -> Result<&'static str, Error> {
-        let is_swapped = self.any(Job::Read, &sql!("is_swapped", OLD_TABLE)).await?;
+        let is_swapped = self
+            .any(Job::Read, &fill!(sql::mysql::IS_SWAPPED, OLD_TABLE))
+            .await?;
         Ok(if is_swapped { OLD_TABLE } else { "outbox" })
     }
 }

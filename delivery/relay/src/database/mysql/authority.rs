@@ -15,7 +15,7 @@ use sqlx::mysql::{MySqlConnectOptions, MySqlConnection, MySqlSslMode};
 use tokio::io::{AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt};
 use tokio_rustls::{TlsAcceptor, TlsConnector};
 
-use crate::database::verifier::{Verifier, provider};
+use crate::verifier::{Verifier, provider};
 
 /// The files are read for each connection, so that they can be rotated.
 pub(super) struct Authority {

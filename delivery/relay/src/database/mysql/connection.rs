@@ -10,12 +10,13 @@ use sqlx::{AssertSqlSafe, ConnectOptions, Row};
 
 use super::authority::Authority;
 use super::url;
-use crate::database::idle::Idle;
-use crate::database::record::{Cells, Record};
+use crate::database::connections::{Connections, Health, opened};
 use crate::database::schema::TableName;
-use crate::database::script::{Job, Runner, hex, identifier, sql};
-use crate::database::tenants::{Tenant, Turns};
+use crate::database::script::{Job, Runner, fill, identifier};
+use crate::database::sql;
+use crate::database::tenants::Tenant;
 use crate::error::Error;
+use crate::record::{Cells, Record};
 
 /// The errors for a missing database, table or privilege, and for a lock that is not free.
 const ABOUT_A_TABLE: [u16; 5] = [1044, 1049, 1142, 1146, 1205];
@@ -34,8 +35,7 @@ struct Server {
     options: MySqlConnectOptions,
     authority: Option<Authority>,
     pool: Option<MySqlPool>,
-    idle: Idle<MySqlConnection>,
-    turns: Arc<Turns>,
+    connections: Connections<MySqlConnection>,
 }
 
 /// Why a script has failed.
@@ -53,7 +53,7 @@ impl MySql {
     pub async fn connect(url: &str) -> Result<Self, Error> {
         let (options, authority) = url::parse(url)?;
         let database = Self::on(options, authority, None);
-        database.server.idle.keep(database.open().await?);
+        database.server.connections.keep(database.open().await?);
         Ok(database)
     }
 
@@ -67,8 +67,7 @@ impl MySql {
                 options,
                 authority,
                 pool,
-                idle: Idle::default(),
-                turns: Arc::default(),
+                connections: Connections::new(),
             }),
             table: TableName::default(),
             tenant: None,
@@ -79,7 +78,7 @@ impl MySql {
         Self {
             server: Arc::clone(&self.server),
             table: TableName::default(),
-            tenant: Some(Tenant::new(schema, &self.server.turns)),
+            tenant: Some(self.server.connections.tenant(schema)),
         }
     }
 
@@ -114,14 +113,13 @@ impl MySql {
                 (None, Some(authority)) => authority.connect(options).await?,
                 (None, None) => options.connect().await?,
             };
-            fetch(&mut connection, sql!("session").to_owned())
+            fetch(&mut connection, sql::mysql::SESSION.to_owned())
                 .await
                 .map(|_| connection)
         });
-        let cause = match tokio::time::timeout(Job::Read.timeout(), open).await {
-            Ok(Ok(connection)) => return Ok(connection),
-            Ok(Err(error)) => wrap(error).to_string(),
-            Err(_) => "no answer".to_owned(),
+        let cause = match opened(async { open.await.map_err(wrap) }).await {
+            Ok(connection) => return Ok(connection),
+            Err(cause) => cause,
         };
         let database = match options.get_socket() {
             Some(socket) => format!("MySQL at {}", socket.display()),
@@ -133,37 +131,36 @@ impl MySql {
     /// As [`Runner::run`], for a caller that expects some errors.
     pub(super) async fn attempt(&self, job: Job, script: &str) -> Result<Vec<Record>, Refusal> {
         let begin = match job {
-            Job::Read | Job::Walk | Job::Survey => sql!("begin_reading"),
-            Job::Write | Job::Bulk => sql!("begin_writing"),
+            Job::Read | Job::Walk | Job::Survey => sql::mysql::BEGIN_READING,
+            Job::Write | Job::Bulk => sql::mysql::BEGIN_WRITING,
         };
         let seconds = job.timeout().as_secs();
         // Other tenants wait for the connection.
         let patience = if self.tenant.is_some() { 1 } else { seconds };
         let script = [
             &self.entry(),
-            &sql!("limits", seconds, patience),
+            &fill!(sql::mysql::LIMITS, seconds, patience),
             begin,
             // An empty statement is an error.
             self.table.spell(script).trim_end().trim_end_matches(';'),
-            sql!("commit"),
+            sql::mysql::COMMIT,
         ]
         .concat();
         let mut number = None;
-        let run = Tenant::in_turn(self.tenant.as_ref(), async {
-            let mut connection = match self.server.idle.take() {
-                Some(connection) => connection,
-                None => self.open().await?,
-            };
-            let attempt = self.server.idle.attempt();
-            let rows = fetch(&mut connection, script).await;
-            number = rows.as_ref().err().and_then(error_number);
-            if rows.is_ok() {
-                attempt.succeeded(connection);
-            } else if number.is_some_and(|number| ABOUT_A_TABLE.contains(&number)) {
-                attempt.was_refused();
-            }
-            rows.map_err(|error| Error::driver(wrap(error)))
-        });
+        let run = self.server.connections.lend(
+            self.tenant.as_ref(),
+            self.open(),
+            |mut connection| async {
+                let rows = fetch(&mut connection, script).await;
+                number = rows.as_ref().err().and_then(error_number);
+                let health = match number {
+                    _ if rows.is_ok() => Health::Sound(connection),
+                    Some(number) if ABOUT_A_TABLE.contains(&number) => Health::Spoilt,
+                    _ => Health::Lost,
+                };
+                (rows.map_err(|error| Error::driver(wrap(error))), health)
+            },
+        );
         job.in_time(run)
             .await
             .map_err(|error| Refusal { number, error })
@@ -176,11 +173,11 @@ impl Runner for MySql {
 
     /// It compares as bytes, even with a column whose collation ignores trailing spaces.
     fn text(value: &str) -> String {
-        format!("CAST(x'{}' AS binary)", hex(value))
+        format!("CAST(x'{}' AS binary)", hex::encode(value))
     }
 
     fn time(column: &str) -> String {
-        sql!("time", column)
+        fill!(sql::mysql::TIME, column)
     }
 
     async fn run(&self, job: Job, script: &str) -> Result<Vec<Record>, Error> {

@@ -5,21 +5,21 @@ mod authority;
 mod connection;
 mod queue;
 mod schema;
-mod statements;
 mod url;
 
 use std::sync::Arc;
 
 use futures_util::future::BoxFuture;
 
-use super::script::{Job, Runner, sql};
+use super::script::{Job, Runner};
+use crate::database::sql;
 use crate::error::Error;
 
 pub(crate) use connection::MySql;
 
 impl super::Database for MySql {
     fn schemas(&self) -> BoxFuture<'_, Result<Vec<(String, bool)>, Error>> {
-        Box::pin(self.all(Job::Read, sql!("schemas"), |row| {
+        Box::pin(self.all(Job::Read, sql::mysql::SCHEMAS, |row| {
             Ok((row.parse(0)?, row.flag(1)))
         }))
     }

@@ -16,10 +16,11 @@ use crate::database::queue::{
     Deletion, ParkedKeys, Queue, ScanRequest, ScanSummary, Scanned, Snapshot, TableSummary,
     Watermark, Witness,
 };
-use crate::database::record::Record;
-use crate::database::script::{Job, Runner, list, quoted, sql};
+use crate::database::script::{Job, Runner, fill, list, quoted};
+use crate::database::sql;
 use crate::error::Error;
 use crate::message::{Message, Naming, Scope};
+use crate::record::Record;
 
 /// The most rows that a statement names. With far more, MySQL gives up on the index and scans the table.
 const MOST_ROWS: usize = 2000;
@@ -33,20 +34,20 @@ impl Queue for MySql {
     }
 
     async fn watermark(&self) -> Result<Watermark, Error> {
-        Watermark::read(&self.one(Job::Read, sql!("watermark")).await?)
+        Watermark::read(&self.one(Job::Read, sql::mysql::WATERMARK).await?)
     }
 
     async fn scan(&self, request: &ScanRequest, naming: &Arc<Naming>) -> Result<Scanned, Error> {
-        let is_wanted = sql!(
-            "is_wanted",
+        let is_wanted = fill!(
+            sql::mysql::IS_WANTED,
             partitions = request.partitions,
             // No event has 0, and a list must not be empty.
             held = list(request.held.iter().chain(&[0])),
             is_not_skipped = is_not_skipped(&request.skipped),
         );
         let witnesses = request.below.witnesses.iter();
-        let scan = sql!(
-            "scan",
+        let scan = fill!(
+            sql::mysql::SCAN,
             is_witness = any_of(
                 witnesses
                     .map(|Witness { seq, mark }| format!("seq = {seq} AND crc32(id) = {mark}"))
@@ -60,7 +61,7 @@ impl Queue for MySql {
             middle = request.below.middle,
             is_unread = is_unread(request, &is_wanted),
             is_wanted,
-            is_held_back = sql!("is_held_back"),
+            is_held_back = sql::mysql::IS_HELD_BACK,
             events = request.limit.events,
             bytes = request.limit.bytes,
             columns = Self::event_columns(),
@@ -97,8 +98,11 @@ impl Queue for MySql {
         let scanned = Scanned::read(summary, events, request.limit, naming)?;
         // Without a binlog, InnoDB shows a commit before it has written it.
         if !table.flag(6) && !scanned.messages.is_empty() {
-            self.run(Job::Write, &sql!("flush_log", id = uuid::Uuid::now_v7()))
-                .await?;
+            self.run(
+                Job::Write,
+                &fill!(sql::mysql::FLUSH_LOG, id = uuid::Uuid::now_v7()),
+            )
+            .await?;
         }
         // Here a row without its event is one that was not wanted.
         Ok(Scanned {
@@ -109,7 +113,10 @@ impl Queue for MySql {
 
     async fn prune_key_locks(&self) -> Result<bool, Error> {
         match self
-            .attempt(Job::Write, &sql!("prune_key_locks", limit = MOST_ROWS))
+            .attempt(
+                Job::Write,
+                &fill!(sql::mysql::PRUNE_KEY_LOCKS, limit = MOST_ROWS),
+            )
             .await
         {
             Ok(rows) => Ok(rows.iter().any(|row| row.flag(0))),
@@ -120,10 +127,10 @@ impl Queue for MySql {
 
     async fn set_aside(&self, positions: &[i64]) -> Result<bool, Error> {
         for positions in positions.chunks(MOST_ROWS) {
-            let script = sql!(
-                "set_aside",
+            let script = fill!(
+                sql::mysql::SET_ASIDE,
                 positions = list(positions),
-                is_held_back = sql!("is_held_back")
+                is_held_back = sql::mysql::IS_HELD_BACK
             );
             if !self.one(Job::Write, &script).await?.flag(0) {
                 return Ok(false);
@@ -133,7 +140,10 @@ impl Queue for MySql {
     }
 
     async fn parked_keys(&self, limit: usize) -> Result<ParkedKeys, Error> {
-        ParkedKeys::read(self.run(Job::Read, &sql!("parked_keys", limit)).await?)
+        ParkedKeys::read(
+            self.run(Job::Read, &fill!(sql::mysql::PARKED_KEYS, limit))
+                .await?,
+        )
     }
 
     /// It may take several transactions. They go in order, so a key never loses a later event before an earlier one.
@@ -142,27 +152,27 @@ impl Queue for MySql {
         for versions in versions.chunks(MOST_ROWS) {
             self.run(
                 Job::Write,
-                &sql!("note_published", versions = list(versions)),
+                &fill!(sql::mysql::NOTE_PUBLISHED, versions = list(versions)),
             )
             .await?;
         }
         let mut receipts = deletion.receipts.clone();
         receipts.sort_by_key(|receipt| receipt.seq);
         for receipts in receipts.chunks(MOST_ROWS) {
-            let selected = sql!(
-                "is_among",
+            let selected = fill!(
+                sql::mysql::IS_AMONG,
                 seqs = list(receipts.iter().map(|receipt| receipt.seq)),
                 ids = quoted(receipts.iter().filter_map(|receipt| receipt.id)),
             );
             let retain = deletion.retention.map_or_else(String::new, |retention| {
-                sql!(
-                    "retain",
+                fill!(
+                    sql::mysql::RETAIN,
                     selected,
                     microseconds = retention.as_micros(),
                     EVENT_COLUMNS
                 )
             });
-            self.run(Job::Write, &(retain + &sql!("delete", selected)))
+            self.run(Job::Write, &(retain + &fill!(sql::mysql::DELETE, selected)))
                 .await?;
         }
         Ok(Snapshot::default())
@@ -177,8 +187,8 @@ impl Queue for MySql {
             .iter()
             .flat_map(|(reason, messages)| {
                 messages.chunks(MOST_ROWS).map(|messages| {
-                    sql!(
-                        "park",
+                    fill!(
+                        sql::mysql::PARK,
                         seqs = list(messages.iter().map(|message| message.0.receipt.seq)),
                         ids = quoted(messages.iter().map(|message| message.id())),
                         reason = Self::text(reason),
@@ -188,7 +198,7 @@ impl Queue for MySql {
             })
             .collect();
         for statements in statements.chunks(MOST_REASONS) {
-            let script = sql!("lock_parked").to_owned() + &statements.concat();
+            let script = sql::mysql::LOCK_PARKED.to_owned() + &statements.concat();
             self.run(Job::Write, &script).await?;
         }
         Ok(())
@@ -198,7 +208,7 @@ impl Queue for MySql {
         let mut gone: HashSet<_> = seqs.iter().copied().collect();
         for seqs in seqs.chunks(MOST_ROWS) {
             for row in self
-                .run(Job::Read, &sql!("present", seqs = list(seqs)))
+                .run(Job::Read, &fill!(sql::mysql::PRESENT, seqs = list(seqs)))
                 .await?
             {
                 gone.remove(&row.parse::<i64>(0)?);
@@ -208,7 +218,7 @@ impl Queue for MySql {
     }
 
     async fn has_queued(&self) -> Result<bool, Error> {
-        self.any(Job::Survey, sql!("has_queued")).await
+        self.any(Job::Survey, sql::mysql::HAS_QUEUED).await
     }
 }
 
@@ -217,8 +227,8 @@ fn is_unread(ScanRequest { after, below, .. }: &ScanRequest, is_wanted: &str) ->
         return format!("seq > {after}");
     }
     let gaps = below.gaps.iter();
-    sql!(
-        "is_unread",
+    fill!(
+        sql::mysql::IS_UNREAD,
         after,
         is_in_gap =
             any_of(gaps.map(|gap| format!("seq BETWEEN {} AND {}", gap.start(), gap.end()))),
@@ -232,7 +242,10 @@ fn is_not_skipped(skipped: &[Scope]) -> String {
         return "true".to_owned();
     }
     let hash = |scope: &Scope| hex::encode(&Sha256::digest(scope.name())[..16]);
-    sql!("is_not_skipped", hashes = quoted(skipped.iter().map(hash)))
+    fill!(
+        sql::mysql::IS_NOT_SKIPPED,
+        hashes = quoted(skipped.iter().map(hash))
+    )
 }
 
 fn any_of(conditions: impl Iterator<Item = String>) -> String {

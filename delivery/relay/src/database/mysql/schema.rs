@@ -6,7 +6,8 @@ use outbox_runtime::{Dialect, Migration};
 
 use super::connection::MySql;
 use crate::database::schema::Schema;
-use crate::database::script::{Job, Runner, identifier, sql};
+use crate::database::script::{Job, Runner, fill, identifier};
+use crate::database::sql;
 use crate::error::{Error, check};
 
 const TABLE_ACCESS_DENIED: Option<u16> = Some(1142);
@@ -49,7 +50,7 @@ impl Schema for MySql {
 
     /// The catalog hides the tables that a user may not read, so it cannot tell whether they are there.
     async fn version(&self) -> Result<u32, Error> {
-        match self.attempt(Job::Read, sql!("version")).await {
+        match self.attempt(Job::Read, sql::mysql::VERSION).await {
             Ok(rows) => rows.first().map_or(Ok(0), |row| self.table.learn(row)),
             Err(refusal) if refusal.number == NO_SUCH_TABLE => Ok(0),
             Err(refusal) if refusal.number == TABLE_ACCESS_DENIED => Err(Error::Privilege {
@@ -78,7 +79,7 @@ impl Schema for MySql {
                 }
             }
             if !missing.is_empty() {
-                let row = self.one(Job::Read, sql!("grantee")).await?;
+                let row = self.one(Job::Read, sql::mysql::GRANTEE).await?;
                 let (database, account) = (name(&row.text(0)), row.text(1));
                 let (user, host) = account.rsplit_once('@').unwrap_or((&account, "%"));
                 let (missing, user, host) = (missing.join(", "), name(user), name(host));
@@ -104,7 +105,10 @@ impl MySql {
             "UPDATE" => format!("UPDATE {table} SET {column} = 0 WHERE false"),
             _ => format!("DELETE FROM {table} WHERE false"),
         };
-        match self.attempt(Job::Write, &sql!("try", statement)).await {
+        match self
+            .attempt(Job::Write, &fill!(sql::mysql::TRY, statement))
+            .await
+        {
             Ok(_) => Ok(true),
             // An additive migration may be lacking.
             Err(refusal) if refusal.number == NO_SUCH_TABLE => Ok(true),

@@ -6,20 +6,21 @@ use outbox_runtime::Dialect;
 
 use super::connection::Postgres;
 use crate::database::adoption::{Adoption, Column, Feature, Kind, OLD_TABLE, Plan, Source, unfit};
-use crate::database::script::{Job, Runner, sql};
+use crate::database::script::{Job, Runner, fill};
+use crate::database::sql;
 use crate::error::Error;
 
 #[async_trait]
 impl Adoption for Postgres {
     async fn old_columns(&self) -> Result<Vec<Column>, Error> {
-        self.all(Job::Survey, sql!("old_columns"), |row| {
+        self.all(Job::Survey, sql::postgres::OLD_COLUMNS, |row| {
             Ok(Column::read(row, '"'))
         })
         .await
     }
 
     async fn old_features(&self) -> Result<Vec<Feature>, Error> {
-        self.all(Job::Survey, sql!("old_features"), Feature::read)
+        self.all(Job::Survey, sql::postgres::OLD_FEATURES, Feature::read)
             .await
     }
 
@@ -61,9 +62,9 @@ impl Adoption for Postgres {
             extra.map(|column| format!(", ADD COLUMN {} {}", column.quoted, column.declared_type));
         let filled = plan.filled(convert).into_iter();
         let filled = filled.map(|(ours, value)| format!("    NEW.{ours} := {value};"));
-        let order = [&plan.order, sql!("order_of_writing").trim_end()].join(", ");
-        Ok(sql!(
-            "adopt",
+        let order = [&plan.order, sql::postgres::ORDER_OF_WRITING.trim_end()].join(", ");
+        Ok(fill!(
+            sql::postgres::ADOPT,
             OLD_TABLE,
             migrations,
             version = plan.version(),

@@ -4,7 +4,8 @@ use async_trait::async_trait;
 
 use super::connection::{Postgres, REFUSED};
 use crate::database::cdc::{Cdc, Replication, Setup, Slot};
-use crate::database::script::{Job, Runner, sql};
+use crate::database::script::{Job, Runner, fill};
+use crate::database::sql;
 use crate::error::Error;
 
 const DUPLICATE: &str = "42710";
@@ -18,10 +19,12 @@ impl Cdc for Postgres {
 #[async_trait]
 impl Replication for Postgres {
     async fn setup(&self) -> Result<Setup, Error> {
-        let row = self.one(Job::Read, sql!("slot")).await?;
+        let row = self.one(Job::Read, sql::postgres::SLOT).await?;
         let obstacle = if row.flag(3) {
             row.optional(4).map(|role| Error::Privilege {
-                fix: sql!("allow_replication", role).trim_end().to_owned(),
+                fix: fill!(sql::postgres::ALLOW_REPLICATION, role)
+                    .trim_end()
+                    .to_owned(),
             })
         } else {
             let fix = "needs logical WAL: run `ALTER SYSTEM SET wal_level = logical;` and restart the server";
@@ -44,8 +47,8 @@ impl Replication for Postgres {
 
     /// Updates and deletes show an event that its own transaction has changed or taken back.
     async fn create_publication(&self, setup: &Setup) -> Result<(), Error> {
-        let create = sql!(
-            "create_publication",
+        let create = fill!(
+            sql::postgres::CREATE_PUBLICATION,
             publication = setup.publication,
             tables = setup.tables
         );
@@ -64,28 +67,38 @@ impl Replication for Postgres {
     async fn drop_publication(&self, setup: &Setup) -> Result<(), Error> {
         self.run(
             Job::Write,
-            &sql!("drop_publication", publication = setup.publication),
+            &fill!(
+                sql::postgres::DROP_PUBLICATION,
+                publication = setup.publication
+            ),
         )
         .await
         .map(drop)
     }
 
     async fn drop_slot(&self, setup: &Setup) -> Result<(), Error> {
-        self.run(Job::Write, &sql!("drop_slot", slot = setup.slot))
-            .await
-            .map(drop)
+        self.run(
+            Job::Write,
+            &fill!(sql::postgres::DROP_SLOT, slot = setup.slot),
+        )
+        .await
+        .map(drop)
     }
 
     async fn create_shared_publication(&self) -> Result<(), Error> {
-        if self.any(Job::Read, sql!("has_shared_publication")).await? {
+        if self
+            .any(Job::Read, sql::postgres::HAS_SHARED_PUBLICATION)
+            .await?
+        {
             return Ok(());
         }
-        self.run_as_owner(sql!("create_shared_publication")).await
+        self.run_as_owner(sql::postgres::CREATE_SHARED_PUBLICATION)
+            .await
     }
 
     async fn join_shared_publication(&self) -> Result<(), Error> {
         match self
-            .run(Job::Read, sql!("join_shared_publication"))
+            .run(Job::Read, sql::postgres::JOIN_SHARED_PUBLICATION)
             .await?
             .first()
         {
@@ -100,7 +113,8 @@ impl Replication for Postgres {
         patience: std::time::Duration,
     ) -> Result<Box<dyn crate::database::cdc::WalConnection>, Error> {
         Ok(Box::new(
-            super::client::ReplicationConnection::open(&self.server.connector, patience).await?,
+            super::replication::ReplicationConnection::open(&self.server.connector, patience)
+                .await?,
         ))
     }
 }

@@ -7,13 +7,15 @@ use outbox_runtime::__private::wrap;
 use outbox_runtime::{DatabaseError, Dialect};
 use sqlx::postgres::PgPool;
 
-use super::client::{Connector, Link, Settings};
-use crate::database::idle::Idle;
-use crate::database::record::Record;
+use super::link::Link;
+use crate::database::connections::{Connections, Health, opened};
 use crate::database::schema::TableName;
-use crate::database::script::{Job, Runner, hex, identifier, sql};
-use crate::database::tenants::{Tenant, Turns};
+use crate::database::script::{Job, Runner, fill, identifier};
+use crate::database::sql;
+use crate::database::tenants::Tenant;
 use crate::error::Error;
+use crate::postgres_client::{Connector, Settings};
+use crate::record::Record;
 
 /// The SQLSTATE of a write on a standby.
 const READ_ONLY: &str = "25006";
@@ -35,8 +37,7 @@ pub(crate) struct Postgres {
 pub(super) struct Server {
     pub connector: Connector,
     pool: Option<PgPool>,
-    idle: Idle<Link>,
-    turns: Arc<Turns>,
+    connections: Connections<Link>,
 }
 
 impl Postgres {
@@ -48,7 +49,7 @@ impl Postgres {
         let variable =
             |name: &str| std::env::var_os(name).map(|value| value.to_string_lossy().into_owned());
         let database = Self::on(Settings::parse(url, variable)?, None);
-        database.server.idle.keep(database.open().await?);
+        database.server.connections.keep(database.open().await?);
         Ok(database)
     }
 
@@ -57,8 +58,7 @@ impl Postgres {
             server: Arc::new(Server {
                 connector: Connector::new(settings),
                 pool,
-                idle: Idle::default(),
-                turns: Arc::default(),
+                connections: Connections::new(),
             }),
             table: TableName::default(),
             tenant: None,
@@ -70,7 +70,7 @@ impl Postgres {
         Self {
             server: Arc::clone(&self.server),
             table: TableName::default(),
-            tenant: Some(Tenant::new(schema, &self.server.turns)),
+            tenant: Some(self.server.connections.tenant(schema)),
             has_policies: AtomicBool::default(),
         }
     }
@@ -78,7 +78,7 @@ impl Postgres {
     /// What a transaction must begin with, to work on a tenant's schema.
     pub(super) fn entry(&self) -> Option<String> {
         let schema = identifier(&self.tenant.as_ref()?.name, '"');
-        Some(sql!("enter_schema", schema))
+        Some(fill!(sql::postgres::ENTER_SCHEMA, schema))
     }
 
     pub(super) async fn open(&self) -> Result<Link, Error> {
@@ -88,39 +88,41 @@ impl Postgres {
         let Some(pool) = pool else {
             return Box::pin(connector.connect(&[])).await.map(Link::Own);
         };
-        let cause = match tokio::time::timeout(Job::Read.timeout(), pool.acquire()).await {
-            Ok(Ok(connection)) => return Ok(Link::Pooled(connection.detach())),
-            Ok(Err(error)) => wrap(error).to_string(),
-            Err(_) => "no answer".to_owned(),
-        };
-        Err(connector.unreachable(cause))
+        let acquired = opened(async { pool.acquire().await.map_err(wrap) }).await;
+        Ok(Link::Pooled(
+            acquired
+                .map_err(|cause| connector.unreachable(cause))?
+                .detach(),
+        ))
     }
 
     /// Runs a script with the session's own settings.
     pub(super) async fn send(&self, script: String) -> Result<Vec<Record>, Error> {
         let script = match self.entry() {
-            Some(entry) => entry + sql!("be_impatient") + &script,
+            Some(entry) => entry + sql::postgres::BE_IMPATIENT + &script,
             None => script,
         };
-        Tenant::in_turn(self.tenant.as_ref(), async {
-            let mut connection = match self.server.idle.take() {
-                Some(connection) => connection,
-                None => Box::pin(self.open()).await?,
-            };
-            let attempt = self.server.idle.attempt();
+        let run = |mut connection: Link| async {
             let rows = connection.run(script).await;
             let failure = rows.as_ref().err().map(Error::database_error);
-            match failure.map(|error| error.and_then(DatabaseError::code)) {
-                None => attempt.succeeded(connection),
-                Some(Some(READ_ONLY)) => self.server.connector.prefer_next_host(),
+            let health = match failure.map(|error| error.and_then(DatabaseError::code)) {
+                None => Health::Sound(connection),
                 Some(Some(code)) if ABOUT_A_TABLE.iter().any(|class| code.starts_with(class)) => {
-                    attempt.succeeded(connection);
+                    Health::Sound(connection)
                 }
-                Some(_) => {}
-            }
-            rows
-        })
-        .await
+                Some(code) => {
+                    if code == Some(READ_ONLY) {
+                        self.server.connector.prefer_next_host();
+                    }
+                    Health::Lost
+                }
+            };
+            (rows, health)
+        };
+        self.server
+            .connections
+            .lend(self.tenant.as_ref(), Box::pin(self.open()), run)
+            .await
     }
 
     /// As [`Runner::run`], but text that cannot be given as UTF-8 is an error.
@@ -156,13 +158,13 @@ impl Postgres {
     }
 
     async fn attempt(&self, job: Job, script: &str) -> Result<Vec<Record>, Error> {
-        let mut whole = sql!("begin", timeout = job.timeout().as_millis());
+        let mut whole = fill!(sql::postgres::BEGIN, timeout = job.timeout().as_millis());
         if self.has_policies.load(Ordering::Relaxed) {
-            whole += &sql!("trust_policies", tables = row_security());
+            whole += &fill!(sql::postgres::TRUST_POLICIES, tables = row_security());
         }
         whole += match job {
-            Job::Read | Job::Write | Job::Walk => sql!("plan_by_index"),
-            Job::Survey | Job::Bulk => sql!("plan_by_table"),
+            Job::Read | Job::Write | Job::Walk => sql::postgres::PLAN_BY_INDEX,
+            Job::Survey | Job::Bulk => sql::postgres::PLAN_BY_TABLE,
         };
         job.in_time(self.send(whole + &self.table.spell(script)))
             .await
@@ -175,14 +177,20 @@ pub(super) fn is_about_encoding(error: &Error) -> bool {
 }
 
 fn row_security() -> String {
-    sql!("row_security", applies = sql!("policy_applies"))
+    fill!(
+        sql::postgres::ROW_SECURITY,
+        applies = sql::postgres::POLICY_APPLIES
+    )
 }
 
 impl Runner for Postgres {
     const DIALECT: Dialect = Dialect::Postgres;
 
     fn text(value: &str) -> String {
-        format!("convert_from(decode('{}', 'hex'), 'UTF8')", hex(value))
+        format!(
+            "convert_from(decode('{}', 'hex'), 'UTF8')",
+            hex::encode(value)
+        )
     }
 
     fn time(column: &str) -> String {
@@ -193,7 +201,7 @@ impl Runner for Postgres {
         match self.run_strictly(job, script).await {
             // An operator must be able to see an event that cannot be sent.
             Err(error) if is_about_encoding(&error) => {
-                self.run_strictly(job, &[sql!("unconverted"), script].concat())
+                self.run_strictly(job, &[sql::postgres::UNCONVERTED, script].concat())
                     .await
             }
             outcome => outcome,

@@ -2,24 +2,26 @@
 
 mod adoption;
 mod cdc;
-mod client;
 mod connection;
+mod link;
 mod queue;
+#[cfg(feature = "cdc")]
+mod replication;
 mod schema;
-mod statements;
 
 use std::sync::Arc;
 
 use futures_util::future::BoxFuture;
 
-use super::script::{Job, Runner, sql};
+use super::script::{Job, Runner};
+use crate::database::sql;
 use crate::error::Error;
 
 pub(crate) use connection::Postgres;
 
 impl super::Database for Postgres {
     fn schemas(&self) -> BoxFuture<'_, Result<Vec<(String, bool)>, Error>> {
-        Box::pin(self.all(Job::Read, sql!("schemas"), |row| {
+        Box::pin(self.all(Job::Read, sql::postgres::SCHEMAS, |row| {
             Ok((row.parse(0)?, row.flag(1)))
         }))
     }

@@ -11,10 +11,11 @@ use super::connection::{Postgres, is_about_encoding};
 use crate::database::queue::{
     Deletion, ParkedKeys, Queue, ScanRequest, ScanSummary, Scanned, Snapshot, Watermark,
 };
-use crate::database::record::last;
-use crate::database::script::{Job, Runner, hex, list, sql};
+use crate::database::script::{Job, Runner, fill, list};
+use crate::database::sql;
 use crate::error::Error;
 use crate::message::{Message, Naming};
+use crate::record::last;
 
 /// A lower position shows that the sequence was reset.
 const FIRST_POSITION: i64 = 1 << 32;
@@ -24,7 +25,7 @@ impl Queue for Postgres {
     async fn watermark(&self) -> Result<Watermark, Error> {
         Watermark::read(&last(
             &mut Job::Read
-                .in_time(self.send(sql!("watermark").to_owned()))
+                .in_time(self.send(sql::postgres::WATERMARK.to_owned()))
                 .await?,
         )?)
     }
@@ -44,7 +45,7 @@ impl Queue for Postgres {
             }
         }
         let mut scanned = self
-            .scan_after(sql!("unconverted"), &request, naming)
+            .scan_after(sql::postgres::UNCONVERTED, &request, naming)
             .await?;
         for Message(event) in &mut scanned.messages {
             let event = Arc::make_mut(event);
@@ -62,34 +63,38 @@ impl Queue for Postgres {
 
     async fn set_aside(&self, positions: &[i64]) -> Result<bool, Error> {
         let positions = list(positions);
-        let script = sql!("set_aside", positions) + &sql!("dequeue_parked", positions);
+        let script = fill!(sql::postgres::SET_ASIDE, positions)
+            + &fill!(sql::postgres::DEQUEUE_PARKED, positions);
         Ok(self.one(Job::Write, &script).await?.flag(0))
     }
 
     async fn parked_keys(&self, limit: usize) -> Result<ParkedKeys, Error> {
-        ParkedKeys::read(self.run(Job::Read, &sql!("parked_keys", limit)).await?)
+        ParkedKeys::read(
+            self.run(Job::Read, &fill!(sql::postgres::PARKED_KEYS, limit))
+                .await?,
+        )
     }
 
     async fn delete(&self, deletion: &Deletion) -> Result<Snapshot, Error> {
         let (receipts, mut script) = (deletion.receipts.iter(), String::new());
         if receipts.clone().any(|receipt| receipt.xid.is_some()) {
-            script += sql!("snapshot");
+            script += sql::postgres::SNAPSHOT;
         }
         if !deletion.published.is_empty() {
             let versions = deletion.versions::<Self>();
-            script += &sql!("note_published", versions = list(versions));
+            script += &fill!(sql::postgres::NOTE_PUBLISHED, versions = list(versions));
         }
         if let Some(retention) = deletion.retention {
             let seconds = format!("{:.3}", retention.as_secs_f64());
-            script += &sql!(
-                "retain",
+            script += &fill!(
+                sql::postgres::RETAIN,
                 positions_and_seqs = deletion.positions_and_seqs(),
                 seconds,
                 EVENT_COLUMNS
             );
         }
-        script += &sql!(
-            "delete",
+        script += &fill!(
+            sql::postgres::DELETE,
             has_seq = among("seq", receipts.clone().map(|receipt| receipt.seq).collect()),
             has_position = among(
                 "position",
@@ -106,26 +111,26 @@ impl Queue for Postgres {
     async fn park(&self, rejected: &[(Message, String)], blocks_key: bool) -> Result<(), Error> {
         let each = |value: fn(&(Message, String)) -> String| list(rejected.iter().map(value));
         let positions = each(|(message, _)| message.position().to_string());
-        let park = sql!(
-            "park",
+        let park = fill!(
+            sql::postgres::PARK,
             positions,
             seqs = each(|(message, _)| message.0.receipt.seq.to_string()),
             ids = each(|(message, _)| message.id().to_string()),
-            reasons = each(|(_, reason)| format!("\"{}\"", hex(reason))),
+            reasons = each(|(_, reason)| format!("\"{}\"", hex::encode(reason))),
             blocks_key
         );
         let script = [
-            sql!("lock_parked"),
+            sql::postgres::LOCK_PARKED,
             &park,
-            &sql!("dequeue_parked", positions),
+            &fill!(sql::postgres::DEQUEUE_PARKED, positions),
         ]
         .concat();
         self.run(Job::Write, &script).await.map(drop)
     }
 
     async fn gone(&self, seqs: &[i64]) -> Result<HashSet<i64>, Error> {
-        let gone = sql!(
-            "gone",
+        let gone = fill!(
+            sql::postgres::GONE,
             seqs = list(seqs.iter().map(|seq| format!("({seq})")))
         );
         self.run(Job::Read, &gone)
@@ -136,14 +141,17 @@ impl Queue for Postgres {
     }
 
     async fn has_queued(&self) -> Result<bool, Error> {
-        self.any(Job::Survey, sql!("has_queued")).await
+        self.any(Job::Survey, sql::postgres::HAS_QUEUED).await
     }
 
     async fn queue_unstamped(&self) -> Result<bool, Error> {
-        let found = self.any(Job::Survey, sql!("has_unstamped")).await?;
+        let found = self.any(Job::Survey, sql::postgres::HAS_UNSTAMPED).await?;
         if found {
-            self.run(Job::Bulk, &[sql!("lock_parked"), sql!("stamp")].concat())
-                .await?;
+            self.run(
+                Job::Bulk,
+                &[sql::postgres::LOCK_PARKED, sql::postgres::STAMP].concat(),
+            )
+            .await?;
         }
         Ok(found)
     }
@@ -156,14 +164,17 @@ impl Postgres {
         request: &ScanRequest,
         naming: &Arc<Naming>,
     ) -> Result<Scanned, Error> {
-        let names = request.skipped_names(|name| format!("decode('{}', 'hex')", hex(name)));
-        let scan = sql!(
-            "scan",
+        let names = request.skipped_names(|name| format!("decode('{}', 'hex')", hex::encode(name)));
+        let scan = fill!(
+            sql::postgres::SCAN,
             window = request.window(),
             is_not_skipped = if names.is_empty() {
                 "true".to_owned()
             } else {
-                sql!("is_not_skipped", is_skipped = sql!("is_skipped", names))
+                fill!(
+                    sql::postgres::IS_NOT_SKIPPED,
+                    is_skipped = fill!(sql::postgres::IS_SKIPPED, names)
+                )
             },
             after = request.after,
             partitions = request.partitions.cast_signed(),
@@ -200,7 +211,8 @@ impl Postgres {
             tracing::warn!(
                 "the outbox's sequences were reset, as by an upgrade; moving them past the stored events"
             );
-            self.run(Job::Survey, sql!("repair_sequences")).await?;
+            self.run(Job::Survey, sql::postgres::REPAIR_SEQUENCES)
+                .await?;
         }
         Scanned::read(summary, &rows[2..], request.limit, naming)
     }

@@ -5,7 +5,8 @@ use outbox_runtime::{Dialect, Migration};
 
 use super::connection::Postgres;
 use crate::database::schema::Schema;
-use crate::database::script::{Job, Runner, sql};
+use crate::database::script::{Job, Runner};
+use crate::database::sql;
 use crate::error::Error;
 
 #[async_trait]
@@ -19,18 +20,18 @@ impl Schema for Postgres {
         if let Some(entry) = self.entry() {
             // The migration goes on in this transaction, so that no pooler comes between the two.
             connection
-                .run([sql!("begin_migration"), &entry].concat())
+                .run([sql::postgres::BEGIN_MIGRATION, &entry].concat())
                 .await?;
         }
         connection.migrate().await
     }
 
     async fn version(&self) -> Result<u32, Error> {
-        if !self.any(Job::Read, sql!("has_history")).await? {
+        if !self.any(Job::Read, sql::postgres::HAS_HISTORY).await? {
             return Ok(0);
         }
         self.table
-            .learn(&self.one(Job::Read, sql!("version")).await?)
+            .learn(&self.one(Job::Read, sql::postgres::VERSION).await?)
     }
 
     async fn check_settings(&self) -> Result<(), Error> {
@@ -38,11 +39,14 @@ impl Schema for Postgres {
     }
 
     async fn missing_grants(&self) -> Result<Vec<String>, Error> {
-        self.all(Job::Read, sql!("missing_grants"), |row| row.parse(0))
+        self.all(Job::Read, sql::postgres::MISSING_GRANTS, |row| row.parse(0))
             .await
     }
 
     async fn later_schema(&self) -> Result<Option<String>, Error> {
-        Ok(self.one(Job::Read, sql!("later_schema")).await?.optional(0))
+        Ok(self
+            .one(Job::Read, sql::postgres::LATER_SCHEMA)
+            .await?
+            .optional(0))
     }
 }

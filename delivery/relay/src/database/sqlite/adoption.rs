@@ -6,20 +6,21 @@ use outbox_runtime::{Dialect, MigrateError};
 
 use super::connection::Sqlite;
 use crate::database::adoption::{Adoption, Column, Feature, Kind, OLD_TABLE, Plan, Source};
-use crate::database::script::{Job, Runner, list, sql};
+use crate::database::script::{Job, Runner, fill, list};
+use crate::database::sql;
 use crate::error::Error;
 
 #[async_trait]
 impl Adoption for Sqlite {
     async fn old_columns(&self) -> Result<Vec<Column>, Error> {
-        self.all(Job::Read, sql!("old_columns"), |row| {
+        self.all(Job::Read, sql::sqlite::OLD_COLUMNS, |row| {
             Ok(Column::read(row, '"'))
         })
         .await
     }
 
     async fn old_features(&self) -> Result<Vec<Feature>, Error> {
-        self.all(Job::Survey, sql!("old_features"), Feature::read)
+        self.all(Job::Survey, sql::sqlite::OLD_FEATURES, Feature::read)
             .await
     }
 
@@ -54,8 +55,8 @@ impl Adoption for Sqlite {
                 _ => None,
             });
         let order = [&plan.order, "rowid"].join(", ");
-        Ok(sql!(
-            "adopt",
+        Ok(fill!(
+            sql::sqlite::ADOPT,
             OLD_TABLE,
             migrations = migrations.replacen(version, &with_default, 1),
             extra = extra.collect::<Vec<_>>().join("\n"),

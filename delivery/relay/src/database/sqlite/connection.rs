@@ -6,10 +6,11 @@ use outbox_runtime::Dialect;
 use sqlx::sqlite::{SqliteConnectOptions, SqlitePool, SqliteRow};
 use sqlx::{AssertSqlSafe, ConnectOptions, Row};
 
-use crate::database::record::{Cells, Record};
 use crate::database::schema::TableName;
-use crate::database::script::{Job, Runner, hex, sql};
+use crate::database::script::{Job, Runner, fill};
+use crate::database::sql;
 use crate::error::Error;
+use crate::record::{Cells, Record};
 
 pub(crate) struct Sqlite {
     pub(super) pool: SqlitePool,
@@ -41,11 +42,11 @@ impl Runner for Sqlite {
     const DIALECT: Dialect = Dialect::Sqlite;
 
     fn text(value: &str) -> String {
-        format!("CAST(x'{}' AS text)", hex(value))
+        format!("CAST(x'{}' AS text)", hex::encode(value))
     }
 
     fn time(column: &str) -> String {
-        sql!("time", column)
+        fill!(sql::sqlite::TIME, column)
     }
 
     async fn run(&self, job: Job, script: &str) -> Result<Vec<Record>, Error> {

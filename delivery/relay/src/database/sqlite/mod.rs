@@ -4,7 +4,6 @@ mod adoption;
 mod connection;
 mod queue;
 mod schema;
-mod statements;
 
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, PoisonError};

@@ -10,26 +10,31 @@ use super::connection::Sqlite;
 use crate::database::queue::{
     Deletion, ParkedKeys, Queue, ScanRequest, ScanSummary, Scanned, Snapshot, Watermark,
 };
-use crate::database::script::{Job, Runner, list, quoted, sql};
+use crate::database::script::{Job, Runner, fill, list, quoted};
+use crate::database::sql;
 use crate::error::Error;
 use crate::message::{Message, Naming};
 
 #[async_trait]
 impl Queue for Sqlite {
     async fn watermark(&self) -> Result<Watermark, Error> {
-        Watermark::read(&self.one(Job::Read, sql!("watermark")).await?)
+        Watermark::read(&self.one(Job::Read, sql::sqlite::WATERMARK).await?)
     }
 
     async fn scan(&self, request: &ScanRequest, naming: &Arc<Naming>) -> Result<Scanned, Error> {
         let names = request.skipped_names(Self::text);
-        let edge = sql!("edge", after = request.after, window = request.window());
-        let scan = sql!(
-            "scan",
+        let edge = fill!(
+            sql::sqlite::EDGE,
+            after = request.after,
+            window = request.window()
+        );
+        let scan = fill!(
+            sql::sqlite::SCAN,
             edge,
             is_not_skipped = if names.is_empty() {
                 "true".to_owned()
             } else {
-                sql!("is_not_skipped", names)
+                fill!(sql::sqlite::IS_NOT_SKIPPED, names)
             },
             after = request.after,
             // Every event is in partition 0.
@@ -37,7 +42,7 @@ impl Queue for Sqlite {
             held = list(&request.held),
             events = request.limit.events,
             bytes = request.limit.bytes,
-            watermark = sql!("watermark"),
+            watermark = sql::sqlite::WATERMARK,
             columns = Self::event_columns(),
         );
         let rows = self.run(request.job(), &scan).await?;
@@ -53,37 +58,43 @@ impl Queue for Sqlite {
     }
 
     async fn set_aside(&self, positions: &[i64]) -> Result<bool, Error> {
-        self.run(Job::Write, &sql!("set_aside", positions = list(positions)))
-            .await
-            .map(|_| true)
+        self.run(
+            Job::Write,
+            &fill!(sql::sqlite::SET_ASIDE, positions = list(positions)),
+        )
+        .await
+        .map(|_| true)
     }
 
     async fn parked_keys(&self, limit: usize) -> Result<ParkedKeys, Error> {
-        ParkedKeys::read(self.run(Job::Read, &sql!("parked_keys", limit)).await?)
+        ParkedKeys::read(
+            self.run(Job::Read, &fill!(sql::sqlite::PARKED_KEYS, limit))
+                .await?,
+        )
     }
 
     async fn delete(&self, deletion: &Deletion) -> Result<Snapshot, Error> {
         let (receipts, mut script) = (deletion.receipts.iter(), String::new());
         if !deletion.published.is_empty() {
             let versions = deletion.versions::<Self>();
-            script += &sql!("note_published", versions = list(versions));
+            script += &fill!(sql::sqlite::NOTE_PUBLISHED, versions = list(versions));
         }
         if let Some(retention) = deletion.retention {
             let seconds = format!("{:.3}", retention.as_secs_f64());
-            script += &sql!(
-                "retain",
+            script += &fill!(
+                sql::sqlite::RETAIN,
                 positions_and_seqs = deletion.positions_and_seqs(),
                 seconds,
                 EVENT_COLUMNS
             );
         }
         // In a table that was made again, a number is another event's.
-        let selected = sql!(
-            "is_among",
+        let selected = fill!(
+            sql::sqlite::IS_AMONG,
             seqs = list(receipts.clone().map(|receipt| receipt.seq)),
             ids = quoted(receipts.filter_map(|receipt| receipt.id)),
         );
-        script += &sql!("delete", selected);
+        script += &fill!(sql::sqlite::DELETE, selected);
         self.run(Job::Write, &script)
             .await
             .map(|_| Snapshot::default())
@@ -94,13 +105,17 @@ impl Queue for Sqlite {
             let (seq, id) = (message.0.receipt.seq, message.id());
             format!("({seq}, '{id}', {})", Self::text(reason))
         };
-        let script = sql!("park", events = list(rejected.iter().map(row)), blocks_key);
+        let script = fill!(
+            sql::sqlite::PARK,
+            events = list(rejected.iter().map(row)),
+            blocks_key
+        );
         self.run(Job::Write, &script).await.map(drop)
     }
 
     async fn gone(&self, seqs: &[i64]) -> Result<HashSet<i64>, Error> {
-        let gone = sql!(
-            "gone",
+        let gone = fill!(
+            sql::sqlite::GONE,
             seqs = list(seqs.iter().map(|seq| format!("({seq})")))
         );
         self.run(Job::Read, &gone)
@@ -111,6 +126,6 @@ impl Queue for Sqlite {
     }
 
     async fn has_queued(&self) -> Result<bool, Error> {
-        self.any(Job::Survey, sql!("has_queued")).await
+        self.any(Job::Survey, sql::sqlite::HAS_QUEUED).await
     }
 }

@@ -6,7 +6,8 @@ use outbox_runtime::{Dialect, MigrateError, Migration};
 
 use super::connection::Sqlite;
 use crate::database::schema::Schema;
-use crate::database::script::{Job, Runner, sql};
+use crate::database::script::{Job, Runner};
+use crate::database::sql;
 use crate::error::Error;
 
 #[async_trait]
@@ -25,11 +26,11 @@ impl Schema for Sqlite {
     }
 
     async fn version(&self) -> Result<u32, Error> {
-        if !self.any(Job::Read, sql!("has_history")).await? {
+        if !self.any(Job::Read, sql::sqlite::HAS_HISTORY).await? {
             return Ok(0);
         }
         self.table
-            .learn(&self.one(Job::Read, sql!("version")).await?)
+            .learn(&self.one(Job::Read, sql::sqlite::VERSION).await?)
     }
 
     async fn missing_grants(&self) -> Result<Vec<String>, Error> {

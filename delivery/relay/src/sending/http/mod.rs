@@ -14,9 +14,9 @@ use reqwest::header::{HeaderMap, HeaderName, HeaderValue};
 use reqwest::{Certificate, Client, Identity, Url, redirect};
 
 use self::pause::Pause;
-use super::failure::Failure;
 use super::transport::{Sending, Transport};
 use crate::message::Message;
+use outbox_broker::sink::Failure;
 
 pub(super) struct Webhook {
     client: Client,

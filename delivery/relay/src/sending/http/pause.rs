@@ -8,7 +8,7 @@ use std::time::{Duration, Instant, SystemTime};
 use reqwest::StatusCode;
 use reqwest::header::{DATE, HeaderMap, RETRY_AFTER};
 
-use crate::sending::failure::Failure;
+use outbox_broker::sink::Failure;
 
 /// One mistaken header must not stop delivery for a day.
 const LONGEST: Duration = Duration::from_secs(300);

@@ -21,9 +21,9 @@ use tokio::sync::RwLock;
 use self::partitions::{Available, Partitioner, partitioner};
 use self::producer::{Quiet, Refusal, produce};
 use self::runs::Runs;
-use super::failure::Failure;
 use super::transport::{SHORTEST_RUN, Sending, Transport};
 use crate::message::Message;
+use outbox_broker::sink::Failure;
 
 pub(super) struct Kafka {
     config: ClientConfig,

@@ -20,9 +20,9 @@ use outbox_broker::nats::Connector;
 use self::batches::Batches;
 use self::headers::{Id, headers};
 use self::streams::{Obstacle, Retention, Streams};
-use super::failure::Failure;
 use super::transport::{SHORTEST_RUN, Sending, Transport};
 use crate::message::Message;
+use outbox_broker::sink::Failure;
 
 pub(super) struct Nats {
     connector: Connector,

@@ -9,7 +9,7 @@ use async_nats::{Client, Request, RequestErrorKind};
 use outbox_broker::nats::matches;
 use serde_json::{Value, json};
 
-use crate::sending::failure::Failure;
+use outbox_broker::sink::Failure;
 
 /// How long a stream's retention is not asked for again, and how long that question may then take.
 const TRUSTED_FOR: Duration = Duration::from_secs(1);

@@ -23,9 +23,9 @@ use tokio::sync::OnceCell;
 use self::publish::{Answer, fits_a_frame, publish, size_limit};
 use self::throttle::Throttle;
 use super::batch::{Batcher, Batches, Reply, outcome};
-use super::failure::Failure;
 use super::transport::{Sending, Transport};
 use crate::message::Message;
+use outbox_broker::sink::Failure;
 
 const FULL: &str = "a bound queue refuses messages, as one does that is full and has `overflow` set to `reject-publish`: \
                     drain it or raise its limit; the other bound queues get a copy from each try";

@@ -1,1 +1,0 @@
-SET @outbox_session = coalesce(is_used_lock(?), 0)

@@ -1,1 +1,0 @@
-DELETE FROM outbox_inbox_leases WHERE consumer = ? AND holder = ?

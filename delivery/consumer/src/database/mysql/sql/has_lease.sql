@@ -1,1 +1,0 @@
-SELECT '' FROM outbox_inbox_leases WHERE consumer = ? AND holder = ?

@@ -1,1 +1,0 @@
-SELECT '' FROM DUAL WHERE is_used_lock(?) IS NOT NULL

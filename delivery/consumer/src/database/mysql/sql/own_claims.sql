@@ -1,5 +1,0 @@
-SELECT event_id
-FROM (SELECT CAST(? AS char(200)) AS name, CAST(? AS char(32)) AS token) AS given
-STRAIGHT_JOIN json_table(?, '$[*]' COLUMNS (id varchar(36) CHARACTER SET utf8mb4 COLLATE utf8mb4_bin PATH '$')) AS ids
-STRAIGHT_JOIN outbox_inbox FORCE INDEX (PRIMARY) ON consumer = name AND event_id = ids.id
-WHERE claimed_by = unhex(token)

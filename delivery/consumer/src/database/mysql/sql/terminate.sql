@@ -1,2 +1,0 @@
--- Not prepared, since MySQL then gives no answer.
-KILL CONNECTION @outbox_session

@@ -1,2 +1,0 @@
-RELEASE outbox_claim;
-SAVEPOINT outbox_claim

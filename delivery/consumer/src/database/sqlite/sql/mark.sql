@@ -1,1 +1,0 @@
-SAVEPOINT outbox_claim

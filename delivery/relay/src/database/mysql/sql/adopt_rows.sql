@@ -1,5 +1,0 @@
-COMMIT; SET TRANSACTION ISOLATION LEVEL READ COMMITTED; START TRANSACTION;
-DELETE FROM {into} WHERE seq < {FIRST_NEW};
-INSERT INTO {into} (seq, {columns})
-SELECT row_number() OVER (ORDER BY {order}), {values}
-FROM {from} WHERE {pending};

@@ -1,1 +1,0 @@
-SELECT event_id FROM outbox_inbox FORCE INDEX (PRIMARY) WHERE consumer = {consumer} AND event_id IN ({ids})

@@ -1,1 +1,0 @@
-DELETE FROM outbox_relays WHERE id = '{id}';

@@ -1,1 +1,0 @@
-SELECT database(), current_user()

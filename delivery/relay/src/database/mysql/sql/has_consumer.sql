@@ -1,4 +1,0 @@
-SELECT 1 FROM DUAL WHERE EXISTS (SELECT 1 FROM outbox_inbox_parked WHERE consumer = {consumer})
-    OR EXISTS (SELECT 1 FROM outbox_inbox WHERE consumer = {consumer})
-    OR EXISTS (SELECT 1 FROM outbox_inbox_leases WHERE consumer = {consumer})
-    OR EXISTS (SELECT 1 FROM outbox_inbox_types WHERE consumer = {consumer})

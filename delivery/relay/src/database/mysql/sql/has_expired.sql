@@ -1,1 +1,0 @@
-SELECT 1 FROM outbox_retained WHERE expires_at <= utc_timestamp(6) LIMIT 1

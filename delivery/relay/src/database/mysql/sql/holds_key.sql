@@ -1,1 +1,0 @@
-consumer = {consumer} AND state <> 'waiting'

@@ -1,1 +1,0 @@
-UPDATE outbox_relays_lock SET single = single;

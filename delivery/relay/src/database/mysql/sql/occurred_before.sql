@@ -1,1 +1,0 @@
-occurred_at < CAST(replace('{time}', 'Z', '') AS datetime(6))

@@ -1,1 +1,0 @@
-SELECT seq FROM outbox WHERE seq IN ({seqs})

@@ -1,1 +1,0 @@
-SELECT type, version, concat(published_at, '+00') FROM outbox_published

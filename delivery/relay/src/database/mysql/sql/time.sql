@@ -1,1 +1,0 @@
-concat(trim(TRAILING '.' FROM trim(TRAILING '0' FROM CAST({column} AS char))), '+00')

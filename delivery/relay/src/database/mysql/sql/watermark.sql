@@ -1,1 +1,0 @@
-SELECT coalesce((SELECT max(seq) FROM outbox), 0), epoch FROM outbox_epoch

@@ -1,1 +1,0 @@
-ALTER ROLE {role} REPLICATION;

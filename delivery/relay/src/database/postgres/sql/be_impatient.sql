@@ -1,2 +1,0 @@
--- Other tenants wait for this connection.
-SET LOCAL lock_timeout = '250ms';

@@ -1,1 +1,0 @@
-DROP PUBLICATION IF EXISTS {publication}; CREATE PUBLICATION {publication} FOR TABLE {tables} WITH (publish = 'insert, update, delete');

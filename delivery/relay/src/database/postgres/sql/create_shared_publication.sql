@@ -1,1 +1,0 @@
-CREATE PUBLICATION outbox_tenants WITH (publish = 'insert');

@@ -1,1 +1,0 @@
-SELECT payload FROM outbox WHERE seq IN (SELECT seq FROM outbox_parked WHERE {selected})

@@ -1,1 +1,0 @@
-SELECT pg_drop_replication_slot('{slot}')

@@ -1,1 +1,0 @@
-SELECT outbox_enqueue_due({limit})

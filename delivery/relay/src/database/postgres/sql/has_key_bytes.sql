@@ -1,1 +1,0 @@
-aggregateid = decode('{key}', 'hex')

@@ -1,1 +1,0 @@
-SELECT 1 FROM outbox_queue LIMIT 1

@@ -1,1 +1,0 @@
-SELECT 1 FROM pg_publication WHERE pubname = 'outbox_tenants'

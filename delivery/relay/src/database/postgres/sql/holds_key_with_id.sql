@@ -1,1 +1,0 @@
-{holds_key} AND event_id::text IN ({ids})

@@ -1,1 +1,0 @@
-seq IN ({seqs}) AND id::text IN ({ids})

@@ -1,2 +1,0 @@
--- Waits for other changes to what is parked.
-UPDATE outbox_epoch SET epoch = epoch;

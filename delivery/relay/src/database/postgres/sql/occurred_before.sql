@@ -1,1 +1,0 @@
-occurred_at < '{time}'

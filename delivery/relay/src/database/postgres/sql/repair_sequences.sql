@@ -1,1 +1,0 @@
-SELECT outbox_repair_sequences()

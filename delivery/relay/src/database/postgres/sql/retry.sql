@@ -1,2 +1,0 @@
-SELECT count(*) FROM outbox_parked WHERE {selected};
-UPDATE outbox_parked SET reason = NULL, blocks_key = FALSE WHERE {selected};

@@ -1,1 +1,0 @@
-SET LOCAL client_encoding = 'SQL_ASCII';

@@ -1,1 +1,0 @@
-SELECT id, seq, seq IN (SELECT seq FROM outbox_parked WHERE reason IS NOT NULL) FROM outbox WHERE id::text IN ({ids})

@@ -1,1 +1,0 @@
-SELECT outbox_seconds_until_due()

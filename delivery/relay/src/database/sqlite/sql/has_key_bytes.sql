@@ -1,1 +1,0 @@
-aggregateid = x'{key}'

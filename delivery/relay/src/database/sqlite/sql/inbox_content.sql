@@ -1,1 +1,0 @@
-SELECT hex(headers), hex(payload) FROM outbox_inbox_parked WHERE {selected}

@@ -1,1 +1,0 @@
-SELECT event_id FROM outbox_inbox_parked WHERE {selected}

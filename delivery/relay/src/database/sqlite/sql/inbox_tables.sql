@@ -1,1 +1,0 @@
-SELECT 1 FROM sqlite_schema WHERE name = 'outbox_inbox_parked'

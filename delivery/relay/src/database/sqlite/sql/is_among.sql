@@ -1,1 +1,0 @@
-seq IN ({seqs}) AND lower(id) IN ({ids})

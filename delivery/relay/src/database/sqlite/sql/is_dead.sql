@@ -1,1 +1,0 @@
-reason IS NOT NULL

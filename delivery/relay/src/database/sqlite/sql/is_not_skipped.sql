@@ -1,1 +1,0 @@
-aggregatetype || '/' || aggregateid NOT IN ({names}) AND aggregatetype NOT IN ({names})

@@ -1,1 +1,0 @@
--- The transaction has the only write lock.

@@ -1,1 +1,0 @@
-julianday(occurred_at) >= julianday('{time}')

@@ -1,1 +1,0 @@
-SELECT type, version, published_at FROM outbox_published

@@ -1,1 +1,0 @@
-SELECT (min(julianday(due_at)) - julianday()) * 86400 FROM outbox_scheduled

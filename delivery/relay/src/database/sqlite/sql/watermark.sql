@@ -1,1 +1,0 @@
-SELECT coalesce((SELECT seq FROM sqlite_sequence WHERE name = 'outbox'), 0), epoch FROM outbox_epoch

@@ -1,1 +1,0 @@
-SELECT CAST(version AS char) FROM outbox_additive_migrations

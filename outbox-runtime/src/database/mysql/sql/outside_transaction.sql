@@ -1,2 +1,0 @@
--- The server refuses this inside a transaction, and commits nothing.
-SET TRANSACTION ISOLATION LEVEL READ COMMITTED

@@ -1,1 +1,0 @@
-SELECT CAST(@@max_allowed_packet AS char)

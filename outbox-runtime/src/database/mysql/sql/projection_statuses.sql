@@ -1,2 +1,0 @@
--- The event store does not run here.
-SELECT '', '', '', '', '' FROM DUAL WHERE false

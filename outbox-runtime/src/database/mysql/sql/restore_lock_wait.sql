@@ -1,1 +1,0 @@
-SET lock_wait_timeout = @outbox_lock_wait

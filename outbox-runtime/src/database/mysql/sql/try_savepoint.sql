@@ -1,1 +1,0 @@
-SAVEPOINT outbox_open; RELEASE SAVEPOINT outbox_open

@@ -1,1 +1,0 @@
-SELECT (clock_timestamp() - $1::float8 * interval '1 second')::text

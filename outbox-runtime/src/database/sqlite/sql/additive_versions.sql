@@ -1,1 +1,0 @@
-SELECT CAST(version AS text) FROM outbox_additive_migrations

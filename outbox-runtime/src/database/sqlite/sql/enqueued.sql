@@ -1,1 +1,0 @@
-SELECT type, CAST(version AS text), payload FROM outbox WHERE seq > ? ORDER BY seq

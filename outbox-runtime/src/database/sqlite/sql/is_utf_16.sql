@@ -1,1 +1,0 @@
-SELECT '' WHERE length(CAST('a' AS blob)) > 1

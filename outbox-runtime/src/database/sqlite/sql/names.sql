@@ -1,1 +1,0 @@
-SELECT lower(name) FROM sqlite_master WHERE name LIKE 'outbox%' AND type <> 'trigger'

@@ -1,2 +1,0 @@
-INSERT INTO outbox_scheduled (id, aggregatetype, aggregateid, type, version, payload, occurred_at, headers, due_at)
-VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)

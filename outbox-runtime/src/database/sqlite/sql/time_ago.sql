@@ -1,1 +1,0 @@
-SELECT strftime('%Y-%m-%dT%H:%M:%fZ', 'now', '-' || ? || ' seconds')

@@ -1,1 +1,0 @@
-SELECT CAST(coalesce(max(seq), 0) AS text), '' FROM outbox

@@ -1,1 +1,0 @@
-SELECT key_id FROM outbox_key_store

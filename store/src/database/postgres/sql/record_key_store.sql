@@ -1,1 +1,0 @@
-INSERT INTO outbox_key_store VALUES ($1) ON CONFLICT DO NOTHING

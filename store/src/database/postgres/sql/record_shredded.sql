@@ -1,1 +1,0 @@
-INSERT INTO outbox_shredded VALUES ($1, $2) ON CONFLICT DO NOTHING

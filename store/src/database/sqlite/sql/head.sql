@@ -1,1 +1,0 @@
-SELECT CAST(coalesce(max(position), 0) AS text) FROM outbox_events

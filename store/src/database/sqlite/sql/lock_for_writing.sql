@@ -1,1 +1,0 @@
-UPDATE outbox_events SET size = size WHERE false

@@ -1,2 +1,0 @@
-SELECT substr(name, length($1) + 1) FROM outbox_projections
-WHERE substr(name, 1, length($1)) = $1 AND version = CAST($2 AS bigint) ORDER BY 1

@@ -1,8 +1,0 @@
--- A page has up to 1,000 events, and ends with the one that takes it to 4 MB.
-SELECT CAST(id AS text), CAST(stream_version AS text), type, CAST(version AS text), CAST(payload AS text),
-       CAST(size AS text), aggregatetype, aggregateid, headers, CAST(position AS text), occurred_at, recorded_at
-FROM (SELECT *, sum(size) OVER (ORDER BY stream_version ROWS UNBOUNDED PRECEDING) - size AS before FROM outbox_events
-      WHERE aggregatetype = $1 AND aggregateid = $2 AND stream_version > CAST($3 AS bigint)
-        AND stream_version <= CAST($4 AS bigint)
-      ORDER BY stream_version LIMIT 1000) AS page
-WHERE before < 4000000 ORDER BY page.stream_version
