@@ -14,7 +14,6 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use tokio::sync::Notify;
 
-use super::cursor::Cursor;
 use super::scan::Page;
 use crate::message::{Load, Message};
 
@@ -196,8 +195,8 @@ impl Feed {
         !matches!(self.phase, Phase::Broken)
     }
 
-    /// Takes in a scan that the cursor has accepted.
-    pub fn scanned(&mut self, page: &Page, cursor: &Cursor, limit: Load) {
+    /// Records a scan that the cursor has accepted. The scans have now read every position up to `floor`.
+    pub fn scanned(&mut self, page: &Page, floor: i64, limit: Load) {
         let mark = match self.phase {
             Phase::Marking => page.summary.watermark.last,
             Phase::CatchingUp { mark }
@@ -214,11 +213,9 @@ impl Feed {
                 .filter(|position| *position > mark),
         );
         self.phase = match &page.parked_keys {
-            Some(keys) if cursor.floor() >= mark && page.summary.stopped_at.is_none() => {
+            Some(keys) if floor >= mark && page.summary.stopped_at.is_none() => {
                 self.parked = keys.iter().map(|key| self.hasher.hash_one(key)).collect();
-                Phase::Streaming {
-                    floor: cursor.floor(),
-                }
+                Phase::Streaming { floor }
             }
             _ => Phase::CatchingUp { mark },
         };

@@ -5,6 +5,7 @@ pub(crate) mod feed;
 mod gaps;
 #[cfg(feature = "cdc")]
 mod pgoutput;
+mod position;
 pub(crate) mod reader;
 pub(crate) mod scan;
 pub(crate) mod slot;

@@ -8,6 +8,7 @@ use std::time::{Duration, Instant};
 use super::cursor::Cursor;
 use super::feed::Feed;
 use super::gaps::Gaps;
+use super::position::ScanPosition;
 use super::scan::{Page, Scan};
 use crate::database::queue::{ScanRequest, ScanSummary};
 use crate::message::Load;
@@ -18,17 +19,13 @@ use crate::pace::Pace;
 const BUSY_POLL: Duration = Duration::from_millis(3);
 /// A restore or a failover behind a proxy can put rows behind the cursor with no sign.
 const LOOK_BACK: Duration = Duration::from_secs(60);
-/// A backlog that has wasted so many events is worth a filter in the query.
-const WORTH_SKIPPING: usize = 16;
 
 pub(crate) struct Reader {
     page: Load,
     idle_poll: Duration,
     pub feed: Option<Feed>,
     pub scans: Pace,
-    cursor: Cursor,
-    /// Takes the place of the cursor where nothing lists the open writers.
-    gaps: Option<Gaps>,
+    position: ScanPosition,
     refill: Option<Refill>,
     turn: Turn,
     /// The read under way started from a cursor that has since gone back.
@@ -54,8 +51,7 @@ impl Reader {
             idle_poll: poll_interval.max(BUSY_POLL * 2),
             feed,
             scans: Pace::new(now),
-            cursor: Cursor::default(),
-            gaps: None,
+            position: ScanPosition::Cursor(Cursor::default()),
             refill: None,
             turn: Turn::OnlyScan,
             is_stale: false,
@@ -66,9 +62,12 @@ impl Reader {
         }
     }
 
-    pub fn with_unlisted_writers(self, has_them: bool) -> Self {
-        let gaps = has_them.then(|| Gaps::new(self.page));
-        Self { gaps, ..self }
+    /// Tracks gaps in place of a cursor, if the database cannot list its open writers.
+    pub fn with_unlisted_writers(mut self, has_them: bool) -> Self {
+        if has_them {
+            self.position = ScanPosition::Gaps(Gaps::new(self.page));
+        }
+        self
     }
 
     pub fn is_streaming(&self) -> bool {
@@ -143,9 +142,9 @@ impl Reader {
                 !page.messages.is_empty(),
             );
             if complete {
-                self.feed
-                    .iter_mut()
-                    .for_each(|feed| feed.scanned(&page, &self.cursor, self.page));
+                if let Some(feed) = &mut self.feed {
+                    feed.scanned(&page, self.position.floor(), self.page);
+                }
                 page.messages
                     .into_iter()
                     .for_each(|message| schedule.admit(message, now));
@@ -166,7 +165,8 @@ impl Reader {
         }
         self.scans.failed(now);
         // It may be another server by the time it answers again.
-        (self.cursor, self.epoch) = (Cursor::default(), None);
+        self.position.reset();
+        self.epoch = None;
         self.start_over(now);
     }
 
@@ -177,7 +177,7 @@ impl Reader {
         if !is_due || !self.caught_up || !self.is_free(schedule) || schedule.has_backlog() {
             return None;
         }
-        if self.gaps.is_some() {
+        if self.position.looks_back_by_rescanning() {
             self.looks_back.succeeded(now + LOOK_BACK);
             self.start_over(now);
             return None;
@@ -205,7 +205,7 @@ impl Reader {
 
     /// The next scan reads the positions above this one.
     pub fn after(&self) -> i64 {
-        self.gaps.as_ref().map_or(self.cursor.after(), Gaps::after)
+        self.position.after()
     }
 
     fn start_scan(&mut self, schedule: &mut Schedule) -> Scan {
@@ -214,7 +214,7 @@ impl Reader {
         Scan {
             request: self.request(schedule, None),
             unless_still: self
-                .cursor
+                .position
                 .at_rest()
                 .filter(|_| self.poll > BUSY_POLL && !may_be_last),
             wants_parked_keys: may_be_last,
@@ -243,23 +243,15 @@ impl Reader {
             Some(refill) => (refill.after, refill.partitions, refill.limit),
             None => (self.after(), schedule.partitions(), self.page),
         };
-        let (lowest, least_wasted) = match self.gaps {
-            Some(_) => (0, 0),
-            None => (after, WORTH_SKIPPING),
-        };
         let mut request = ScanRequest {
             after,
             partitions,
-            held: schedule.held_after(lowest),
             oldest_held: schedule.oldest_held(),
             limit,
-            skipped: schedule.skipped(refill, least_wasted),
             is_patient: after == 0 && self.scans.is_failing(),
             ..ScanRequest::default()
         };
-        self.gaps
-            .iter()
-            .for_each(|gaps| gaps.complete(&mut request));
+        self.position.complete(&mut request, schedule, refill);
         request
     }
 
@@ -270,10 +262,7 @@ impl Reader {
         schedule: &mut Schedule,
         now: Instant,
     ) {
-        let agrees = |page: &Page| match &self.gaps {
-            Some(gaps) => gaps.agrees_with(&page.summary),
-            None => self.cursor.agrees_with(&page.summary),
-        };
+        let agrees = |page: &Page| self.position.agrees_with(&page.summary);
         if let Some(page) = page.filter(|page| !self.is_stale && agrees(page)) {
             schedule.refilled(refill, page.messages, page.summary.stopped_at);
             self.turn = Turn::Scan;
@@ -286,10 +275,7 @@ impl Reader {
 
     /// Says whether the scan's rows may be used.
     fn advance(&mut self, seen: &ScanSummary, schedule: &Schedule, now: Instant) -> bool {
-        let complete = match &mut self.gaps {
-            Some(gaps) => gaps.advance(seen, schedule.has_backlog()),
-            None => self.cursor.advance(seen),
-        };
+        let complete = self.position.advance(seen, schedule);
         let epoch = seen.watermark.epoch;
         // The scan has left out what was being parked, and an operator may have sent that back already.
         let is_new_epoch = self.epoch.replace(epoch).is_some_and(|old| old != epoch);
@@ -300,8 +286,7 @@ impl Reader {
     }
 
     fn rewind(&mut self, position: i64, now: Instant) {
-        self.cursor.rewind(position);
-        self.gaps.iter_mut().for_each(|gaps| gaps.rewind(position));
+        self.position.rewind(position);
         (self.is_stale, self.turn) = (true, Turn::OnlyScan);
         self.leave_the_wal(now);
     }
