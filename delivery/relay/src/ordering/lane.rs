@@ -47,8 +47,24 @@ impl Backlog {
         is_refilling: false,
     };
 
+    /// Records that events from `position` on may be left in the table, and cancels any refill under way.
     pub fn pass(&mut self, position: i64) {
         (self.from, self.is_refilling) = (self.from.min(position), false);
+    }
+
+    /// Joins a refill that reads from `from`. A backlog that starts later keeps its turn: the page may end before it.
+    pub fn start_refill(&mut self, from: i64, turn: u64) {
+        self.is_refilling = true;
+        if self.from == from {
+            self.turn = turn;
+        }
+    }
+
+    /// Moves the backlog past `end`, if its refill is still under way.
+    pub fn finish_refill(&mut self, end: i64) {
+        if self.is_refilling {
+            (self.from, self.is_refilling) = (self.from.max(end + 1), false);
+        }
     }
 }
 

@@ -214,21 +214,21 @@ impl Schedule {
         if self.is_full() {
             return None;
         }
-        let (hunger, aggregate, topic) = self
+        let (candidate, aggregate, topic) = self
             .topics
             .iter_mut()
-            .filter_map(|(name, topic)| Some((topic.hunger(self.quota)?, name, topic)))
-            .min_by_key(|(hunger, ..)| *hunger)?;
+            .filter_map(|(name, topic)| Some((topic.next_refill(self.quota)?, name, topic)))
+            .min_by_key(|(candidate, ..)| *candidate)?;
         self.refills += 1;
-        let need = topic.start_refill(hunger, cursor, self.quota, self.refills);
-        let events = need
+        let bounds = topic.start_refill(candidate, cursor, self.quota, self.refills);
+        let events = bounds
             .events
             .clamp(self.page.part(1, 20).events, self.page.events);
         Some(Refill {
             aggregate: aggregate.clone(),
-            after: hunger.from - 1,
-            until: need.until,
-            partitions: need.partitions & self.partitions,
+            after: candidate.from - 1,
+            until: bounds.until,
+            partitions: bounds.partitions & self.partitions,
             limit: Load {
                 events,
                 ..self.page

@@ -248,7 +248,7 @@ fn a_new_event_does_not_wait_for_the_backlog_of_healthy_keys() {
     }
 }
 
-/// The destination takes all that a refill brings, so both keys are always hungry.
+/// The destination takes all that a refill brings, so both keys always need another refill.
 #[test]
 fn backlogs_that_are_far_apart_take_turns() {
     let mut world = World::with_runs_of(5, 100);

@@ -37,7 +37,7 @@ pub(super) struct Topic {
     /// These three may name lanes that have changed since, so each is checked as it is taken.
     ready: VecDeque<Arc<str>>,
     waiting: BinaryHeap<Reverse<(Instant, Arc<str>)>>,
-    may_be_hungry: HashSet<Arc<str>>,
+    may_need_refill: HashSet<Arc<str>>,
     sending: usize,
     moved_at: Instant,
     has_moved: bool,
@@ -51,7 +51,7 @@ impl Topic {
             lanes: HashMap::new(),
             ready: VecDeque::new(),
             waiting: BinaryHeap::new(),
-            may_be_hungry: HashSet::new(),
+            may_need_refill: HashSet::new(),
             sending: 0,
             moved_at: now,
             has_moved: false,
@@ -209,7 +209,7 @@ impl Topic {
             pause.closed_until = None;
         }
         if lane.backlog.is_some() {
-            self.may_be_hungry.insert(Arc::clone(&key));
+            self.may_need_refill.insert(Arc::clone(&key));
         }
         if !lane.events().is_empty() {
             lane.state = State::Ready;

@@ -1,7 +1,10 @@
-//! How a key or an aggregate gets back what was passed over.
+//! Reads back the events that the scans have skipped for a key, or for a paused aggregate.
 //!
-//! A backlog is read from its own position up to the cursor, and never beyond. Whatever precedes an event there has
-//! been seen or skipped by a scan, and either one keeps `from` at or below it. So a refill misses no earlier event.
+//! Between reads, the schedule calls `rejoin`, `next_refill` and `start_refill`, and then `refilled` or
+//! `abandon_refill`. Before a scan, the schedule calls `skip` and `skipped`.
+//!
+//! A refill reads from the backlog's `from` up to the cursor, and never beyond. The scans have seen or skipped every
+//! event below the cursor, and keep `from` at or below each one left in the table, so a refill misses no earlier event.
 //! For the keys of a paused aggregate, the aggregate's backlog takes the place of the cursor.
 
 use std::sync::Arc;
@@ -11,27 +14,184 @@ use super::Topic;
 use crate::message::{Load, Message};
 use crate::ordering::lane::{Backlog, Held, Lane, State};
 
-/// The backlog that has waited longest for a refill.
+/// A backlog with room in memory for a refill. The least candidate has waited longest.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub(in crate::ordering) struct Hunger {
+pub(in crate::ordering) struct RefillCandidate {
     turn: u64,
     pub from: i64,
-    is_whole: bool,
+    is_whole_aggregate: bool,
 }
 
 /// The part of the queue that a refill reads.
-pub(in crate::ordering) struct Need {
+pub(in crate::ordering) struct RefillBounds {
     pub until: i64,
     pub partitions: u64,
     pub events: usize,
 }
 
 impl Topic {
+    /// Ends the backlogs that have reached the cursor, and says whether there were any.
+    pub fn rejoin(&mut self, cursor: i64, quota: Load, now: Instant) -> bool {
+        let keys_rejoined = self.rejoin_keys(cursor, quota);
+        let aggregate_rejoined = self.rejoin_aggregate(cursor, now);
+        keys_rejoined || aggregate_rejoined
+    }
+
+    /// Also takes the keys that need no refill now out of `may_need_refill`.
+    fn rejoin_keys(&mut self, cursor: i64, quota: Load) -> bool {
+        let (until, mut has_rejoined) = (self.cursor_of_keys(cursor), false);
+        self.may_need_refill.retain(|key| {
+            let Some(lane) = self.lanes.get_mut(key) else {
+                return false;
+            };
+            if lane.backlog.is_none_or(|backlog| backlog.from <= until) {
+                return lane.backlog.is_some() && is_low(lane.load(), quota);
+            }
+            (lane.backlog, has_rejoined) = (None, true);
+            if lane.events().is_empty() {
+                self.lanes.remove(key);
+            }
+            false
+        });
+        has_rejoined
+    }
+
+    fn rejoin_aggregate(&mut self, cursor: i64, now: Instant) -> bool {
+        let Some(pause) = &mut self.pause else {
+            return false;
+        };
+        if let Some(until) = pause.closed_until {
+            if now < until && !self.lanes.is_empty() {
+                return false;
+            }
+            pause.closed_until = None;
+            self.moved_at = now;
+        }
+        // The keys can follow the cursor again once every event that the pause has skipped lies above the cursor.
+        self.pause
+            .take_if(|pause| pause.backlog.from > cursor)
+            .is_some()
+    }
+
+    /// The backlog that has waited longest for a refill. Call [`rejoin`](Self::rejoin) first.
+    pub fn next_refill(&self, quota: Load) -> Option<RefillCandidate> {
+        let candidate = |backlog: Backlog, is_whole_aggregate| RefillCandidate {
+            turn: backlog.turn,
+            from: backlog.from,
+            is_whole_aggregate,
+        };
+        let pause = self.pause.as_ref().filter(|pause| {
+            pause.closed_until.is_none() && (self.lanes.is_empty() || is_low(pause.active, quota))
+        });
+        self.may_need_refill
+            .iter()
+            .filter_map(|key| Some(candidate(self.lanes.get(key)?.backlog?, false)))
+            .chain(pause.map(|pause| candidate(pause.backlog, true)))
+            .min()
+    }
+
+    /// Marks the chosen backlog as refilling, and returns what to read.
+    pub fn start_refill(
+        &mut self,
+        chosen: RefillCandidate,
+        cursor: i64,
+        quota: Load,
+        turn: u64,
+    ) -> RefillBounds {
+        if chosen.is_whole_aggregate
+            && let Some(pause) = &mut self.pause
+        {
+            pause.backlog.start_refill(chosen.from, turn);
+            let events = quota.events.saturating_sub(pause.active.events);
+            self.skip_keys(chosen.from);
+            return RefillBounds {
+                until: cursor,
+                partitions: u64::MAX,
+                events,
+            };
+        }
+        self.start_key_refills(chosen.from, cursor, quota, turn)
+    }
+
+    /// One read serves every key that needs a refill and whose backlog starts at `from` or later.
+    fn start_key_refills(
+        &mut self,
+        from: i64,
+        cursor: i64,
+        quota: Load,
+        turn: u64,
+    ) -> RefillBounds {
+        let mut bounds = RefillBounds {
+            until: self.cursor_of_keys(cursor),
+            partitions: 0,
+            events: 0,
+        };
+        for key in &self.may_need_refill {
+            if let Some(lane) = self.lanes.get_mut(key)
+                && let Some(backlog) = lane.backlog.as_mut().filter(|at| at.from >= from)
+            {
+                backlog.start_refill(from, turn);
+                bounds.partitions |= 1 << lane.partition;
+                bounds.events += quota.events.saturating_sub(lane.events().len());
+            }
+        }
+        bounds
+    }
+
+    /// Admits the aggregate's events from the start of the refill to `end`, in order.
+    pub fn refilled(&mut self, messages: Vec<Message>, end: i64, quota: Load, held: &mut Held) {
+        if let Some(pause) = &mut self.pause
+            && pause.backlog.is_refilling
+        {
+            pause.backlog.finish_refill(end);
+            for message in messages {
+                self.admit_to_lane(message, held);
+            }
+            return;
+        }
+        for message in messages {
+            self.refill_lane(message, quota, held);
+        }
+        for key in &self.may_need_refill {
+            let lane = self.lanes.get_mut(key);
+            if let Some(backlog) = lane.and_then(|lane| lane.backlog.as_mut()) {
+                backlog.finish_refill(end);
+            }
+        }
+    }
+
+    /// Adds the event to its key's lane, if that lane is being refilled and is below `quota`.
+    fn refill_lane(&mut self, message: Message, quota: Load, held: &mut Held) {
+        let Some(lane) = self.lanes.get_mut(message.key()) else {
+            return;
+        };
+        let is_full = lane.load().reaches(1, quota);
+        let Some(backlog) = lane.backlog.as_mut().filter(|at| at.is_refilling) else {
+            return;
+        };
+        if is_full {
+            // The key's earlier events are all in memory, so its next refill starts at this event.
+            (backlog.from, backlog.is_refilling) = (message.position(), false);
+            return;
+        }
+        if lane.state == State::Drained {
+            lane.state = State::Ready;
+            self.ready.push_back(Arc::clone(&message.0.key));
+        }
+        lane.push(message, held);
+    }
+
+    /// Cancels the refill under way. Every backlog keeps its position.
+    pub fn abandon_refill(&mut self) {
+        self.skip_keys(i64::MAX);
+        self.skip(i64::MAX);
+    }
+
     pub fn has_backlog(&self) -> bool {
         self.pause.is_some() || self.lanes.values().any(|lane| lane.backlog.is_some())
     }
 
-    /// The scan that starts at `from` may skip what has a backlog.
+    /// Records that a scan from `from` may skip the keys with a backlog, or the whole aggregate if paused.
     pub fn skip(&mut self, from: i64) {
         match &mut self.pause {
             Some(pause) => pause.backlog.pass(from),
@@ -46,7 +206,7 @@ impl Topic {
             .for_each(|backlog| backlog.pass(from));
     }
 
-    /// What has a backlog and is not being refilled, each with how much it has wasted. `None` is the whole aggregate.
+    /// The keys that a read may leave out, each with its count of wasted events. `None` is the whole aggregate.
     pub fn skipped(
         &self,
         is_being_refilled: bool,
@@ -63,148 +223,14 @@ impl Topic {
             .collect()
     }
 
-    /// Ends the backlogs that have reached the cursor, and says whether there were any.
-    pub fn rejoin(&mut self, cursor: i64, quota: Load, now: Instant) -> bool {
-        let (until, mut has_rejoined) = (self.cursor_of_keys(cursor), false);
-        self.may_be_hungry.retain(|key| {
-            let Some(lane) = self.lanes.get_mut(key) else {
-                return false;
-            };
-            if lane.backlog.is_none_or(|backlog| backlog.from <= until) {
-                return lane.backlog.is_some() && is_hungry(lane.load(), quota);
-            }
-            (lane.backlog, has_rejoined) = (None, true);
-            if lane.events().is_empty() {
-                self.lanes.remove(key);
-            }
-            false
-        });
-        if let Some(pause) = &mut self.pause {
-            if pause
-                .closed_until
-                .take_if(|until| *until <= now || self.lanes.is_empty())
-                .is_some()
-            {
-                self.moved_at = now;
-            }
-            if pause.closed_until.is_none() && pause.backlog.from > cursor {
-                // Its keys follow the cursor again. What it has skipped of theirs lies above that.
-                (self.pause, has_rejoined) = (None, true);
-            }
-        }
-        has_rejoined
-    }
-
-    /// It follows [`rejoin`](Self::rejoin).
-    pub fn hunger(&self, quota: Load) -> Option<Hunger> {
-        let of = |backlog: Backlog, is_whole| Hunger {
-            turn: backlog.turn,
-            from: backlog.from,
-            is_whole,
-        };
-        let whole = self.pause.as_ref().filter(|pause| {
-            pause.closed_until.is_none()
-                && (self.lanes.is_empty() || is_hungry(pause.active, quota))
-        });
-        let keys = self.may_be_hungry.iter();
-        keys.filter_map(|key| Some(of(self.lanes.get(key)?.backlog?, false)))
-            .chain(whole.map(|pause| of(pause.backlog, true)))
-            .min()
-    }
-
-    /// The hungry keys that are further on come along. They keep their turn, since the page may not reach them.
-    pub fn start_refill(&mut self, hunger: Hunger, cursor: i64, quota: Load, turn: u64) -> Need {
-        let start = |backlog: &mut Backlog| {
-            backlog.is_refilling = true;
-            if backlog.from == hunger.from {
-                backlog.turn = turn;
-            }
-        };
-        if hunger.is_whole
-            && let Some(pause) = &mut self.pause
-        {
-            start(&mut pause.backlog);
-            let events = quota.events.saturating_sub(pause.active.events);
-            self.skip_keys(hunger.from);
-            return Need {
-                until: cursor,
-                partitions: u64::MAX,
-                events,
-            };
-        }
-        let mut need = Need {
-            until: self.cursor_of_keys(cursor),
-            partitions: 0,
-            events: 0,
-        };
-        for key in &self.may_be_hungry {
-            if let Some(lane) = self.lanes.get_mut(key)
-                && let Some(backlog) = lane.backlog.as_mut().filter(|at| at.from >= hunger.from)
-            {
-                start(backlog);
-                need.partitions |= 1 << lane.partition;
-                need.events += quota.events.saturating_sub(lane.events().len());
-            }
-        }
-        need
-    }
-
-    /// Takes in the aggregate's events from the start of the refill to `end`, in order.
-    pub fn refilled(&mut self, messages: Vec<Message>, end: i64, quota: Load, held: &mut Held) {
-        let advance = |backlog: &mut Backlog| {
-            let is_refilling = std::mem::take(&mut backlog.is_refilling);
-            if is_refilling {
-                backlog.from = backlog.from.max(end + 1);
-            }
-            is_refilling
-        };
-        if self
-            .pause
-            .as_mut()
-            .is_some_and(|at| advance(&mut at.backlog))
-        {
-            return messages
-                .into_iter()
-                .for_each(|message| self.admit_to_lane(message, held));
-        }
-        let is_refilling = |lane: &&mut Lane| lane.backlog.is_some_and(|at| at.is_refilling);
-        for message in messages {
-            let Some(lane) = self.lanes.get_mut(message.key()).filter(is_refilling) else {
-                continue;
-            };
-            if lane.load().reaches(1, quota) {
-                // All before this one is in memory.
-                lane.backlog.iter_mut().for_each(|backlog| {
-                    (backlog.from, backlog.is_refilling) = (message.position(), false);
-                });
-                continue;
-            }
-            if lane.state == State::Drained {
-                lane.state = State::Ready;
-                self.ready.push_back(Arc::clone(&message.0.key));
-            }
-            lane.push(message, held);
-        }
-        for key in &self.may_be_hungry {
-            let lane = self.lanes.get_mut(key);
-            if let Some(backlog) = lane.and_then(|lane| lane.backlog.as_mut()) {
-                advance(backlog);
-            }
-        }
-    }
-
-    /// The refill under way is of no use.
-    pub fn abandon_refill(&mut self) {
-        self.skip_keys(i64::MAX);
-        self.skip(i64::MAX);
-    }
-
+    /// The highest position that a refill of keys may read.
     fn cursor_of_keys(&self, cursor: i64) -> i64 {
         let pause = self.pause.as_ref();
         pause.map_or(cursor, |pause| cursor.min(pause.backlog.from - 1))
     }
 }
 
-fn is_hungry(load: Load, quota: Load) -> bool {
+/// Whether `load` is at most half of `quota`.
+fn is_low(load: Load, quota: Load) -> bool {
     load.events <= quota.events / 2 && load.bytes <= quota.bytes / 2
 }
