@@ -122,7 +122,7 @@ impl Fault {
     }
 
     /// Where it leaves an event that had failed so many times before.
-    pub fn standing(self, attempts: u32, settings: &Settings) -> Standing {
+    pub fn park_status(self, attempts: u32, settings: &Settings) -> Standing {
         let (state, attempts) = match self.remedy {
             Remedy::Retry if settings.max_attempts.is_none_or(|most| attempts + 1 < most) => {
                 (State::Retrying, attempts + 1)

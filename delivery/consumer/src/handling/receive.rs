@@ -1,4 +1,5 @@
-//! Takes in events from outside. The claim, the look for a parked predecessor and the handler share one transaction.
+//! Receives new events. One transaction claims each event, checks whether its key is held by a parked event, and
+//! then runs the handler or parks the event.
 
 use std::collections::HashSet;
 use std::sync::Arc;
@@ -13,12 +14,12 @@ use crate::error::Error;
 use crate::handler::Handler;
 use crate::message::Message;
 
-/// Gives out events, a transaction's worth at a time. Those of one key come in order.
+/// Supplies events, one transaction's worth at a time. The events of one key come in order.
 pub(crate) trait Feed: Send + Sync {
     /// The events for the next transaction. There may be none, if the broker has taken them back.
     fn messages(&self) -> Vec<Arc<Message>>;
 
-    /// They are handled or stored, with these outcomes.
+    /// Reports the outcome of each event from `messages`, after the commit.
     fn finish(&mut self, outcomes: Vec<Outcome>);
 
     /// Moves on to further events that are waiting. False if there are none.
@@ -32,68 +33,46 @@ pub(crate) trait Feed: Send + Sync {
     }
 }
 
-/// What to do with each of the events of one transaction.
-#[derive(Default)]
-struct Plan<'m> {
-    handle: Vec<&'m Message>,
-    park: Vec<(&'m Message, Standing)>,
-    outcomes: Vec<Outcome>,
-}
-
 impl<H: Handler> Worker<H> {
-    /// Handles or stores the feed's events. After a setback, none of those that it has last given is taken in. A fault
-    /// comes back only from several, which must then come one at a time.
+    /// Handles or parks the feed's events. After an error, the feed's current events are still unfinished.
+    ///
+    /// A single event that fails is parked. A fault is returned only for a batch, which the caller must then retry one
+    /// event at a time.
     pub async fn receive(&self, feed: &mut impl Feed) -> Result<(), Setback> {
         let _turn = self.turn(false).await?;
         if self.is_guarding() && feed.messages().len() == 1 {
             return self.receive_guarded(feed).await;
         }
-        match self.take_in(feed, None).await {
+        match self.run_transactions(feed, None).await {
             Err(Setback::Fault(fault)) if feed.messages().len() == 1 => {
-                self.take_in(feed, Some(&self.standing(fault, 0))).await
+                let status = fault.park_status(0, &self.settings);
+                self.run_transactions(feed, Some(&status)).await.map(drop)
             }
-            other => other,
+            other => other.map(drop),
         }
     }
 
-    /// Stores the feed's events for the upkeep to handle. It waits for no handler's turn.
+    /// Stores the feed's events for the upkeep task to handle, without waiting for a concurrency permit.
     pub async fn store(&self, feed: &mut impl Feed) -> Result<(), Setback> {
         if *self.phase.borrow() == Phase::Stopped {
             return Err(Error::Stopped.into());
         }
-        self.take_in(feed, Some(&Standing::WAITING)).await?;
+        self.run_transactions(feed, Some(&Standing::WAITING))
+            .await?;
         self.retry_is_planned.notify_one();
         Ok(())
     }
 
-    pub(super) fn standing(&self, fault: Fault, attempts: u32) -> Standing {
-        fault.standing(attempts, &self.settings)
-    }
-
-    /// The error is not logged, since it may quote the payload.
-    pub(super) fn note_parked(&self, message: &Message, standing: &Standing) -> Outcome {
-        self.monitor
-            .update(|stats| stats.failures += u64::from(standing.state != State::Newer));
-        if standing.state == State::Retrying {
-            self.retry_is_planned.notify_one();
-        }
-        let (consumer, id, state) = (H::NAME, message.id, standing.state.name());
-        tracing::warn!(consumer, %id, state, attempts = standing.attempts, "an event holds its key: see `outbox inbox show --consumer {consumer} {id}`");
-        Outcome::Parked {
-            error: standing.error.clone(),
-        }
-    }
-
     /// Stores the event with a crash counted, and only then runs its handler.
     async fn receive_guarded(&self, feed: &mut impl Feed) -> Result<(), Setback> {
-        let mut storing = Tentative {
+        let mut deferred = DeferredFeed {
             feed,
             outcomes: Vec::new(),
         };
         let started = self
-            .transact(&mut storing, Some(&Standing::STARTED))
+            .run_transactions(&mut deferred, Some(&Standing::STARTED))
             .await?;
-        let mut outcomes = storing.outcomes;
+        let mut outcomes = deferred.outcomes;
         if let Some(message) = started {
             self.count_guarded();
             outcomes = vec![self.run_started(&[&message], 0).await?];
@@ -102,27 +81,22 @@ impl<H: Handler> Worker<H> {
         Ok(())
     }
 
-    async fn take_in(
+    /// Claims the feed's events and runs the handler, on one connection, for as long as each commit begins the next
+    /// transaction and the feed has more events.
+    ///
+    /// With `park_as`, parks the events in that state and runs no handler. Returns the event that was parked as
+    /// started, if any: the caller must run its handler.
+    async fn run_transactions(
         &self,
         feed: &mut impl Feed,
-        instead: Option<&Standing>,
-    ) -> Result<(), Setback> {
-        self.transact(feed, instead).await.map(drop)
-    }
-
-    /// Runs transactions on one connection, for as long as each commit begins the next and the feed has more. With
-    /// `instead`, an event that would be handled is stored so, and the first such event comes back.
-    async fn transact(
-        &self,
-        feed: &mut impl Feed,
-        instead: Option<&Standing>,
+        park_as: Option<&Standing>,
     ) -> Result<Option<Message>, Setback> {
-        // Read before the events are, so that none from before a restore gets past the check.
+        // Read the witnesses before the events, so that no event from before a restore passes `confirm`.
         let witnesses = self.witnesses.ids();
         let mut messages = feed.messages();
         let mut connection = within(PATIENCE, self.connect()).await?;
         self.confirm(connection.connection(), &witnesses).await?;
-        let (mut tx, mut stored) = (Self::begin(&mut *connection).await?, None);
+        let (mut tx, mut started) = (Self::begin(&mut *connection).await?, None);
         let ending = loop {
             let (mut claimed, renamed) = match self.claim(&mut tx, &messages).await? {
                 Ok(claimed) => claimed,
@@ -134,8 +108,8 @@ impl<H: Handler> Worker<H> {
             );
             let reuse = renamed
                 .is_some()
-                .then(|| self.standing(reused_id(&messages[0]), 0));
-            let plan = self.plan(&events, &mut claimed, instead, reuse.as_ref());
+                .then(|| reused_id(&messages[0]).park_status(0, &self.settings));
+            let plan = self.plan(&events, &mut claimed, park_as, reuse.as_ref());
             if !plan.park.is_empty() {
                 within(self.patience(), self.on(tx.connection()).park(&plan.park)).await?;
             }
@@ -146,53 +120,45 @@ impl<H: Handler> Worker<H> {
                 Ok(next) => next,
                 Err(ending) => break ending,
             };
-            self.count(&events, &plan);
-            stored = plan
-                .park
-                .iter()
-                .find(|(_, standing)| standing.crashes > 0)
-                .map(|(message, _)| (*message).clone());
+            self.record_committed(&events, &plan);
+            started = plan.started().cloned();
             feed.finish(plan.outcomes);
-            match next.filter(|_| instead.is_none() && feed.advance()) {
+            match next.filter(|_| park_as.is_none() && feed.advance()) {
                 Some(next) => (tx, messages) = (next, feed.messages()),
                 None => break Ending::Committed,
             }
         };
         self.settle(connection, ending, messages.len() > 1).await?;
-        Ok(stored)
+        Ok(started)
     }
 
-    /// Claims the events. If a single one has the id of another event, it is claimed under a new id, and comes back so.
+    /// Claims the events. A single event with a different event's id is claimed under a new id, and the renamed copy is
+    /// returned. In a batch, a reused id is a fault.
+    ///
+    /// After the inner error the caller must roll back. The outer error is an outage.
     async fn claim(
         &self,
         tx: &mut Transaction<'_, H>,
         messages: &[Arc<Message>],
     ) -> Result<Result<(Claimed, Option<Message>), Setback>, Error> {
-        let mut database = self.on(tx.connection());
-        let mut seen = HashSet::new();
-        let distinct: Vec<_> = messages
-            .iter()
-            .map(|one| &**one)
-            .filter(|one| seen.insert(one.id))
-            .collect();
-        let split = || Err(Setback::Fault(reused_id(&messages[0])));
-        if distinct.len() < messages.len() {
-            return Ok(split());
+        let events: Vec<&Message> = messages.iter().map(|one| &**one).collect();
+        let reused_in_batch = || Setback::Fault(reused_id(&messages[0]));
+        if has_repeated_id(&events) {
+            return Ok(Err(reused_in_batch()));
         }
-        let claimed = within(
-            self.patience(),
-            database.claim(&distinct, self.idle_limit()),
-        )
-        .await?;
-        let known: Vec<_> = distinct
+        let mut database = self.on(tx.connection());
+        let claimed = within(self.patience(), database.claim(&events, self.idle_limit())).await?;
+        let claimed_before: Vec<_> = events
             .iter()
             .map(|one| one.id)
             .filter(|id| !claimed.ids.contains(id))
             .collect();
-        if known.is_empty() {
+        if claimed_before.is_empty() {
             return Ok(Ok((claimed, None)));
         }
-        let digests = within(PATIENCE, database.digests(&known)).await?;
+
+        // The digest of the earlier claim tells a duplicate from a reused id.
+        let digests = within(PATIENCE, database.digests(&claimed_before)).await?;
         if digests
             .values()
             .any(|digest| *digest == Some(Digest::UNFINISHED))
@@ -201,34 +167,37 @@ impl<H: Handler> Worker<H> {
                 "another instance is still handling an event",
             ))));
         }
-        let is_other = |one: &&Message| {
+        let reuses_id = |one: &&Message| {
             digests
                 .get(&one.id)
                 .copied()
                 .flatten()
                 .is_some_and(|digest| digest != one.digest)
         };
-        match distinct[..] {
-            _ if !distinct.iter().any(is_other) => Ok(Ok((claimed, None))),
-            [message] => {
-                let renamed = message.renamed();
-                let claimed = within(
-                    self.patience(),
-                    database.claim(&[&renamed], self.idle_limit()),
-                )
-                .await?;
-                Ok(Ok((claimed, Some(renamed))))
-            }
-            _ => Ok(split()),
+        if !events.iter().any(reuses_id) {
+            return Ok(Ok((claimed, None)));
         }
+        let [message] = events[..] else {
+            return Ok(Err(reused_in_batch()));
+        };
+        let renamed = message.renamed();
+        let claimed = within(
+            self.patience(),
+            database.claim(&[&renamed], self.idle_limit()),
+        )
+        .await?;
+        Ok(Ok((claimed, Some(renamed))))
     }
 
-    /// With `reuse`, the event is parked so even if its key is held, since it would otherwise be handled in its turn.
+    /// Sorts the events into duplicates, events to park and events to handle.
+    ///
+    /// `reuse` is the status of an event with a reused id. That status applies even if the key is held, since an event
+    /// that only waited would be handled in its turn.
     fn plan<'m>(
         &self,
         messages: &[&'m Message],
         claimed: &mut Claimed,
-        instead: Option<&Standing>,
+        park_as: Option<&Standing>,
         reuse: Option<&Standing>,
     ) -> Plan<'m> {
         let mut plan = Plan::default();
@@ -237,40 +206,43 @@ impl<H: Handler> Worker<H> {
                 plan.outcomes.push(Outcome::Duplicate);
                 continue;
             }
-            let standing = (reuse.cloned())
+            let status = (reuse.cloned())
                 .or_else(|| {
                     claimed
                         .held
                         .contains(&message.key_hash)
                         .then_some(Standing::WAITING)
                 })
-                .or_else(|| self.screen(message).map(|fault| self.standing(fault, 0)))
-                .or_else(|| instead.cloned());
-            let Some(standing) = standing else {
+                .or_else(|| {
+                    self.screen(message)
+                        .map(|fault| fault.park_status(0, &self.settings))
+                })
+                .or_else(|| park_as.cloned());
+            let Some(status) = status else {
                 plan.handle.push(message);
                 plan.outcomes.push(Outcome::Handled);
                 continue;
             };
-            plan.outcomes.push(match standing.state {
+            plan.outcomes.push(match status.state {
                 State::Waiting => Outcome::Waiting,
                 _ => Outcome::Parked {
-                    error: standing.error.clone(),
+                    error: status.error.clone(),
                 },
             });
             claimed.held.insert(message.key_hash.clone());
-            plan.park.push((message, standing));
+            plan.park.push((message, status));
         }
         plan
     }
 
-    /// For a plan that has committed.
-    fn count(&self, messages: &[&Message], plan: &Plan<'_>) {
-        for (message, standing) in plan
+    /// Updates the statistics and the restore witnesses after a plan has committed.
+    fn record_committed(&self, messages: &[&Message], plan: &Plan<'_>) {
+        for (message, status) in plan
             .park
             .iter()
-            .filter(|(_, standing)| standing.state != State::Waiting)
+            .filter(|(_, status)| status.state != State::Waiting)
         {
-            self.note_parked(message, standing);
+            self.note_parked(message, status);
         }
         for (message, outcome) in messages.iter().zip(&plan.outcomes) {
             self.witnesses
@@ -283,6 +255,44 @@ impl<H: Handler> Worker<H> {
             });
         }
     }
+
+    /// Counts and logs a parked event. The error is not logged, since it may quote the payload.
+    pub(super) fn note_parked(&self, message: &Message, status: &Standing) -> Outcome {
+        self.monitor
+            .update(|stats| stats.failures += u64::from(status.state != State::Newer));
+        if status.state == State::Retrying {
+            self.retry_is_planned.notify_one();
+        }
+        let (consumer, id, state) = (H::NAME, message.id, status.state.name());
+        tracing::warn!(consumer, %id, state, attempts = status.attempts, "an event holds its key: see `outbox inbox show --consumer {consumer} {id}`");
+        Outcome::Parked {
+            error: status.error.clone(),
+        }
+    }
+}
+
+/// What to do with each of the events of one transaction.
+#[derive(Default)]
+struct Plan<'m> {
+    handle: Vec<&'m Message>,
+    park: Vec<(&'m Message, Standing)>,
+    /// The outcome of each event, which holds only once the transaction has committed.
+    outcomes: Vec<Outcome>,
+}
+
+impl<'m> Plan<'m> {
+    /// The first event that is parked with a crash counted, ahead of its handler.
+    fn started(&self) -> Option<&'m Message> {
+        self.park
+            .iter()
+            .find(|(_, status)| status.crashes > 0)
+            .map(|(message, _)| *message)
+    }
+}
+
+fn has_repeated_id(events: &[&Message]) -> bool {
+    let mut seen = HashSet::new();
+    !events.iter().all(|event| seen.insert(event.id))
 }
 
 fn reused_id(message: &Message) -> Fault {
@@ -296,13 +306,13 @@ fn reused_id(message: &Message) -> Fault {
     )
 }
 
-/// A feed that is not told yet what has come of its events.
-struct Tentative<'f, F> {
+/// Wraps a feed, and keeps the outcomes back until the handler has run.
+struct DeferredFeed<'f, F> {
     feed: &'f F,
     outcomes: Vec<Outcome>,
 }
 
-impl<F: Feed> Feed for Tentative<'_, F> {
+impl<F: Feed> Feed for DeferredFeed<'_, F> {
     fn messages(&self) -> Vec<Arc<Message>> {
         self.feed.messages()
     }

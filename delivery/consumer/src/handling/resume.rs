@@ -141,9 +141,9 @@ impl<H: Handler> Worker<H> {
         fault: Fault,
         attempts: u32,
     ) -> Result<Outcome, Setback> {
-        let standing = self.standing(fault, attempts);
-        ask!(self, self.patience(), update(message.id, &standing)).await?;
-        Ok(self.note_parked(message, &standing))
+        let status = fault.park_status(attempts, &self.settings);
+        ask!(self, self.patience(), update(message.id, &status)).await?;
+        Ok(self.note_parked(message, &status))
     }
 
     fn is_ready(&self, event: &ParkedEvent) -> bool {
