@@ -1,11 +1,11 @@
-//! How many events share a transaction. Sharing saves round trips and commits, but the events then run in turn and hold
-//! their locks together. So only a quick handler shares, and only while that goes well.
+//! How many events share a transaction. A batch saves round trips and commits, but its events run in turn and hold
+//! their locks together. Batches therefore grow only while the handler is quick and the transactions commit.
 
 use std::time::{Duration, Instant};
 
 /// How long the handlers of one transaction should take together.
 const TARGET: Duration = Duration::from_millis(50);
-/// A deadlock takes the database a second to find, so it must not come often.
+/// How long batching stays off after a deadlock or a slow handler. The database takes a second to find each deadlock.
 const REST: Duration = Duration::from_secs(30);
 
 pub(super) struct BatchSize {
@@ -43,7 +43,7 @@ impl BatchSize {
         self.size = 1;
     }
 
-    /// A shared transaction has met a deadlock, or a handler that was slow.
+    /// Turns batching off for a while, after a batch has met a deadlock or a slow handler.
     pub fn rest(&mut self, now: Instant) {
         self.resting_until = Some(now + REST);
     }

@@ -1,4 +1,5 @@
-//! From a message to its effect, or to a row in the parked table. All that decides order in the database is here.
+//! Turns a message into a handler's commit, or into a row of the parked table. The database work that keeps a key's
+//! events in order is all here.
 
 mod batch_size;
 pub(crate) mod call;

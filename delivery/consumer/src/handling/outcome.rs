@@ -1,4 +1,4 @@
-//! What can come of an event.
+//! The outcomes of a delivery, and the ways in which a transaction fails.
 
 use std::fmt::{self, Write};
 
@@ -11,33 +11,33 @@ use crate::settings::Settings;
 
 const MAX_ERROR_BYTES: usize = 4000;
 
-/// What came of a delivery. After any of these, acknowledge it.
+/// The result of a delivery. After any of these, acknowledge the message.
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Outcome {
     /// The handler's transaction has committed.
     Handled,
-    /// It was handled, parked or discarded before.
+    /// The event was handled, parked or discarded before.
     Duplicate,
-    /// Its type is outside the set.
+    /// The event's type is not in the handler's set.
     Skipped,
-    /// It is stored behind an earlier event of its key.
+    /// The event is stored behind an earlier event of its key.
     Waiting,
-    /// It is stored, and holds its key. If the handler has failed, it is tried again.
+    /// The event is stored, and holds back its key. If the handler has failed, the event is tried again.
     #[non_exhaustive]
     Parked {
-        /// Why. It may quote the payload.
+        /// Why the event is parked. The text may quote the payload.
         error: String,
     },
 }
 
 /// Why a transaction has not committed.
 pub(crate) enum Setback {
-    /// An event's own fault, though in a shared transaction it may be another's.
+    /// An event could not be handled. In a batch, any of the events may be the cause.
     Fault(Fault),
     /// The database has asked for another try, as after a deadlock.
     Conflict(Error),
-    /// The handler was holding up other keys, and was dropped. Its key's events are to be stored.
+    /// The handler was holding up other keys, and was cancelled. The caller must store the key's events.
     Displaced,
     /// The database cannot be used, or the consumer is stopping.
     Outage(Error),
@@ -91,7 +91,7 @@ impl Fault {
         fault
     }
 
-    /// A stored event of an unknown type was stored by a build that reads it.
+    /// An unknown type waits for an upgrade: the event was stored because another build reads that type.
     pub fn of_decoder(error: &DecodeError) -> Self {
         match (error.kind(), error.detail()) {
             (DecodeErrorKind::NewerVersion, _) => Self::newer(error.event_type(), error.version()),
@@ -121,7 +121,7 @@ impl Fault {
         )
     }
 
-    /// Where it leaves an event that had failed so many times before.
+    /// The status that this fault gives to an event that has already failed `attempts` times.
     pub fn park_status(self, attempts: u32, settings: &Settings) -> Standing {
         let (state, attempts) = match self.remedy {
             Remedy::Retry if settings.max_attempts.is_none_or(|most| attempts + 1 < most) => {
@@ -150,7 +150,7 @@ pub(crate) fn causes<'a>(
     std::iter::successors(Some(error), |error| (*error).source()).take(16)
 }
 
-/// Ends the formatting at the limit, so that a text of any length costs little.
+/// Stops formatting at `MAX_ERROR_BYTES`, so that a very long error costs little.
 struct Short(String);
 
 impl Write for Short {

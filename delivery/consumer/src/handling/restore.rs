@@ -1,7 +1,8 @@
 //! Keeps a reader's bookmarks, and notices a database that has gone back in time under a running consumer.
 //!
-//! A restore or a failover loses the newest commits. So while the newest claim is there, all earlier ones are. Once it
-//! is gone, nothing is claimed and no bookmark moves until the reader has started over from the stored bookmarks.
+//! A restore or a failover loses the newest commits, so the newest claim is a witness: while that claim exists, all
+//! earlier claims do. Once a witness is gone, nothing is claimed and no bookmark moves until the reader has started
+//! over from the stored bookmarks.
 
 use std::sync::Mutex;
 
@@ -25,7 +26,7 @@ pub(crate) struct Witnesses {
 #[derive(Default)]
 struct Newest {
     claimed: Option<EventId>,
-    /// Another instance may have claimed it a moment ago.
+    /// The newest duplicate, whose claim another instance may have made after `claimed`.
     duplicate: Option<EventId>,
 }
 
@@ -55,7 +56,7 @@ impl Witnesses {
             .await;
     }
 
-    /// For when the reader's sessions have ended.
+    /// Clears the witnesses. Call this once the reader's sessions have ended.
     pub fn forget(&self) {
         *lock(&self.newest) = None;
         self.are_lost.send_replace(false);
@@ -63,7 +64,7 @@ impl Witnesses {
 }
 
 impl<H: Handler> Worker<H> {
-    /// Fails unless the database has these claims.
+    /// Fails if the database lacks one of these claims, or a witness was found missing earlier.
     pub(super) async fn confirm(
         &self,
         db: &mut H::Connection,

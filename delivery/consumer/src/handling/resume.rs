@@ -1,4 +1,4 @@
-//! Handles the events that are stored, from the first of their key.
+//! Handles the events in the parked table, oldest first for each key.
 
 use std::time::Instant;
 
@@ -12,28 +12,29 @@ use crate::error::Error;
 use crate::handler::Handler;
 use crate::message::{KeyHash, Message};
 
-/// An event during whose handler the process has ended this often is parked. From the second time, it ran alone.
+/// An event is parked once the process has crashed this many times in its handler. After the first crash, the handler
+/// runs alone.
 const MAX_CRASHES: u32 = 3;
 
-/// Then other keys have their turn.
-const TRANSACTIONS: usize = 32;
+/// The most transactions that one key's parked events get before other keys have a turn.
+const MAX_TRANSACTIONS: usize = 32;
 
 #[derive(Default)]
 pub(crate) struct Resumed {
-    /// What came of the watched event, if it was among them.
+    /// The outcome of the `watched` event, if that event was tried.
     pub watched: Option<Outcome>,
     pub has_more: bool,
 }
 
 impl<H: Handler> Worker<H> {
-    /// Goes on while the key has an event that is due, for some transactions.
+    /// Handles the key's stored events while the first is due, for at most `MAX_TRANSACTIONS` transactions.
     pub async fn resume(
         &self,
         key: &KeyHash,
         watched: Option<EventId>,
     ) -> Result<Resumed, Setback> {
         let (mut found, mut singles) = (Resumed::default(), 0_usize);
-        for _ in 0..TRANSACTIONS {
+        for _ in 0..MAX_TRANSACTIONS {
             self.cancel_interrupted().await?;
             let limit = if singles > 0 {
                 1
@@ -56,7 +57,7 @@ impl<H: Handler> Worker<H> {
             let ids: Vec<_> = batch.iter().map(|message| message.id).collect();
 
             let _turn = self.turn(first.crashes > 0).await?;
-            // It may have committed all the same.
+            // A `start` that returns an error may still have committed, and counted a crash.
             let started = ask!(self, PATIENCE, start(first, &ids)).await;
             if !started.inspect_err(|_| self.interrupted().extend(&ids))? {
                 return Ok(found);
@@ -88,7 +89,8 @@ impl<H: Handler> Worker<H> {
         })
     }
 
-    /// Handles the first events of a key, for each of which a crash is counted. A fault comes back only from several.
+    /// Handles a key's first stored events, each of which has a crash counted. A single event that fails is parked, so
+    /// a fault is returned only for a batch.
     pub(super) async fn run_started(
         &self,
         messages: &[&Message],
@@ -101,7 +103,7 @@ impl<H: Handler> Worker<H> {
         if outcome.is_err() {
             self.interrupted()
                 .extend(messages.iter().map(|message| message.id));
-            // If this fails, a later call does it.
+            // On an error the ids stay in `interrupted`, and a later call takes the crashes back.
             drop(self.cancel_interrupted().await);
         }
         outcome

@@ -1,4 +1,4 @@
-//! Runs handlers in a transaction that has claimed their events, and tells their faults from the database's.
+//! Runs handlers in the transaction that has claimed their events, and tells a handler's faults from database errors.
 
 use std::sync::atomic::Ordering;
 use std::time::{Duration, Instant};
@@ -15,9 +15,10 @@ use crate::error::Error;
 use crate::handler::Handler;
 use crate::message::Message;
 
-/// For all handlers of a shared transaction. It is longer than PostgreSQL takes to find a deadlock.
+/// The time limit for all handlers of a batch together. Longer than PostgreSQL takes to find a deadlock.
 const SHARED_TIMEOUT: Duration = Duration::from_secs(2);
-/// A database that takes longer to answer may be why a handler ran out of time.
+/// The time limit for ending an abandoned transaction. If the database is slower, the timeout was not the handler's
+/// fault.
 const PROMPT: Duration = Duration::from_secs(2);
 
 pub(super) type Transaction<'c, H> = Box<dyn OpenTransaction<'c, <H as Handler>::Connection> + 'c>;
@@ -31,12 +32,12 @@ pub(super) enum Ending {
 }
 
 impl<H: Handler> Worker<H> {
-    /// After this, the database may end a transaction of a process that is frozen.
+    /// How long a transaction may be idle before the database ends it, to free the locks of a frozen process.
     pub(super) fn idle_limit(&self) -> Duration {
         self.settings.timeout + Duration::from_secs(2)
     }
 
-    /// For a statement that may wait for another instance's handler.
+    /// The time limit for a statement that may wait for another instance's handler.
     pub(super) fn patience(&self) -> Duration {
         self.idle_limit() + PATIENCE
     }
@@ -50,7 +51,7 @@ impl<H: Handler> Worker<H> {
         .await
     }
 
-    /// If this fails, the handler has most likely failed because the connection did.
+    /// If the rollback fails, the connection is broken, which is most likely why the handler failed.
     pub(super) async fn roll_back(
         tx: Transaction<'_, H>,
         setback: Setback,
@@ -62,8 +63,9 @@ impl<H: Handler> Worker<H> {
         Ok(Ending::RolledBack(setback))
     }
 
-    /// Handles the events, and commits. It gives the next transaction where the commit has begun one, or how this one
-    /// has failed. After an error of the outer kind, the connection is lost.
+    /// Runs the handler for each event, and commits. Returns the next transaction if the commit has begun one.
+    ///
+    /// The inner error says how the transaction failed. After the outer error, the connection is lost.
     pub(super) async fn handle_and_commit<'c>(
         &self,
         mut tx: Transaction<'c, H>,
@@ -95,7 +97,7 @@ impl<H: Handler> Worker<H> {
             Ok(Err(setback)) => return Self::roll_back(tx, setback).await.map(Err),
             Err(setback) if can_terminate => return Ok(Err(Ending::Abandoned(claim, setback))),
             Err(setback) => {
-                // The failure cannot be stored before the statement has ended, and let go of the database.
+                // Wait for the running statement to end: until then its lock keeps the failure from being stored.
                 tx.rollback().await.map_err(Error::driver)?;
                 return Ok(Err(Ending::RolledBack(setback)));
             }
@@ -108,7 +110,7 @@ impl<H: Handler> Worker<H> {
             Ok(Committed::Done) => None,
             Ok(Committed::AndBegun(next)) => Some(next),
             Ok(Committed::Lost) => return Ok(Err(Ending::RolledBack(lost_transaction()))),
-            // As by a deferred constraint.
+            // The database refused the handler's writes at the commit, as a deferred constraint does.
             Err(error) if !events.is_empty() && error.code().is_some_and(is_refusal) => {
                 let fault = Fault::new(
                     Remedy::Retry,
@@ -131,7 +133,8 @@ impl<H: Handler> Worker<H> {
         Ok(Ok(next))
     }
 
-    /// Returns the connection if it is sound, and learns from a transaction that has not committed.
+    /// Returns a sound connection to the pool, or ends an abandoned transaction. A failure also shrinks the next
+    /// batches.
     pub(super) async fn settle(
         &self,
         connection: Box<dyn PooledConnection<H::Connection>>,
@@ -173,7 +176,7 @@ impl<H: Handler> Worker<H> {
         events: &[&Message],
     ) -> Result<(), Setback> {
         for (index, message) in events.iter().enumerate() {
-            // It was stored before this build gave its type up.
+            // The event was stored before this build began to ignore its type.
             if self.ignores(message) {
                 continue;
             }
@@ -200,7 +203,7 @@ impl<H: Handler> Worker<H> {
                     );
                 }
             }
-            // The last one is checked with the commit.
+            // After the last event, the commit checks that the transaction is intact.
             let is_last = index + 1 == events.len();
             if !db.driver().in_transaction() || !is_last && !self.on(db).is_intact(claim).await? {
                 return Err(lost_transaction());

@@ -1,4 +1,4 @@
-//! Which events a consumer handles, which it stores for another build, and which it skips.
+//! Decides which events a consumer handles, stores for another build, or skips.
 
 use outbox_runtime::__private::Member;
 use outbox_runtime::Envelope;
@@ -10,11 +10,11 @@ use crate::error::Error;
 use crate::handler::Handler;
 use crate::message::{Message, stored_name};
 
-/// More are counted only in the total, so that stray messages cannot fill the memory or the table.
+/// The most types whose skips are counted separately, so that stray messages cannot fill the memory or the table.
 const MOST_SKIPPED_TYPES: usize = 1000;
 
 impl<H: Handler> Worker<H> {
-    /// Tells the other instances of this name what this one reads, and what it has given up.
+    /// Records the types that this instance reads and ignores, for the other instances of the consumer.
     pub async fn declare_types(&self) -> Result<(), Error> {
         let kept_for = self.settings.keep_claims.as_secs().min(u64::from(u32::MAX));
         let row = |member: &Member| {
@@ -32,8 +32,8 @@ impl<H: Handler> Worker<H> {
         Ok(())
     }
 
-    /// What the other instances read, if one of these messages is of a type that this one lacks. It asks each time,
-    /// since an instance may have started a moment ago.
+    /// The types that other instances read, if one of the messages has a type that this build lacks. The answer is
+    /// never cached, since an instance may have just started.
     pub async fn types_of_others(&self, messages: &[&Message]) -> Result<Vec<TypeName>, Error> {
         let is_lacking = |message: &&Message| {
             message
@@ -48,7 +48,7 @@ impl<H: Handler> Worker<H> {
         }
     }
 
-    /// Whether it is an event that no instance wants. It is counted if so.
+    /// Whether the message is an event that no instance wants. If so, counts the skip.
     pub fn skips(&self, message: &Message, types_of_others: &[TypeName]) -> bool {
         let Some(event) = message
             .envelope()
@@ -144,7 +144,7 @@ impl<H: Handler> Worker<H> {
         }
     }
 
-    /// A message that names no aggregate goes by its type alone.
+    /// The handler's entry for the event's type. An event that names no aggregate is matched by type alone.
     fn member(event: &Envelope<'_>) -> Option<&'static Member> {
         Self::MEMBERS.iter().find(|member| {
             member.event_type == event.event_type()

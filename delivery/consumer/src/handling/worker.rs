@@ -1,4 +1,4 @@
-//! What all of a running consumer's tasks share.
+//! The state that all tasks of a running consumer share.
 
 use std::collections::BTreeMap;
 use std::sync::atomic::{AtomicU32, AtomicU64, Ordering};
@@ -20,10 +20,10 @@ use crate::handler::Handler;
 use crate::monitor::Monitor;
 use crate::settings::Settings;
 
-/// An event that ends the process comes again among the first that the next one gets. So this many are stored, with
-/// a crash counted, before their handler runs. That takes a second commit for each.
+/// How many events, after a start or a takeover, are stored with a crash counted before their handler runs. An event
+/// that crashed the last process is among the first to be redelivered. Each costs a second commit.
 const GUARDED_EVENTS: u32 = 100;
-/// For a statement that waits for no handler.
+/// The time limit for a statement that waits for no handler.
 pub(crate) const PATIENCE: Duration = Duration::from_secs(15);
 
 pub(crate) struct Worker<H: Handler> {
@@ -33,20 +33,20 @@ pub(crate) struct Worker<H: Handler> {
     pub settings: Settings,
     pub monitor: Monitor,
     pub phase: watch::Sender<Phase>,
-    /// An event has been parked for a retry.
+    /// Wakes the upkeep task when an event has been stored for a later try.
     pub retry_is_planned: Notify,
-    /// One for each call of `deliver` that has a task. The others wait, and go when their caller does.
+    /// One permit for each `deliver` call that has spawned a task. A call without a permit waits, and can be cancelled.
     pub deliveries: Arc<Semaphore>,
     /// How long all handlers have run, in microseconds.
     pub handler_time: AtomicU64,
     pub witnesses: Witnesses,
-    /// The skips that the database has not been told of.
+    /// The counts of skipped events, by type, that are not yet written to the database.
     pub(super) unrecorded_skips: Mutex<BTreeMap<TypeName, u64>>,
-    /// One for each transaction under way.
+    /// One permit for each transaction under way.
     turns: Semaphore,
     batch_size: Mutex<BatchSize>,
     guarded: AtomicU32,
-    /// Events whose crash is still counted, though what ended their transaction was an outage.
+    /// Events whose transaction failed without a crash, and whose counted crash must still be taken back.
     interrupted: Mutex<Vec<EventId>>,
 }
 
@@ -58,7 +58,7 @@ pub(crate) enum Phase {
     Stopped,
 }
 
-/// Runs one operation on a connection of its own, within a time.
+/// Runs one database operation on a connection of its own, with a time limit.
 macro_rules! ask {
     ($worker:expr, $limit:expr, $operation:ident($($argument:expr),*)) => {
         $crate::handling::worker::within($limit, async {
@@ -107,7 +107,7 @@ impl<H: Handler> Worker<H> {
         }
     }
 
-    /// Whether the tables are there, and this role may use them.
+    /// Checks that the tables exist, and that this role may use them.
     pub async fn check(&self) -> Result<(), Error> {
         let mut connection = within(PATIENCE, self.connect()).await?;
         let has_tables = async {
@@ -118,7 +118,7 @@ impl<H: Handler> Worker<H> {
                     RequireError::Database(error) => Error::driver(error),
                 })
         };
-        // On MySQL, even the history takes a grant to read.
+        // On MySQL, reading the migration history needs a grant too, so missing grants are reported first.
         let found = match within(PATIENCE, has_tables).await {
             Err(Error::Database {
                 error: Some(error), ..
@@ -136,7 +136,7 @@ impl<H: Handler> Worker<H> {
         }
     }
 
-    /// Unless it was given a key store, it uses its own database's keys.
+    /// Uses the encryption keys in the consumer's own database, unless the settings name a key store.
     pub async fn find_keys(&mut self) -> Result<(), Error> {
         if self.settings.opener.is_none() {
             let mut connection = within(PATIENCE, self.connect()).await?;
@@ -176,12 +176,12 @@ impl<H: Handler> Worker<H> {
         }
     }
 
-    /// For events that another process may have had.
+    /// Stores the next events before handling them, since one of them may have crashed another process.
     pub fn guard_the_next_events(&self) {
         self.guarded.store(GUARDED_EVENTS, Ordering::Relaxed);
     }
 
-    /// Lets the transactions under way finish, and rolls back those that outlast the grace.
+    /// Lets the transactions under way finish, and rolls back those that outlast the grace period.
     pub async fn stop(&self) {
         self.phase
             .send_modify(|phase| *phase = Phase::Stopping.max(*phase));
@@ -203,7 +203,7 @@ impl<H: Handler> Worker<H> {
         );
     }
 
-    /// Takes back the crashes that were counted for transactions which an outage has ended.
+    /// Takes back the crashes that were counted for the `interrupted` events.
     pub async fn cancel_interrupted(&self) -> Result<(), Error> {
         let ids = std::mem::take(&mut *self.interrupted());
         if ids.is_empty() {
@@ -234,7 +234,7 @@ impl<H: Handler> Worker<H> {
             });
     }
 
-    /// `alone` waits until no other handler runs, so that a crash can be laid at one event's door.
+    /// Waits for a concurrency permit. With `alone`, takes every permit, so that a crash can be blamed on one event.
     pub(super) async fn turn(&self, alone: bool) -> Result<SemaphorePermit<'_>, Error> {
         tokio::select! {
             biased;

@@ -1,7 +1,8 @@
 //! Keeps a relay from delivering beside one that has another destination. This module has no I/O.
 //!
-//! A relay claims its destination in its lease, and renewals take turns. So of two that start at once, the second sees
-//! the first. It then withdraws its claim and watches: the other may have crashed, and its lease then runs out.
+//! A relay claims its destination in its lease, and lease renewals run one at a time. Of two relays that start at once,
+//! the second therefore sees the first. The second withdraws its claim and waits: if the first has crashed, the first's
+//! lease runs out.
 
 use std::collections::HashMap;
 
@@ -11,11 +12,11 @@ use crate::identity::Identity;
 
 #[derive(Default)]
 pub(crate) enum Admission {
-    /// Its next renewal claims its destination.
+    /// The next lease renewal claims this relay's destination.
     #[default]
     Claiming,
     Waiting {
-        /// When each relay with another destination had last renewed its lease, by its id.
+        /// The time of the last renewal of each relay with another destination, by relay id.
         rivals: HashMap<String, String>,
         reason: String,
     },
@@ -30,7 +31,7 @@ impl Admission {
         }
     }
 
-    /// Takes in the other relays' leases. It fails once one with another destination has shown that it is alive.
+    /// Compares destinations with the other relays. Fails once a relay with another destination has renewed its lease.
     pub fn review<'a>(
         &mut self,
         ours: &Identity,

@@ -7,7 +7,7 @@ use outbox_runtime::EventId;
 
 use crate::message::{Load, Message};
 
-/// Without an answer for this long, a key or an aggregate does not move.
+/// A key or an aggregate counts as stalled after this long without an answer.
 pub(super) const STALL: Duration = Duration::from_secs(1);
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -17,30 +17,30 @@ pub(super) enum State {
         since: Instant,
         events: usize,
     },
-    /// Its first event is being parked.
+    /// The lane's first event is being parked.
     Rejected {
         since: Instant,
     },
     Waiting {
         until: Instant,
     },
-    /// It is empty, and waits for a refill.
+    /// The lane is empty, and waits for a refill.
     Drained,
 }
 
-/// What a key or an aggregate has left in the table. While it has any, the scans admit none of its events.
+/// The events that a key or an aggregate has left in the table. Until the backlog ends, only refills admit its events.
 #[derive(Clone, Copy)]
 pub(super) struct Backlog {
-    /// All that the scans have passed over is at or above this position.
+    /// Every event that the scans have skipped is at or above this position.
     pub from: i64,
-    /// The number of the refill that served it last.
+    /// The number of the last refill that was started for this backlog.
     pub turn: u64,
-    /// A refill is under way, and nothing has been dropped from memory since it began.
+    /// A refill is under way, and no event has been dropped from memory since the refill began.
     pub is_refilling: bool,
 }
 
 impl Backlog {
-    /// Nothing has been passed over yet.
+    /// A backlog with no skipped event yet.
     pub const EMPTY: Self = Self {
         from: i64::MAX,
         turn: 0,
@@ -74,12 +74,12 @@ pub(super) struct Lane {
     pub partition: u8,
     pub state: State,
     pub failures: u32,
-    /// So many events go one at a time, since a run with them in it was cut short.
+    /// How many events to send one at a time, because their run was only partly confirmed.
     pub singles: usize,
     pub backlog: Option<Backlog>,
-    /// How many of its events were read and dropped.
+    /// How many of the key's events were read and then dropped.
     pub wasted: usize,
-    /// What is in flight may have been discarded, and must not be tried again from memory.
+    /// An operator may have discarded the events in flight, so they must not be retried from memory.
     pub is_stale: bool,
 }
 
@@ -106,7 +106,7 @@ impl Lane {
         self.load
     }
 
-    /// How many of its first events wait for an answer, of the destination or of the database.
+    /// How many events at the front wait for an answer from the destination or the database.
     pub fn in_flight(&self) -> usize {
         match self.state {
             State::Sent { events, .. } => events,
@@ -128,7 +128,7 @@ impl Lane {
         self.events.push_back(message);
     }
 
-    /// Its first events are done with. Their positions stay held.
+    /// Removes the first `events`, which are delivered. Their positions stay held.
     pub fn pop(&mut self, events: usize, held: &mut Held) -> Load {
         let load = Load::of(self.events.range(..events));
         self.events.drain(..events);
@@ -141,14 +141,14 @@ impl Lane {
         self.backlog.get_or_insert(Backlog::EMPTY).pass(position);
     }
 
-    /// Leaves its later events to be read again.
+    /// Keeps the first `length` events, and leaves the rest to a refill.
     pub fn truncate(&mut self, length: usize, held: &mut Held) {
         if let Some(position) = self.drop_after(length, held) {
             self.pass(position);
         }
     }
 
-    /// Gives the lowest position that it has dropped. The caller must see that it is read again.
+    /// Keeps the first `length` events. Returns the lowest dropped position, which the caller must have read again.
     pub fn drop_after(&mut self, length: usize, held: &mut Held) -> Option<i64> {
         if length >= self.events.len() {
             return None;
@@ -165,7 +165,7 @@ impl Lane {
     }
 }
 
-/// Every event from its scan to its delete.
+/// The events that have been read and are not deleted yet.
 #[derive(Default)]
 pub(super) struct Held {
     /// The partition and the id of each position.

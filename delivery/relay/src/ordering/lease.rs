@@ -1,8 +1,8 @@
 //! How relays share the 64 partitions, with the database as their only coordinator.
 //!
-//! Each relay has a row in `outbox_relays` with a bit for each partition that it holds. It can take only bits that
-//! no live row has, and it gives one up only when that partition has nothing in flight. Order does not depend on
-//! this: a relay that has lost its lease unawares sends duplicates, but each key's events still in order.
+//! Each relay has a row in `outbox_relays` with a bit for each partition that it holds. A relay takes only bits that no
+//! live row has, and gives a partition up only when nothing of that partition is in flight. Order does not depend on
+//! the leases: a relay that has lost its lease unawares sends duplicates, but still in each key's order.
 
 use std::time::{Duration, Instant};
 

@@ -1,4 +1,4 @@
-//! Which events this relay may publish now. Nothing here has I/O or reads a clock.
+//! Decides which events this relay may publish now. Nothing here has I/O or reads a clock.
 
 mod admission;
 mod lane;

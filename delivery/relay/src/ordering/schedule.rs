@@ -1,8 +1,8 @@
 //! Which events may be published now. This module has no I/O and reads no clock.
 //!
 //! Each key is a lane with one run of events in flight. Memory is bounded, so a key or an aggregate that is stuck, or
-//! slower than its writers, cannot keep its whole backlog here. The scans pass over it, and go on with the others. It
-//! remembers where its backlog starts, and gets refills from there as it moves.
+//! slower than its writers, leaves a backlog in the table. The scans skip that backlog and go on with the other keys.
+//! Refills read the backlog as its key or aggregate makes progress.
 
 use std::cmp::Reverse;
 use std::collections::{HashMap, HashSet};
@@ -22,15 +22,15 @@ pub(crate) struct Schedule {
     partitions: u64,
     topics: HashMap<Box<str>, Topic>,
     held: Held,
-    /// The part of what is held that new events need not wait for.
+    /// The part of `held` that is stuck or has a backlog, and does not count against the room for new events.
     aside: Load,
-    /// What each key or aggregate with a backlog may hold. Together they have two pages.
+    /// The most that each key or aggregate with a backlog may hold. The quotas add up to two pages.
     quota: Load,
     admitted_at: Option<Instant>,
     refills: u64,
 }
 
-/// A read of one aggregate's backlog, or of some of its keys'.
+/// A read of one aggregate's backlog, or of the backlogs of some of its keys.
 pub(crate) struct Refill {
     aggregate: Box<str>,
     pub after: i64,
@@ -54,7 +54,7 @@ impl Schedule {
         }
     }
 
-    /// Whether another page of new events fits. They may fill three pages before it, and all events eleven.
+    /// Whether another page fits: the events not set aside fill less than three pages, and all events less than eleven.
     pub fn has_room(&self) -> bool {
         let mut new = self.load();
         new -= self.aside;
@@ -79,7 +79,7 @@ impl Schedule {
         Some((*position, *id))
     }
 
-    /// The partitions that have an event here.
+    /// A bit for each partition that has a held event.
     pub fn busy(&self) -> u64 {
         self.held
             .positions
@@ -91,7 +91,7 @@ impl Schedule {
         self.partitions
     }
 
-    /// Drops the events of other partitions, each as soon as it is not in flight.
+    /// Keeps only these partitions. An event of another partition is dropped as soon as it is not in flight.
     pub fn keep(&mut self, partitions: u64) {
         self.partitions = partitions;
         self.topics
@@ -116,7 +116,7 @@ impl Schedule {
         }
     }
 
-    /// Gives the runs to publish. Each must come back as confirmed, failed or rejected.
+    /// Returns the runs to publish. The caller must report each run as confirmed, failed or rejected.
     pub fn take(&mut self, now: Instant) -> Vec<Vec<Message>> {
         let mut runs = Vec::new();
         self.topics
@@ -133,7 +133,7 @@ impl Schedule {
         });
     }
 
-    /// It makes way for another key, and waits to be [`parked`](Self::parked).
+    /// Frees the rejected event's place in flight for another key. The event waits to be [`parked`](Self::parked).
     pub fn rejected(&mut self, message: &Message, now: Instant) {
         if let Some(topic) = self.topics.get_mut(message.aggregate()) {
             topic.rejected(message, now);
@@ -144,7 +144,8 @@ impl Schedule {
         self.settle(first, |topic, held| topic.failed(first, reason, held, now));
     }
 
-    /// The key's other events are read again, since the database now decides whether they wait.
+    /// Records that the event is parked. The key's later events are read again, since the database now decides whether
+    /// they wait.
     pub fn parked(&mut self, message: &Message, now: Instant) {
         self.settle(message, |topic, held| topic.parked(message, held, now));
     }
@@ -158,8 +159,8 @@ impl Schedule {
             .collect()
     }
 
-    /// The events with these values of `seq` have left the table. Their keys are read again, once nothing of them is
-    /// in flight.
+    /// Records that the events with these values of `seq` have left the table. Each of their keys is read again once
+    /// the key has nothing in flight.
     pub fn discarded(&mut self, seqs: &HashSet<i64>, now: Instant) {
         self.topics
             .values_mut()
@@ -176,14 +177,14 @@ impl Schedule {
         self.topics.values().any(Topic::has_backlog)
     }
 
-    /// A scan of the positions above `after` begins, and may leave out what is [`skipped`](Self::skipped).
+    /// Records the start of a scan above `after`, which may leave out the [`skipped`](Self::skipped) backlogs.
     pub fn skip(&mut self, after: i64) {
         self.topics
             .values_mut()
             .for_each(|topic| topic.skip(after + 1));
     }
 
-    /// What a scan or a refill may leave out: the backlogs that have wasted so many events, the worst first.
+    /// The backlogs that a read may leave out: those with at least `least_wasted` dropped events, the worst first.
     pub fn skipped(&self, refill: Option<&Refill>, least_wasted: usize) -> Vec<Scope> {
         let mut all = Vec::new();
         for (aggregate, topic) in &self.topics {
@@ -208,8 +209,8 @@ impl Schedule {
         has_rejoined
     }
 
-    /// Chooses what to refill, straight after [`rejoin`](Self::rejoin). It must come back through
-    /// [`refilled`](Self::refilled) or [`abandon`](Self::abandon), before any other read.
+    /// Chooses what to refill, straight after [`rejoin`](Self::rejoin). The caller must pass the refill to
+    /// [`refilled`](Self::refilled) or [`abandon`](Self::abandon) before any other read.
     pub fn start_refill(&mut self, cursor: i64) -> Option<Refill> {
         if self.is_full() {
             return None;
@@ -236,7 +237,7 @@ impl Schedule {
         })
     }
 
-    /// Takes in what the refill's scan has read, in order.
+    /// Admits the events that the refill has read, in order.
     pub fn refilled(
         &mut self,
         refill: &Refill,
@@ -263,7 +264,7 @@ impl Schedule {
     /// When memory is short, frees what is held by keys and aggregates that are stuck, or that others wait behind.
     pub fn make_room(&mut self, now: Instant) {
         let (is_short, had_room) = (self.load().reaches(3, self.page), self.has_room());
-        // All aggregates together may keep six pages of what is stuck.
+        // All aggregates together may keep six pages of stuck events.
         let stuck = self.page.part(6, self.topics.len().max(6));
         let long = self.page.part(1, 20);
         for topic in self.topics.values_mut() {

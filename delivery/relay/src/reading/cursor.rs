@@ -3,10 +3,11 @@
 //! A scan from the start would walk every dead row behind an old snapshot. But a lower position can become visible
 //! after a higher one, so a scan may skip only positions whose writers are known to have finished.
 //!
-//! Each scan reads three things in order: the last position taken, the open writers, which are the transactions that
-//! hold positions now, and then the rows, with the snapshot that it saw them in. A position up to that last one is
-//! then visible, rolled back, or an open writer's. Such a writer's positions are above the last position of the scan
-//! before it was first seen. The cursor waits one scan for it, then moves on, and goes back once it has finished.
+//! Each scan reads three things in order: the last position taken; the open writers, which are the transactions that
+//! hold positions now; and the rows, with their snapshot. Every position up to the last one taken is then visible,
+//! rolled back, or an open writer's. An open writer's positions are above the last position of the scan before the
+//! writer was first seen. The cursor waits one scan for the writer, then moves on, and goes back once the writer has
+//! finished.
 
 use std::collections::HashMap;
 
@@ -17,7 +18,7 @@ pub(crate) struct Cursor {
     after: i64,
     last: i64,
     epoch: i64,
-    /// For each open writer, a position below all of its own.
+    /// For each open writer's transaction id, a position below all of that writer's positions.
     open_writers: HashMap<u32, i64>,
 }
 
@@ -40,7 +41,7 @@ impl Cursor {
         self.after = self.after.min(position - 1);
     }
 
-    /// The watermark that means "nothing new", if only a change in it can bring anything.
+    /// The current watermark, if no new row can appear without changing the watermark.
     pub fn at_rest(&self) -> Option<Watermark> {
         (self.after == self.last && self.last > 0 && self.open_writers.is_empty()).then_some(
             Watermark {
@@ -50,13 +51,13 @@ impl Cursor {
         )
     }
 
-    /// Whether the positions in a scan mean what they meant in the last one.
+    /// Whether the positions in a scan mean what they meant in the previous scan.
     pub fn agrees_with(&self, seen: &ScanSummary) -> bool {
         seen.watermark.epoch == self.epoch && seen.watermark.last >= self.last
     }
 
-    /// Takes in a scan that started at [`after`](Self::after). If it returns false, the scan may have missed an
-    /// earlier event, and its rows must not be used.
+    /// Moves past a scan that started at [`after`](Self::after). Returns false if the scan may have missed an earlier
+    /// event, in which case its rows must not be used.
     pub fn advance(&mut self, seen: &ScanSummary) -> bool {
         let started_after = self.after;
         if !self.agrees_with(seen) {
@@ -85,7 +86,7 @@ impl Cursor {
             .filter(|xid| seen.snapshot.is_running(**xid))
         {
             self.open_writers.entry(*xid).or_insert_with(|| {
-                // With no earlier scan there is no bound to wait at.
+                // The first scan knows no lower bound for the writer's positions, so the cursor does not wait.
                 if self.last > 0 {
                     next = next.min(self.last);
                 }

@@ -1,8 +1,9 @@
-//! Change data capture: events come from the WAL whenever it is sure to hold all that the scans have not read.
+//! Change data capture: events come from the WAL whenever the WAL is sure to hold every event that the scans have not
+//! read.
 //!
-//! The table stays the truth. So the stream confirms each position to the server at once, and whenever it cannot keep
-//! something it just says so: after a connect, a transaction larger than a batch, or a full buffer. The relay then
-//! scans, as in polling mode, until it can go back:
+//! The table stays the source of truth, so the stream confirms each position to the server at once. The stream reports
+//! a break whenever events may be missing: after a connect, a transaction larger than a batch, or a full buffer. The
+//! relay then scans, as in polling mode, until streaming can resume:
 //!
 //! 1. After the break the stream buffers all that it receives.
 //! 2. The next scan reads the last position taken, the mark. Whatever was not buffered lies at or below it.
@@ -29,18 +30,19 @@ pub(crate) struct Buffer {
 struct Buffered {
     connected: bool,
     missing: Option<Missing>,
-    /// Something has committed since the relay last looked.
+    /// A transaction has committed, or the stream has broken, since the relay last looked.
     has_news: bool,
     messages: Vec<Message>,
     load: Load,
 }
 
-/// Why the buffer lacks something.
+/// Why the buffer lacks events.
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Missing {
-    /// It was lost before the next event.
+    /// Events were lost before the first buffered event.
     Earlier,
-    /// The stream is in a transaction that it cannot keep, and all later ones wait behind that.
+    /// The stream is still inside a transaction that cannot be buffered, and all later transactions wait behind that
+    /// one.
     Still,
 }
 
@@ -57,7 +59,7 @@ impl Buffer {
         self.trouble.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
-    /// Drops what is buffered, since something before the next event is missing.
+    /// Empties the buffer, and records that events before the next one are missing.
     pub(super) fn interrupt(&self, connected: bool) {
         *self.state() = Buffered {
             connected,
@@ -100,7 +102,7 @@ enum Phase {
     CatchingUp {
         mark: i64,
     },
-    /// The scans have read all up to `floor`.
+    /// The scans have read every position up to `floor`.
     Streaming {
         floor: i64,
     },
@@ -114,7 +116,8 @@ pub(crate) struct Feed {
     /// Hashes of the keys that wait behind a parked event.
     parked: HashSet<u64>,
     hasher: RandomState,
-    /// With a synchronous standby the WAL shows an event before it is safe, so the stream only wakes the scans.
+    /// The stream only wakes the scans. Set with a synchronous standby, where the WAL shows an event before the standby
+    /// has it.
     pub only_wakes: bool,
 }
 
@@ -135,7 +138,7 @@ impl Feed {
         self.buffer.is_connected()
     }
 
-    /// Why the WAL cannot be read. It is no trouble that another relay has the slot.
+    /// Why the WAL cannot be read. Another relay holding the slot does not count as trouble.
     pub fn trouble(&self) -> Option<String> {
         self.buffer.trouble().clone()
     }
@@ -150,7 +153,8 @@ impl Feed {
         self.scanned.clear();
     }
 
-    /// Gives the next events if it is streaming and they `fit`, and says whether a scan would find something new.
+    /// Returns the buffered events if the feed is streaming and they `fit` in memory, and whether a scan would find
+    /// anything new.
     pub fn take(&mut self, fit: bool) -> (Vec<Message>, bool) {
         let buffer = Arc::clone(&self.buffer);
         let mut state = buffer.state();
@@ -178,14 +182,14 @@ impl Feed {
                 .contains(&self.hasher.hash_one((message.aggregate(), message.key())))
         };
         if !self.parked.is_empty() && messages.iter().any(is_parked) {
-            // A scan sets it aside.
+            // Only a scan moves an event behind its key's parked event.
             self.fall_back();
             return (Vec::new(), true);
         }
         (messages, false)
     }
 
-    /// Says whether the scan that starts now may be the last, and must then also read the parked keys.
+    /// Whether the scan that starts now may be the last before streaming, and must therefore also read the parked keys.
     pub fn scan_starts(&mut self) -> bool {
         let is_delayed = self.buffer.state().missing == Some(Missing::Still);
         let may_stream = self.is_connected() && !is_delayed && !self.only_wakes;

@@ -1,13 +1,14 @@
-//! What the next scan reads, where nothing lists the open writers. This module has no I/O.
+//! Where the next scan reads, for a database that cannot list its open writers. This module has no I/O.
 //!
-//! A number that no scan has seen may become a row at any time, or never. So each scan reads the gaps below the cursor
-//! together with what is above it, in one snapshot and in order. No row is then read before a lower one that is visible.
+//! A position that no scan has seen may become a row at any time, or never. Each scan therefore reads the gaps below
+//! the cursor together with the rows above the cursor, in one snapshot and in order. No row is then read before a lower
+//! one that is visible.
 //!
-//! Gaps are merged to keep them few. That costs only time: in a gap, a scan leaves out the rows that are held, parked,
-//! skipped or another relay's.
+//! Gaps are merged to keep them few. Merging costs only time: in a gap, a scan leaves out the rows that are held,
+//! parked, skipped or another relay's.
 //!
-//! Numbers start again when the table is emptied. So what has been read counts only while the first, the last or the
-//! middle row of the scan before is still there.
+//! Positions start again when the table is emptied. The record of what has been read is therefore trusted only while a
+//! witness remains: the first, the last or the middle row that the previous scan saw.
 
 use std::ops::RangeInclusive;
 
@@ -15,16 +16,17 @@ use crate::database::queue::{Below, ScanRequest, ScanSummary, Witness};
 use crate::message::Load;
 
 const MOST_RUNS: usize = 32;
-/// So many rows are cheaper to read again than to remember.
+/// Up to this many rows are cheaper to read again than to remember.
 const FEW_ROWS: usize = 64;
 
 pub(crate) struct Gaps {
     page: Load,
-    /// The runs of numbers that have been read, in order. The last ends at the cursor.
+    /// The ranges of positions that have been read, in order. The last range ends at the cursor.
     runs: Vec<RangeInclusive<i64>>,
     witnesses: Vec<Witness>,
     epoch: i64,
-    /// Measuring an event reads it, so the number that a page is chosen from follows the last full page.
+    /// The row limit of the next scan, which follows the size of the last full page. The database must read a row to
+    /// measure it, even if the row then does not fit the page.
     events: usize,
 }
 
@@ -44,7 +46,7 @@ impl Gaps {
         self.runs.last().map_or(0, |run| *run.end())
     }
 
-    /// Adds the gaps below its `after` to a request, and takes from it what those make needless.
+    /// Adds the gaps below `request.after` to the request, and removes the held positions that the scan cannot meet.
     pub fn complete(&self, request: &mut ScanRequest) {
         let (mut gaps, mut end) = (Vec::new(), 0);
         for run in &self.runs {
@@ -67,12 +69,12 @@ impl Gaps {
         };
     }
 
-    /// Whether the numbers in a scan mean what they meant in the last one.
+    /// Whether the positions in a scan mean what they meant in the previous scan.
     pub fn agrees_with(&self, seen: &ScanSummary) -> bool {
         seen.table.has_witness && seen.watermark.epoch == self.epoch
     }
 
-    /// Makes the next scan include `position`, and all above it. A scan that is under way must be thrown away.
+    /// Makes the next scan include `position` and all later positions. A scan that is under way must be thrown away.
     pub fn rewind(&mut self, position: i64) {
         self.runs.retain(|run| *run.start() < position);
         if let Some(run) = self.runs.last_mut() {
@@ -80,8 +82,8 @@ impl Gaps {
         }
     }
 
-    /// Takes in a scan that started at [`after`](Self::after). If it returns false, the scan may have missed an
-    /// earlier event, and its rows must not be used.
+    /// Moves past a scan that started at [`after`](Self::after). Returns false if the scan may have missed an earlier
+    /// event, in which case its rows must not be used.
     pub fn advance(&mut self, seen: &ScanSummary, has_backlog: bool) -> bool {
         let table = &seen.table;
         let complete = self.runs.is_empty() || self.agrees_with(seen);
@@ -103,7 +105,7 @@ impl Gaps {
             self.runs.clear();
         } else {
             self.note(&table.read);
-            // The counter can be set back to just above the last row.
+            // The table's counter can be set back to just above the last row, so higher positions may be used again.
             self.rewind(seen.watermark.last.saturating_add(1));
         }
         complete
@@ -122,7 +124,8 @@ impl Gaps {
             }
         }
         if self.runs.len() > MOST_RUNS {
-            // To forget a run is to merge the gaps beside it. The longest stay, and so does the cursor.
+            // Forgetting a run merges the gaps beside it. Keep the longest runs, and the last, which ends at the
+            // cursor.
             let last = self.runs.pop();
             self.runs.sort_by_key(|run| run.start() - run.end());
             self.runs.truncate(MOST_RUNS - 1);

@@ -1,4 +1,4 @@
-//! Turns the messages of PostgreSQL's pgoutput plugin, protocol 1, into a transaction's events. It has no I/O.
+//! Turns the messages of PostgreSQL's pgoutput plugin, protocol 1, into a transaction's events. This module has no I/O.
 
 use std::collections::HashMap;
 use std::sync::Arc;
@@ -12,7 +12,7 @@ use crate::message::{Load, Message, Naming, Receipt};
 
 struct Table {
     is_queue: bool,
-    /// Where each wanted column is.
+    /// The index of each wanted column in the table's rows.
     places: Vec<usize>,
 }
 
@@ -23,7 +23,7 @@ pub(super) enum Progress {
     GivenUp,
 }
 
-/// One connection's state.
+/// The decoding state of one replication connection.
 pub(super) struct Decoder {
     tables: HashMap<u32, Table>,
     naming: Arc<Naming>,
@@ -35,7 +35,7 @@ pub(super) struct Decoder {
 #[derive(Default)]
 struct Transaction {
     xid: u32,
-    /// Inserted and not stamped yet, by `seq`.
+    /// The inserted events that have no queue position yet, by `seq`.
     rows: HashMap<i64, Record>,
     stamped: Vec<Message>,
     load: Load,
@@ -80,7 +80,7 @@ impl Decoder {
         }
     }
 
-    /// The transaction's events in order, unless the table has to be read for them.
+    /// The transaction's events in order, or `None` if a scan must read them from the table.
     pub fn commit(&mut self) -> Option<Vec<Message>> {
         self.transaction
             .take()
@@ -92,7 +92,8 @@ impl Decoder {
         match message.try_get_u8().ok()? {
             b'R' => self.relation(message),
             b'I' => self.insert(message),
-            // A relay's own deletes are of no interest. A writer may have deleted what it has just inserted.
+            // A relay's deletes can be ignored. A delete after an insert may remove the inserted event, so a scan must
+            // decide.
             b'D' => (self.transaction.as_ref()?.load == Load::default()).then_some(()),
             // The origin of a transaction, and the name of a type.
             b'O' | b'Y' => Some(()),

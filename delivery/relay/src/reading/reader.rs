@@ -1,7 +1,7 @@
 //! Decides when to scan and from where, and when the WAL takes over. This module has no I/O and reads no clock.
 //!
-//! One read runs at a time: a scan from the cursor, or a refill of a backlog below it. When both are due, they take
-//! turns.
+//! One read runs at a time: a scan from the cursor, or a refill of a backlog below the cursor. When both are due, they
+//! take turns.
 
 use std::time::{Duration, Instant};
 
@@ -15,9 +15,10 @@ use crate::message::Load;
 use crate::ordering::schedule::{Refill, Schedule};
 use crate::pace::Pace;
 
-/// The time between the polls of a busy relay. It doubles with each empty one.
+/// The time between the polls of a busy relay. Each empty poll doubles the time.
 const BUSY_POLL: Duration = Duration::from_millis(3);
-/// A restore or a failover behind a proxy can put rows behind the cursor with no sign.
+/// How often to look for rows behind the cursor. A restore, or a failover behind a proxy, can put rows there with no
+/// sign.
 const LOOK_BACK: Duration = Duration::from_secs(60);
 
 pub(crate) struct Reader {
@@ -40,7 +41,7 @@ pub(crate) struct Reader {
 enum Turn {
     Refill,
     Scan,
-    /// The cursor is in doubt, and a refill depends on it.
+    /// No refill may run until a scan has confirmed the cursor.
     OnlyScan,
 }
 
@@ -74,12 +75,13 @@ impl Reader {
         self.feed.as_ref().is_some_and(Feed::is_streaming)
     }
 
-    /// In CDC mode, a relay without the slot leaves the work to one that has it.
+    /// Whether the relay is in CDC mode without the replication slot, and so leaves the work to the relay with the
+    /// slot.
     pub fn lacks_the_slot(&self) -> bool {
         self.feed.as_ref().is_some_and(|feed| !feed.is_connected())
     }
 
-    /// The last that a scan has seen. It rises when parked events return to the queue.
+    /// The last epoch that a scan has seen. The epoch rises when parked events return to the queue.
     pub fn epoch(&self) -> Option<i64> {
         self.epoch
     }
@@ -88,7 +90,7 @@ impl Reader {
         self.rewind(1, now);
     }
 
-    /// Something has just been enqueued.
+    /// Makes a scan due now, because an event may have been enqueued.
     pub fn wake(&mut self, now: Instant) {
         self.poll = BUSY_POLL;
         self.scans.hurry(now);
@@ -100,7 +102,7 @@ impl Reader {
             .filter(|_| self.is_free(schedule) && schedule.has_room() && !self.is_streaming())
     }
 
-    /// Admits what the WAL has brought, or gives a scan to run.
+    /// Admits the events from the WAL, and returns the next scan or refill if one is due.
     pub fn read(&mut self, schedule: &mut Schedule, now: Instant) -> Option<Scan> {
         let is_free = self.is_free(schedule);
         if is_free && schedule.rejoin(self.after(), now) {
@@ -164,14 +166,14 @@ impl Reader {
             schedule.abandon(&refill);
         }
         self.scans.failed(now);
-        // It may be another server by the time it answers again.
+        // A different server may answer the next scan, so nothing known about positions can be trusted.
         self.position.reset();
         self.epoch = None;
         self.start_over(now);
     }
 
-    /// Gives a search for the first row of the queue that is not in memory, if one is due. It runs beside the reads,
-    /// since behind an old snapshot it walks past every dead row.
+    /// Returns a search for the queue's first row that is not in memory, if a search is due. The search runs beside the
+    /// reads, since behind an old snapshot it walks past every dead row.
     pub fn look_back(&mut self, schedule: &Schedule, now: Instant) -> Option<ScanRequest> {
         let is_due = self.looks_back.due().is_some_and(|due| due <= now);
         if !is_due || !self.caught_up || !self.is_free(schedule) || schedule.has_backlog() {
@@ -195,7 +197,7 @@ impl Reader {
         })
     }
 
-    /// `cursor` is where the cursor was when the search began.
+    /// Rewinds if the search has found a row at or below `cursor`, which is where the cursor was when the search began.
     pub fn looked_back(&mut self, found: Option<i64>, cursor: i64, now: Instant) {
         self.looks_back.succeeded(now + LOOK_BACK);
         if let Some(position) = found.filter(|position| *position <= cursor) {
@@ -223,7 +225,7 @@ impl Reader {
     }
 
     fn start_refill(&mut self, refill: Refill, schedule: &Schedule, now: Instant) -> Scan {
-        // The cursor stands still while the WAL is read, and a refill cannot pass it.
+        // Go back to scanning: the cursor stands still while the WAL is read, and a refill cannot pass the cursor.
         if self.feed.is_some() {
             self.leave_the_wal(now);
         }
@@ -273,11 +275,12 @@ impl Reader {
         }
     }
 
-    /// Says whether the scan's rows may be used.
+    /// Moves the position past a scan, and says whether the scan's rows may be used.
     fn advance(&mut self, seen: &ScanSummary, schedule: &Schedule, now: Instant) -> bool {
         let complete = self.position.advance(seen, schedule);
         let epoch = seen.watermark.epoch;
-        // The scan has left out what was being parked, and an operator may have sent that back already.
+        // The scan left out the events that were being parked. A new epoch means that an operator may have retried them
+        // already.
         let is_new_epoch = self.epoch.replace(epoch).is_some_and(|old| old != epoch);
         if is_new_epoch {
             self.start_over(now);
@@ -291,7 +294,7 @@ impl Reader {
         self.leave_the_wal(now);
     }
 
-    /// The next events come from a scan.
+    /// Stops streaming, and makes a scan due now.
     fn leave_the_wal(&mut self, now: Instant) {
         self.feed.iter_mut().for_each(Feed::fall_back);
         self.caught_up = false;

@@ -10,31 +10,31 @@ use crate::outbox::Outbox;
 /// With more parked keys than this, a relay in CDC mode keeps polling.
 const MOST_PARKED_KEYS: usize = 5000;
 
-/// What the reader wants read.
+/// A read of the queue that the reader has asked for.
 pub(crate) struct Scan {
     pub request: ScanRequest,
     /// If the watermark is still this one, there is nothing to read.
     pub unless_still: Option<Watermark>,
-    /// Whether to read the parked keys too, if it reaches the end of the queue.
+    /// Whether to read the parked keys too, if the scan reaches the end of the queue.
     pub wants_parked_keys: bool,
-    /// That of the last scan.
+    /// The epoch that the previous scan saw.
     pub epoch: Option<i64>,
 }
 
 pub(crate) struct Page {
     pub summary: ScanSummary,
     pub messages: Vec<Message>,
-    /// Events behind a parked one are still in the queue.
+    /// Some events behind a parked event could not be moved, and are still in the queue.
     pub left_some: bool,
     /// The aggregates and keys that a parked event holds back, if they were asked for and are few.
     pub parked_keys: Option<Vec<(String, String)>>,
 }
 
 impl Scan {
-    /// No page means that nothing has changed.
+    /// Runs the scan. Returns `None` if the watermark has not changed.
     ///
-    /// What cannot be delivered is cleared away before this returns. The next scan then sees either that, or the epoch
-    /// of a retry that came in between.
+    /// Before returning, deletes orphaned rows and moves the events behind a parked event out of the queue. The next
+    /// scan then sees either those changes, or the new epoch of a retry that came in between.
     pub async fn run(self, outbox: Outbox, naming: Arc<Naming>) -> Result<Option<Page>, Error> {
         let database = &outbox.database;
         if let Some(watermark) = self.unless_still
@@ -48,7 +48,7 @@ impl Scan {
             orphans,
             held_back,
         } = database.scan(&self.request, &naming).await?;
-        // After a failure the relay lets go of every position that it holds, as it must for another table's.
+        // The held positions belong to the old tables. Failing the scan makes the relay let go of them.
         if self
             .epoch
             .is_some_and(|known| !summary.watermark.is_of_table(known))

@@ -1,4 +1,4 @@
-//! Keeps the publication of CDC mode fit to be read.
+//! Checks and creates the publication that CDC mode reads.
 
 use crate::database::cdc::{Replication, Setup, Slot};
 use crate::error::Error;
@@ -25,7 +25,7 @@ impl Outbox {
         })
     }
 
-    /// Checks the server and the role, and makes the publication. Gives what it found before that.
+    /// Checks the server and the role, and creates the publication if needed. Returns the setup as it was before.
     pub(crate) async fn prepare_publication(&self) -> Result<Setup, Error> {
         let mut setup = self.cdc_setup().await?;
         if let Some(obstacle) = setup.obstacle.take() {

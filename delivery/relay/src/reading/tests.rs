@@ -18,11 +18,12 @@ const PAGE: Load = Load {
 };
 const KEYS: u8 = 6;
 
-/// A transaction that has taken its positions. It holds its key's lock, so a key's positions are in commit order.
+/// A transaction that has taken its positions. Each writer holds its key's lock, so a key's positions are in commit
+/// order.
 struct Writer {
     key: u8,
     events: Vec<Message>,
-    /// Its commit is in the WAL, and no snapshot sees it yet.
+    /// The commit is in the WAL, and no snapshot sees the commit yet.
     is_logged: bool,
 }
 
@@ -30,7 +31,7 @@ struct World {
     random: fastrand::Rng,
     now: Instant,
     is_writing: bool,
-    /// A transaction has fewer.
+    /// Every transaction has fewer events than this.
     most_events: i64,
     /// A bit for each key that the destination is slow for.
     slow_keys: u8,
@@ -78,7 +79,7 @@ impl World {
         }
     }
 
-    /// What others do between any two steps of the relay.
+    /// What the writers and the stream do between any two steps of the relay.
     fn stir(&mut self) {
         for _ in 0..self.random.usize(..3) {
             match self.random.u8(..100) {
@@ -235,7 +236,7 @@ impl World {
         }
     }
 
-    /// A delete misses what is not visible yet, and is repeated for it.
+    /// A delete misses the rows that are not visible yet, and is repeated for those rows.
     fn delete(&mut self, schedule: &mut Schedule) {
         let gone = self.delivered.extract_if(.., |message| {
             self.queue.remove(&message.position()).is_some()
@@ -244,7 +245,7 @@ impl World {
     }
 }
 
-/// It ends before the scan that a relay makes once a minute, which would hide a miss.
+/// Each run ends before the relay's once-a-minute look back, which would hide a missed event.
 #[test]
 fn scans_and_the_wal_give_each_event_once_and_in_order() {
     let (mut from_the_wal, mut from_scans, mut skipped) = (0, 0, 0);

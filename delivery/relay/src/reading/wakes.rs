@@ -9,7 +9,8 @@ use super::wal::{SILENCE, follow};
 use crate::error::Error;
 use crate::outbox::Outbox;
 
-/// Runs until it is dropped. It tells `wake` each schema that gets an event, and `report` whether it streams or why not.
+/// Runs until cancelled. Calls `wake` with each schema that gets an event, and `report` when the stream starts or
+/// fails.
 pub(crate) async fn run(outbox: &Outbox, wake: impl Fn(&str), report: impl Fn(Result<(), Error>)) {
     loop {
         let Err(error) = stream(outbox, &wake, &report).await;

@@ -1,4 +1,4 @@
-//! The replication connection. It reads as fast as the server sends, whatever the destination does.
+//! The replication connection, which reads as fast as the server sends, however slow the destination is.
 
 use std::convert::Infallible;
 use std::fmt::Display;
@@ -17,7 +17,7 @@ use crate::outbox::Outbox;
 
 /// The server gives up on a frozen relay after this long, and the relay asks a silent server for a sign of life.
 pub(super) const SILENCE: Duration = Duration::from_secs(10);
-/// How long a new slot may wait for open transactions, before it is asked for again.
+/// How long the creation of a slot may wait for open transactions before the relay tries again.
 const SLOT_WAIT: Duration = Duration::from_secs(120);
 
 pub(crate) struct Stream {
@@ -28,7 +28,7 @@ pub(crate) struct Stream {
 }
 
 impl Stream {
-    /// Runs until it is dropped.
+    /// Streams and reconnects until cancelled.
     pub async fn run(self) {
         let mut warned_at = None::<Instant>;
         loop {
@@ -62,7 +62,7 @@ impl Stream {
             );
         }
         let mut replication = self.outbox.replication()?.connect(SILENCE).await?;
-        // What came before is in the table.
+        // Events from before this connection are in the table, where a scan finds them.
         if !tokio::time::timeout(SLOT_WAIT, replication.start(&setup))
             .await
             .map_err(|_| failed("no answer"))??
@@ -87,7 +87,7 @@ impl Stream {
         follow(replication, |data| self.take_in(&mut decoder, data)).await
     }
 
-    /// Gives the position after a commit, and otherwise 0.
+    /// Decodes one message. Returns the WAL position after a commit, or 0 for any other message.
     fn take_in(&self, decoder: &mut Decoder, mut data: Bytes) -> Result<u64, TryGetError> {
         match data.first() {
             Some(b'B') => {
@@ -114,7 +114,7 @@ impl Stream {
         Ok(0)
     }
 
-    /// A server may go on streaming, with nothing in it, after the publication has been changed.
+    /// Notices a changed publication, after which the server may keep the stream open and send no events.
     async fn watch_publication(&self) -> Result<Infallible, Error> {
         loop {
             tokio::time::sleep(SILENCE).await;
@@ -130,7 +130,7 @@ impl Stream {
     }
 }
 
-/// Reads and confirms until the stream fails. `take_in` gives the position that a message takes it to, or 0.
+/// Reads and confirms until the stream fails. `take_in` returns the WAL position to confirm for a message, or 0.
 pub(super) async fn follow(
     mut replication: Box<dyn WalConnection>,
     mut take_in: impl FnMut(Bytes) -> Result<u64, TryGetError>,

@@ -22,19 +22,20 @@ pub(crate) struct Concurrency {
     pub events_per_key: usize,
 }
 
-/// While it lasts, the scans pass over the whole aggregate.
+/// The state of a paused aggregate. The scans skip all of a paused aggregate's events.
 struct Pause {
     backlog: Backlog,
-    /// What its lanes hold, less those that are stuck or have a backlog of their own. Each tick counts it anew.
+    /// What the lanes hold, less the lanes that are stuck or have their own backlog. Recounted at each tick.
     active: Load,
-    /// Too many of its keys are stuck, so nothing is read until one moves. They may be the only ones that fail, so
-    /// this ends by itself too.
+    /// Set when too many keys are stuck: nothing is read for the aggregate until a key moves or this time comes. The
+    /// time limit is needed because the keys still in the table may be deliverable.
     closed_until: Option<Instant>,
 }
 
 pub(super) struct Topic {
     lanes: HashMap<Arc<str>, Lane>,
-    /// These three may name lanes that have changed since, so each is checked as it is taken.
+    /// `ready`, `waiting` and `may_need_refill` may name lanes that have since changed, so each entry is checked when
+    /// used.
     ready: VecDeque<Arc<str>>,
     waiting: BinaryHeap<Reverse<(Instant, Arc<str>)>>,
     may_need_refill: HashSet<Arc<str>>,

@@ -1,4 +1,4 @@
-//! What an aggregate gives up when memory is short.
+//! Drops an aggregate's events from memory when memory is short. Refills read the dropped events again.
 
 use std::sync::Arc;
 use std::time::{Duration, Instant};
@@ -7,7 +7,7 @@ use super::{Pause, Topic};
 use crate::message::{Load, Message};
 use crate::ordering::lane::{Backlog, Held, Lane, STALL, State};
 
-/// How long nothing is read for an aggregate whose keys are stuck, unless one moves.
+/// How long nothing is read for an aggregate whose keys are stuck, unless a key moves.
 const CLOSED: Duration = Duration::from_secs(30);
 
 impl Topic {
@@ -15,7 +15,7 @@ impl Topic {
         self.pause.is_some()
     }
 
-    /// Frees what the lanes that do not move hold, down to about `limit`.
+    /// Drops events from the stalled lanes, until those lanes hold about `limit`.
     pub fn shed_stalled(&mut self, limit: Load, now: Instant, held: &mut Held) {
         let (mut stalled, mut heads) = (Vec::new(), Load::default());
         let is_silent = self.is_silent(now);
@@ -27,7 +27,7 @@ impl Topic {
             }
         }
         if heads.reaches(1, limit) {
-            // The heads alone are too much. So nothing new is admitted, and a few of them stay to try with.
+            // Even the lanes' first events exceed the limit. Admit nothing new, and keep a few lanes to retry with.
             self.pause().closed_until.get_or_insert(now + CLOSED);
             let few = Load {
                 events: limit.events / 8,
@@ -37,7 +37,7 @@ impl Topic {
         }
     }
 
-    /// Gives a backlog to each key that has `long` in memory.
+    /// Gives a backlog to each key that holds several events and at least `long`.
     pub fn pass_long_keys(&mut self, long: Load) {
         for lane in self.lanes.values_mut() {
             if lane.events().len() > 1 && lane.load().reaches(1, long) {
@@ -46,14 +46,14 @@ impl Topic {
         }
     }
 
-    /// Pauses it if it has `long` in memory, and has moved since the last event was admitted.
+    /// Pauses the aggregate if its active lanes hold at least `long`, and a lane has moved since `admitted_at`.
     pub fn pause_if_slow(&mut self, long: Load, admitted_at: Instant, now: Instant) {
         if self.has_moved && self.moved_at > admitted_at && self.active(now).reaches(1, long) {
             self.pause();
         }
     }
 
-    /// How many quotas it needs: one if it is paused, and one for each key that moves and has a backlog.
+    /// How many quotas the aggregate needs: one if paused, and one for each key that moves and has a backlog.
     pub fn laggards(&self, now: Instant) -> usize {
         let lags = |lane: &&Lane| {
             lane.backlog.is_some() && lane.state != State::Drained && !lane.is_stuck(now)
@@ -77,13 +77,13 @@ impl Topic {
         }
     }
 
-    /// What it holds that new events of others need not wait for.
+    /// The load that does not count against the room for new events.
     pub fn aside(&self, now: Instant) -> Load {
         let is_all = self.is_paused() || self.is_silent(now);
         self.sum(|lane| is_all || !is_active(lane, now))
     }
 
-    /// When nothing of the aggregate has moved for a while, the keys that wait their turn are stalled too.
+    /// Whether no key has moved for `STALL`. If so, even the keys that only wait their turn count as stalled.
     fn is_silent(&self, now: Instant) -> bool {
         now.duration_since(self.moved_at) > STALL
     }
@@ -108,7 +108,8 @@ impl Topic {
         load
     }
 
-    /// Keeps the lanes that are in flight, and others up to `share`, but at least one.
+    /// Of `keys`, keeps the lanes in flight, and others up to `share` but at least one. The rest join the aggregate's
+    /// backlog.
     fn keep_a_few(&mut self, keys: &[Arc<str>], share: Load, held: &mut Held) {
         let mut kept = Load::default();
         for key in keys {
@@ -128,7 +129,7 @@ impl Topic {
         self.ready.retain(|key| self.lanes.contains_key(key));
     }
 
-    /// Leaves the active lanes their oldest events, up to `quota` together.
+    /// Drops the newest events of the active lanes, until those lanes hold `quota` together.
     fn drop_the_newest(&mut self, quota: Load, now: Instant, held: &mut Held) {
         let active = self.lanes.values().filter(|lane| is_active(lane, now));
         let mut events: Vec<_> = active.flat_map(Lane::events).collect();
