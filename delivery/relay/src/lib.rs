@@ -38,10 +38,10 @@ mod message;
 mod operating;
 mod ordering;
 mod outbox;
-mod pace;
 mod reading;
 mod running;
 mod sending;
+mod timer;
 mod topics;
 
 pub use database::cdc::Slot;

@@ -6,12 +6,12 @@ use std::time::{Duration, Instant};
 /// How long the handlers of one transaction should take together.
 const TARGET: Duration = Duration::from_millis(50);
 /// How long batching stays off after a deadlock or a slow handler. The database takes a second to find each deadlock.
-const REST: Duration = Duration::from_secs(30);
+const COOLDOWN: Duration = Duration::from_secs(30);
 
 pub(super) struct BatchSize {
     size: usize,
     limit: usize,
-    resting_until: Option<Instant>,
+    cooldown_until: Option<Instant>,
 }
 
 impl BatchSize {
@@ -19,12 +19,12 @@ impl BatchSize {
         Self {
             size: 1,
             limit,
-            resting_until: None,
+            cooldown_until: None,
         }
     }
 
     pub fn get(&self, now: Instant) -> usize {
-        if self.resting_until.is_some_and(|until| now < until) {
+        if self.cooldown_until.is_some_and(|until| now < until) {
             1
         } else {
             self.size
@@ -44,8 +44,8 @@ impl BatchSize {
     }
 
     /// Turns batching off for a while, after a batch has met a deadlock or a slow handler.
-    pub fn rest(&mut self, now: Instant) {
-        self.resting_until = Some(now + REST);
+    pub fn cool_down(&mut self, now: Instant) {
+        self.cooldown_until = Some(now + COOLDOWN);
     }
 }
 
@@ -63,8 +63,8 @@ mod tests {
                 size.committed(events, Duration::from_micros(microseconds * events as u64));
             }
             assert_eq!(size.get(now), expected);
-            size.rest(now);
-            assert_eq!((size.get(now), size.get(now + REST)), (1, expected));
+            size.cool_down(now);
+            assert_eq!((size.get(now), size.get(now + COOLDOWN)), (1, expected));
         }
     }
 }

@@ -32,7 +32,7 @@ pub enum Outcome {
 }
 
 /// Why a transaction has not committed.
-pub(crate) enum Setback {
+pub(crate) enum TxError {
     /// An event could not be handled. In a batch, any of the events may be the cause.
     Fault(Fault),
     /// The database has asked for another try, as after a deadlock.
@@ -56,7 +56,7 @@ pub(crate) enum Remedy {
     Upgrade,
 }
 
-impl From<Error> for Setback {
+impl From<Error> for TxError {
     fn from(error: Error) -> Self {
         Self::Outage(error)
     }

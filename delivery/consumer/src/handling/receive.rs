@@ -4,9 +4,9 @@
 use std::collections::HashSet;
 use std::sync::Arc;
 
-use super::outcome::{Fault, Outcome, Remedy, Setback};
+use super::outcome::{Fault, Outcome, Remedy, TxError};
 use super::transaction::{Ending, Transaction};
-use super::worker::{PATIENCE, Phase, Worker, within};
+use super::worker::{Phase, QUERY_TIMEOUT, Worker, within};
 use crate::database::claims::Claimed;
 use crate::database::parked::{Standing, State};
 use crate::digest::Digest;
@@ -38,13 +38,13 @@ impl<H: Handler> Worker<H> {
     ///
     /// A single event that fails is parked. A fault is returned only for a batch, which the caller must then retry one
     /// event at a time.
-    pub async fn receive(&self, feed: &mut impl Feed) -> Result<(), Setback> {
+    pub async fn receive(&self, feed: &mut impl Feed) -> Result<(), TxError> {
         let _turn = self.turn(false).await?;
         if self.is_guarding() && feed.messages().len() == 1 {
             return self.receive_guarded(feed).await;
         }
         match self.run_transactions(feed, None).await {
-            Err(Setback::Fault(fault)) if feed.messages().len() == 1 => {
+            Err(TxError::Fault(fault)) if feed.messages().len() == 1 => {
                 let status = fault.park_status(0, &self.settings);
                 self.run_transactions(feed, Some(&status)).await.map(drop)
             }
@@ -53,7 +53,7 @@ impl<H: Handler> Worker<H> {
     }
 
     /// Stores the feed's events for the upkeep task to handle, without waiting for a concurrency permit.
-    pub async fn store(&self, feed: &mut impl Feed) -> Result<(), Setback> {
+    pub async fn store(&self, feed: &mut impl Feed) -> Result<(), TxError> {
         if *self.phase.borrow() == Phase::Stopped {
             return Err(Error::Stopped.into());
         }
@@ -64,7 +64,7 @@ impl<H: Handler> Worker<H> {
     }
 
     /// Stores the event with a crash counted, and only then runs its handler.
-    async fn receive_guarded(&self, feed: &mut impl Feed) -> Result<(), Setback> {
+    async fn receive_guarded(&self, feed: &mut impl Feed) -> Result<(), TxError> {
         let mut deferred = DeferredFeed {
             feed,
             outcomes: Vec::new(),
@@ -90,17 +90,17 @@ impl<H: Handler> Worker<H> {
         &self,
         feed: &mut impl Feed,
         park_as: Option<&Standing>,
-    ) -> Result<Option<Message>, Setback> {
+    ) -> Result<Option<Message>, TxError> {
         // Read the witnesses before the events, so that no event from before a restore passes `confirm`.
         let witnesses = self.witnesses.ids();
         let mut messages = feed.messages();
-        let mut connection = within(PATIENCE, self.connect()).await?;
+        let mut connection = within(QUERY_TIMEOUT, self.connect()).await?;
         self.confirm(connection.connection(), &witnesses).await?;
         let (mut tx, mut started) = (Self::begin(&mut *connection).await?, None);
         let ending = loop {
             let (mut claimed, renamed) = match self.claim(&mut tx, &messages).await? {
                 Ok(claimed) => claimed,
-                Err(setback) => break Self::roll_back(tx, setback).await?,
+                Err(failure) => break Self::roll_back(tx, failure).await?,
             };
             let events: Vec<_> = renamed.as_ref().map_or_else(
                 || messages.iter().map(|one| &**one).collect(),
@@ -111,7 +111,11 @@ impl<H: Handler> Worker<H> {
                 .then(|| reused_id(&messages[0]).park_status(0, &self.settings));
             let plan = self.plan(&events, &mut claimed, park_as, reuse.as_ref());
             if !plan.park.is_empty() {
-                within(self.patience(), self.on(tx.connection()).park(&plan.park)).await?;
+                within(
+                    self.lock_timeout(),
+                    self.on(tx.connection()).park(&plan.park),
+                )
+                .await?;
             }
             let next = match self
                 .handle_and_commit(tx, claimed.claim, &plan.handle, feed.displaced())
@@ -140,14 +144,18 @@ impl<H: Handler> Worker<H> {
         &self,
         tx: &mut Transaction<'_, H>,
         messages: &[Arc<Message>],
-    ) -> Result<Result<(Claimed, Option<Message>), Setback>, Error> {
+    ) -> Result<Result<(Claimed, Option<Message>), TxError>, Error> {
         let events: Vec<&Message> = messages.iter().map(|one| &**one).collect();
-        let reused_in_batch = || Setback::Fault(reused_id(&messages[0]));
+        let reused_in_batch = || TxError::Fault(reused_id(&messages[0]));
         if has_repeated_id(&events) {
             return Ok(Err(reused_in_batch()));
         }
         let mut database = self.on(tx.connection());
-        let claimed = within(self.patience(), database.claim(&events, self.idle_limit())).await?;
+        let claimed = within(
+            self.lock_timeout(),
+            database.claim(&events, self.idle_limit()),
+        )
+        .await?;
         let claimed_before: Vec<_> = events
             .iter()
             .map(|one| one.id)
@@ -158,12 +166,12 @@ impl<H: Handler> Worker<H> {
         }
 
         // The digest of the earlier claim tells a duplicate from a reused id.
-        let digests = within(PATIENCE, database.digests(&claimed_before)).await?;
+        let digests = within(QUERY_TIMEOUT, database.digests(&claimed_before)).await?;
         if digests
             .values()
             .any(|digest| *digest == Some(Digest::UNFINISHED))
         {
-            return Ok(Err(Setback::Conflict(Error::database(
+            return Ok(Err(TxError::Conflict(Error::database(
                 "another instance is still handling an event",
             ))));
         }
@@ -182,7 +190,7 @@ impl<H: Handler> Worker<H> {
         };
         let renamed = message.renamed();
         let claimed = within(
-            self.patience(),
+            self.lock_timeout(),
             database.claim(&[&renamed], self.idle_limit()),
         )
         .await?;

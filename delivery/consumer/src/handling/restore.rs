@@ -10,7 +10,7 @@ use async_trait::async_trait;
 use outbox_runtime::EventId;
 use tokio::sync::watch;
 
-use super::worker::{PATIENCE, Worker, ask, lock, within};
+use super::worker::{QUERY_TIMEOUT, Worker, ask, lock, within};
 use crate::database::positions::Bookmarks;
 use crate::error::Error;
 use crate::handler::Handler;
@@ -71,7 +71,7 @@ impl<H: Handler> Worker<H> {
         witnesses: &[EventId],
     ) -> Result<(), Error> {
         if !witnesses.is_empty() {
-            let found = within(PATIENCE, self.on(db).digests(witnesses)).await?;
+            let found = within(QUERY_TIMEOUT, self.on(db).digests(witnesses)).await?;
             if !witnesses.iter().all(|id| found.contains_key(id)) {
                 self.witnesses.are_lost.send_replace(true);
             }
@@ -90,11 +90,11 @@ impl<H: Handler> Worker<H> {
         if witnesses.is_empty() && bookmarks.is_empty() {
             return Ok(());
         }
-        let mut connection = within(PATIENCE, self.connect()).await?;
+        let mut connection = within(QUERY_TIMEOUT, self.connect()).await?;
         self.confirm(connection.connection(), &witnesses).await?;
         if !bookmarks.is_empty() {
             within(
-                PATIENCE,
+                QUERY_TIMEOUT,
                 self.on(connection.connection()).save_positions(bookmarks),
             )
             .await?;
@@ -107,14 +107,14 @@ impl<H: Handler> Worker<H> {
 #[async_trait]
 impl<H: Handler> Keeper for Worker<H> {
     async fn watch_for_restores(&self) -> Result<(), Error> {
-        let claimed = ask!(self, PATIENCE, newest_claim()).await?;
+        let claimed = ask!(self, QUERY_TIMEOUT, newest_claim()).await?;
         self.checkpoint(&Bookmarks::new()).await?;
         lock(&self.witnesses.newest).get_or_insert_default().claimed = claimed;
         Ok(())
     }
 
     async fn load(&self) -> Result<Bookmarks, Error> {
-        ask!(self, PATIENCE, positions()).await
+        ask!(self, QUERY_TIMEOUT, positions()).await
     }
 
     async fn save(&self, bookmarks: &Bookmarks) -> Result<(), Error> {
@@ -122,6 +122,6 @@ impl<H: Handler> Keeper for Worker<H> {
     }
 
     async fn record_gap(&self, source: &str, gap: &str) -> Result<(), Error> {
-        ask!(self, PATIENCE, record_gap(source, gap)).await
+        ask!(self, QUERY_TIMEOUT, record_gap(source, gap)).await
     }
 }

@@ -4,9 +4,9 @@ use std::time::Instant;
 
 use outbox_runtime::EventId;
 
-use super::outcome::{Fault, Outcome, Remedy, Setback};
+use super::outcome::{Fault, Outcome, Remedy, TxError};
 use super::transaction::Ending;
-use super::worker::{PATIENCE, Worker, ask, within};
+use super::worker::{QUERY_TIMEOUT, Worker, ask, within};
 use crate::database::parked::{ParkedEvent, State};
 use crate::error::Error;
 use crate::handler::Handler;
@@ -32,16 +32,16 @@ impl<H: Handler> Worker<H> {
         &self,
         key: &KeyHash,
         watched: Option<EventId>,
-    ) -> Result<Resumed, Setback> {
+    ) -> Result<Resumed, TxError> {
         let (mut found, mut singles) = (Resumed::default(), 0_usize);
         for _ in 0..MAX_TRANSACTIONS {
             self.cancel_interrupted().await?;
             let limit = if singles > 0 {
                 1
             } else {
-                self.sharing().get(Instant::now())
+                self.batching().get(Instant::now())
             };
-            let events = ask!(self, PATIENCE, first_of(key, limit)).await?;
+            let events = ask!(self, QUERY_TIMEOUT, first_of(key, limit)).await?;
             let Some(first) = events.first().filter(|first| self.is_ready(first)) else {
                 return Ok(found);
             };
@@ -58,7 +58,7 @@ impl<H: Handler> Worker<H> {
 
             let _turn = self.turn(first.crashes > 0).await?;
             // A `start` that returns an error may still have committed, and counted a crash.
-            let started = ask!(self, PATIENCE, start(first, &ids)).await;
+            let started = ask!(self, QUERY_TIMEOUT, start(first, &ids)).await;
             if !started.inspect_err(|_| self.interrupted().extend(&ids))? {
                 return Ok(found);
             }
@@ -79,8 +79,8 @@ impl<H: Handler> Worker<H> {
                     found.watched = Some(outcome)
                 }
                 Ok(_) => {}
-                Err(Setback::Fault(_)) => singles = batch.len(),
-                Err(setback) => return Err(setback),
+                Err(TxError::Fault(_)) => singles = batch.len(),
+                Err(failure) => return Err(failure),
             }
         }
         Ok(Resumed {
@@ -95,9 +95,9 @@ impl<H: Handler> Worker<H> {
         &self,
         messages: &[&Message],
         attempts: u32,
-    ) -> Result<Outcome, Setback> {
+    ) -> Result<Outcome, TxError> {
         let outcome = match (self.unpark(messages).await, messages) {
-            (Err(Setback::Fault(fault)), [message]) => self.fail(message, fault, attempts).await,
+            (Err(TxError::Fault(fault)), [message]) => self.fail(message, fault, attempts).await,
             (outcome, _) => outcome,
         };
         if outcome.is_err() {
@@ -109,11 +109,11 @@ impl<H: Handler> Worker<H> {
         outcome
     }
 
-    async fn unpark(&self, messages: &[&Message]) -> Result<Outcome, Setback> {
-        let mut connection = within(PATIENCE, self.connect()).await?;
+    async fn unpark(&self, messages: &[&Message]) -> Result<Outcome, TxError> {
+        let mut connection = within(QUERY_TIMEOUT, self.connect()).await?;
         let mut tx = Self::begin(&mut *connection).await?;
         let taken = within(
-            self.patience(),
+            self.lock_timeout(),
             self.on(tx.connection()).unpark(messages, self.idle_limit()),
         )
         .await?;
@@ -126,7 +126,7 @@ impl<H: Handler> Worker<H> {
             }
             None => {
                 drop(tx);
-                Ending::RolledBack(Setback::Conflict(Error::database(
+                Ending::RolledBack(TxError::Conflict(Error::database(
                     "a parked event was taken by another",
                 )))
             }
@@ -142,9 +142,9 @@ impl<H: Handler> Worker<H> {
         message: &Message,
         fault: Fault,
         attempts: u32,
-    ) -> Result<Outcome, Setback> {
+    ) -> Result<Outcome, TxError> {
         let status = fault.park_status(attempts, &self.settings);
-        ask!(self, self.patience(), update(message.id, &status)).await?;
+        ask!(self, self.lock_timeout(), update(message.id, &status)).await?;
         Ok(self.note_parked(message, &status))
     }
 

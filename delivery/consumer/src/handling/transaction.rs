@@ -7,8 +7,8 @@ use outbox_runtime::__private::LOST_TRANSACTION;
 use outbox_runtime::Connection;
 
 use super::call::{CallError, call};
-use super::outcome::{Fault, Remedy, Setback, causes};
-use super::worker::{PATIENCE, Phase, Worker, within};
+use super::outcome::{Fault, Remedy, TxError, causes};
+use super::worker::{Phase, QUERY_TIMEOUT, Worker, within};
 use crate::database::claims::Claim;
 use crate::database::pool::{Committed, OpenTransaction, PooledConnection, code};
 use crate::error::Error;
@@ -16,19 +16,19 @@ use crate::handler::Handler;
 use crate::message::Message;
 
 /// The time limit for all handlers of a batch together. Longer than PostgreSQL takes to find a deadlock.
-const SHARED_TIMEOUT: Duration = Duration::from_secs(2);
+const BATCH_TIMEOUT: Duration = Duration::from_secs(2);
 /// The time limit for ending an abandoned transaction. If the database is slower, the timeout was not the handler's
 /// fault.
-const PROMPT: Duration = Duration::from_secs(2);
+const TERMINATE_TIMEOUT: Duration = Duration::from_secs(2);
 
 pub(super) type Transaction<'c, H> = Box<dyn OpenTransaction<'c, <H as Handler>::Connection> + 'c>;
 
 /// How a transaction has ended.
 pub(super) enum Ending {
     Committed,
-    RolledBack(Setback),
+    RolledBack(TxError),
     /// A handler was dropped, perhaps in the middle of a statement.
-    Abandoned(Claim, Setback),
+    Abandoned(Claim, TxError),
 }
 
 impl<H: Handler> Worker<H> {
@@ -38,14 +38,14 @@ impl<H: Handler> Worker<H> {
     }
 
     /// The time limit for a statement that may wait for another instance's handler.
-    pub(super) fn patience(&self) -> Duration {
-        self.idle_limit() + PATIENCE
+    pub(super) fn lock_timeout(&self) -> Duration {
+        self.idle_limit() + QUERY_TIMEOUT
     }
 
     pub(super) async fn begin(
         connection: &mut dyn PooledConnection<H::Connection>,
     ) -> Result<Transaction<'_, H>, Error> {
-        within(PATIENCE, async {
+        within(QUERY_TIMEOUT, async {
             connection.begin().await.map_err(Error::driver)
         })
         .await
@@ -54,13 +54,13 @@ impl<H: Handler> Worker<H> {
     /// If the rollback fails, the connection is broken, which is most likely why the handler failed.
     pub(super) async fn roll_back(
         tx: Transaction<'_, H>,
-        setback: Setback,
+        failure: TxError,
     ) -> Result<Ending, Error> {
-        within(PATIENCE, async {
+        within(QUERY_TIMEOUT, async {
             tx.rollback().await.map_err(Error::driver)
         })
         .await?;
-        Ok(Ending::RolledBack(setback))
+        Ok(Ending::RolledBack(failure))
     }
 
     /// Runs the handler for each event, and commits. Returns the next transaction if the commit has begun one.
@@ -75,7 +75,7 @@ impl<H: Handler> Worker<H> {
     ) -> Result<Result<Option<Transaction<'c, H>>, Ending>, Error> {
         let (started, is_shared) = (Instant::now(), events.len() > 1);
         let limit = if is_shared {
-            SHARED_TIMEOUT.min(self.settings.timeout)
+            BATCH_TIMEOUT.min(self.settings.timeout)
         } else {
             self.settings.timeout
         };
@@ -84,7 +84,7 @@ impl<H: Handler> Worker<H> {
             biased;
             handled = self.handle(tx.connection(), &claim, events) => Ok(handled),
             () = tokio::time::sleep(limit) => Err(self.timed_out()),
-            () = displaced, if can_terminate && !events.is_empty() => Err(Setback::Displaced),
+            () = displaced, if can_terminate && !events.is_empty() => Err(TxError::Displaced),
             () = self.reaches(Phase::Stopped) => return Ok(Err(Ending::Abandoned(claim, Error::Stopped.into()))),
         };
         let took = started.elapsed();
@@ -94,19 +94,20 @@ impl<H: Handler> Worker<H> {
         );
         match finished {
             Ok(Ok(())) => {}
-            Ok(Err(setback)) => return Self::roll_back(tx, setback).await.map(Err),
-            Err(setback) if can_terminate => return Ok(Err(Ending::Abandoned(claim, setback))),
-            Err(setback) => {
+            Ok(Err(failure)) => return Self::roll_back(tx, failure).await.map(Err),
+            Err(failure) if can_terminate => return Ok(Err(Ending::Abandoned(claim, failure))),
+            Err(failure) => {
                 // Wait for the running statement to end: until then its lock keeps the failure from being stored.
                 tx.rollback().await.map_err(Error::driver)?;
-                return Ok(Err(Ending::RolledBack(setback)));
+                return Ok(Err(Ending::RolledBack(failure)));
             }
         }
-        if !within(self.patience(), self.on(tx.connection()).finish(&claim)).await? {
+        if !within(self.lock_timeout(), self.on(tx.connection()).finish(&claim)).await? {
             return Self::roll_back(tx, lost_transaction()).await.map(Err);
         }
         let is_refusal = self.on(tx.connection()).refusals();
-        let next = match within(self.patience(), async { Ok(tx.commit_claims().await) }).await? {
+        let next = match within(self.lock_timeout(), async { Ok(tx.commit_claims().await) }).await?
+        {
             Ok(Committed::Done) => None,
             Ok(Committed::AndBegun(next)) => Some(next),
             Ok(Committed::Lost) => return Ok(Err(Ending::RolledBack(lost_transaction()))),
@@ -116,17 +117,17 @@ impl<H: Handler> Worker<H> {
                     Remedy::Retry,
                     format_args!("the commit was refused: {error}"),
                 );
-                return Ok(Err(Ending::RolledBack(Setback::Fault(fault))));
+                return Ok(Err(Ending::RolledBack(TxError::Fault(fault))));
             }
             Err(error) if error.code().is_some() => {
-                return Ok(Err(Ending::RolledBack(Setback::Conflict(Error::driver(
+                return Ok(Err(Ending::RolledBack(TxError::Conflict(Error::driver(
                     error,
                 )))));
             }
             Err(error) => return Err(Error::driver(error)),
         };
         if !events.is_empty() {
-            self.sharing().committed(events.len(), took);
+            self.batching().committed(events.len(), took);
             self.monitor
                 .update(|stats| stats.handled += events.len() as u64);
         }
@@ -140,33 +141,33 @@ impl<H: Handler> Worker<H> {
         connection: Box<dyn PooledConnection<H::Connection>>,
         ending: Ending,
         is_shared: bool,
-    ) -> Result<(), Setback> {
-        let (setback, is_costly) = match ending {
+    ) -> Result<(), TxError> {
+        let (failure, is_costly) = match ending {
             Ending::Committed => {
                 connection.release();
                 return Ok(());
             }
-            Ending::RolledBack(setback) => {
+            Ending::RolledBack(failure) => {
                 connection.release();
-                let is_costly = matches!(setback, Setback::Conflict(_));
-                (setback, is_costly)
+                let is_costly = matches!(failure, TxError::Conflict(_));
+                (failure, is_costly)
             }
-            Ending::Abandoned(claim, setback) => {
+            Ending::Abandoned(claim, failure) => {
                 drop(connection);
                 (
                     self.terminate(&claim)
                         .await
                         .err()
-                        .map_or(setback, Setback::Outage),
+                        .map_or(failure, TxError::Outage),
                     true,
                 )
             }
         };
-        self.sharing().failed();
+        self.batching().failed();
         if is_shared && is_costly {
-            self.sharing().rest(Instant::now());
+            self.batching().cool_down(Instant::now());
         }
-        Err(setback)
+        Err(failure)
     }
 
     async fn handle(
@@ -174,7 +175,7 @@ impl<H: Handler> Worker<H> {
         db: &mut H::Connection,
         claim: &Claim,
         events: &[&Message],
-    ) -> Result<(), Setback> {
+    ) -> Result<(), TxError> {
         for (index, message) in events.iter().enumerate() {
             // The event was stored before this build began to ignore its type.
             if self.ignores(message) {
@@ -182,11 +183,11 @@ impl<H: Handler> Worker<H> {
             }
             let event = message
                 .envelope()
-                .map_err(|error| Setback::Fault(Fault::new(Remedy::Operator, error)))?;
+                .map_err(|error| TxError::Fault(Fault::new(Remedy::Operator, error)))?;
             match call(&*self.handler, &self.opener, db, &event).await {
                 Ok(()) => {}
                 Err(CallError::Decode(error)) => {
-                    return Err(Setback::Fault(Fault::of_decoder(&error)));
+                    return Err(TxError::Fault(Fault::of_decoder(&error)));
                 }
                 Err(CallError::Handler(error)) => {
                     let is_refusal = self.on(db).refusals();
@@ -195,10 +196,10 @@ impl<H: Handler> Worker<H> {
                             .filter_map(code)
                             .find(|code| !is_refusal(code))
                         {
-                            Some(code) => Setback::Conflict(Error::database(format_args!(
+                            Some(code) => TxError::Conflict(Error::database(format_args!(
                                 "it gave a handler the error {code}"
                             ))),
-                            None => Setback::Fault(Fault::of_handler(&*error)),
+                            None => TxError::Fault(Fault::of_handler(&*error)),
                         },
                     );
                 }
@@ -214,8 +215,12 @@ impl<H: Handler> Worker<H> {
 
     async fn terminate(&self, claim: &Claim) -> Result<(), Error> {
         let terminating = async {
-            let mut connection = within(PROMPT * 2, self.connect()).await?;
-            within(PROMPT, self.on(connection.connection()).terminate(claim)).await?;
+            let mut connection = within(TERMINATE_TIMEOUT * 2, self.connect()).await?;
+            within(
+                TERMINATE_TIMEOUT,
+                self.on(connection.connection()).terminate(claim),
+            )
+            .await?;
             connection.release();
             Ok(())
         };
@@ -225,18 +230,18 @@ impl<H: Handler> Worker<H> {
         }
     }
 
-    fn timed_out(&self) -> Setback {
+    fn timed_out(&self) -> TxError {
         let (timeout, fix) = (
             self.settings.timeout,
             "fix it, or raise the consumer's `timeout`",
         );
-        Setback::Fault(Fault::new(
+        TxError::Fault(Fault::new(
             Remedy::Retry,
             format_args!("the handler did not finish within {timeout:?}: {fix}"),
         ))
     }
 }
 
-fn lost_transaction() -> Setback {
-    Setback::Fault(Fault::new(Remedy::Retry, LOST_TRANSACTION))
+fn lost_transaction() -> TxError {
+    TxError::Fault(Fault::new(Remedy::Retry, LOST_TRANSACTION))
 }

@@ -4,7 +4,7 @@ use outbox_runtime::__private::Member;
 use outbox_runtime::Envelope;
 
 use super::outcome::{Fault, Remedy};
-use super::worker::{PATIENCE, Worker, ask, lock};
+use super::worker::{QUERY_TIMEOUT, Worker, ask, lock};
 use crate::database::types::{TypeName, TypeRow};
 use crate::error::Error;
 use crate::handler::Handler;
@@ -25,9 +25,9 @@ impl<H: Handler> Worker<H> {
             )
         };
         let rows: Vec<_> = Self::MEMBERS.iter().map(row).collect();
-        ask!(self, PATIENCE, declare_types(&rows)).await?;
+        ask!(self, QUERY_TIMEOUT, declare_types(&rows)).await?;
         for name in &self.settings.ignored {
-            ask!(self, PATIENCE, ignore_type(&stored_name(name))).await?;
+            ask!(self, QUERY_TIMEOUT, ignore_type(&stored_name(name))).await?;
         }
         Ok(())
     }
@@ -42,7 +42,7 @@ impl<H: Handler> Worker<H> {
                 && !self.ignores(message)
         };
         if messages.iter().any(is_lacking) {
-            ask!(self, PATIENCE, read_types()).await
+            ask!(self, QUERY_TIMEOUT, read_types()).await
         } else {
             Ok(Vec::new())
         }
@@ -79,7 +79,7 @@ impl<H: Handler> Worker<H> {
         if rows.is_empty() {
             return Ok(());
         }
-        ask!(self, PATIENCE, count_skipped(&rows)).await
+        ask!(self, QUERY_TIMEOUT, count_skipped(&rows)).await
     }
 
     /// The newest version of each type that this build takes out of the parked table.

@@ -24,7 +24,7 @@ use crate::settings::Settings;
 /// that crashed the last process is among the first to be redelivered. Each costs a second commit.
 const GUARDED_EVENTS: u32 = 100;
 /// The time limit for a statement that waits for no handler.
-pub(crate) const PATIENCE: Duration = Duration::from_secs(15);
+pub(crate) const QUERY_TIMEOUT: Duration = Duration::from_secs(15);
 
 pub(crate) struct Worker<H: Handler> {
     pub handler: Arc<H>,
@@ -109,7 +109,7 @@ impl<H: Handler> Worker<H> {
 
     /// Checks that the tables exist, and that this role may use them.
     pub async fn check(&self) -> Result<(), Error> {
-        let mut connection = within(PATIENCE, self.connect()).await?;
+        let mut connection = within(QUERY_TIMEOUT, self.connect()).await?;
         let has_tables = async {
             require_migration(connection.connection().driver(), REQUIRED_VERSION)
                 .await
@@ -119,14 +119,14 @@ impl<H: Handler> Worker<H> {
                 })
         };
         // On MySQL, reading the migration history needs a grant too, so missing grants are reported first.
-        let found = match within(PATIENCE, has_tables).await {
+        let found = match within(QUERY_TIMEOUT, has_tables).await {
             Err(Error::Database {
                 error: Some(error), ..
             }) if error.code().is_some() => Err(Error::driver(error)),
             found => Ok(found?),
         };
         connection.release();
-        let grants = ask!(self, PATIENCE, missing_grants()).await?;
+        let grants = ask!(self, QUERY_TIMEOUT, missing_grants()).await?;
         if grants.is_empty() {
             found
         } else {
@@ -139,13 +139,13 @@ impl<H: Handler> Worker<H> {
     /// Uses the encryption keys in the consumer's own database, unless the settings name a key store.
     pub async fn find_keys(&mut self) -> Result<(), Error> {
         if self.settings.opener.is_none() {
-            let mut connection = within(PATIENCE, self.connect()).await?;
+            let mut connection = within(QUERY_TIMEOUT, self.connect()).await?;
             let finding = async {
                 Opener::of_database(connection.connection().driver())
                     .await
                     .map_err(Error::database)
             };
-            self.opener = within(PATIENCE, finding).await?;
+            self.opener = within(QUERY_TIMEOUT, finding).await?;
             connection.release();
         }
         Ok(())
@@ -172,7 +172,7 @@ impl<H: Handler> Worker<H> {
         if self.is_guarding() {
             1
         } else {
-            self.sharing().get(Instant::now())
+            self.batching().get(Instant::now())
         }
     }
 
@@ -209,7 +209,7 @@ impl<H: Handler> Worker<H> {
         if ids.is_empty() {
             return Ok(());
         }
-        ask!(self, PATIENCE, cancel(&ids))
+        ask!(self, QUERY_TIMEOUT, cancel(&ids))
             .await
             .inspect_err(|_| self.interrupted().extend(&ids))
     }
@@ -218,7 +218,7 @@ impl<H: Handler> Worker<H> {
         lock(&self.interrupted)
     }
 
-    pub(super) fn sharing(&self) -> MutexGuard<'_, BatchSize> {
+    pub(super) fn batching(&self) -> MutexGuard<'_, BatchSize> {
         lock(&self.batch_size)
     }
 

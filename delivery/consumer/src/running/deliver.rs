@@ -6,7 +6,7 @@ use outbox_runtime::__private::Backoff;
 
 use crate::error::Error;
 use crate::handler::Handler;
-use crate::handling::outcome::{Outcome, Setback};
+use crate::handling::outcome::{Outcome, TxError};
 use crate::handling::receive::Feed;
 use crate::handling::worker::Worker;
 use crate::message::Message;
@@ -34,8 +34,8 @@ pub(crate) async fn deliver<H: Handler>(
         loop {
             match receive(&worker, &message).await {
                 Ok(outcome) => return Ok(outcome),
-                Err(Setback::Outage(error)) => return Err(error),
-                Err(Setback::Conflict(error)) if tries == TRIES => return Err(error),
+                Err(TxError::Outage(error)) => return Err(error),
+                Err(TxError::Conflict(error)) if tries == TRIES => return Err(error),
                 Err(_) => tokio::time::sleep(Backoff::OUTAGE.after(tries)).await,
             }
             tries += 1;
@@ -54,7 +54,7 @@ pub(crate) async fn deliver<H: Handler>(
 async fn receive<H: Handler>(
     worker: &Worker<H>,
     message: &Arc<Message>,
-) -> Result<Outcome, Setback> {
+) -> Result<Outcome, TxError> {
     let mut feed = One(Arc::clone(message), Outcome::Duplicate);
     worker.receive(&mut feed).await?;
     let One(_, outcome) = feed;

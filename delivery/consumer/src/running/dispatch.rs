@@ -11,7 +11,7 @@ use tokio::task::JoinSet;
 use super::queue::{Queue, Ticket};
 use crate::error::Error;
 use crate::handler::Handler;
-use crate::handling::outcome::Setback;
+use crate::handling::outcome::TxError;
 use crate::handling::receive::Feed;
 use crate::handling::worker::{Phase, Worker};
 use crate::source::intake::{Delivery, Intake};
@@ -107,10 +107,10 @@ async fn receive<H: Handler>(worker: Arc<Worker<H>>, mut ticket: Ticket<H>) {
             (false, false) => worker.receive(&mut ticket).await,
         };
         match outcome {
-            Ok(()) | Err(Setback::Displaced | Setback::Outage(Error::Stopped)) => return,
-            Err(Setback::Outage(error)) => worker.report_database(Some(&error)),
+            Ok(()) | Err(TxError::Displaced | TxError::Outage(Error::Stopped)) => return,
+            Err(TxError::Outage(error)) => worker.report_database(Some(&error)),
             Err(_) if ticket.messages().len() > 1 => return ticket.split(),
-            Err(Setback::Conflict(error)) if failures > 5 => worker.report_database(Some(&error)),
+            Err(TxError::Conflict(error)) if failures > 5 => worker.report_database(Some(&error)),
             Err(_) => {}
         }
         drop(

@@ -10,8 +10,8 @@ use tokio::task::JoinSet;
 use crate::database::positions::Bookmarks;
 use crate::error::Error;
 use crate::handler::Handler;
-use crate::handling::outcome::Setback;
-use crate::handling::worker::{PATIENCE, Phase, Worker, ask, within};
+use crate::handling::outcome::TxError;
+use crate::handling::worker::{Phase, QUERY_TIMEOUT, Worker, ask, within};
 use crate::message::KeyHash;
 use crate::meter::Meter;
 
@@ -36,7 +36,7 @@ pub(crate) async fn survey<H: Handler>(
     worker.cancel_interrupted().await?;
     worker.record_skips().await?;
     worker.checkpoint(&Bookmarks::new()).await?;
-    let survey = ask!(worker, PATIENCE, survey()).await?;
+    let survey = ask!(worker, QUERY_TIMEOUT, survey()).await?;
     worker.monitor.update(|stats| {
         (stats.parked, stats.waiting, stats.oldest_age) =
             (survey.parked, survey.waiting, survey.oldest_age);
@@ -56,7 +56,7 @@ pub(crate) async fn survey<H: Handler>(
     Ok((
         ask!(
             worker,
-            PATIENCE,
+            QUERY_TIMEOUT,
             due_keys(&worker.versions(), KEYS_PER_SURVEY)
         )
         .await?,
@@ -94,7 +94,7 @@ async fn resume_due_keys<H: Handler>(worker: &Arc<Worker<H>>) {
                 busy.remove(&key);
                 match outcome {
                     Ok(resumed) if resumed.has_more => due.push_back(key),
-                    Err(Setback::Outage(_)) => due.clear(),
+                    Err(TxError::Outage(_)) => due.clear(),
                     _ => {}
                 }
             }

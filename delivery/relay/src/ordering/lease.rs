@@ -12,11 +12,11 @@ use super::admission::Admission;
 use crate::database::leases::{Claim, LeaseRequest, LeaseTable};
 use crate::error::Error;
 use crate::identity::Identity;
-use crate::pace::Pace;
+use crate::timer::Timer;
 
 pub(crate) struct Lease {
     pub id: Uuid,
-    pub renewals: Pace,
+    pub renewals: Timer,
     name: String,
     length: Duration,
     admission: Admission,
@@ -30,7 +30,7 @@ pub(crate) struct Lease {
 
 impl Lease {
     pub fn new(name: String, length: Duration, now: Instant) -> Self {
-        let (id, renewals) = (Uuid::now_v7(), Pace::new(now));
+        let (id, renewals) = (Uuid::now_v7(), Timer::new(now));
         Self {
             id,
             renewals,

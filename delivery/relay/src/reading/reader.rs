@@ -13,7 +13,7 @@ use super::scan::{Page, Scan};
 use crate::database::queue::{ScanRequest, ScanSummary};
 use crate::message::Load;
 use crate::ordering::schedule::{Refill, Schedule};
-use crate::pace::Pace;
+use crate::timer::Timer;
 
 /// The time between the polls of a busy relay. Each empty poll doubles the time.
 const BUSY_POLL: Duration = Duration::from_millis(3);
@@ -25,7 +25,7 @@ pub(crate) struct Reader {
     page: Load,
     idle_poll: Duration,
     pub feed: Option<Feed>,
-    pub scans: Pace,
+    pub scans: Timer,
     position: ScanPosition,
     refill: Option<Refill>,
     turn: Turn,
@@ -34,7 +34,7 @@ pub(crate) struct Reader {
     epoch: Option<i64>,
     pub caught_up: bool,
     poll: Duration,
-    looks_back: Pace,
+    looks_back: Timer,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -51,7 +51,7 @@ impl Reader {
             page,
             idle_poll: poll_interval.max(BUSY_POLL * 2),
             feed,
-            scans: Pace::new(now),
+            scans: Timer::new(now),
             position: ScanPosition::Cursor(Cursor::default()),
             refill: None,
             turn: Turn::OnlyScan,
@@ -59,7 +59,7 @@ impl Reader {
             epoch: None,
             caught_up: false,
             poll: BUSY_POLL,
-            looks_back: Pace::new(now + LOOK_BACK),
+            looks_back: Timer::new(now + LOOK_BACK),
         }
     }
 

@@ -2,7 +2,7 @@
 
 use std::time::{Duration, Instant};
 
-use crate::pace::Pace;
+use crate::timer::Timer;
 
 pub(super) const TICK: Duration = Duration::from_millis(100);
 /// The least time between two looks for discarded events.
@@ -12,17 +12,17 @@ pub(super) struct Checks {
     /// When to free memory and report health.
     pub next_tick: Instant,
     /// A stuck event is retried from memory, and neither a scan nor the WAL tells when an operator has discarded it.
-    pub discards: Pace,
+    pub discards: Timer,
     /// Whether anything is left, for a relay that stops when the outbox is empty.
-    pub emptiness: Option<Pace>,
+    pub emptiness: Option<Timer>,
 }
 
 impl Checks {
     pub fn new(until_empty: bool, now: Instant) -> Self {
         Self {
             next_tick: now,
-            discards: Pace::new(now),
-            emptiness: until_empty.then(|| Pace::new(now)),
+            discards: Timer::new(now),
+            emptiness: until_empty.then(|| Timer::new(now)),
         }
     }
 

@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 
 use crate::database::queue::{Deletion, Snapshot};
 use crate::message::{Message, Receipt};
-use crate::pace::Pace;
+use crate::timer::Timer;
 
 /// Deletes wait this long for company.
 const LINGER: Duration = Duration::from_millis(20);
@@ -14,7 +14,7 @@ const PRECISION: Duration = Duration::from_secs(10);
 const MOST_TYPES: usize = 10_000;
 
 pub(super) struct Deleter {
-    pub deletes: Pace,
+    pub deletes: Timer,
     next: Deletion,
     /// So many events do not wait for company.
     enough: usize,
@@ -28,7 +28,7 @@ impl Deleter {
             ..Deletion::default()
         };
         Self {
-            deletes: Pace::new(now),
+            deletes: Timer::new(now),
             next,
             enough,
             noted_at: HashMap::new(),

@@ -206,7 +206,7 @@ impl Engine {
                 .emptiness
                 .as_ref()
                 .filter(|_| self.is_idle())
-                .and_then(crate::pace::Pace::due),
+                .and_then(crate::timer::Timer::due),
         ];
         times
             .into_iter()
@@ -248,7 +248,7 @@ impl Engine {
             &self.parker.parks,
             &self.lease.renewals,
         ];
-        let database_is_well = !queries.iter().any(|pace| pace.is_failing());
+        let database_is_well = !queries.iter().any(|timer| timer.is_failing());
         self.health.report(
             &self.schedule,
             &self.reader,
@@ -370,13 +370,13 @@ impl Engine {
                 .checks
                 .emptiness
                 .iter_mut()
-                .for_each(|pace| pace.succeeded(now + TICK)),
+                .for_each(|timer| timer.succeeded(now + TICK)),
             Done::Deliverable(Ok(false)) => self.stop(Ok(())),
             Done::Deliverable(Err(error)) => {
                 self.checks
                     .emptiness
                     .iter_mut()
-                    .for_each(|pace| pace.failed(now));
+                    .for_each(|timer| timer.failed(now));
                 self.database_failed("read the outbox", error, now);
             }
         }

@@ -3,7 +3,7 @@
 use std::time::Instant;
 
 use crate::message::Message;
-use crate::pace::Pace;
+use crate::timer::Timer;
 
 const BATCH: usize = 2000;
 /// A batch ends with the reason that takes it to this size.
@@ -13,14 +13,14 @@ const BATCH_BYTES: usize = 1 << 20;
 pub(super) type Rejected = Vec<(Message, String)>;
 
 pub(super) struct Parker {
-    pub parks: Pace,
+    pub parks: Timer,
     waiting: Rejected,
 }
 
 impl Parker {
     pub fn new(now: Instant) -> Self {
         Self {
-            parks: Pace::new(now),
+            parks: Timer::new(now),
             waiting: Vec::new(),
         }
     }

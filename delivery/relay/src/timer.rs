@@ -6,14 +6,14 @@ use outbox_runtime::__private::Backoff;
 
 const BACKOFF: Backoff = Backoff::new(Duration::from_millis(50), Duration::from_secs(2));
 
-/// A recurring task of which one runs at a time.
-pub(crate) struct Pace {
+/// Times a recurring task, which runs once at a time and backs off after a failure.
+pub(crate) struct Timer {
     due: Instant,
     running: bool,
     failures: u32,
 }
 
-impl Pace {
+impl Timer {
     pub fn new(due: Instant) -> Self {
         Self {
             due,
@@ -22,7 +22,7 @@ impl Pace {
         }
     }
 
-    /// When it may start, unless it is running.
+    /// When the task may start, or `None` while the task is running.
     pub fn due(&self) -> Option<Instant> {
         (!self.running).then_some(self.due)
     }
@@ -35,14 +35,14 @@ impl Pace {
         self.failures > 0
     }
 
-    /// Marks it as running, if it is due.
+    /// Marks the task as running if it is due, and says whether it was.
     pub fn start(&mut self, now: Instant) -> bool {
         let starts = !self.running && self.due <= now;
         self.running |= starts;
         starts
     }
 
-    /// Makes it due, unless it is backing off.
+    /// Makes the task due, unless the task is backing off.
     pub fn hurry(&mut self, now: Instant) {
         if self.failures == 0 {
             self.due = self.due.min(now);
