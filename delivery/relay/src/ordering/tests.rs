@@ -63,7 +63,7 @@ impl World {
         }
     }
 
-    /// The rig's destination takes four keys at once.
+    /// The modelled destination takes four keys at once.
     fn with_runs_of(seed: u64, events_per_key: usize) -> Self {
         let mut schedule = Schedule::new(
             PAGE,

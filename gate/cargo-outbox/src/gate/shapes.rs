@@ -127,18 +127,18 @@ fn causes<'m>(
     };
     let mut renames: Vec<(&Mismatch, &Mismatch)> = Vec::new();
     for &written in &gone {
-        let twins: Vec<_> = come
+        let candidates: Vec<_> = come
             .iter()
             .copied()
             .filter(|read| fits(written, read))
             .collect();
         let is_only_pair = |read: &Mismatch| {
-            twins.len() == 1 && gone.iter().filter(|other| fits(other, read)).count() == 1
+            candidates.len() == 1 && gone.iter().filter(|other| fits(other, read)).count() == 1
         };
-        let twin = twins
+        let matched = candidates
             .iter()
             .find(|read| fold_case(&read.path) == fold_case(&written.path) || is_only_pair(read));
-        renames.extend(twin.map(|read| (written, *read)));
+        renames.extend(matched.map(|read| (written, *read)));
     }
     let mut causes = Vec::new();
     for mismatch in found {

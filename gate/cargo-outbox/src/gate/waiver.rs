@@ -190,10 +190,10 @@ fn with_ages(waivers: Vec<Waiver>, mut released: Vec<Waiver>) -> Vec<(Waiver, bo
     let mut aged: Vec<_> = waivers.into_iter().map(|waiver| (waiver, false)).collect();
     for reworded in [false, true] {
         for (waiver, inherited) in aged.iter_mut().filter(|(_, inherited)| !inherited) {
-            let twin = released
+            let matched = released
                 .iter()
                 .position(|old| old.is_like(waiver) && (reworded || old.reason == waiver.reason));
-            *inherited = twin.map(|index| released.remove(index)).is_some();
+            *inherited = matched.map(|index| released.remove(index)).is_some();
         }
     }
     aged

@@ -97,7 +97,7 @@ pub fn observe(
     Ok(())
 }
 
-/// One item and a ladder of items, or one value of a map and a ladder of keys.
+/// One item and ascending items, or one value of a map and ascending keys.
 fn items(view: View, own: &Value) -> Option<(Value, Vec<Value>)> {
     let model = view.writer;
     match &model.alts(view.written)[model.alt_of(view.written, own)?] {

@@ -7,7 +7,7 @@ use serde_json::Value;
 /// Up to `count` values like `like` that the schema allows. None depends on `like` if it is a number or a time.
 pub fn of(model: &Model, node: Id, like: &Value, count: usize) -> Vec<Value> {
     let mut values: Vec<_> = (0..count)
-        .map_while(|step| rung(model, node, like, step))
+        .map_while(|step| nth_value(model, node, like, step))
         .collect();
     values.retain(|value| model.invalid_at(node, value).is_none());
     values.dedup();
@@ -22,7 +22,7 @@ pub fn word(step: usize) -> String {
         .collect()
 }
 
-fn rung(model: &Model, node: Id, like: &Value, step: usize) -> Option<Value> {
+fn nth_value(model: &Model, node: Id, like: &Value, step: usize) -> Option<Value> {
     let alts = model.alts(node);
     Some(match &alts[model.alt_of(node, like)?] {
         Alt::Bool => (*[false, true].get(step)?).into(),
@@ -49,7 +49,7 @@ fn rung(model: &Model, node: Id, like: &Value, step: usize) -> Option<Value> {
             let mut members = like.as_object()?.clone();
             for (name, value) in &mut members {
                 let next = object.place_of(name).and_then(|node| {
-                    rung(model, node, value, step)
+                    nth_value(model, node, value, step)
                         .filter(|next| model.invalid_at(node, next).is_none())
                 });
                 if let Some(next) = next {

@@ -77,8 +77,8 @@ fn varied(code: &mut Code, model: &Model, payload: &Value, path: &str) -> Result
         let Some(like) = model.non_null_instance(field.node) else {
             continue;
         };
-        let ladder = ladder::of(model, field.node, &like, 2);
-        for value in ladder.iter().chain([&like, &Value::Null]) {
+        let values = ladder::of(model, field.node, &like, 2);
+        for value in values.iter().chain([&like, &Value::Null]) {
             let varied = with_member(payload, &child(path, name), Some(value));
             if model.invalid_at(model.root, &varied).is_none() && code.read(&varied)?.is_read() {
                 return Ok(Some(varied));

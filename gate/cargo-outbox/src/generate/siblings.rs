@@ -12,7 +12,7 @@ use crate::discover::Code;
 use crate::error::Result;
 
 /// Two values would not tell `a < b` from a rule for each field.
-const RUNGS: usize = 3;
+const VALUES_TO_TRY: usize = 3;
 
 pub fn observe(
     code: &mut Code,
@@ -95,7 +95,7 @@ impl<'a> Field<'a> {
             .cloned();
         let like = like.or_else(|| writer.non_null_instance(node));
         let mut values = match &like {
-            Some(like) if !like.is_object() => ladder::of(writer, node, like, RUNGS),
+            Some(like) if !like.is_object() => ladder::of(writer, node, like, VALUES_TO_TRY),
             _ => Vec::new(),
         };
         if values.is_empty() {
