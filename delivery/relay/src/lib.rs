@@ -38,13 +38,13 @@ mod message;
 mod operating;
 mod ordering;
 mod outbox;
-mod pace;
 #[cfg(feature = "sqlx09-postgres")]
 mod postgres_client;
 mod reading;
 mod record;
 mod running;
 mod sending;
+mod timer;
 mod topics;
 #[cfg(any(feature = "sqlx09-mysql", feature = "sqlx09-postgres"))]
 mod verifier;

@@ -1,17 +1,17 @@
-//! How many events share a transaction. Sharing saves round trips and commits, but the events then run in turn and hold
-//! their locks together. So only a quick handler shares, and only while that goes well.
+//! How many events share a transaction. A batch saves round trips and commits, but its events run in turn and hold
+//! their locks together. Batches therefore grow only while the handler is quick and the transactions commit.
 
 use std::time::{Duration, Instant};
 
 /// How long the handlers of one transaction should take together.
 const TARGET: Duration = Duration::from_millis(50);
-/// A deadlock takes the database a second to find, so it must not come often.
-const REST: Duration = Duration::from_secs(30);
+/// How long batching stays off after a deadlock or a slow handler. The database takes a second to find each deadlock.
+const COOLDOWN: Duration = Duration::from_secs(30);
 
 pub(super) struct BatchSize {
     size: usize,
     limit: usize,
-    resting_until: Option<Instant>,
+    cooldown_until: Option<Instant>,
 }
 
 impl BatchSize {
@@ -19,12 +19,12 @@ impl BatchSize {
         Self {
             size: 1,
             limit,
-            resting_until: None,
+            cooldown_until: None,
         }
     }
 
     pub fn get(&self, now: Instant) -> usize {
-        if self.resting_until.is_some_and(|until| now < until) {
+        if self.cooldown_until.is_some_and(|until| now < until) {
             1
         } else {
             self.size
@@ -43,9 +43,9 @@ impl BatchSize {
         self.size = 1;
     }
 
-    /// A shared transaction has met a deadlock, or a handler that was slow.
-    pub fn rest(&mut self, now: Instant) {
-        self.resting_until = Some(now + REST);
+    /// Turns batching off for a while, after a batch has met a deadlock or a slow handler.
+    pub fn cool_down(&mut self, now: Instant) {
+        self.cooldown_until = Some(now + COOLDOWN);
     }
 }
 
@@ -63,8 +63,8 @@ mod tests {
                 size.committed(events, Duration::from_micros(microseconds * events as u64));
             }
             assert_eq!(size.get(now), expected);
-            size.rest(now);
-            assert_eq!((size.get(now), size.get(now + REST)), (1, expected));
+            size.cool_down(now);
+            assert_eq!((size.get(now), size.get(now + COOLDOWN)), (1, expected));
         }
     }
 }

@@ -1,7 +1,8 @@
 //! Keeps a reader's bookmarks, and notices a database that has gone back in time under a running consumer.
 //!
-//! A restore or a failover loses the newest commits. So while the newest claim is there, all earlier ones are. Once it
-//! is gone, nothing is claimed and no bookmark moves until the reader has started over from the stored bookmarks.
+//! A restore or a failover loses the newest commits, so the newest claim is a witness: while that claim exists, all
+//! earlier claims do. Once a witness is gone, nothing is claimed and no bookmark moves until the reader has started
+//! over from the stored bookmarks.
 
 use std::sync::Mutex;
 
@@ -9,7 +10,7 @@ use async_trait::async_trait;
 use outbox_runtime::EventId;
 use tokio::sync::watch;
 
-use super::worker::{PATIENCE, Worker, ask, lock, within};
+use super::worker::{QUERY_TIMEOUT, Worker, ask, lock, within};
 use crate::database::positions::Bookmarks;
 use crate::error::Error;
 use crate::handler::Handler;
@@ -25,7 +26,7 @@ pub(crate) struct Witnesses {
 #[derive(Default)]
 struct Newest {
     claimed: Option<EventId>,
-    /// Another instance may have claimed it a moment ago.
+    /// The newest duplicate, whose claim another instance may have made after `claimed`.
     duplicate: Option<EventId>,
 }
 
@@ -55,7 +56,7 @@ impl Witnesses {
             .await;
     }
 
-    /// For when the reader's sessions have ended.
+    /// Clears the witnesses. Call this once the reader's sessions have ended.
     pub fn forget(&self) {
         *lock(&self.newest) = None;
         self.are_lost.send_replace(false);
@@ -63,14 +64,14 @@ impl Witnesses {
 }
 
 impl<H: Handler> Worker<H> {
-    /// Fails unless the database has these claims.
+    /// Fails if the database lacks one of these claims, or a witness was found missing earlier.
     pub(super) async fn confirm(
         &self,
         db: &mut H::Connection,
         witnesses: &[EventId],
     ) -> Result<(), Error> {
         if !witnesses.is_empty() {
-            let found = within(PATIENCE, self.on(db).digests(witnesses)).await?;
+            let found = within(QUERY_TIMEOUT, self.on(db).digests(witnesses)).await?;
             if !witnesses.iter().all(|id| found.contains_key(id)) {
                 self.witnesses.are_lost.send_replace(true);
             }
@@ -89,11 +90,11 @@ impl<H: Handler> Worker<H> {
         if witnesses.is_empty() && bookmarks.is_empty() {
             return Ok(());
         }
-        let mut connection = within(PATIENCE, self.connect()).await?;
+        let mut connection = within(QUERY_TIMEOUT, self.connect()).await?;
         self.confirm(connection.connection(), &witnesses).await?;
         if !bookmarks.is_empty() {
             within(
-                PATIENCE,
+                QUERY_TIMEOUT,
                 self.on(connection.connection()).save_positions(bookmarks),
             )
             .await?;
@@ -106,14 +107,14 @@ impl<H: Handler> Worker<H> {
 #[async_trait]
 impl<H: Handler> Keeper for Worker<H> {
     async fn watch_for_restores(&self) -> Result<(), Error> {
-        let claimed = ask!(self, PATIENCE, newest_claim()).await?;
+        let claimed = ask!(self, QUERY_TIMEOUT, newest_claim()).await?;
         self.checkpoint(&Bookmarks::new()).await?;
         lock(&self.witnesses.newest).get_or_insert_default().claimed = claimed;
         Ok(())
     }
 
     async fn load(&self) -> Result<Bookmarks, Error> {
-        ask!(self, PATIENCE, positions()).await
+        ask!(self, QUERY_TIMEOUT, positions()).await
     }
 
     async fn save(&self, bookmarks: &Bookmarks) -> Result<(), Error> {
@@ -121,6 +122,6 @@ impl<H: Handler> Keeper for Worker<H> {
     }
 
     async fn record_gap(&self, source: &str, gap: &str) -> Result<(), Error> {
-        ask!(self, PATIENCE, record_gap(source, gap)).await
+        ask!(self, QUERY_TIMEOUT, record_gap(source, gap)).await
     }
 }

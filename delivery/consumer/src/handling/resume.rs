@@ -1,46 +1,47 @@
-//! Handles the events that are stored, from the first of their key.
+//! Handles the events in the parked table, oldest first for each key.
 
 use std::time::Instant;
 
 use outbox_runtime::EventId;
 
-use super::outcome::{Fault, Outcome, Remedy, Setback};
+use super::outcome::{Fault, Outcome, Remedy, TxError};
 use super::transaction::Ending;
-use super::worker::{PATIENCE, Worker, ask, within};
+use super::worker::{QUERY_TIMEOUT, Worker, ask, within};
 use crate::database::parked::{ParkedEvent, State};
 use crate::error::Error;
 use crate::handler::Handler;
 use crate::message::{KeyHash, Message};
 
-/// An event during whose handler the process has ended this often is parked. From the second time, it ran alone.
+/// An event is parked once the process has crashed this many times in its handler. After the first crash, the handler
+/// runs alone.
 const MAX_CRASHES: u32 = 3;
 
-/// Then other keys have their turn.
-const TRANSACTIONS: usize = 32;
+/// The most transactions that one key's parked events get before other keys have a turn.
+const MAX_TRANSACTIONS: usize = 32;
 
 #[derive(Default)]
 pub(crate) struct Resumed {
-    /// What came of the watched event, if it was among them.
+    /// The outcome of the `watched` event, if that event was tried.
     pub watched: Option<Outcome>,
     pub has_more: bool,
 }
 
 impl<H: Handler> Worker<H> {
-    /// Goes on while the key has an event that is due, for some transactions.
+    /// Handles the key's stored events while the first is due, for at most `MAX_TRANSACTIONS` transactions.
     pub async fn resume(
         &self,
         key: &KeyHash,
         watched: Option<EventId>,
-    ) -> Result<Resumed, Setback> {
+    ) -> Result<Resumed, TxError> {
         let (mut found, mut singles) = (Resumed::default(), 0_usize);
-        for _ in 0..TRANSACTIONS {
+        for _ in 0..MAX_TRANSACTIONS {
             self.cancel_interrupted().await?;
             let limit = if singles > 0 {
                 1
             } else {
-                self.sharing().get(Instant::now())
+                self.batching().get(Instant::now())
             };
-            let events = ask!(self, PATIENCE, first_of(key, limit)).await?;
+            let events = ask!(self, QUERY_TIMEOUT, first_of(key, limit)).await?;
             let Some(first) = events.first().filter(|first| self.is_ready(first)) else {
                 return Ok(found);
             };
@@ -56,8 +57,8 @@ impl<H: Handler> Worker<H> {
             let ids: Vec<_> = batch.iter().map(|message| message.id).collect();
 
             let _turn = self.turn(first.crashes > 0).await?;
-            // It may have committed all the same.
-            let started = ask!(self, PATIENCE, start(first, &ids)).await;
+            // A `start` that returns an error may still have committed, and counted a crash.
+            let started = ask!(self, QUERY_TIMEOUT, start(first, &ids)).await;
             if !started.inspect_err(|_| self.interrupted().extend(&ids))? {
                 return Ok(found);
             }
@@ -78,8 +79,8 @@ impl<H: Handler> Worker<H> {
                     found.watched = Some(outcome)
                 }
                 Ok(_) => {}
-                Err(Setback::Fault(_)) => singles = batch.len(),
-                Err(setback) => return Err(setback),
+                Err(TxError::Fault(_)) => singles = batch.len(),
+                Err(failure) => return Err(failure),
             }
         }
         Ok(Resumed {
@@ -88,30 +89,31 @@ impl<H: Handler> Worker<H> {
         })
     }
 
-    /// Handles the first events of a key, for each of which a crash is counted. A fault comes back only from several.
+    /// Handles a key's first stored events, each of which has a crash counted. A single event that fails is parked, so
+    /// a fault is returned only for a batch.
     pub(super) async fn run_started(
         &self,
         messages: &[&Message],
         attempts: u32,
-    ) -> Result<Outcome, Setback> {
+    ) -> Result<Outcome, TxError> {
         let outcome = match (self.unpark(messages).await, messages) {
-            (Err(Setback::Fault(fault)), [message]) => self.fail(message, fault, attempts).await,
+            (Err(TxError::Fault(fault)), [message]) => self.fail(message, fault, attempts).await,
             (outcome, _) => outcome,
         };
         if outcome.is_err() {
             self.interrupted()
                 .extend(messages.iter().map(|message| message.id));
-            // If this fails, a later call does it.
+            // On an error the ids stay in `interrupted`, and a later call takes the crashes back.
             drop(self.cancel_interrupted().await);
         }
         outcome
     }
 
-    async fn unpark(&self, messages: &[&Message]) -> Result<Outcome, Setback> {
-        let mut connection = within(PATIENCE, self.connect()).await?;
+    async fn unpark(&self, messages: &[&Message]) -> Result<Outcome, TxError> {
+        let mut connection = within(QUERY_TIMEOUT, self.connect()).await?;
         let mut tx = Self::begin(&mut *connection).await?;
         let taken = within(
-            self.patience(),
+            self.lock_timeout(),
             self.on(tx.connection()).unpark(messages, self.idle_limit()),
         )
         .await?;
@@ -124,7 +126,7 @@ impl<H: Handler> Worker<H> {
             }
             None => {
                 drop(tx);
-                Ending::RolledBack(Setback::Conflict(Error::database(
+                Ending::RolledBack(TxError::Conflict(Error::database(
                     "a parked event was taken by another",
                 )))
             }
@@ -140,10 +142,10 @@ impl<H: Handler> Worker<H> {
         message: &Message,
         fault: Fault,
         attempts: u32,
-    ) -> Result<Outcome, Setback> {
-        let standing = self.standing(fault, attempts);
-        ask!(self, self.patience(), update(message.id, &standing)).await?;
-        Ok(self.note_parked(message, &standing))
+    ) -> Result<Outcome, TxError> {
+        let status = fault.park_status(attempts, &self.settings);
+        ask!(self, self.lock_timeout(), update(message.id, &status)).await?;
+        Ok(self.note_parked(message, &status))
     }
 
     fn is_ready(&self, event: &ParkedEvent) -> bool {

@@ -1,20 +1,20 @@
-//! Which events a consumer handles, which it stores for another build, and which it skips.
+//! Decides which events a consumer handles, stores for another build, or skips.
 
 use outbox_runtime::__private::Member;
 use outbox_runtime::Envelope;
 
 use super::outcome::{Fault, Remedy};
-use super::worker::{PATIENCE, Worker, ask, lock};
+use super::worker::{QUERY_TIMEOUT, Worker, ask, lock};
 use crate::database::types::{TypeName, TypeRow};
 use crate::error::Error;
 use crate::handler::Handler;
 use crate::message::{Message, stored_name};
 
-/// More are counted only in the total, so that stray messages cannot fill the memory or the table.
+/// The most types whose skips are counted separately, so that stray messages cannot fill the memory or the table.
 const MOST_SKIPPED_TYPES: usize = 1000;
 
 impl<H: Handler> Worker<H> {
-    /// Tells the other instances of this name what this one reads, and what it has given up.
+    /// Records the types that this instance reads and ignores, for the other instances of the consumer.
     pub async fn declare_types(&self) -> Result<(), Error> {
         let kept_for = self.settings.keep_claims.as_secs().min(u64::from(u32::MAX));
         let row = |member: &Member| {
@@ -25,15 +25,15 @@ impl<H: Handler> Worker<H> {
             )
         };
         let rows: Vec<_> = Self::MEMBERS.iter().map(row).collect();
-        ask!(self, PATIENCE, declare_types(&rows)).await?;
+        ask!(self, QUERY_TIMEOUT, declare_types(&rows)).await?;
         for name in &self.settings.ignored {
-            ask!(self, PATIENCE, ignore_type(&stored_name(name))).await?;
+            ask!(self, QUERY_TIMEOUT, ignore_type(&stored_name(name))).await?;
         }
         Ok(())
     }
 
-    /// What the other instances read, if one of these messages is of a type that this one lacks. It asks each time,
-    /// since an instance may have started a moment ago.
+    /// The types that other instances read, if one of the messages has a type that this build lacks. The answer is
+    /// never cached, since an instance may have just started.
     pub async fn types_of_others(&self, messages: &[&Message]) -> Result<Vec<TypeName>, Error> {
         let is_lacking = |message: &&Message| {
             message
@@ -42,13 +42,13 @@ impl<H: Handler> Worker<H> {
                 && !self.ignores(message)
         };
         if messages.iter().any(is_lacking) {
-            ask!(self, PATIENCE, read_types()).await
+            ask!(self, QUERY_TIMEOUT, read_types()).await
         } else {
             Ok(Vec::new())
         }
     }
 
-    /// Whether it is an event that no instance wants. It is counted if so.
+    /// Whether the message is an event that no instance wants. If so, counts the skip.
     pub fn skips(&self, message: &Message, types_of_others: &[TypeName]) -> bool {
         let Some(event) = message
             .envelope()
@@ -79,7 +79,7 @@ impl<H: Handler> Worker<H> {
         if rows.is_empty() {
             return Ok(());
         }
-        ask!(self, PATIENCE, count_skipped(&rows)).await
+        ask!(self, QUERY_TIMEOUT, count_skipped(&rows)).await
     }
 
     /// The newest version of each type that this build takes out of the parked table.
@@ -144,7 +144,7 @@ impl<H: Handler> Worker<H> {
         }
     }
 
-    /// A message that names no aggregate goes by its type alone.
+    /// The handler's entry for the event's type. An event that names no aggregate is matched by type alone.
     fn member(event: &Envelope<'_>) -> Option<&'static Member> {
         Self::MEMBERS.iter().find(|member| {
             member.event_type == event.event_type()

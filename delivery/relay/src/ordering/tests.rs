@@ -63,7 +63,7 @@ impl World {
         }
     }
 
-    /// Its destination takes four keys at once.
+    /// The modelled destination takes four keys at once.
     fn with_runs_of(seed: u64, events_per_key: usize) -> Self {
         let mut schedule = Schedule::new(
             PAGE,
@@ -248,7 +248,7 @@ fn a_new_event_does_not_wait_for_the_backlog_of_healthy_keys() {
     }
 }
 
-/// The destination takes all that a refill brings, so both keys are always hungry.
+/// The destination takes all that a refill brings, so both keys always need another refill.
 #[test]
 fn backlogs_that_are_far_apart_take_turns() {
     let mut world = World::with_runs_of(5, 100);

@@ -1,34 +1,32 @@
 //! Decides when to scan and from where, and when the WAL takes over. This module has no I/O and reads no clock.
 //!
-//! One read runs at a time: a scan from the cursor, or a refill of a backlog below it. When both are due, they take
-//! turns.
+//! One read runs at a time: a scan from the cursor, or a refill of a backlog below the cursor. When both are due, they
+//! take turns.
 
 use std::time::{Duration, Instant};
 
 use super::cursor::Cursor;
 use super::feed::Feed;
 use super::gaps::Gaps;
+use super::position::ScanPosition;
 use super::scan::{Page, Scan};
 use crate::database::queue::{ScanRequest, ScanSummary};
 use crate::message::Load;
 use crate::ordering::schedule::{Refill, Schedule};
-use crate::pace::Pace;
+use crate::timer::Timer;
 
-/// The time between the polls of a busy relay. It doubles with each empty one.
+/// The time between the polls of a busy relay. Each empty poll doubles the time.
 const BUSY_POLL: Duration = Duration::from_millis(3);
-/// A restore or a failover behind a proxy can put rows behind the cursor with no sign.
+/// How often to look for rows behind the cursor. A restore, or a failover behind a proxy, can put rows there with no
+/// sign.
 const LOOK_BACK: Duration = Duration::from_secs(60);
-/// A backlog that has wasted so many events is worth a filter in the query.
-const WORTH_SKIPPING: usize = 16;
 
 pub(crate) struct Reader {
     page: Load,
     idle_poll: Duration,
     pub feed: Option<Feed>,
-    pub scans: Pace,
-    cursor: Cursor,
-    /// Takes the place of the cursor where nothing lists the open writers.
-    gaps: Option<Gaps>,
+    pub scans: Timer,
+    position: ScanPosition,
     refill: Option<Refill>,
     turn: Turn,
     /// The read under way started from a cursor that has since gone back.
@@ -36,14 +34,14 @@ pub(crate) struct Reader {
     epoch: Option<i64>,
     pub caught_up: bool,
     poll: Duration,
-    looks_back: Pace,
+    looks_back: Timer,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Turn {
     Refill,
     Scan,
-    /// The cursor is in doubt, and a refill depends on it.
+    /// No refill may run until a scan has confirmed the cursor.
     OnlyScan,
 }
 
@@ -53,34 +51,37 @@ impl Reader {
             page,
             idle_poll: poll_interval.max(BUSY_POLL * 2),
             feed,
-            scans: Pace::new(now),
-            cursor: Cursor::default(),
-            gaps: None,
+            scans: Timer::new(now),
+            position: ScanPosition::Cursor(Cursor::default()),
             refill: None,
             turn: Turn::OnlyScan,
             is_stale: false,
             epoch: None,
             caught_up: false,
             poll: BUSY_POLL,
-            looks_back: Pace::new(now + LOOK_BACK),
+            looks_back: Timer::new(now + LOOK_BACK),
         }
     }
 
-    pub fn with_unlisted_writers(self, has_them: bool) -> Self {
-        let gaps = has_them.then(|| Gaps::new(self.page));
-        Self { gaps, ..self }
+    /// Tracks gaps in place of a cursor, if the database cannot list its open writers.
+    pub fn with_unlisted_writers(mut self, has_them: bool) -> Self {
+        if has_them {
+            self.position = ScanPosition::Gaps(Gaps::new(self.page));
+        }
+        self
     }
 
     pub fn is_streaming(&self) -> bool {
         self.feed.as_ref().is_some_and(Feed::is_streaming)
     }
 
-    /// In CDC mode, a relay without the slot leaves the work to one that has it.
+    /// Whether the relay is in CDC mode without the replication slot, and so leaves the work to the relay with the
+    /// slot.
     pub fn lacks_the_slot(&self) -> bool {
         self.feed.as_ref().is_some_and(|feed| !feed.is_connected())
     }
 
-    /// The last that a scan has seen. It rises when parked events return to the queue.
+    /// The last epoch that a scan has seen. The epoch rises when parked events return to the queue.
     pub fn epoch(&self) -> Option<i64> {
         self.epoch
     }
@@ -89,7 +90,7 @@ impl Reader {
         self.rewind(1, now);
     }
 
-    /// Something has just been enqueued.
+    /// Makes a scan due now, because an event may have been enqueued.
     pub fn wake(&mut self, now: Instant) {
         self.poll = BUSY_POLL;
         self.scans.hurry(now);
@@ -101,7 +102,7 @@ impl Reader {
             .filter(|_| self.is_free(schedule) && schedule.has_room() && !self.is_streaming())
     }
 
-    /// Admits what the WAL has brought, or gives a scan to run.
+    /// Admits the events from the WAL, and returns the next scan or refill if one is due.
     pub fn read(&mut self, schedule: &mut Schedule, now: Instant) -> Option<Scan> {
         let is_free = self.is_free(schedule);
         if is_free && schedule.rejoin(self.after(), now) {
@@ -143,9 +144,9 @@ impl Reader {
                 !page.messages.is_empty(),
             );
             if complete {
-                self.feed
-                    .iter_mut()
-                    .for_each(|feed| feed.scanned(&page, &self.cursor, self.page));
+                if let Some(feed) = &mut self.feed {
+                    feed.scanned(&page, self.position.floor(), self.page);
+                }
                 page.messages
                     .into_iter()
                     .for_each(|message| schedule.admit(message, now));
@@ -165,19 +166,20 @@ impl Reader {
             schedule.abandon(&refill);
         }
         self.scans.failed(now);
-        // It may be another server by the time it answers again.
-        (self.cursor, self.epoch) = (Cursor::default(), None);
+        // A different server may answer the next scan, so nothing known about positions can be trusted.
+        self.position.reset();
+        self.epoch = None;
         self.start_over(now);
     }
 
-    /// Gives a search for the first row of the queue that is not in memory, if one is due. It runs beside the reads,
-    /// since behind an old snapshot it walks past every dead row.
+    /// Returns a search for the queue's first row that is not in memory, if a search is due. The search runs beside the
+    /// reads, since behind an old snapshot it walks past every dead row.
     pub fn look_back(&mut self, schedule: &Schedule, now: Instant) -> Option<ScanRequest> {
         let is_due = self.looks_back.due().is_some_and(|due| due <= now);
         if !is_due || !self.caught_up || !self.is_free(schedule) || schedule.has_backlog() {
             return None;
         }
-        if self.gaps.is_some() {
+        if self.position.looks_back_by_rescanning() {
             self.looks_back.succeeded(now + LOOK_BACK);
             self.start_over(now);
             return None;
@@ -195,7 +197,7 @@ impl Reader {
         })
     }
 
-    /// `cursor` is where the cursor was when the search began.
+    /// Rewinds if the search has found a row at or below `cursor`, which is where the cursor was when the search began.
     pub fn looked_back(&mut self, found: Option<i64>, cursor: i64, now: Instant) {
         self.looks_back.succeeded(now + LOOK_BACK);
         if let Some(position) = found.filter(|position| *position <= cursor) {
@@ -205,7 +207,7 @@ impl Reader {
 
     /// The next scan reads the positions above this one.
     pub fn after(&self) -> i64 {
-        self.gaps.as_ref().map_or(self.cursor.after(), Gaps::after)
+        self.position.after()
     }
 
     fn start_scan(&mut self, schedule: &mut Schedule) -> Scan {
@@ -214,7 +216,7 @@ impl Reader {
         Scan {
             request: self.request(schedule, None),
             unless_still: self
-                .cursor
+                .position
                 .at_rest()
                 .filter(|_| self.poll > BUSY_POLL && !may_be_last),
             wants_parked_keys: may_be_last,
@@ -223,7 +225,7 @@ impl Reader {
     }
 
     fn start_refill(&mut self, refill: Refill, schedule: &Schedule, now: Instant) -> Scan {
-        // The cursor stands still while the WAL is read, and a refill cannot pass it.
+        // Go back to scanning: the cursor stands still while the WAL is read, and a refill cannot pass the cursor.
         if self.feed.is_some() {
             self.leave_the_wal(now);
         }
@@ -243,23 +245,15 @@ impl Reader {
             Some(refill) => (refill.after, refill.partitions, refill.limit),
             None => (self.after(), schedule.partitions(), self.page),
         };
-        let (lowest, least_wasted) = match self.gaps {
-            Some(_) => (0, 0),
-            None => (after, WORTH_SKIPPING),
-        };
         let mut request = ScanRequest {
             after,
             partitions,
-            held: schedule.held_after(lowest),
             oldest_held: schedule.oldest_held(),
             limit,
-            skipped: schedule.skipped(refill, least_wasted),
             is_patient: after == 0 && self.scans.is_failing(),
             ..ScanRequest::default()
         };
-        self.gaps
-            .iter()
-            .for_each(|gaps| gaps.complete(&mut request));
+        self.position.complete(&mut request, schedule, refill);
         request
     }
 
@@ -270,10 +264,7 @@ impl Reader {
         schedule: &mut Schedule,
         now: Instant,
     ) {
-        let agrees = |page: &Page| match &self.gaps {
-            Some(gaps) => gaps.agrees_with(&page.summary),
-            None => self.cursor.agrees_with(&page.summary),
-        };
+        let agrees = |page: &Page| self.position.agrees_with(&page.summary);
         if let Some(page) = page.filter(|page| !self.is_stale && agrees(page)) {
             schedule.refilled(refill, page.messages, page.summary.stopped_at);
             self.turn = Turn::Scan;
@@ -284,14 +275,12 @@ impl Reader {
         }
     }
 
-    /// Says whether the scan's rows may be used.
+    /// Moves the position past a scan, and says whether the scan's rows may be used.
     fn advance(&mut self, seen: &ScanSummary, schedule: &Schedule, now: Instant) -> bool {
-        let complete = match &mut self.gaps {
-            Some(gaps) => gaps.advance(seen, schedule.has_backlog()),
-            None => self.cursor.advance(seen),
-        };
+        let complete = self.position.advance(seen, schedule);
         let epoch = seen.watermark.epoch;
-        // The scan has left out what was being parked, and an operator may have sent that back already.
+        // The scan left out the events that were being parked. A new epoch means that an operator may have retried them
+        // already.
         let is_new_epoch = self.epoch.replace(epoch).is_some_and(|old| old != epoch);
         if is_new_epoch {
             self.start_over(now);
@@ -300,13 +289,12 @@ impl Reader {
     }
 
     fn rewind(&mut self, position: i64, now: Instant) {
-        self.cursor.rewind(position);
-        self.gaps.iter_mut().for_each(|gaps| gaps.rewind(position));
+        self.position.rewind(position);
         (self.is_stale, self.turn) = (true, Turn::OnlyScan);
         self.leave_the_wal(now);
     }
 
-    /// The next events come from a scan.
+    /// Stops streaming, and makes a scan due now.
     fn leave_the_wal(&mut self, now: Instant) {
         self.feed.iter_mut().for_each(Feed::fall_back);
         self.caught_up = false;

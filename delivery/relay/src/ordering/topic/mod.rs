@@ -22,22 +22,23 @@ pub(crate) struct Concurrency {
     pub events_per_key: usize,
 }
 
-/// While it lasts, the scans pass over the whole aggregate.
+/// The state of a paused aggregate. The scans skip all of a paused aggregate's events.
 struct Pause {
     backlog: Backlog,
-    /// What its lanes hold, less those that are stuck or have a backlog of their own. Each tick counts it anew.
+    /// What the lanes hold, less the lanes that are stuck or have their own backlog. Recounted at each tick.
     active: Load,
-    /// Too many of its keys are stuck, so nothing is read until one moves. They may be the only ones that fail, so
-    /// this ends by itself too.
+    /// Set when too many keys are stuck: nothing is read for the aggregate until a key moves or this time comes. The
+    /// time limit is needed because the keys still in the table may be deliverable.
     closed_until: Option<Instant>,
 }
 
 pub(super) struct Topic {
     lanes: HashMap<Arc<str>, Lane>,
-    /// These three may name lanes that have changed since, so each is checked as it is taken.
+    /// `ready`, `waiting` and `may_need_refill` may name lanes that have since changed, so each entry is checked when
+    /// used.
     ready: VecDeque<Arc<str>>,
     waiting: BinaryHeap<Reverse<(Instant, Arc<str>)>>,
-    may_be_hungry: HashSet<Arc<str>>,
+    may_need_refill: HashSet<Arc<str>>,
     sending: usize,
     moved_at: Instant,
     has_moved: bool,
@@ -51,7 +52,7 @@ impl Topic {
             lanes: HashMap::new(),
             ready: VecDeque::new(),
             waiting: BinaryHeap::new(),
-            may_be_hungry: HashSet::new(),
+            may_need_refill: HashSet::new(),
             sending: 0,
             moved_at: now,
             has_moved: false,
@@ -209,7 +210,7 @@ impl Topic {
             pause.closed_until = None;
         }
         if lane.backlog.is_some() {
-            self.may_be_hungry.insert(Arc::clone(&key));
+            self.may_need_refill.insert(Arc::clone(&key));
         }
         if !lane.events().is_empty() {
             lane.state = State::Ready;
