@@ -1,5 +1,11 @@
 //! Compiles and runs the Rust examples of the README and the manual.
 
+#![allow(unexpected_cfgs, reason = "`cargo xtask test` sets `released_manual`")]
+
+#[cfg(all(doctest, released_manual))]
+#[doc = include_str!("../target/released-manual.md")]
+struct ReleasedManual;
+
 #[cfg(doctest)]
 mod pages {
     #[doc = include_str!("../README.md")]

@@ -18,7 +18,12 @@ jobs:
       - uses: mamba-org/setup-micromamba@v2
         with:
           init-shell: none
+      - uses: Swatinem/rust-cache@v2
+        with:
+          cache-on-failure: true
+      # The servers and packages that the tests fetch.
+      - uses: actions/cache@v4
+        with:
+          path: target/testbed
+          key: testbed-${{ hashFiles('tools/testbed/src/**', 'examples/languages/package-lock.json', 'examples/languages/requirements.txt') }}
       - run: bash .ci/run
-        env:
-          # A push may bring several commits.
-          CONTRACTS_BASELINE: ${{ github.event_name == 'push' && github.event.before || '' }}

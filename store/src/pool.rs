@@ -3,10 +3,12 @@
 use std::collections::HashSet;
 use std::sync::{Arc, Mutex};
 
-use outbox_runtime::__private::Pending;
+use outbox_runtime::__private::{Pending, Pool as AnyPool};
+use outbox_runtime::Connection;
 
 /// Each is an aggregate, a key and an id.
-pub type OpenCommands = Arc<Mutex<HashSet<[String; 3]>>>;
+pub type OpenCommands = Arc<Commands>;
+type Commands = Mutex<HashSet<[String; 3]>>;
 
 /// A `sqlx::PgPool` or `sqlx::SqlitePool`. This trait is sealed.
 #[diagnostic::on_unimplemented(
@@ -14,7 +16,14 @@ pub type OpenCommands = Arc<Mutex<HashSet<[String; 3]>>>;
     note = "the event store runs on PostgreSQL and SQLite only, since MySQL cannot number events in commit order",
     note = "if this is a sqlx pool for one of those two, turn on outbox-store's feature `sqlx09-postgres` or `sqlx09-sqlite`"
 )]
-pub trait Pool: outbox_runtime::__private::Pool + Clone {
+pub trait Pool: Clone + Send + Sync + 'static {
+    /// What a projection writes through.
+    type Connection: Connection + 'static;
+
+    /// Itself, as the pool that the consumer takes too.
+    #[doc(hidden)]
+    fn __any(&self) -> &dyn AnyPool<Connection = Self::Connection>;
+
     /// The commands that the connection's open transaction has recorded, on a database that cannot tell by itself.
     #[doc(hidden)]
     fn __open_commands(_: &mut Self::Connection) -> Pending<'_, OpenCommands> {
@@ -24,11 +33,23 @@ pub trait Pool: outbox_runtime::__private::Pool + Clone {
 
 #[cfg(feature = "sqlx09-postgres")]
 #[diagnostic::do_not_recommend]
-impl Pool for sqlx::Pool<sqlx::Postgres> {}
+impl Pool for sqlx::Pool<sqlx::Postgres> {
+    type Connection = sqlx::PgConnection;
+
+    fn __any(&self) -> &dyn AnyPool<Connection = Self::Connection> {
+        self
+    }
+}
 
 #[cfg(feature = "sqlx09-sqlite")]
 #[diagnostic::do_not_recommend]
 impl Pool for sqlx::Pool<sqlx::Sqlite> {
+    type Connection = sqlx::SqliteConnection;
+
+    fn __any(&self) -> &dyn AnyPool<Connection = Self::Connection> {
+        self
+    }
+
     /// SQL cannot tell one transaction from the next here, so the connection's hooks empty the set, and own it.
     fn __open_commands(connection: &mut Self::Connection) -> Pending<'_, OpenCommands> {
         use std::collections::BTreeMap;
@@ -36,8 +57,7 @@ impl Pool for sqlx::Pool<sqlx::Sqlite> {
 
         use outbox_runtime::__private::wrap;
 
-        static SETS: Mutex<BTreeMap<usize, Weak<Mutex<HashSet<[String; 3]>>>>> =
-            Mutex::new(BTreeMap::new());
+        static SETS: Mutex<BTreeMap<usize, Weak<Commands>>> = Mutex::new(BTreeMap::new());
         Box::pin(async {
             let mut handle = connection.lock_handle().await.map_err(wrap)?;
             let (address, mut sets) = (

@@ -61,8 +61,9 @@ async fn assert_commit_order(owner: &MySqlPool, writers: &MySqlPool, ways: &'sta
                 .unwrap();
             }
         };
-        for task in
-            Vec::from_iter((0..16).map(|number| tokio::spawn(writer(writers.clone(), number))))
+        for task in (0..16)
+            .map(|number| tokio::spawn(writer(writers.clone(), number)))
+            .collect::<Vec<_>>()
         {
             task.await.unwrap();
         }

@@ -81,7 +81,8 @@ async fn nothing_is_lost(broker: &mut impl Broker, proxy: &Proxy, cases: &[Case]
     join_all(cases.iter().map(|case| case.run(&url, proxy))).await;
     for case in cases {
         let keys = first_numbers(&broker.take(&case.aggregate()).await);
-        let numbers = |from, length| Vec::from_iter(case.first + from..case.first + from + length);
+        let numbers =
+            |from, length| case.first + from..case.first + from + length.collect::<Vec<_>>();
         assert_eq!(
             keys.get("a"),
             Some(&numbers(100, 2 * case.run.0)),

@@ -19,7 +19,7 @@ async fn typescript_on_nats() {
     // Inside the folder, so that it finds the packages.
     let built = tempfile::tempdir_in(root().join("examples/languages")).unwrap();
     run(node_tool("tsc")
-        .args(["--noCheck", "--rootDir", "..", "--outDir"])
+        .args(["--noCheck", "--rootDir", "../..", "--outDir"])
         .arg(built.path()));
     let mut consumer = node();
     consumer.arg(

@@ -39,5 +39,4 @@ mod scheduled;
 mod signed;
 mod tenants;
 mod tls;
-mod upgrade;
 mod webhook;

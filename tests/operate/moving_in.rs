@@ -299,7 +299,10 @@ async fn nothing_is_guessed_or_dropped(rig: Rig) {
     relay.succeeds().await;
     let events = relay.events();
     assert_eq!(
-        Vec::from_iter(events.iter().map(|event| &event["data"])),
+        events
+            .iter()
+            .map(|event| &event["data"])
+            .collect::<Vec<_>>(),
         [2, 3]
     );
     assert!(

@@ -196,9 +196,10 @@ async fn a_tenant_that_is_made_again_is_read_from_its_start(rig: Rig) {
     let fill = async |events: u32| {
         tenants.create("a").await;
         rig.say(&["migrate", &all]);
-        let rows =
-            Vec::from_iter((1..=events).map(|number| format!("('a', 'k', 'T', 1, '{number}')")))
-                .join(",");
+        let rows = (1..=events)
+            .map(|number| format!("('a', 'k', 'T', 1, '{number}')"))
+            .collect::<Vec<_>>()
+            .join(",");
         tenants.sql("a", &format!("INSERT INTO $.outbox (aggregatetype, aggregateid, type, version, payload) VALUES {rows}")).await;
     };
     fill(50).await;
@@ -222,5 +223,5 @@ async fn a_tenant_that_is_made_again_is_read_from_its_start(rig: Rig) {
         .iter()
         .map(|event| event["data"].as_u64().unwrap())
         .collect::<Vec<_>>();
-    assert_eq!(numbers, Vec::from_iter(1..=50));
+    assert_eq!(numbers, (1..=50).collect::<Vec<_>>());
 }

@@ -16,6 +16,5 @@ mod plaintext;
 mod postgres;
 mod projections;
 mod rebuilds;
-mod released_names;
 mod shredding;
 mod streams;

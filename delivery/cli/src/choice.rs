@@ -1,7 +1,55 @@
-//! The flags that say which parked events a command applies to.
+//! What `dead` and `inbox` can do, and to which parked events.
+
+use std::io::{self, Write};
 
 use outbox_relay::Selection;
 use outbox_runtime::EventId;
+
+use crate::output::{Format, events};
+
+#[derive(clap::Subcommand)]
+pub enum Action {
+    /// List parked events, oldest first
+    List {
+        #[arg(long, value_enum, default_value_t)]
+        format: Format,
+        /// The most to list
+        #[arg(long, default_value_t = 1000)]
+        limit: u32,
+    },
+    /// Show one parked event, with its payload
+    Show {
+        id: EventId,
+        #[arg(long, value_enum, default_value_t)]
+        format: Format,
+    },
+    /// Have parked events tried again, in their old places
+    Retry(Choice),
+    /// Give up on parked events, and let their keys go on. A copy is kept. `dead` also takes stuck pending events by id
+    Discard {
+        #[command(flatten)]
+        choice: Choice,
+        /// Why, kept with the copy
+        #[arg(long, default_value = "no reason was given")]
+        reason: String,
+    },
+}
+
+impl Action {
+    /// Says what a retry or a discard has done to so many events, or would do. `copies` is the table of discarded ones.
+    pub fn report(&self, count: u64, copies: &str) -> io::Result<()> {
+        let (out, events) = (&mut io::stdout(), events(count));
+        match self {
+            Self::Retry(choice) if choice.dry_run => writeln!(out, "Would retry {events}."),
+            Self::Discard { choice, .. } if choice.dry_run => {
+                writeln!(out, "Would discard {events}.")
+            }
+            Self::Retry(_) => writeln!(out, "Queued {events} again."),
+            Self::Discard { .. } => writeln!(out, "Discarded {events}; see {copies}."),
+            Self::List { .. } | Self::Show { .. } => Ok(()),
+        }
+    }
+}
 
 #[derive(clap::Args)]
 pub struct Choice {

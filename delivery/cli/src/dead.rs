@@ -3,40 +3,11 @@
 use std::io::{self, Write};
 
 use outbox_relay::{DeadEvent, Error, Outbox, Selection};
-use outbox_runtime::EventId;
 
-use crate::choice::Choice;
+use crate::choice::Action;
 use crate::database::Database;
 use crate::failure::Failure;
-use crate::output::{self, Format, events, plain};
-
-#[derive(clap::Subcommand)]
-pub enum Action {
-    /// List parked events, oldest first
-    List {
-        #[arg(long, value_enum, default_value_t)]
-        format: Format,
-        /// The most to list
-        #[arg(long, default_value_t = 1000)]
-        limit: u32,
-    },
-    /// Show one parked event, with its payload
-    Show {
-        id: EventId,
-        #[arg(long, value_enum, default_value_t)]
-        format: Format,
-    },
-    /// Put parked events back in their places
-    Retry(Choice),
-    /// Give up on parked events, or by id on pending ones that are stuck. A copy stays in the table outbox_discarded
-    Discard {
-        #[command(flatten)]
-        choice: Choice,
-        /// Why, kept with the copy
-        #[arg(long, default_value = "no reason was given")]
-        reason: String,
-    },
-}
+use crate::output::{self, Format, plain};
 
 #[derive(serde::Serialize)]
 struct Shown<'a> {
@@ -70,41 +41,24 @@ pub async fn run(database: &Database, action: Action) -> Result<(), Failure> {
             write_list(out, &dead, 1)?;
             return Ok(writeln!(out, "    payload: {}", plain(&payload))?);
         }
-        Action::Retry(choice) => (choice, None),
-        Action::Discard { choice, reason } => (choice, Some(reason)),
+        Action::Retry(ref choice) => (choice, None),
+        Action::Discard {
+            ref choice,
+            ref reason,
+        } => (choice, Some(reason)),
     };
     let selection = choice.selection();
+    let count = match (discard_reason, choice.dry_run) {
+        (Some(_), true) => outbox.count_discardable(&selection).await?,
+        (Some(reason), false) => outbox.discard(&selection, reason).await?,
+        (None, true) => outbox.count_dead(&selection).await?,
+        (None, false) => outbox.retry(&selection).await?,
+    };
+    action.report(count, "outbox_discarded")?;
     if choice.dry_run {
-        let count = match discard_reason {
-            Some(_) => outbox.count_discardable(&selection).await?,
-            None => outbox.count_dead(&selection).await?,
-        };
-        writeln!(
-            out,
-            "Would {} {}.",
-            if discard_reason.is_some() {
-                "discard"
-            } else {
-                "retry"
-            },
-            events(count)
-        )?;
-        return write_selection(out, &outbox, &selection, count).await;
+        write_selection(out, &outbox, &selection, count).await?;
     }
-    Ok(match discard_reason {
-        Some(reason) => {
-            writeln!(
-                out,
-                "Discarded {}; see outbox_discarded.",
-                events(outbox.discard(&selection, &reason).await?)
-            )
-        }
-        None => writeln!(
-            out,
-            "Queued {} again.",
-            events(outbox.retry(&selection).await?)
-        ),
-    }?)
+    Ok(())
 }
 
 async fn write_selection(

@@ -23,7 +23,7 @@ pub struct Arguments {
     #[arg(long, conflicts_with = "id")]
     aggregate: Option<String>,
     /// Show the payloads too
-    #[arg(long, alias = "payloads")]
+    #[arg(long)]
     payload: bool,
     /// The most events from each table: the first that wait, and the last that are over
     #[arg(long, default_value_t = 50, value_parser = clap::value_parser!(u32).range(1..=1000))]

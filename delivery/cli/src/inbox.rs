@@ -2,14 +2,13 @@
 
 use std::io::{self, Write};
 
-use outbox_relay::{ConsumerInbox, InboxContent, InboxEvent, Outbox, Selection};
-use outbox_runtime::EventId;
+use outbox_relay::{InboxContent, InboxEvent, Outbox, Selection};
 use serde_json::value::RawValue;
 
-use crate::choice::Choice;
+use crate::choice::Action;
 use crate::database::Database;
 use crate::failure::Failure;
-use crate::output::{self, Format, age, events, plain, plain_bytes};
+use crate::output::{self, Format, age, plain, plain_bytes};
 
 #[derive(clap::Args)]
 pub struct Arguments {
@@ -18,35 +17,13 @@ pub struct Arguments {
     #[arg(long, global = true, value_name = "NAME")]
     consumer: Option<String>,
     #[command(subcommand)]
-    action: Action,
+    command: Command,
 }
 
 #[derive(clap::Subcommand)]
-enum Action {
-    /// List the events that hold their key, oldest first
-    List {
-        #[arg(long, value_enum, default_value_t)]
-        format: Format,
-        /// The most to list
-        #[arg(long, default_value_t = 1000)]
-        limit: u32,
-    },
-    /// Show one parked event, with its headers and its payload
-    Show {
-        id: EventId,
-        #[arg(long, value_enum, default_value_t)]
-        format: Format,
-    },
-    /// Have the consumer try parked events again, with all their attempts
-    Retry(Choice),
-    /// Give up on parked events, and let their keys go on. A copy stays in the table outbox_inbox_discarded
-    Discard {
-        #[command(flatten)]
-        choice: Choice,
-        /// Why, kept with the copy
-        #[arg(long, default_value = "no reason was given")]
-        reason: String,
-    },
+enum Command {
+    #[command(flatten)]
+    Parked(Action),
     /// Have a consumer that has stopped at missing messages go on from the oldest that the broker has
     AcceptGap,
 }
@@ -69,7 +46,7 @@ enum Body<'a> {
 }
 
 pub async fn run(database: &Database, arguments: Arguments) -> Result<(), Failure> {
-    if let Action::List { format, limit } = arguments.action {
+    if let Command::Parked(Action::List { format, limit }) = arguments.command {
         return list(
             &database.connect().await?,
             arguments.consumer,
@@ -86,37 +63,33 @@ pub async fn run(database: &Database, arguments: Arguments) -> Result<(), Failur
     })?;
     let (outbox, out) = (database.connect().await?, &mut io::stdout());
     let inbox = outbox.inbox(&consumer).await?;
-    match arguments.action {
-        Action::List { .. } => {}
-        Action::AcceptGap => {
-            let gaps = inbox.accept_gaps().await?;
-            if gaps.is_empty() {
-                writeln!(out, "It has not stopped at a gap.")?;
-            }
-            for gap in gaps {
-                writeln!(out, "Accepted that {}.", plain(&gap))?;
-            }
+    let Command::Parked(action) = arguments.command else {
+        let gaps = inbox.accept_gaps().await?;
+        if gaps.is_empty() {
+            writeln!(out, "It has not stopped at a gap.")?;
         }
+        return Ok(gaps
+            .iter()
+            .try_for_each(|gap| writeln!(out, "Accepted that {}.", plain(gap)))?);
+    };
+    let (choice, discard_reason) = match &action {
+        Action::List { .. } => return Ok(()),
         Action::Show { id, format } => {
-            let (event, content) = inbox.show(id).await?;
-            show(out, event, &content, format)?;
+            let (event, content) = inbox.show(*id).await?;
+            return Ok(show(out, event, &content, *format)?);
         }
-        Action::Retry(choice) if choice.dry_run => rehearse(out, &inbox, "retry", &choice).await?,
-        Action::Discard { choice, .. } if choice.dry_run => {
-            rehearse(out, &inbox, "discard", &choice).await?
-        }
-        Action::Retry(choice) => {
-            let count = inbox.retry(&choice.selection()).await?;
-            writeln!(out, "Queued {} again.", events(count))?;
-        }
-        Action::Discard { choice, reason } => {
-            let count = inbox.discard(&choice.selection(), &reason).await?;
-            writeln!(
-                out,
-                "Discarded {}; see outbox_inbox_discarded.",
-                events(count)
-            )?;
-        }
+        Action::Retry(choice) => (choice, None),
+        Action::Discard { choice, reason } => (choice, Some(reason)),
+    };
+    let selection = choice.selection();
+    let count = match discard_reason {
+        _ if choice.dry_run => inbox.count(&selection).await?,
+        Some(reason) => inbox.discard(&selection, reason).await?,
+        None => inbox.retry(&selection).await?,
+    };
+    action.report(count, "outbox_inbox_discarded")?;
+    if choice.dry_run {
+        write_list(out, &inbox.events(&selection, 100).await?, count)?;
     }
     Ok(())
 }
@@ -167,22 +140,6 @@ async fn list(
         (Format::Human, _) => {}
     }
     Ok(())
-}
-
-async fn rehearse(
-    out: &mut impl Write,
-    inbox: &ConsumerInbox<'_>,
-    verb: &str,
-    choice: &Choice,
-) -> Result<(), Failure> {
-    let selection = choice.selection();
-    let count = inbox.count(&selection).await?;
-    writeln!(out, "Would {verb} {}.", events(count))?;
-    Ok(write_list(
-        out,
-        &inbox.events(&selection, 100).await?,
-        count,
-    )?)
 }
 
 fn show(

@@ -57,7 +57,7 @@ enum Command {
     Scheduler(scheduler::Arguments),
     /// Inspect, retry or discard rejected events, or discard stuck ones
     #[command(subcommand)]
-    Dead(dead::Action),
+    Dead(choice::Action),
     /// Inspect, retry or discard the events that a consumer has parked in this database
     Inbox(inbox::Arguments),
     /// Check that a build with these schemas can read every event in the database

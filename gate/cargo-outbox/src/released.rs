@@ -57,43 +57,6 @@ impl<'a> Released<'a> {
         others.map(|root| format!("{root}{SCHEMAS}")).collect()
     }
 
-    /// The file of that name in each folder that held the contracts.
-    pub fn files_named(&self, name: &str) -> Result<Vec<Vec<u8>>> {
-        let roots: BTreeSet<_> = self
-            .roots
-            .values()
-            .chain([&self.repository.prefix])
-            .collect();
-        let objects = roots
-            .iter()
-            .map(|root| format!("{}:{root}{SCHEMAS}/{name}", self.commit));
-        Ok(self
-            .repository
-            .read(objects)?
-            .into_iter()
-            .flatten()
-            .collect())
-    }
-
-    /// A file of the schemas' folder, as the commit that last edited a version has it. A missing one is empty.
-    pub fn file_at_last_edit(&self, id: &EventVersion, name: &str) -> Result<Option<Vec<u8>>> {
-        let Some(root) = self.roots.get(id) else {
-            return Ok(None);
-        };
-        let edits = self
-            .repository
-            .changes(&self.commit, &format!("{root}{SCHEMAS}/{}", id.file()))?;
-        let last = edits
-            .iter()
-            .take(1)
-            .map(|edit| format!("{edit}:{root}{SCHEMAS}/{name}"));
-        Ok(self
-            .repository
-            .read(last)?
-            .pop()
-            .map(Option::unwrap_or_default))
-    }
-
     /// The earlier forms of a version, newest first. One that cannot be read ends them.
     pub fn history(&self, id: &EventVersion) -> Result<Vec<Contract>> {
         let mut forms = Vec::new();

@@ -1,6 +1,9 @@
 //! The pools that the consumer and the store work on.
 
-#![allow(missing_docs, reason = "only the trait is shown, and the other methods are named as sqlx's")]
+#![allow(
+    missing_docs,
+    reason = "only the trait is shown, and the other methods are named as sqlx's"
+)]
 
 use std::error::Error;
 

@@ -22,26 +22,26 @@ impl<P: Pool> DatabaseKeys<P> {
 
 impl<P: Pool> KeyStore for DatabaseKeys<P> {
     async fn get_or_insert(&self, subject: &str, fresh: Key) -> Result<Key, BoxError> {
-        Ok(database::on(self.0.__acquire().await?.driver())?
+        Ok(database::on(self.0.__any().__acquire().await?.driver())?
             .get_or_insert_key(subject, &fresh)
             .await?)
     }
 
     async fn find(&self, ids: &[Uuid]) -> Result<Vec<Key>, BoxError> {
-        Ok(database::on(self.0.__acquire().await?.driver())?
+        Ok(database::on(self.0.__any().__acquire().await?.driver())?
             .keys_by_id(ids)
             .await?)
     }
 
     async fn has_key(&self, subject: &str) -> Result<bool, BoxError> {
-        let key = database::on(self.0.__acquire().await?.driver())?
+        let key = database::on(self.0.__any().__acquire().await?.driver())?
             .key_of_subject(subject)
             .await?;
         Ok(key.is_some())
     }
 
     async fn shred(&self, subject: &str) -> Result<(), BoxError> {
-        Ok(database::on(self.0.__acquire().await?.driver())?
+        Ok(database::on(self.0.__any().__acquire().await?.driver())?
             .shred_key(subject)
             .await?)
     }

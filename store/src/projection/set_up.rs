@@ -24,7 +24,7 @@ pub(crate) async fn check_nothing_is_missed<P: Pool>(
     projection: &dyn AnyProjection<P::Connection>,
 ) -> Result<(), Error> {
     let id = projection.id();
-    let types = database::on(pool.__acquire().await?.driver())?
+    let types = database::on(pool.__any().__acquire().await?.driver())?
         .passed_over(id)
         .await?;
     let missed = types.into_iter().find(|name| projection.reads(name));
@@ -41,7 +41,7 @@ pub(crate) async fn check_kind<P: Pool>(
     pool: &P,
     projection: &dyn AnyProjection<P::Connection>,
 ) -> Result<(), Error> {
-    let (id, mut connection) = (projection.id(), pool.__acquire().await?);
+    let (id, mut connection) = (projection.id(), pool.__any().__acquire().await?);
     let mut database = database::on(connection.driver())?;
     let has_had_events =
         matches!(database.checkpoints(id).await?[..], [follower] if follower.position > 0);
@@ -62,7 +62,7 @@ pub(crate) async fn split<P: Pool>(
     id: ProjectionId<'_>,
     workers: u32,
 ) -> Result<(), Error> {
-    let mut tx = pool.__begin(database::sql::BEGIN).await?;
+    let mut tx = pool.__any().__begin(database::sql::BEGIN).await?;
     if !database::on(tx.driver())?.set_workers(id, workers).await? {
         return Ok(());
     }
@@ -71,7 +71,7 @@ pub(crate) async fn split<P: Pool>(
             .add_checkpoint(id, worker, workers, 0)
             .await?;
     }
-Ok(tx.commit().await?)
+    Ok(tx.commit().await?)
 }
 
 async fn set_up<P: Pool>(
@@ -81,14 +81,14 @@ async fn set_up<P: Pool>(
 ) -> Result<(), Error> {
     let id = projection.id();
     let head = {
-        let mut connection = pool.__acquire().await?;
+        let mut connection = pool.__any().__acquire().await?;
         let mut database = database::on(connection.driver())?;
         if !database.checkpoints(id).await?.is_empty() {
             return Ok(());
         }
         database.head().await?
     };
-    let mut tx = pool.__begin(database::sql::BEGIN).await?;
+    let mut tx = pool.__any().__begin(database::sql::BEGIN).await?;
     if database::on(tx.driver())?
         .add_checkpoint(id, 0, workers, head)
         .await?
@@ -110,7 +110,7 @@ async fn set_up<P: Pool>(
         database::on(tx.driver())?.clear_passed_over(id).await?;
         projection.set_up(tx.connection()).await?;
     }
-Ok(tx.commit().await?)
+    Ok(tx.commit().await?)
 }
 
 async fn report<P: Pool>(
@@ -118,7 +118,7 @@ async fn report<P: Pool>(
     id: ProjectionId<'_>,
     error: Option<&Error>,
 ) -> Result<(), Error> {
-    let mut connection = pool.__acquire().await?;
+    let mut connection = pool.__any().__acquire().await?;
     let mut database = database::on(connection.driver())?;
     if let Some(error) = error {
         database.record_set_up_error(id, &error.to_string()).await?;

@@ -94,7 +94,7 @@ impl<P: Pool> Store<P> {
             let found = if let Some(tx) = &mut callers {
                 self.find::<A>(tx.driver(), &key, id, false).await?
             } else {
-                let mut connection = self.pool.__acquire().await.map_err(Error::from)?;
+                let mut connection = self.pool.__any().__acquire().await.map_err(Error::from)?;
                 self.find::<A>(connection.driver(), &key, id, true).await?
             };
             let Loaded { state, version } = match found {
@@ -110,6 +110,7 @@ impl<P: Pool> Store<P> {
                     } else {
                         let mut tx = self
                             .pool
+                            .__any()
                             .__begin(database::sql::BEGIN)
                             .await
                             .map_err(Error::from)?;
@@ -159,11 +160,11 @@ impl<P: Pool> Store<P> {
         expected: u64,
         events: &[A::Event],
     ) -> Result<Appended, Error> {
-        let mut tx = self.pool.__begin(database::sql::BEGIN).await?;
+        let mut tx = self.pool.__any().__begin(database::sql::BEGIN).await?;
         let appended = self
             .append_on::<A>(tx.connection(), key, command, expected, events)
             .await?;
-Ok(tx.commit().await.map(|()| appended)?)
+        Ok(tx.commit().await.map(|()| appended)?)
     }
 }
 

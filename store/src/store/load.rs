@@ -57,7 +57,7 @@ impl<P: Pool> Store<P> {
     ) -> BoxFuture<'_, Result<Loaded<A>, Error>> {
         let key = key.to_string();
         Box::pin(async move {
-            self.load_current(self.pool.__acquire().await?.driver(), &key, true)
+            self.load_current(self.pool.__any().__acquire().await?.driver(), &key, true)
                 .await
         })
     }
@@ -82,7 +82,7 @@ impl<P: Pool> Store<P> {
     ) -> BoxFuture<'_, Result<Loaded<A>, Error>> {
         let key = key.to_string();
         Box::pin(async move {
-            let mut connection = self.pool.__acquire().await?;
+            let mut connection = self.pool.__any().__acquire().await?;
             self.fold(
                 connection.driver(),
                 &key,
@@ -103,7 +103,7 @@ impl<P: Pool> Store<P> {
     ) -> BoxFuture<'_, Result<Vec<Recorded<A::Event>>, Error>> {
         let key = key.to_string();
         Box::pin(async move {
-            let mut connection = self.pool.__acquire().await?;
+            let mut connection = self.pool.__any().__acquire().await?;
             let stream = stream_of::<A>(&key);
             let page = database::on(connection.driver())?
                 .stream_page(stream, after, u64::MAX)

@@ -15,7 +15,7 @@ impl<P: Pool> Store<P> {
     /// Whether anything has been written for a subject since their last shred.
     pub async fn has_key(&self, subject: &str) -> Result<bool, Error> {
         self.keys
-            .has_key(self.pool.__acquire().await?.driver(), subject)
+            .has_key(self.pool.__any().__acquire().await?.driver(), subject)
             .await
     }
 
@@ -41,7 +41,7 @@ impl<P: Pool> Store<P> {
 
     async fn erase(&self, subject: &str, is_unknown_fine: bool) -> Result<bool, Error> {
         let is_known = {
-            let mut connection = self.pool.__acquire().await?;
+            let mut connection = self.pool.__any().__acquire().await?;
             match self.keys.live_key(connection.driver(), subject).await? {
                 // This commits first, so that the key is known as shredded even if the rest fails.
                 Some(id) => database::on(connection.driver())?
@@ -60,7 +60,7 @@ impl<P: Pool> Store<P> {
         } else {
             // Looking for the key may have made one.
             self.keys
-                .destroy(self.pool.__acquire().await?.driver(), subject)
+                .destroy(self.pool.__any().__acquire().await?.driver(), subject)
                 .await?;
         }
         Ok(is_known)
@@ -68,7 +68,7 @@ impl<P: Pool> Store<P> {
 
     async fn destroy_and_forget(&self, subject: &str, is_known: bool) -> Result<(), Error> {
         // The key goes first, so that a projection reads nothing of the subject after it has forgotten.
-        let mut tx = self.pool.__begin(database::sql::BEGIN).await?;
+        let mut tx = self.pool.__any().__begin(database::sql::BEGIN).await?;
         self.keys.destroy(tx.driver(), subject).await?;
         // An open append may have given an inline projection the plain data. Forgetting must see those rows.
         database::on(tx.driver())?.lock_all_applied().await?;
@@ -100,7 +100,7 @@ impl<P: Pool> Store<P> {
         for projection in &self.inline {
             apply_stream(&**projection, &self.keys, tx.connection(), stream).await?;
         }
-Ok(tx.commit().await?)
+        Ok(tx.commit().await?)
     }
 
     /// Encrypts the personal data of an event that is not event-sourced. Enqueue the row on the same transaction.
@@ -120,7 +120,7 @@ Ok(tx.commit().await?)
         &self,
         envelope: &Envelope<'_>,
     ) -> Result<Received<E>, Error> {
-        let mut connection = self.pool.__acquire().await?;
+        let mut connection = self.pool.__any().__acquire().await?;
         let decoded = Keyring::default()
             .run(&self.keys, connection.driver(), || envelope.decode())
             .await?;

@@ -63,7 +63,7 @@ impl<P: Pool> Store<P> {
         let wait = async {
             let mut polls = 0_u32;
             while appended.version > 0
-                && !database::on(self.pool.__acquire().await?.driver())?
+                && !database::on(self.pool.__any().__acquire().await?.driver())?
                     .has_reached(id, stream, appended.version)
                     .await?
             {
@@ -79,7 +79,7 @@ impl<P: Pool> Store<P> {
 
     /// Every projection that has been set up, or has failed to be, by name and version.
     pub async fn projections(&self) -> Result<Vec<ProjectionStatus>, Error> {
-        database::on(self.pool.__acquire().await?.driver())?
+        database::on(self.pool.__any().__acquire().await?.driver())?
             .statuses()
             .await
     }
@@ -94,7 +94,7 @@ impl<P: Pool> Store<P> {
 
     /// The highest version of a projection that has been built and has caught up: the one that readers should use.
     pub async fn serving(&self, name: &str) -> Result<Option<u32>, Error> {
-        database::on(self.pool.__acquire().await?.driver())?
+        database::on(self.pool.__any().__acquire().await?.driver())?
             .serving(name)
             .await
     }
@@ -103,7 +103,7 @@ impl<P: Pool> Store<P> {
     /// runs on sets it up again and rebuilds it in place, and its tables are incomplete meanwhile.
     pub async fn remove_projection(&self, name: &str, version: u32) -> Result<(), Error> {
         let (mut tx, id) = (
-            self.pool.__begin(database::sql::BEGIN).await?,
+            self.pool.__any().__begin(database::sql::BEGIN).await?,
             ProjectionId { name, version },
         );
         if !database::on(tx.driver())?.checkpoints(id).await?.is_empty() {
@@ -113,6 +113,6 @@ impl<P: Pool> Store<P> {
         database::on(tx.driver())?.clear_set_up_error(id).await?;
         database::on(tx.driver())?.clear_passed_over(id).await?;
         database::on(tx.driver())?.delete_applied(id).await?;
-Ok(tx.commit().await?)
+        Ok(tx.commit().await?)
     }
 }

@@ -145,12 +145,12 @@ impl<P: Pool> Projector<P> {
     /// Goes up to the last event that has committed now. Says whether there was anything to do.
     async fn reach_head(&self, reported_at: &mut Instant) -> Result<bool, Error> {
         let (pool, projection, id) = (&self.store.pool, &*self.projection, self.projection.id());
-        let mut head = database::on(pool.__acquire().await?.driver())?
+        let mut head = database::on(pool.__any().__acquire().await?.driver())?
             .head()
             .await?;
         let mut has_worked = false;
         loop {
-            let checkpoints = database::on(pool.__acquire().await?.driver())?
+            let checkpoints = database::on(pool.__any().__acquire().await?.driver())?
                 .checkpoints(id)
                 .await?;
             let Some((&follower, builders)) = checkpoints.split_first() else {
@@ -178,20 +178,20 @@ impl<P: Pool> Projector<P> {
                 self.step(follower, head).await?;
             }
             if follower.has_error {
-                database::on(pool.__acquire().await?.driver())?
+                database::on(pool.__any().__acquire().await?.driver())?
                     .set_error(id, "")
                     .await?;
             }
             if is_done && !follower.is_built {
                 // Much may have been appended during the build, and readers must not go back in time.
-                let newest = database::on(pool.__acquire().await?.driver())?
+                let newest = database::on(pool.__any().__acquire().await?.driver())?
                     .head()
                     .await?;
                 if has_worked && newest > head + PAGE_EVENTS {
                     head = newest;
                     continue;
                 }
-                database::on(pool.__acquire().await?.driver())?
+                database::on(pool.__any().__acquire().await?.driver())?
                     .set_built(id)
                     .await?;
             }
@@ -233,7 +233,7 @@ impl<P: Pool> Projector<P> {
             .await
             .into_iter()
             .collect::<Result<(), _>>()?;
-        database::on(self.store.pool.__acquire().await?.driver())?
+        database::on(self.store.pool.__any().__acquire().await?.driver())?
             .delete_finished_workers(self.projection.id())
             .await
     }
@@ -243,7 +243,7 @@ impl<P: Pool> Projector<P> {
         let (Store { pool, keys, .. }, projection) = (&self.store, &*self.projection);
         let workers = if from.worker == 0 { 1 } else { from.workers };
         let last = last.min(from.position + PAGE_EVENTS * u64::from(workers));
-        let mut page = database::on(pool.__acquire().await?.driver())?
+        let mut page = database::on(pool.__any().__acquire().await?.driver())?
             .log_page(from.position, last, from.worker, workers)
             .await?;
         let to = page
@@ -262,7 +262,7 @@ impl<P: Pool> Projector<P> {
             return Ok(None);
         }
         projection.apply(tx.connection(), keys, page.events).await?;
-Ok(tx.commit().await.map(|()| Some(to))?)
+        Ok(tx.commit().await.map(|()| Some(to))?)
     }
 
     /// Brings each stream of these events up to date, unless its appends have done so.
@@ -275,7 +275,7 @@ Ok(tx.commit().await.map(|()| Some(to))?)
             .filter(|event| seen.insert(event.stream()));
         for event in last_of_each.collect::<Vec<_>>().into_iter().rev() {
             let (stream, version) = (event.stream(), event.recorded.stream_version);
-            if !database::on(pool.__acquire().await?.driver())?
+            if !database::on(pool.__any().__acquire().await?.driver())?
                 .is_applied(projection.id(), stream, version)
                 .await?
             {
@@ -289,7 +289,12 @@ Ok(tx.commit().await.map(|()| Some(to))?)
     }
 
     async fn begin(&self) -> Result<Open<'static, P::Connection>, Error> {
-        let mut tx = self.store.pool.__begin(database::sql::BEGIN).await?;
+        let mut tx = self
+            .store
+            .pool
+            .__any()
+            .__begin(database::sql::BEGIN)
+            .await?;
         database::on(tx.driver())?.limit_idle_time().await?;
         Ok(tx)
     }
@@ -313,7 +318,7 @@ Ok(tx.commit().await.map(|()| Some(to))?)
         metrics::gauge!("outbox_projection_failing", &labels).set(u8::from(error.is_some()));
         if let Some(error) = error.map(ToString::to_string) {
             let storing = async {
-                database::on(self.store.pool.__acquire().await?.driver())?
+                database::on(self.store.pool.__any().__acquire().await?.driver())?
                     .set_error(id, &error)
                     .await
             };

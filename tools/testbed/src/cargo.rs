@@ -9,16 +9,6 @@ pub fn cargo() -> Command {
     cargo_at(env::var_os("CARGO").unwrap_or_else(|| "cargo".into()))
 }
 
-/// Cargo that builds where the workspace does, and puts its programs and documentation in `output`.
-pub fn cargo_into(output: &Path) -> Command {
-    let target = root().join(env::var_os("CARGO_TARGET_DIR").unwrap_or_else(|| "target".into()));
-    let mut cargo = cargo();
-    cargo
-        .env("CARGO_BUILD_BUILD_DIR", target)
-        .env("CARGO_TARGET_DIR", output);
-    cargo
-}
-
 /// Another toolchain's cargo, in the workspace's folder.
 pub fn cargo_at(program: impl AsRef<Path>) -> Command {
     let mut command = Command::new(program.as_ref());

@@ -1,14 +1,13 @@
 //! What no system package has. Each is fetched or built once, into `target/testbed`.
 
 use std::fs::{self, File};
+use std::hash::{DefaultHasher, Hash, Hasher};
 use std::io;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
-use crate::{NatsVersion, Program, RELEASED, cargo, languages, released, root};
+use crate::{Program, root};
 
-/// It must read the rustdoc format of the toolchain, so a new Rust may need a newer one.
-const SEMVER_CHECKS: &str = "0.51.0";
 const MYSQL: &str = "8.4.2";
 const RABBITMQ: &str = "4.2.5";
 const GO_GENERATOR: &str = "v0.24.1";
@@ -16,7 +15,7 @@ const DEBEZIUM: &str = "3.7.1.Final";
 const NO_MICROMAMBA: &str = "`micromamba`, which installs MySQL from conda-forge, is not on the PATH: run \
                              `brew install micromamba`, or take the program from conda-forge's package of that name";
 
-/// Something from a package registry, or from this repository's history.
+/// Something from a package registry.
 #[derive(Clone, Copy)]
 pub enum Download {
     /// The jars of Debezium's engine and connectors.
@@ -35,12 +34,24 @@ pub enum Download {
     PythonPackages,
     /// RabbitMQ 4, with its Erlang.
     RabbitMq,
-    /// The files of the released commit.
-    ReleasedSource,
-    /// The released `outbox`, for webhooks alone, and `enqueue`, a service on the released runtime.
-    ReleasedPrograms,
-    /// `bin/cargo-semver-checks`.
-    SemverChecks,
+}
+
+/// A server besides the system's own.
+#[derive(Clone, Copy)]
+pub enum NatsVersion {
+    /// One that calls a message a duplicate after a replicated stream has refused it.
+    Old,
+    /// The newest that Go 1.26 builds.
+    Newest,
+}
+
+impl NatsVersion {
+    pub(crate) fn number(self) -> &'static str {
+        match self {
+            Self::Old => "2.10.26",
+            Self::Newest => "2.15.3",
+        }
+    }
 }
 
 impl Download {
@@ -54,7 +65,6 @@ impl Download {
         Self::NodePackages,
         Self::PythonPackages,
         Self::RabbitMq,
-        Self::ReleasedPrograms,
     ];
 
     /// Its folder. Panics with the cause if it cannot be fetched.
@@ -67,15 +77,12 @@ impl Download {
         let name = match self {
             Self::Debezium => format!("debezium-{DEBEZIUM}"),
             Self::GoGenerator => format!("go-jsonschema-{GO_GENERATOR}"),
-            Self::NodePackages => format!("node-{}", languages::digest("package-lock.json")),
-            Self::PythonPackages => format!("python-{}", languages::digest("requirements.txt")),
+            Self::NodePackages => format!("node-{}", digest("package-lock.json")),
+            Self::PythonPackages => format!("python-{}", digest("requirements.txt")),
             Self::Kafka => "kafka-4.4.0".to_owned(),
             Self::MySql => format!("mysql-{MYSQL}"),
             Self::Nats(version) => format!("nats-{}", version.number()),
             Self::RabbitMq => format!("rabbitmq-{RABBITMQ}"),
-            Self::ReleasedSource => format!("source-{RELEASED:.7}"),
-            Self::ReleasedPrograms => format!("programs-{RELEASED:.7}"),
-            Self::SemverChecks => format!("cargo-semver-checks-{SEMVER_CHECKS}"),
         };
         let failed = |cause: &dyn std::fmt::Display| format!("cannot fetch {name}: {cause}");
         let home = root().join("target/testbed");
@@ -104,8 +111,8 @@ impl Download {
                 let mut go = Command::new(Program::GO.path());
                 succeed(go.args(["install", &module]).env("GOBIN", into))
             }
-            Self::NodePackages => languages::install_node_packages(into),
-            Self::PythonPackages => languages::install_python_packages(into),
+            Self::NodePackages => install_node_packages(into),
+            Self::PythonPackages => install_python_packages(into),
             Self::MySql => from_conda_forge(&format!("mysql-server={MYSQL}"), into),
             Self::RabbitMq => from_conda_forge(&format!("rabbitmq-server={RABBITMQ}"), into),
             Self::Nats(version) => {
@@ -115,27 +122,6 @@ impl Download {
                     version.number()
                 ));
                 succeed(go.env("GOBIN", into).env("CGO_ENABLED", "0"))
-            }
-            Self::ReleasedSource => released::extract(into),
-            Self::ReleasedPrograms => released::build_programs(into),
-            Self::SemverChecks => {
-                let mut install = cargo();
-                install.args([
-                    "install",
-                    "cargo-semver-checks",
-                    "--locked",
-                    "--debug",
-                    "--version",
-                    SEMVER_CHECKS,
-                ]);
-                // Its manifest asks for optimized dependencies, which take far longer to build than they save.
-                install.args([
-                    "--config",
-                    "profile.dev.package.'*'.opt-level=0",
-                    "--config",
-                    "profile.dev.debug=false",
-                ]);
-                succeed(install.arg("--root").arg(into).env("CFLAGS", "-O0 -g0"))
             }
         }
     }
@@ -155,7 +141,7 @@ fn copy_jars(pom: &str, into: &Path) -> Command {
     maven
 }
 
-pub(crate) fn succeed(command: &mut Command) -> io::Result<()> {
+fn succeed(command: &mut Command) -> io::Result<()> {
     let succeeded = command.status()?.success();
     succeeded.then_some(()).ok_or_else(|| {
         io::Error::other(format!(
@@ -180,4 +166,36 @@ fn from_conda_forge(package: &str, into: &Path) -> io::Result<()> {
         io::ErrorKind::NotFound => io::Error::other(NO_MICROMAMBA),
         _ => error,
     })
+}
+
+/// It changes with a list of packages.
+fn digest(file: &str) -> String {
+    let mut hasher = DefaultHasher::new();
+    let list = fs::read(root().join("examples/languages").join(file));
+    list.unwrap_or_default().hash(&mut hasher);
+    format!("{:016x}", hasher.finish())
+}
+
+fn install_node_packages(into: &Path) -> io::Result<()> {
+    fs::create_dir_all(into)?;
+    for file in ["package.json", "package-lock.json"] {
+        fs::copy(
+            root().join("examples/languages").join(file),
+            into.join(file),
+        )?;
+    }
+    let mut npm = Command::new(Program::NPM.path());
+    npm.args(["ci", "--ignore-scripts", "--no-audit", "--no-fund"]);
+    succeed(npm.current_dir(into))
+}
+
+fn install_python_packages(into: &Path) -> io::Result<()> {
+    succeed(
+        Command::new(Program::PYTHON.path())
+            .args(["-m", "venv"])
+            .arg(into),
+    )?;
+    let mut pip = Command::new(into.join("bin/python"));
+    pip.args(["-m", "pip", "install", "--quiet", "--requirement"]);
+    succeed(pip.arg(root().join("examples/languages/requirements.txt")))
 }

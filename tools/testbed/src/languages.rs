@@ -1,12 +1,8 @@
 //! Node and Python, with the packages that `examples/languages/` lists.
 
 use std::fs;
-use std::hash::{DefaultHasher, Hash, Hasher};
-use std::io;
-use std::path::Path;
 use std::process::Command;
 
-use crate::download::succeed;
 use crate::{Download, Program, root};
 
 /// Node, in `examples/languages/`, whose scripts find their packages.
@@ -41,36 +37,4 @@ pub fn python() -> Command {
     python.current_dir(root().join("examples/languages"));
     python.env("PYTHONDONTWRITEBYTECODE", "1");
     python
-}
-
-/// It changes with a list of packages.
-pub(crate) fn digest(file: &str) -> String {
-    let mut hasher = DefaultHasher::new();
-    let list = fs::read(root().join("examples/languages").join(file));
-    list.unwrap_or_default().hash(&mut hasher);
-    format!("{:016x}", hasher.finish())
-}
-
-pub(crate) fn install_node_packages(into: &Path) -> io::Result<()> {
-    fs::create_dir_all(into)?;
-    for file in ["package.json", "package-lock.json"] {
-        fs::copy(
-            root().join("examples/languages").join(file),
-            into.join(file),
-        )?;
-    }
-    let mut npm = Command::new(Program::NPM.path());
-    npm.args(["ci", "--ignore-scripts", "--no-audit", "--no-fund"]);
-    succeed(npm.current_dir(into))
-}
-
-pub(crate) fn install_python_packages(into: &Path) -> io::Result<()> {
-    succeed(
-        Command::new(Program::PYTHON.path())
-            .args(["-m", "venv"])
-            .arg(into),
-    )?;
-    let mut pip = Command::new(into.join("bin/python"));
-    pip.args(["-m", "pip", "install", "--quiet", "--requirement"]);
-    succeed(pip.arg(root().join("examples/languages/requirements.txt")))
 }

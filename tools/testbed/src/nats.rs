@@ -2,7 +2,7 @@
 
 use std::process::Command;
 
-use crate::{Download, Program, Server, free_port, is_listening};
+use crate::{Download, NatsVersion, Program, Server, free_port, is_listening};
 
 /// A NATS server with JetStream.
 pub struct Nats {
@@ -10,24 +10,6 @@ pub struct Nats {
     pub server: Server,
     /// Its port on 127.0.0.1.
     pub port: u16,
-}
-
-/// A server besides the system's own.
-#[derive(Clone, Copy)]
-pub enum NatsVersion {
-    /// One that calls a message a duplicate after a replicated stream has refused it.
-    Old,
-    /// The newest that Go 1.26 builds.
-    Newest,
-}
-
-impl NatsVersion {
-    pub(crate) fn number(self) -> &'static str {
-        match self {
-            Self::Old => "2.10.26",
-            Self::Newest => "2.15.3",
-        }
-    }
 }
 
 impl Nats {

@@ -18,7 +18,7 @@ pub fn check() -> Result<(), String> {
     )?;
     succeed(node_tool("tsc").arg("--noEmit"))?;
 
-    let reader = format!("../{templates}/reader.py");
+    let reader = format!("../../{templates}/reader.py");
     succeed(python().args([
         "-m",
         "ruff",

@@ -6,7 +6,7 @@ mod debezium;
 mod languages;
 mod minimum_rust;
 mod release;
-mod semver;
+mod released_manual;
 
 use std::os::unix::fs::PermissionsExt;
 use std::process::{Command, ExitCode};
@@ -22,8 +22,7 @@ usage: cargo xtask test [FILTER…]    every test, those that need a server too
        cargo xtask minimum-rust      build on the oldest Rust that the crates name
        cargo xtask features          each of the runtime's features, alone
        cargo xtask languages         lint and type-check the TypeScript, Python and Go
-       cargo xtask semver            the libraries' API, against the released commit
-       cargo xtask release           that, and pins, packages, features, rustdoc and alert rules
+       cargo xtask release           pins, packages, features, rustdoc and alert rules
        cargo xtask bench [PART…]     measure against the peers, and rewrite docs/performance.md
        cargo xtask bench-drivers     each driver's enqueue, against a hand-written insert
        cargo xtask bench-gate        the time that checking, comparing and exporting 500 contracts takes";
@@ -41,28 +40,8 @@ const PUBLISHED: &[&str] = &[
     "cargo-outbox",
 ];
 
-/// The binary's tests that choose their own mode, or use no PostgreSQL.
-const ONE_MODE: [&str; 19] = [
-    "reconcile::",
-    "signed::",
-    "confirms::",
-    "destinations::",
-    "installing::",
-    "partitions::",
-    "consuming::",
-    "kill::",
-    "kafka::",
-    "runs::",
-    "cdc::",
-    "connections::",
-    "tls::",
-    "manual::",
-    "languages::",
-    "outlives_its_leader::",
-    "two_hundred",
-    "mysql",
-    "mariadb",
-];
+/// A test of the binary runs again in CDC mode only if a line here is part of its name.
+const ALSO_IN_CDC_MODE: &str = include_str!("../../../tests/operate/also_in_cdc_mode.txt");
 
 fn main() -> ExitCode {
     let arguments: Vec<String> = env::args().skip(1).collect();
@@ -90,7 +69,6 @@ fn main() -> ExitCode {
         Some((task, [])) if task == "minimum-rust" => minimum_rust::check(),
         Some((task, [])) if task == "features" => release::each_driver_alone(),
         Some((task, [])) if task == "languages" => languages::check(),
-        Some((task, [])) if task == "semver" => semver::check(),
         Some((task, [])) if task == "release" => release::check(),
         Some((task, [])) if task == "bench-gate" => {
             bench_gate::run().and_then(|()| bench_check::run().map_err(|error| error.to_string()))
@@ -121,6 +99,7 @@ fn test(filters: &[String]) -> Result<(), String> {
     plain
         .args(["test", "--workspace", "--no-fail-fast", "--"])
         .args(filters);
+    released_manual::include_in(&mut plain)?;
     served
         .args([
             "test",
@@ -142,14 +121,21 @@ fn test(filters: &[String]) -> Result<(), String> {
             "--ignored",
             "--test-threads=3",
         ])
-        .args(filters);
-    in_cdc
-        .args(ONE_MODE.iter().flat_map(|tests| ["--skip", tests]))
         .env("OUTBOX_MODE", "cdc");
+    let asking: Vec<_> = ALSO_IN_CDC_MODE
+        .lines()
+        .filter(|name| filters.is_empty() || filters.iter().any(|filter| name.contains(filter)))
+        .collect();
+    in_cdc.args(&asking);
     served.stdout(output()?).stderr(output()?);
     in_cdc.stdout(output()?).stderr(output()?);
-    let served =
-        std::thread::spawn(move || with_servers(&mut served).and(with_servers(&mut in_cdc)));
+    let served = std::thread::spawn(move || {
+        with_servers(&mut served).and(if asking.is_empty() {
+            Ok(())
+        } else {
+            with_servers(&mut in_cdc)
+        })
+    });
     let plain = succeed(&mut plain);
     let drivers = with_servers(
         in_drivers("test")

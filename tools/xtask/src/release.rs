@@ -5,13 +5,12 @@ use std::process::Command;
 use outbox_testbed::Program;
 use serde_json::Value;
 
-use crate::{PUBLISHED, cargo, published_packages, root, semver, succeed};
+use crate::{PUBLISHED, cargo, published_packages, root, succeed};
 
 pub fn check() -> Result<(), String> {
     let packages = published_packages(&mut cargo())?;
     pinned_exactly(&packages)?;
     crate::install()?;
-    semver::check()?;
     Program::PROMTOOL.ensure()?;
     let deploy = root().join("delivery/deploy");
     succeed(

@@ -28,7 +28,7 @@ pub(crate) trait Parked: Connected {
     }
 
     /// Each goes to the end of its key, unless it is stored already.
-    async fn park(&mut self, events: &[(&Message, Standing)]) -> Result<(), Error> {
+    async fn park(&mut self, events: &[(&Message, ParkStatus)]) -> Result<(), Error> {
         let (limit, mut bytes, mut from) = (self.most_bytes_at_once(), 0, 0);
         for (index, (message, _)) in events.iter().enumerate() {
             bytes += message.payload().len();
@@ -79,11 +79,11 @@ pub(crate) trait Parked: Connected {
             .map(drop)
     }
 
-    async fn update(&mut self, id: EventId, standing: &Standing) -> Result<(), Error> {
+    async fn update(&mut self, id: EventId, status: &ParkStatus) -> Result<(), Error> {
         self.session()
             .execute(
                 inbox_sql::UPDATE,
-                [id.to_string(), standing.to_json().to_string()],
+                [id.to_string(), status.to_json().to_string()],
             )
             .await
             .map(drop)
@@ -126,7 +126,7 @@ pub(crate) enum State {
 
 /// Where a stored event stands.
 #[derive(Clone, Debug)]
-pub(crate) struct Standing {
+pub(crate) struct ParkStatus {
     pub state: State,
     pub error: String,
     pub attempts: u32,
@@ -164,7 +164,7 @@ impl State {
     }
 }
 
-impl Standing {
+impl ParkStatus {
     pub const WAITING: Self = Self {
         state: State::Waiting,
         error: String::new(),
@@ -240,9 +240,9 @@ impl Survey {
 }
 
 /// A JSON array of rows. It is all ASCII, and bytes are in hex.
-fn rows(events: &[(&Message, Standing)]) -> String {
-    let rows = events.iter().map(|(message, standing)| {
-        let (mut row, envelope) = (standing.to_json(), message.envelope().ok());
+fn rows(events: &[(&Message, ParkStatus)]) -> String {
+    let rows = events.iter().map(|(message, status)| {
+        let (mut row, envelope) = (status.to_json(), message.envelope().ok());
         row["id"] = message.id.to_string().into();
         row["key_hash"] = (*message.key_hash.0).into();
         row["aggregate"] = envelope

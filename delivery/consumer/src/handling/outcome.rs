@@ -4,7 +4,7 @@ use std::fmt::{self, Write};
 
 use outbox_runtime::{DecodeError, DecodeErrorKind};
 
-use crate::database::parked::{Standing, State};
+use crate::database::parked::{ParkStatus, State};
 use crate::error::Error;
 use crate::handler::PermanentError;
 use crate::settings::Settings;
@@ -122,7 +122,7 @@ impl Fault {
     }
 
     /// The status that this fault gives to an event that has already failed `attempts` times.
-    pub fn park_status(self, attempts: u32, settings: &Settings) -> Standing {
+    pub fn park_status(self, attempts: u32, settings: &Settings) -> ParkStatus {
         let (state, attempts) = match self.remedy {
             Remedy::Retry if settings.max_attempts.is_none_or(|most| attempts + 1 < most) => {
                 (State::Retrying, attempts + 1)
@@ -133,7 +133,7 @@ impl Fault {
         let backoff =
             outbox_runtime::__private::Backoff::new(settings.first_retry, settings.longest_retry);
         let due_in = (state == State::Retrying).then(|| backoff.after(attempts));
-        Standing {
+        ParkStatus {
             state,
             error: self.text,
             attempts,

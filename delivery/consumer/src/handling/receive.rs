@@ -8,7 +8,7 @@ use super::outcome::{Fault, Outcome, Remedy, TxError};
 use super::transaction::{Ending, Transaction};
 use super::worker::{Phase, QUERY_TIMEOUT, Worker, within};
 use crate::database::claims::Claimed;
-use crate::database::parked::{Standing, State};
+use crate::database::parked::{ParkStatus, State};
 use crate::digest::Digest;
 use crate::error::Error;
 use crate::handler::Handler;
@@ -57,7 +57,7 @@ impl<H: Handler> Worker<H> {
         if *self.phase.borrow() == Phase::Stopped {
             return Err(Error::Stopped.into());
         }
-        self.run_transactions(feed, Some(&Standing::WAITING))
+        self.run_transactions(feed, Some(&ParkStatus::WAITING))
             .await?;
         self.retry_is_planned.notify_one();
         Ok(())
@@ -70,7 +70,7 @@ impl<H: Handler> Worker<H> {
             outcomes: Vec::new(),
         };
         let started = self
-            .run_transactions(&mut deferred, Some(&Standing::STARTED))
+            .run_transactions(&mut deferred, Some(&ParkStatus::STARTED))
             .await?;
         let mut outcomes = deferred.outcomes;
         if let Some(message) = started {
@@ -89,14 +89,14 @@ impl<H: Handler> Worker<H> {
     async fn run_transactions(
         &self,
         feed: &mut impl Feed,
-        park_as: Option<&Standing>,
+        park_as: Option<&ParkStatus>,
     ) -> Result<Option<Message>, TxError> {
         // Read the witnesses before the events, so that no event from before a restore passes `confirm`.
         let witnesses = self.witnesses.ids();
         let mut messages = feed.messages();
         let mut connection = within(QUERY_TIMEOUT, self.connect()).await?;
         self.confirm(connection.connection(), &witnesses).await?;
-        let (mut tx, mut started) = (Self::begin(&mut *connection).await?, None);
+        let (mut tx, mut started) = (Self::begin(&mut connection).await?, None);
         let ending = loop {
             let (mut claimed, renamed) = match self.claim(&mut tx, &messages).await? {
                 Ok(claimed) => claimed,
@@ -205,8 +205,8 @@ impl<H: Handler> Worker<H> {
         &self,
         messages: &[&'m Message],
         claimed: &mut Claimed,
-        park_as: Option<&Standing>,
-        reuse: Option<&Standing>,
+        park_as: Option<&ParkStatus>,
+        reuse: Option<&ParkStatus>,
     ) -> Plan<'m> {
         let mut plan = Plan::default();
         for &message in messages {
@@ -219,7 +219,7 @@ impl<H: Handler> Worker<H> {
                     claimed
                         .held
                         .contains(&message.key_hash)
-                        .then_some(Standing::WAITING)
+                        .then_some(ParkStatus::WAITING)
                 })
                 .or_else(|| {
                     self.screen(message)
@@ -265,7 +265,7 @@ impl<H: Handler> Worker<H> {
     }
 
     /// Counts and logs a parked event. The error is not logged, since it may quote the payload.
-    pub(super) fn note_parked(&self, message: &Message, status: &Standing) -> Outcome {
+    pub(super) fn note_parked(&self, message: &Message, status: &ParkStatus) -> Outcome {
         self.monitor
             .update(|stats| stats.failures += u64::from(status.state != State::Newer));
         if status.state == State::Retrying {
@@ -283,7 +283,7 @@ impl<H: Handler> Worker<H> {
 #[derive(Default)]
 struct Plan<'m> {
     handle: Vec<&'m Message>,
-    park: Vec<(&'m Message, Standing)>,
+    park: Vec<(&'m Message, ParkStatus)>,
     /// The outcome of each event, which holds only once the transaction has committed.
     outcomes: Vec<Outcome>,
 }

@@ -111,7 +111,7 @@ impl<H: Handler> Worker<H> {
 
     async fn unpark(&self, messages: &[&Message]) -> Result<Outcome, TxError> {
         let mut connection = within(QUERY_TIMEOUT, self.connect()).await?;
-        let mut tx = Self::begin(&mut *connection).await?;
+        let mut tx = Self::begin(&mut connection).await?;
         let taken = within(
             self.lock_timeout(),
             self.on(tx.connection()).unpark(messages, self.idle_limit()),

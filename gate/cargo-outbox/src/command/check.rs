@@ -8,7 +8,7 @@ use crate::discover::{Location, Workspace};
 use crate::error::{Error, Result};
 use crate::files::{self, SCHEMAS};
 use crate::gate::{
-    Finding, Gate, Severity, SharedType, known_consumers, live, safe, unrecorded, waiver, workspace,
+    Finding, Gate, Severity, SharedType, known_consumers, live, safe, waiver, workspace,
 };
 use crate::generate::Build;
 use crate::git::{Base, Repository};
@@ -30,8 +30,7 @@ pub fn run(workspace: &Workspace, against: Option<&str>, mode: Compatibility) ->
     let on_disk = files::read_contracts(&folder)?;
     let waivers = waiver::read(&folder)?;
     let build = Build::new(workspace, &on_disk)?;
-    let mut bare = build.fresh_without_record(&on_disk)?;
-    let mut new = build.contracts_except(&on_disk, &bare)?;
+    let new = build.contracts(&on_disk)?;
 
     let released = |commit| Released::at(&repository, commit, workspace, &new);
     let baseline = match base {
@@ -55,12 +54,6 @@ pub fn run(workspace: &Workspace, against: Option<&str>, mode: Compatibility) ->
     let old = baseline
         .as_ref()
         .map_or(&none, |baseline| &baseline.contracts);
-    // Deleting a released record must hide nothing.
-    if bare.iter().any(|id| unrecorded::was_recorded(old, id)) {
-        bare.retain(|id| !unrecorded::was_recorded(old, id));
-        new = build.contracts_except(&on_disk, &bare)?;
-    }
-    let unrecorded = unrecorded::notes(&bare, old, &new);
     let gate = Gate {
         old,
         new: &new,
@@ -78,10 +71,10 @@ pub fn run(workspace: &Workspace, against: Option<&str>, mode: Compatibility) ->
     gate.excuse_unstable(&mut findings);
     let consumers = Consumers::read(&folder, &[old, &new])?;
     findings.extend(known_consumers::behind(&consumers, &new));
-    apply_waivers(&gate, waivers, baseline.as_ref(), &mut findings)?;
+    waiver::apply(&gate, waivers, &mut findings)?;
     share_flattened(&build, &mut findings);
     findings.extend(stale(&on_disk, &new));
-    findings.extend(unrecorded);
+    findings.extend(first_records(old, &new));
     known_consumers::name_in(&mut findings, &consumers);
     for finding in findings
         .iter_mut()
@@ -136,30 +129,25 @@ fn scope(repository: &Repository, baseline: Option<&Released>, count: usize) -> 
     )
 }
 
-fn apply_waivers(
-    gate: &Gate,
-    waivers: Vec<waiver::Waiver>,
-    baseline: Option<&Released>,
-    findings: &mut Vec<Finding>,
-) -> Result<()> {
-    let files = baseline
-        .map(|baseline| baseline.files_named(waiver::FILE))
-        .transpose()?
-        .unwrap_or_default();
-    let earlier = waiver::Earlier {
-        at_baseline: files
-            .iter()
-            .flat_map(|bytes| waiver::released(bytes))
-            .collect(),
-        at_last_edit: &|id| {
-            let file = baseline.map(|baseline| baseline.file_at_last_edit(id, waiver::FILE));
-            Ok(file
-                .transpose()?
-                .flatten()
-                .map(|bytes| waiver::released(&bytes)))
-        },
+fn first_records(old: &Contracts, new: &Contracts) -> Vec<Finding> {
+    let is_recorded = |all: &Contracts, id| {
+        all.get(id)
+            .is_some_and(|one| one.metadata.behaviour.is_some())
     };
-    waiver::apply(gate, waivers, earlier, findings)
+    let note = |id| {
+        let message = "The baseline has no record of what the code reads and writes, so a change inside an adapter may pass this once.";
+        Finding::new(
+            id,
+            Severity::Info,
+            "not-recorded",
+            message,
+            "Change no adapter together with the first record.",
+        )
+    };
+    old.keys()
+        .filter(|id| !is_recorded(old, id) && is_recorded(new, id))
+        .map(note)
+        .collect()
 }
 
 /// Events also share a type by flattening it.

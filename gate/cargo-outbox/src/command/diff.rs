@@ -86,11 +86,7 @@ pub fn run(old_path: &Path, new_path: &Path, mode: Compatibility) -> Result<Repo
         let consumers = Consumers::read(new_path, &[&old, &new])?;
         let mut waived = findings;
         waived.extend(known_consumers::behind(&consumers, &new));
-        let earlier = waiver::Earlier {
-            at_baseline: waiver::read(old_path).unwrap_or_default(),
-            at_last_edit: &|_| Ok(None),
-        };
-        waiver::apply(&gate, waiver::read(new_path)?, earlier, &mut waived)?;
+        waiver::apply(&gate, waiver::read(new_path)?, &mut waived)?;
         // Most waivers are for findings that need the code, or for another baseline.
         findings = waived
             .into_iter()

@@ -56,6 +56,7 @@ pub struct Workspace {
 pub type Environment = Vec<(OsString, OsString)>;
 
 /// One library or binary, as it was compiled.
+#[expect(clippy::struct_excessive_bools, reason = "they are independent facts")]
 pub struct Unit {
     pub target: (PackageId, PathBuf),
     pub folder: PathBuf,

@@ -27,7 +27,7 @@ const MAX_LINE_BYTES: u64 = 64 << 20;
 pub struct Code {
     event: String,
     version: u32,
-    pub key_order: KeyOrder,
+    key_order: KeyOrder,
     child: Child,
     answers: Receiver<String>,
     timeout: Duration,

@@ -20,7 +20,6 @@ use std::collections::{BTreeMap, BTreeSet};
 pub use cargo::{BuildOptions, Workspace};
 pub use code::{Answer, Code, Description};
 pub use event::{Declaration, EventStruct};
-pub use key_order::KeyOrder;
 pub use location::Location;
 pub use set::Set;
 pub use source::{Sources, Vocabulary, fold_case};

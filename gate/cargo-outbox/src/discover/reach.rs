@@ -133,11 +133,11 @@ impl Index {
     }
 
     /// `follows` says whether a name brings in an impl or a macro call that has it.
-    fn walk<'a>(
-        &'a self,
+    fn walk(
+        &self,
         roots: impl IntoIterator<Item = impl AsRef<str>>,
         follows: impl Fn(&str, &Item) -> bool,
-    ) -> Vec<&'a Item> {
+    ) -> Vec<&Item> {
         let mut pending: Vec<String> = roots
             .into_iter()
             .map(|root| root.as_ref().to_owned())

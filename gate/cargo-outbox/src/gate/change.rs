@@ -43,21 +43,6 @@ pub fn between_documents(finding: Finding, old: &Value, new: &Value) -> Finding 
     }
 }
 
-/// Whether the shapes show the finding's cause, and its place had one form in every release.
-pub fn is_first_at_its_place(gate: &Gate, finding: &Finding) -> Result<bool> {
-    let id = finding.id();
-    let Some(old) = gate.old.get(&id).filter(|_| finding.from_shapes) else {
-        return Ok(false);
-    };
-    let released = facts::at(&old.sides()?, &finding.path);
-    for earlier in (gate.history)(&id)? {
-        if facts::at(&earlier.sides()?, &finding.path) != released {
-            return Ok(false);
-        }
-    }
-    Ok(true)
-}
-
 /// Each fact that went from a place or came to it, with its sign.
 pub(super) fn difference(
     old: Option<&Sides>,

@@ -15,7 +15,6 @@ pub mod plain;
 mod recorded;
 pub mod safe;
 mod shapes;
-pub mod unrecorded;
 mod unwritable;
 mod upcast;
 mod validation;

@@ -5,7 +5,6 @@ use std::fmt;
 use std::path::Path;
 
 use outbox_contract::contract::EventVersion;
-use outbox_contract::json::split_last;
 use serde::Deserialize;
 
 use super::change;
@@ -15,30 +14,11 @@ use crate::error::{Error, Result};
 
 pub const FILE: &str = "waivers.toml";
 
-/// Rules under which an earlier release of the tool reported a cause, each with a rule that the cause may have now.
-const FORMER_RULES: [(&str, &str); 8] = [
-    ("type-changed", "variant-added"),
-    ("type-changed", "variant-removed"),
-    ("type-changed", "variant-renamed"),
-    ("field-renamed", "variant-added"),
-    ("field-renamed", "variant-removed"),
-    ("field-renamed", "variant-renamed"),
-    ("field-removed", "field-now-omitted"),
-    ("field-removed", "map-key-changed"),
-];
-
 pub struct Waiver {
     places: Vec<Place>,
     rule: String,
     change: Option<BTreeSet<String>>,
     reason: String,
-}
-
-/// What tells the age of a waiver that names no change.
-pub struct Earlier<'a> {
-    pub at_baseline: Vec<Waiver>,
-    /// The waivers of the commit that last edited a version's file, where that is known.
-    pub at_last_edit: &'a dyn Fn(&EventVersion) -> Result<Option<Vec<Waiver>>>,
 }
 
 pub fn read(folder: &Path) -> Result<Vec<Waiver>> {
@@ -50,40 +30,10 @@ pub fn read(folder: &Path) -> Result<Vec<Waiver>> {
         .map_err(|cause| Error::malformed(path.display().to_string(), cause))
 }
 
-/// An earlier copy of the file. A malformed one let nothing pass, and must not block its own repair.
-pub fn released(bytes: &[u8]) -> Vec<Waiver> {
-    parse(bytes).unwrap_or_default()
-}
-
 /// Lets each finding pass whose change is waived, and reports the waivers that find none.
-pub fn apply(
-    gate: &Gate,
-    waivers: Vec<Waiver>,
-    earlier: Earlier,
-    findings: &mut Vec<Finding>,
-) -> Result<()> {
+pub fn apply(gate: &Gate, waivers: Vec<Waiver>, findings: &mut Vec<Finding>) -> Result<()> {
     change::name_all(gate, findings)?;
-    let (named, unnamed): (Vec<_>, Vec<_>) = waivers
-        .into_iter()
-        .partition(|waiver| waiver.change.is_some());
-    let mut unused = apply_named(named, findings);
-    let mut left = with_ages(unnamed, earlier.at_baseline);
-    for fits in [Waiver::is_at, Waiver::was_at] {
-        for (waiver, inherited) in std::mem::take(&mut left) {
-            let mut covered = None;
-            for finding in findings.iter_mut().filter(|finding| fits(&waiver, finding)) {
-                if !inherited || still_covers(gate, &waiver, earlier.at_last_edit, finding)? {
-                    covered = Some(finding);
-                    break;
-                }
-            }
-            match covered {
-                Some(finding) => waive(finding, waiver.reason),
-                None => left.push((waiver, inherited)),
-            }
-        }
-    }
-    unused.extend(left.into_iter().map(|(waiver, _)| waiver));
+    let unused = cover(waivers, findings);
     let warnings: Vec<_> = unused
         .iter()
         .filter_map(|waiver| waiver.unused(findings))
@@ -151,7 +101,7 @@ fn parse(bytes: &[u8]) -> Result<Vec<Waiver>, String> {
 }
 
 /// Gives back the unused ones. Several may cover a finding together, when the baseline is several steps back.
-fn apply_named(waivers: Vec<Waiver>, findings: &mut [Finding]) -> Vec<Waiver> {
+fn cover(waivers: Vec<Waiver>, findings: &mut [Finding]) -> Vec<Waiver> {
     let mut used = BTreeSet::new();
     for finding in findings {
         let mut covering: Vec<_> = waivers
@@ -159,7 +109,8 @@ fn apply_named(waivers: Vec<Waiver>, findings: &mut [Finding]) -> Vec<Waiver> {
             .enumerate()
             .filter(|(_, waiver)| {
                 let mut phrases = finding.change.iter();
-                waiver.is_at(finding)
+                waiver.change.is_some()
+                    && waiver.is_at(finding)
                     && (finding.change.is_empty() || phrases.any(|phrase| waiver.names(phrase)))
             })
             .collect();
@@ -185,38 +136,6 @@ fn apply_named(waivers: Vec<Waiver>, findings: &mut [Finding]) -> Vec<Waiver> {
         .collect()
 }
 
-/// Each waiver, and whether the baseline has it. A new reason does not make it new, but a second entry is.
-fn with_ages(waivers: Vec<Waiver>, mut released: Vec<Waiver>) -> Vec<(Waiver, bool)> {
-    let mut aged: Vec<_> = waivers.into_iter().map(|waiver| (waiver, false)).collect();
-    for reworded in [false, true] {
-        for (waiver, inherited) in aged.iter_mut().filter(|(_, inherited)| !inherited) {
-            let matched = released
-                .iter()
-                .position(|old| old.is_like(waiver) && (reworded || old.reason == waiver.reason));
-            *inherited = matched.map(|index| released.remove(index)).is_some();
-        }
-    }
-    aged
-}
-
-/// A released waiver that names no change covers what the baseline raises too, or else the change that it was
-/// committed ahead of.
-fn still_covers(
-    gate: &Gate,
-    waiver: &Waiver,
-    at_last_edit: &dyn Fn(&EventVersion) -> Result<Option<Vec<Waiver>>>,
-    finding: &Finding,
-) -> Result<bool> {
-    let id = finding.id();
-    let unedited = gate.old.contains_key(&id) && gate.old.get(&id) == gate.new.get(&id);
-    if unedited || finding.change.is_empty() {
-        return Ok(true);
-    }
-    let came_later =
-        at_last_edit(&id)?.is_some_and(|then| !then.iter().any(|old| old.is_like(waiver)));
-    Ok(came_later && change::is_first_at_its_place(gate, finding)?)
-}
-
 fn waive(finding: &mut Finding, reason: String) {
     (finding.severity, finding.waived) = (Severity::Info, Some(reason));
 }
@@ -229,47 +148,25 @@ impl Waiver {
             && self.places.contains(&Place::of(finding))
     }
 
-    /// Whether an earlier release of the tool may have given the finding this waiver's rule and path.
-    fn was_at(&self, finding: &Finding) -> bool {
-        let rules = [self.rule.as_str(), finding.rule];
-        let fits = |place: &Place| match finding.pattern {
-            // It may have found another example, or none.
-            Some(_) if rules.contains(&"undecidable") => rules
-                .iter()
-                .any(|rule| ["schema-narrowed", "schema-widened"].contains(rule)),
-            Some(_) => self.rule == finding.rule && finding.overlaps(&place.path),
-            None => {
-                FORMER_RULES.contains(&rules.into())
-                    && (finding.path == place.path
-                        || (self.rule == "field-renamed"
-                            && finding.path == split_last(&place.path).0))
-            }
-        };
-        finding.severity != Severity::Info
-            && self
-                .places
-                .iter()
-                .any(|place| place.id == finding.id() && fits(place))
-    }
-
     fn names(&self, phrase: &str) -> bool {
         self.change.iter().any(|change| change.contains(phrase))
     }
 
-    fn is_like(&self, other: &Self) -> bool {
-        (&self.places, &self.rule) == (&other.places, &other.rule)
-    }
-
     fn unused(&self, findings: &[Finding]) -> Option<Finding> {
-        let (state, fix) = if findings.iter().any(|finding| self.is_at(finding)) {
-            (
+        let (state, fix) = match findings.iter().find(|finding| self.is_at(finding)) {
+            Some(_) if self.change.is_none() => (
+                "names no `change`, so it covers none",
+                format!(
+                    "If the change found here is the one that it means, replace it in {FILE} with the entry that `check` prints."
+                ),
+            ),
+            Some(_) => (
                 "was written for another change than the one found here",
                 format!(
                     "Remove it from {FILE}. If this change is deliberate too, give it a waiver of its own."
                 ),
-            )
-        } else {
-            ("matches no finding", format!("Remove it from {FILE}."))
+            ),
+            None => ("matches no finding", format!("Remove it from {FILE}.")),
         };
         let message = format!("The waiver of `{}` {state}.", self.rule);
         let Place { id, path } = self.places.first()?;

@@ -10,7 +10,7 @@ use super::finding::Severity::{Breaking, Warning};
 use super::judge::Gate;
 use crate::discover::Declaration;
 use crate::error::Result;
-use crate::generate::{Build, Twin};
+use crate::generate::{Build, Redeclaration};
 
 pub fn findings(build: &Build, released: &Contracts) -> Result<Vec<Finding>> {
     let unbuilt = build
@@ -23,26 +23,30 @@ pub fn findings(build: &Build, released: &Contracts) -> Result<Vec<Finding>> {
 /// The versions that two crates declare, and not alike.
 pub fn disagreements(build: &Build) -> Result<Vec<Finding>> {
     let mut findings = Vec::new();
-    for twin in build.twins()? {
-        let [first, second] = twin.structs;
-        findings.extend(differences(&twin)?.into_iter().map(|found| Finding {
-            message: format!(
-                "{first} and {second} both declare this version, and they differ. {}",
-                found.message
-            ),
-            location: Some(second.location.clone()),
-            ..found
-        }));
+    for redeclaration in build.redeclarations()? {
+        let [first, second] = redeclaration.structs;
+        findings.extend(
+            differences(&redeclaration)?
+                .into_iter()
+                .map(|found| Finding {
+                    message: format!(
+                        "{first} and {second} both declare this version, and they differ. {}",
+                        found.message
+                    ),
+                    location: Some(second.location.clone()),
+                    ..found
+                }),
+        );
     }
     Ok(findings)
 }
 
 /// Two structs agree when each could replace the other. No `change` depends on where they are in the source.
-fn differences(twin: &Twin) -> Result<Vec<Finding>> {
+fn differences(redeclaration: &Redeclaration) -> Result<Vec<Finding>> {
     let differ = |cause: String| {
         let fix = "Make them alike, or move the struct to a crate that both use.";
         Finding::new(
-            &twin.contracts[0].id(),
+            &redeclaration.contracts[0].id(),
             Breaking,
             "declarations-differ",
             cause,
@@ -60,8 +64,8 @@ fn differences(twin: &Twin) -> Result<Vec<Finding>> {
     let (mut differences, mut seen) = (Vec::new(), Vec::<Finding>::new());
     for (from, to) in [(0, 1), (1, 0)] {
         let gate = Gate {
-            old: &alone(&twin.contracts[from]),
-            new: &alone(&twin.contracts[to]),
+            old: &alone(&redeclaration.contracts[from]),
+            new: &alone(&redeclaration.contracts[to]),
             mode: Compatibility::Full,
             history: &|_| Ok(Vec::new()),
             ident: &|_| None,
@@ -90,21 +94,17 @@ fn differences(twin: &Twin) -> Result<Vec<Finding>> {
         seen = breaks;
     }
     if differences.is_empty() {
-        differences.extend(
-            ordinals
-                .iter()
-                .zip(&twin.misread)
-                .filter_map(|(reader, sample)| {
-                    let cause =
-                        format!("The {reader} refuses or changes a payload that the other writes.");
-                    Some(Finding {
-                        change: [change::digest(&[cause.clone(), compact(sample.as_ref()?)])]
-                            .into(),
-                        example: sample.clone(),
-                        ..differ(cause)
-                    })
-                }),
-        );
+        differences.extend(ordinals.iter().zip(&redeclaration.misread).filter_map(
+            |(reader, sample)| {
+                let cause =
+                    format!("The {reader} refuses or changes a payload that the other writes.");
+                Some(Finding {
+                    change: [change::digest(&[cause.clone(), compact(sample.as_ref()?)])].into(),
+                    example: sample.clone(),
+                    ..differ(cause)
+                })
+            },
+        ));
     }
     Ok(differences)
 }

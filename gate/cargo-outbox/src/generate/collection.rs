@@ -6,7 +6,7 @@ use outbox_contract::json::compact;
 use outbox_contract::shape::{Alt, Keys};
 use serde_json::Value;
 
-use super::ladder;
+use super::ascending;
 use super::search::last_on_the_way;
 use super::seed::with;
 use crate::discover::Code;
@@ -106,7 +106,7 @@ fn items(view: View, own: &Value) -> Option<(Value, Vec<Value>)> {
                 .get(0)
                 .cloned()
                 .or_else(|| model.non_null_instance(list.rest))?;
-            let items = ladder::of(model, list.rest, &like, MANY);
+            let items = ascending::of(model, list.rest, &like, MANY);
             Some((like, items))
         }
         Alt::Object(object) if object.fields.is_empty() => {
@@ -119,7 +119,7 @@ fn items(view: View, own: &Value) -> Option<(Value, Vec<Value>)> {
                 .or_else(|| model.non_null_instance(*node))?;
             let key = |step: usize| match keys {
                 Keys::Integer(_) => (step + 1).to_string(),
-                _ if keys.admits(&ladder::word(0)) => ladder::word(step),
+                _ if keys.admits(&ascending::word(0)) => ascending::word(step),
                 Keys::Text(_) => format!("0b0e7f0e-1111-4222-8333-{step:012}"),
             };
             Some((

@@ -1,36 +1,35 @@
 //! From the workspace's code to the contracts that it should have on disk.
 
+mod ascending;
 mod collection;
 mod correction;
 mod defaults;
 mod embedded;
 mod hidden;
 mod key;
-mod ladder;
 mod lenient;
 mod memo;
 mod observe;
 mod probe;
+mod redeclaration;
 mod repair;
 mod samples;
 mod search;
 mod seed;
 mod siblings;
 mod tidy;
-mod twin;
 mod unit;
-mod unrecorded;
 mod unstated;
 mod values;
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 
 use outbox_contract::contract::{Contract, Contracts, EventVersion, FORMAT, Metadata, versions};
 use outbox_contract::error::Error as FileError;
 use outbox_contract::json::each_schema;
 use outbox_contract::overlay::Overlay;
+pub use redeclaration::Redeclaration;
 pub use samples::altered;
-pub use twin::Twin;
 
 use self::memo::Memo;
 use crate::discover::{self, Code, Declaration, Description, EventStruct, Set, Sources, Workspace};
@@ -42,8 +41,6 @@ pub struct Build {
     pub events: BTreeMap<EventVersion, (EventStruct, Description)>,
     /// The structs by which further crates declare one of `events`.
     repeated: Vec<(EventVersion, (EventStruct, Description))>,
-    /// The versions whose files have no `behaviour`.
-    without_record: BTreeSet<EventVersion>,
     names: probe::Names,
     pub memo: Memo,
     pub sets: Vec<Set>,
@@ -91,11 +88,6 @@ impl Build {
         let mut build = Self {
             events: BTreeMap::new(),
             repeated: Vec::new(),
-            without_record: on_disk
-                .iter()
-                .filter(|(_, file)| file.metadata.behaviour.is_none())
-                .map(|(id, _)| id.clone())
-                .collect(),
             names,
             memo,
             sets: discovery.sets,
@@ -134,22 +126,11 @@ impl Build {
 
     /// What `generate` leaves on disk, given what is there now.
     pub fn contracts(&self, on_disk: &Contracts) -> Result<Contracts> {
-        self.contracts_except(on_disk, &BTreeSet::new())
-    }
-
-    /// As `contracts`, with the files of `settled` left as they are.
-    pub fn contracts_except(
-        &self,
-        on_disk: &Contracts,
-        settled: &BTreeSet<EventVersion>,
-    ) -> Result<Contracts> {
         let mut contracts = on_disk.clone();
         for (id, contract) in &mut contracts {
-            contract.metadata.retired |= self.left_out(id).is_none() && !settled.contains(id);
+            contract.metadata.retired |= self.left_out(id).is_none();
         }
-        for (id, declared) in
-            progress::show("Trying", self.events.iter()).filter(|(id, _)| !settled.contains(id))
-        {
+        for (id, declared) in progress::show("Trying", self.events.iter()) {
             let (before, newest) = (
                 on_disk.get(id),
                 self.newest_reader(id).map(|(_, found)| found),
@@ -218,7 +199,8 @@ impl Build {
         names: &probe::Names,
     ) -> Result<Contract> {
         let (mut code, _) = Code::start(found)?;
-        let mut contract = self.unrecorded(&mut code, id, (found, description), before, names)?;
+        let mut contract =
+            self.shapes_and_samples(&mut code, id, (found, description), before, names)?;
         let vocabulary = self.sources.names(&found.ident);
         unstated::add(
             &mut code,
@@ -234,7 +216,7 @@ impl Build {
     }
 
     /// All of a contract but its `behaviour`.
-    fn unrecorded(
+    fn shapes_and_samples(
         &self,
         code: &mut Code,
         id: &EventVersion,

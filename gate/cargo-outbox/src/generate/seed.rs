@@ -7,8 +7,8 @@ use outbox_contract::json::{child, compact, with_member};
 use outbox_contract::shape::{Alt, Model};
 use serde_json::Value;
 
+use super::ascending;
 use super::embedded::Text;
-use super::ladder;
 use super::repair::repair;
 use crate::discover::{Answer, Code};
 use crate::error::Result;
@@ -77,7 +77,7 @@ fn varied(code: &mut Code, model: &Model, payload: &Value, path: &str) -> Result
         let Some(like) = model.non_null_instance(field.node) else {
             continue;
         };
-        let values = ladder::of(model, field.node, &like, 2);
+        let values = ascending::of(model, field.node, &like, 2);
         for value in values.iter().chain([&like, &Value::Null]) {
             let varied = with_member(payload, &child(path, name), Some(value));
             if model.invalid_at(model.root, &varied).is_none() && code.read(&varied)?.is_read() {

@@ -7,7 +7,7 @@ use outbox_contract::json::split_last;
 use outbox_contract::shape::{Model, Place};
 use serde_json::Value;
 
-use super::{ladder, seed};
+use super::{ascending, seed};
 use crate::discover::Code;
 use crate::error::Result;
 
@@ -95,7 +95,7 @@ impl<'a> Field<'a> {
             .cloned();
         let like = like.or_else(|| writer.non_null_instance(node));
         let mut values = match &like {
-            Some(like) if !like.is_object() => ladder::of(writer, node, like, VALUES_TO_TRY),
+            Some(like) if !like.is_object() => ascending::of(writer, node, like, VALUES_TO_TRY),
             _ => Vec::new(),
         };
         if values.is_empty() {

@@ -13,7 +13,7 @@ EVENT struct Rated { #[outbox(key)] id: uuid::Uuid, note: Option<String>, #[serd
 "#;
 
 #[test]
-fn a_file_without_the_record_is_fresh_until_one_was_released() {
+fn a_file_without_the_record_is_a_baseline_and_generate_adds_it() {
     let project = Project::new("behaviour");
     let recorded = project.source(SOURCE).generate().read(FILE);
     let mut bare: Value = serde_json::from_str(&recorded).unwrap();
@@ -26,7 +26,10 @@ fn a_file_without_the_record_is_fresh_until_one_was_released() {
     );
 
     project.write(FILE, &bare.to_string());
-    project.commit().check(&[]).finds(&["info not-recorded"]);
+    project
+        .commit()
+        .check(&[])
+        .finds(&["breaking stale", "info not-recorded"]);
     assert_eq!(project.generate().read(FILE), recorded);
     project.check(&[]).says("may pass this once");
 
@@ -37,23 +40,6 @@ fn a_file_without_the_record_is_fresh_until_one_was_released() {
         .says("integer-widened")
         .says("may hold 101")
         .says("stale");
-}
-
-#[test]
-fn the_dictionary_is_not_tried_for_a_file_without_the_record() {
-    let project = Project::new("behaviour-abort");
-    let mut bare: Value =
-        serde_json::from_str(&project.source(SOURCE).generate().read(FILE)).unwrap();
-    bare["x-outbox"]
-        .as_object_mut()
-        .unwrap()
-        .remove("behaviour");
-    project.source(&SOURCE.replace(
-        "*n <= 100",
-        "if *n == 64 { std::process::abort() } else { *n <= 100 }",
-    ));
-    project.write(FILE, &bare.to_string());
-    project.commit().check(&[]).finds(&["info not-recorded"]);
 }
 
 #[test]

@@ -176,4 +176,10 @@ fn folders_are_compared_by_event() {
 fn released_schema_files_are_still_read() {
     let root = std::path::Path::new(env!("CARGO_MANIFEST_DIR")).join("../../tests/fixtures/1");
     crate::project::outbox(&root, &["diff", "--format=json", "schemas", "schemas"]).finds(&[]);
+    // These have records of adapters, and a waiver that names its change.
+    crate::project::outbox(
+        &root.join("../2"),
+        &["diff", "--format=json", "baseline", "schemas"],
+    )
+    .finds(&["info integer-narrowed"]);
 }

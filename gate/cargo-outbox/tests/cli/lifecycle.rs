@@ -105,7 +105,7 @@ fn unstable_and_per_event_modes_relax_the_gate() {
 fn a_waiver_lets_one_finding_pass() {
     let project = Project::new("waivers");
     project.release(&v1("", "a: u16, b: u16"));
-    let waiver = "[[waiver]]\r\nevent = \"Paid\"\r\nversion = 1\r\nrule = \"integer-narrowed\"\r\npath = \"/a\"\r\nreason = \"Never above 9.\"\r\n";
+    let waiver = "[[waiver]]\r\nevent = \"Paid\"\r\nversion = 1\r\nrule = \"integer-narrowed\"\r\npath = \"/a\"\r\nchange = [\"-u16\", \"+u8\"]\r\nreason = \"Never above 9.\"\r\n";
     project.write("schemas/waivers.toml", waiver);
     project
         .propose(&v1("", "a: u8, b: u8"))

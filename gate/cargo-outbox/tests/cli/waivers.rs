@@ -65,47 +65,19 @@ fn a_shared_type_needs_one_waiver_which_covers_no_later_change() {
 }
 
 #[test]
-fn a_waiver_that_names_no_change_is_spent_by_its_release() {
-    let project = Project::new("spent-waiver");
-    let source = |currencies, count, item| {
-        format!(
-            "DATA enum Currency {{ {currencies} }}
-            EVENT struct Paid {{ #[outbox(key)] id: u32, currency: Currency }}
-            EVENT struct Counted {{ #[outbox(key)] id: u32, count: {count} }}
-            EVENT struct Hidden {{ #[outbox(key)] id: u32, #[serde(skip_serializing)] item: {item} }}"
-        )
-    };
-    let standing = unnamed("Hidden", "unreadable-output", "/item");
-    let variant = unnamed("Paid", "variant-added", "/currency");
-    let all = standing.clone() + &variant + &unnamed("Counted", "integer-narrowed", "/count");
-    project.write(FILE, &standing);
-    project.release(&source("Eur, Usd", "u32", "u32"));
-
-    // The waiver of `Counted` is committed ahead of its change, and that of `Paid` after it.
-    project.release(&source("Eur, Usd, Chf", "u32", "u32"));
-    project.write(FILE, &all);
-    project.check(&[]).finds(&[
-        "warning waiver-unused",
-        "info unreadable-output",
-        "info variant-added",
-    ]);
-    project.commit().git(&["switch", "--create", "feature"]);
-    project.check(&[]).exits(0);
+fn a_waiver_that_names_no_change_opens_and_gets_its_replacement() {
+    let project = Project::new("unnamed-waiver");
+    let source =
+        |count| format!("EVENT struct Counted {{ #[outbox(key)] id: u32, count: {count} }}");
     project
-        .propose(&source("Eur, Usd, Chf, Jpy", "u16", "u8"))
-        .finds(&[
-            "breaking unreadable-output",
-            "breaking variant-added",
-            "warning waiver-unused",
-            "warning waiver-unused",
-            "info integer-narrowed",
-        ]);
-
-    // A new reason renews nothing, and a second entry does.
-    project.write(FILE, &all.replace("Agreed.", "Agreed again."));
-    project.check(&[]).exits(1);
-    project.write(FILE, &(all + &standing + &variant));
-    project.check(&[]).exits(0);
+        .release(&source("u32"))
+        .write(FILE, &unnamed("Counted", "integer-narrowed", "/count"));
+    project
+        .propose(&source("u16"))
+        .finds(&["breaking integer-narrowed", "warning waiver-unused"])
+        .says("names no `change`");
+    project.write(FILE, &offered(&project.run(&["check"])));
+    project.check(&[]).finds(&["info integer-narrowed"]);
 }
 
 #[test]
@@ -137,8 +109,6 @@ fn diff_holds_waivers_to_their_changes() {
     schemas("new", "uint8", 9);
     let unnamed = unnamed("E", "integer-narrowed", "/a");
     write("new/waivers.toml", &unnamed);
-    run("json").finds(&["info integer-narrowed"]);
-    write("old/waivers.toml", &unnamed.replace('\n', "\r\n"));
     run("json").finds(&["breaking integer-narrowed"]);
 
     for (entry, cause) in [

@@ -24,7 +24,7 @@ mod tests {
     use sqlx::{Connection, MySqlConnection};
     use uuid::Uuid;
 
-    use crate::database::parked::Standing;
+    use crate::database::parked::ParkStatus;
     use crate::message::{KeyHash, Message};
 
     async fn connect(vendor: Vendor) -> MySqlConnection {
@@ -69,7 +69,7 @@ mod tests {
         });
         let events = messages
             .each_ref()
-            .map(|message| (message, Standing::WAITING));
+            .map(|message| (message, ParkStatus::WAITING));
         database.park(&events).await.unwrap();
         assert_eq!(database.survey().await.unwrap().waiting, 10);
         let first = database.first_of(&key, 100).await.unwrap();

@@ -12,7 +12,7 @@ use std::time::Instant;
 
 use super::Topic;
 use crate::message::{Load, Message};
-use crate::ordering::lane::{Backlog, Held, Lane, State};
+use crate::ordering::lane::{Backlog, Held, State};
 
 /// A backlog with room in memory for a refill. The least candidate has waited longest.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]

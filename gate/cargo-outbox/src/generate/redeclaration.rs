@@ -4,11 +4,11 @@ use outbox_contract::contract::{Contract, Contracts, EventVersion};
 use serde_json::Value;
 
 use super::Build;
-use crate::discover::{Code, Description, EventStruct};
+use crate::discover::{Description, EventStruct};
 use crate::error::Result;
 
 /// Two structs of one version. The file is made from the first.
-pub struct Twin<'a> {
+pub struct Redeclaration<'a> {
     pub structs: [&'a EventStruct; 2],
     /// What each would have as its file, if there were none yet.
     pub contracts: [Contract; 2],
@@ -17,22 +17,22 @@ pub struct Twin<'a> {
 }
 
 impl Build {
-    pub fn twins(&self) -> Result<Vec<Twin<'_>>> {
-        let mut twins = Vec::new();
+    pub fn redeclarations(&self) -> Result<Vec<Redeclaration<'_>>> {
+        let mut redeclarations = Vec::new();
         for (id, second) in &self.repeated {
             let first = &self.events[id];
             let contracts = [
-                self.twin_contract(id, first, None)?,
-                self.twin_contract(id, second, None)?,
+                self.contract_of(id, first, None)?,
+                self.contract_of(id, second, None)?,
             ];
             let misread = |reader, written: &Contract| -> Result<_> {
                 Ok(self
-                    .twin_contract(id, reader, Some(written))?
+                    .contract_of(id, reader, Some(written))?
                     .metadata
                     .broken_samples
                     .pop())
             };
-            twins.push(Twin {
+            redeclarations.push(Redeclaration {
                 structs: [&first.0, &second.0],
                 misread: [
                     misread(first, &contracts[1])?,
@@ -41,7 +41,7 @@ impl Build {
                 contracts,
             });
         }
-        Ok(twins)
+        Ok(redeclarations)
     }
 
     /// Adds a struct. The file comes from the one that promises most, and among equals from the one that it fits.
@@ -56,7 +56,7 @@ impl Build {
             return Ok(());
         };
         let rank = |declared: &(EventStruct, Description)| -> Result<_> {
-            let (contract, file) = (self.twin_contract(&id, declared, None)?, on_disk.get(&id));
+            let (contract, file) = (self.contract_of(&id, declared, None)?, on_disk.get(&id));
             let fits = file.is_some_and(|file| file.same_shape(&contract));
             let facts = contract.metadata;
             Ok((
@@ -73,26 +73,5 @@ impl Build {
         self.events.insert(id.clone(), chosen);
         self.repeated.push((id, declared));
         Ok(())
-    }
-
-    /// While the version's file has no record, the dictionary is tried on neither struct.
-    fn twin_contract(
-        &self,
-        id: &EventVersion,
-        declared: &(EventStruct, Description),
-        before: Option<&Contract>,
-    ) -> Result<Contract> {
-        if !self.without_record.contains(id) {
-            return self.contract_of(id, declared, before);
-        }
-        let (found, description) = declared;
-        self.unrecorded(
-            &mut Code::start(found)?.0,
-            id,
-            (found, description),
-            before,
-            &self.names,
-        )
-        .map_err(super::unfit(found))
     }
 }
