@@ -82,7 +82,7 @@ async fn nothing_is_lost(broker: &mut impl Broker, proxy: &Proxy, cases: &[Case]
     for case in cases {
         let keys = first_numbers(&broker.take(&case.aggregate()).await);
         let numbers =
-            |from, length| case.first + from..case.first + from + length.collect::<Vec<_>>();
+            |from, length| (case.first + from..case.first + from + length).collect::<Vec<_>>();
         assert_eq!(
             keys.get("a"),
             Some(&numbers(100, 2 * case.run.0)),
