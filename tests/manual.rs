@@ -12,6 +12,8 @@ mod pages {
     struct Readme;
     #[doc = include_str!("../docs/contracts.md")]
     struct Contracts;
+    #[doc = include_str!("../docs/evolving.md")]
+    struct Evolving;
     #[doc = include_str!("../docs/consumers.md")]
     struct Consumers;
     #[doc = include_str!("../docs/scheduling.md")]

@@ -20,6 +20,7 @@ const FORMS: &[(&str, Place, &str)] = &[
     ("version", Place::Struct, "version = 2"),
     ("aggregate", Place::Struct, "aggregate = \"order\""),
     ("upcast_from", Place::Struct, "upcast_from = OrderPlacedV1"),
+    ("downcast_to", Place::Struct, "downcast_to = OrderPlacedV1"),
     ("oldest", Place::Struct, "oldest"),
     ("decode_only", Place::Struct, "decode_only"),
     ("unstable", Place::Struct, "unstable"),

@@ -16,6 +16,7 @@ pub struct Event {
     pub version: u32,
     pub aggregate: Option<LitStr>,
     pub upcast_from: Option<TypePath>,
+    pub downcast_to: Option<TypePath>,
     pub decode_only: bool,
     pub unstable: bool,
     pub compatibility: Option<LitStr>,
@@ -56,6 +57,7 @@ impl Event {
             version: valid::version(&version, errors),
             aggregate,
             upcast_from: attrs.value("upcast_from", errors),
+            downcast_to: attrs.value("downcast_to", errors),
             doubtful: errors.count() > 0,
             decode_only: attrs.flag("decode_only", errors).is_some(),
             unstable: attrs.flag("unstable", errors).is_some(),
@@ -79,6 +81,20 @@ impl Event {
 
     fn check_chain(&mut self, ident: &Ident, version: &LitInt, attrs: &Attrs, errors: &mut Errors) {
         let oldest = attrs.flag("oldest", errors);
+        if let Some(previous) = self
+            .downcast_to
+            .take_if(|previous| previous.path.is_ident(ident) || previous.path.is_ident("Self"))
+        {
+            errors.at(
+                previous,
+                "an event cannot be downcast to itself: name the previous version's struct",
+            );
+        } else if let Some(previous) = self
+            .downcast_to
+            .take_if(|_| !attrs.attempted("upcast_from"))
+        {
+            return errors.at(previous, "a version must read the one that it is written as: add `upcast_from` with the same struct");
+        }
         if let Some(previous) = self
             .upcast_from
             .take_if(|previous| previous.path.is_ident(ident) || previous.path.is_ident("Self"))

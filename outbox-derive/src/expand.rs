@@ -53,6 +53,15 @@ pub fn derive(input: &DeriveInput, runtime: &Path) -> TokenStream {
     let codec = codec_methods(input, rt);
     let fields = field_methods(&event, rt);
     let upcast = upcast_method(&event, rt);
+    let downcast = downcast_method(&event, rt);
+    let denies_unknown = serde_tokens(&input.attrs)
+        .iter()
+        .any(|attr| attr.contains("serde") && attr.contains("deny_unknown_fields"))
+        .then(|| {
+            quote!(
+                const __DENIES_UNKNOWN: bool = true;
+            )
+        });
     let chain = input
         .generics
         .params
@@ -77,10 +86,12 @@ pub fn derive(input: &DeriveInput, runtime: &Path) -> TokenStream {
             const AGGREGATE: &'static str = #aggregate;
             #doubtful
             #decode_only
+            #denies_unknown
             #payload_limit
             #codec
             #fields
             #upcast
+            #downcast
         }
         #writable
         #chain
@@ -194,6 +205,16 @@ fn upcast_method(event: &Event, rt: &Path) -> Option<TokenStream> {
     })
 }
 
+fn downcast_method(event: &Event, rt: &Path) -> Option<TokenStream> {
+    let previous = event.downcast_to.as_ref()?;
+    let this = located(quote!(Self), previous.span());
+    Some(quote! {
+        fn __older_forms(&self) -> ::std::vec::Vec<#rt::__private::Form> {
+            #rt::__private::older_forms(<#this as #rt::__private::DowncastTo<#previous>>::downcast(self))
+        }
+    })
+}
+
 /// The rules about the previous version, which only the compiler can look up.
 fn chain_checks(event: &Event, input: &DeriveInput, rt: &Path) -> TokenStream {
     let (Some(previous), false) = (&event.upcast_from, event.doubtful) else {
@@ -226,6 +247,19 @@ fn chain_checks(event: &Event, input: &DeriveInput, rt: &Path) -> TokenStream {
             name.value()
         ),
     ));
+    if let Some(target) = &event.downcast_to {
+        let older = quote!(<#target as #rt::OutboxEvent>);
+        checks.extend(check(
+            pointing_at(target),
+            quote!(#older::VERSION == #earlier::VERSION && #rt::__private::same(#older::EVENT_TYPE, #earlier::EVENT_TYPE)),
+            format!("`downcast_to` names the previous version, which is `{previous_name}`; that one may name an older one"),
+        ));
+        checks.extend(check(
+            pointing_at(target),
+            quote!(!#older::__DENIES_UNKNOWN),
+            format!("`{previous_name}` denies unknown fields, so its readers would refuse a message that also holds this version: remove `downcast_to`, and deploy readers first"),
+        ));
+    }
     if let Some(aggregate) = &event.aggregate {
         checks.extend(check(
             pointing_at(aggregate),
@@ -258,11 +292,12 @@ fn export(event: &Event, input: &DeriveInput, rt: &Path) -> TokenStream {
         .as_ref()
         .map(syn::LitStr::value)
         .unwrap_or_default();
-    let previous = event.upcast_from.as_ref();
-    let previous = previous.map_or(
-        quote!(0),
-        |previous| quote!(<#previous as #rt::OutboxEvent>::VERSION),
-    );
+    let [previous, older] = [&event.upcast_from, &event.downcast_to].map(|other| {
+        other.as_ref().map_or(
+            quote!(0),
+            |other| quote!(<#other as #rt::OutboxEvent>::VERSION),
+        )
+    });
     // Tells the tool when `cfg(test)` changes the struct.
     let mut hasher = DefaultHasher::new();
     if let syn::Data::Struct(data) = &input.data {
@@ -278,6 +313,7 @@ fn export(event: &Event, input: &DeriveInput, rt: &Path) -> TokenStream {
             #ident, #test, #line, #fingerprint,
             key: &[#(#keys),*],
             upcast_from: #previous,
+            downcast_to: #older,
             decode_only: #decode_only,
             unstable: #unstable,
             compatibility: #compatibility,

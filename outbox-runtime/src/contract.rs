@@ -10,6 +10,7 @@ use uuid::Uuid;
 
 use crate::decode::{Decode, unknown_type};
 use crate::decode_error::DecodeError;
+use crate::downcast::{self, Form};
 use crate::driver::asynchronous::AsyncTransaction;
 use crate::driver::blocking::BlockingTransaction;
 use crate::driver::{Connection, Transaction};
@@ -38,6 +39,8 @@ pub trait OutboxEvent: Sized {
     const __DOUBTFUL: bool = false;
     #[doc(hidden)]
     const __DECODE_ONLY: bool = false;
+    #[doc(hidden)]
+    const __DENIES_UNKNOWN: bool = false;
     #[doc(hidden)]
     const __PAYLOAD_LIMIT: Option<usize> = None;
 
@@ -176,10 +179,19 @@ pub trait OutboxEvent: Sized {
     }
 
     #[doc(hidden)]
+    fn __older_forms(&self) -> Vec<Form> {
+        Vec::new()
+    }
+
+    #[doc(hidden)]
     fn __decode(version: u32, payload: &[u8]) -> Result<Self, DecodeError> {
         match version.cmp(&Self::VERSION) {
             Ordering::Equal => Self::__read(payload),
-            Ordering::Less => Self::__decode_earlier(version, payload),
+            Ordering::Less => match downcast::newer_form(payload, version, Self::VERSION) {
+                Some((newer, form)) if newer == Self::VERSION => Self::__read(form),
+                Some((newer, form)) => Self::__decode_earlier(newer, form),
+                None => Self::__decode_earlier(version, payload),
+            },
             Ordering::Greater => Err(DecodeError::newer(Self::EVENT_TYPE, version, Self::VERSION)),
         }
     }
@@ -272,6 +284,15 @@ pub fn checked_row<E: OutboxEvent>(event: &E) -> Result<Row, EnqueueError> {
         event_type,
         source: error.into(),
     })?;
+    if downcast::has_member(&payload) {
+        let source = <serde_json::Error as serde::ser::Error>::custom(
+            "`$outbox` is reserved for newer versions: give that field or key another name",
+        );
+        return Err(EnqueueError::Serialize {
+            event_type,
+            source: source.into(),
+        });
+    }
     let limit = E::__PAYLOAD_LIMIT.unwrap_or_else(payload_limit);
     if payload.len() > limit {
         return Err(EnqueueError::PayloadTooLarge {
@@ -289,14 +310,22 @@ pub fn checked_row<E: OutboxEvent>(event: &E) -> Result<Row, EnqueueError> {
             KeyFault::Invalid(reason) => EnqueueError::InvalidKey { event_type, reason },
         })?;
     let own_id = event.__id();
+    let own = Form::of::<E>(key, payload);
+    let shared =
+        downcast::share(&own, &event.__older_forms()).filter(|(_, message)| message.len() <= limit);
+    let ((version, payload), true_form) = match shared {
+        Some(shared) => (shared, Some((own.version, own.payload))),
+        None => ((own.version, own.payload), None),
+    };
     let row = Row {
         has_own_id: own_id.is_some(),
         id: id(own_id).ok_or(EnqueueError::InvalidId { event_type })?,
         aggregate: E::AGGREGATE,
-        key,
+        key: own.key,
         event_type,
-        version: E::VERSION,
+        version,
         payload,
+        true_form,
         occurred_at: time(event.__occurred_at()).ok_or(EnqueueError::InvalidTime { event_type })?,
         headers: BTreeMap::new(),
     };

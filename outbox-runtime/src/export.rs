@@ -53,6 +53,8 @@ pub struct Facts {
     pub key: &'static [&'static [&'static str]],
     /// 0 for none.
     pub upcast_from: u32,
+    /// 0 for none.
+    pub downcast_to: u32,
     pub decode_only: bool,
     pub unstable: bool,
     /// Empty for the gate's own.
@@ -72,6 +74,7 @@ pub fn serve<E: OutboxEvent>(facts: &Facts, show: fn(&E) -> String) {
         "line": facts.line,
         "key": facts.key,
         "upcast_from": (facts.upcast_from > 0).then_some(facts.upcast_from),
+        "downcast_to": (facts.downcast_to > 0).then_some(facts.downcast_to),
         "decode_only": facts.decode_only,
         "unstable": facts.unstable,
         "compatibility": (!facts.compatibility.is_empty()).then_some(facts.compatibility),
@@ -112,6 +115,7 @@ fn answer<E: OutboxEvent>(request: &str, show: fn(&E) -> String) -> Value {
         json!({"read": {
             "written": written.ok(),
             "fault": fault,
+            "older": event.__older_forms().first().map(|form| json!({"payload": form.payload, "key": form.key})),
             "shown": std::panic::catch_unwind(AssertUnwindSafe(|| show(&event))).ok(),
             "key": event.partition_key().as_str(),
             "unfit": unfit.map(|error| error.to_string()),

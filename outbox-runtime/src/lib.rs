@@ -52,6 +52,7 @@ mod declare;
 mod decode;
 mod decode_error;
 mod dialect;
+mod downcast;
 mod driver;
 mod enqueue;
 mod enqueue_error;
@@ -118,6 +119,7 @@ pub mod __private {
     pub use crate::declare::list_members;
     pub use crate::decode::unknown_type;
     pub use crate::dialect::PerDialect;
+    pub use crate::downcast::{DowncastTo, Form, older_forms};
     pub use crate::driver::error::ErrorCode;
     pub use crate::driver::pool::{Open, Pool, Pooled, error_code};
     pub use crate::driver::run::{Statement, execute, rows};

@@ -45,6 +45,8 @@ pub struct Row {
     pub(crate) event_type: &'static str,
     pub(crate) version: u32,
     pub(crate) payload: String,
+    /// The event's own version and payload, if `payload` is in an older one.
+    pub(crate) true_form: Option<(u32, String)>,
     pub(crate) occurred_at: String,
     pub(crate) headers: BTreeMap<String, String>,
 }
@@ -107,6 +109,26 @@ impl Row {
         self.has_own_id
     }
 
+    /// The version and the payload with no downcast, as a stream holds them.
+    #[doc(hidden)]
+    pub fn __true_form(&self) -> (u32, &str) {
+        self.true_form
+            .as_ref()
+            .map_or((self.version, &self.payload), |(version, payload)| {
+                (*version, payload)
+            })
+    }
+
+    /// As [`parameters`](Self::parameters), with that form.
+    #[doc(hidden)]
+    pub fn __true_parameters(&self) -> [String; 8] {
+        let mut parameters = self.parameters();
+        if let Some((version, payload)) = &self.true_form {
+            (parameters[4], parameters[5]) = (version.to_string(), payload.clone());
+        }
+        parameters
+    }
+
     /// The column `aggregatetype`.
     pub fn aggregate(&self) -> &str {
         self.aggregate
@@ -122,7 +144,7 @@ impl Row {
         self.event_type
     }
 
-    /// The column `version`.
+    /// The column `version`. With `downcast_to`, it is the oldest version that can read the payload.
     pub fn version(&self) -> u32 {
         self.version
     }

@@ -6,6 +6,7 @@
 mod databases;
 mod decode;
 mod derive;
+mod downcast;
 mod ended;
 mod enqueue;
 mod envelope;

@@ -39,4 +39,5 @@ mod scheduled;
 mod signed;
 mod tenants;
 mod tls;
+mod versions;
 mod webhook;

@@ -5,6 +5,7 @@ mod commands;
 #[path = "../contracts/databases.rs"]
 mod databases;
 mod defaults;
+mod downcast;
 mod failures;
 mod fixtures;
 mod grants;

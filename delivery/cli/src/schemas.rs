@@ -5,7 +5,7 @@ use std::ffi::OsStr;
 use std::path::Path;
 
 use jsonschema::Validator;
-use outbox_contract::contract::{Contract, Metadata};
+use outbox_contract::contract::{Contract, Metadata, NEWER_FORMS};
 use outbox_contract::error::Error as FileError;
 use outbox_contract::{file, standard};
 use outbox_runtime::__private::parse_time;
@@ -78,10 +78,31 @@ impl Schemas {
 
     /// The reason quotes no value.
     pub fn check(&self, event_type: &str, version: u32, payload: &[u8]) -> Result<(), String> {
-        let reader = self.reader(event_type, version)?;
-        let payload: Value = serde_json::from_slice(payload)
-            .map_err(|error| format!("the payload cannot be parsed: {error}"))?;
-        reader.validate(&payload).map_err(|error| {
+        let payload = serde_json::from_slice::<Value>(payload);
+        // A build reads the newest form that the payload carries and the build knows.
+        let forms = payload
+            .as_ref()
+            .ok()
+            .and_then(|payload| payload.get(NEWER_FORMS));
+        let known = self
+            .0
+            .get(event_type)
+            .into_iter()
+            .flatten()
+            .filter(|(known, _)| **known > version);
+        let newer = known
+            .filter_map(|(known, reader)| Some((reader.as_ref()?, forms?.get(known.to_string())?)))
+            .next_back();
+        let (reader, payload) = match newer {
+            Some(newer) => newer,
+            None => (
+                self.reader(event_type, version)?,
+                payload
+                    .as_ref()
+                    .map_err(|error| format!("the payload cannot be parsed: {error}"))?,
+            ),
+        };
+        reader.validate(payload).map_err(|error| {
             format!(
                 "at `#{}`, {}",
                 error.instance_path(),

@@ -46,7 +46,7 @@ class MalformedPayload(DecodeError):
 
 @dataclasses.dataclass(frozen=True)
 class Decoded(t.Generic[_Name, _Version, _Data]):
-    """An event in the version that it was written in."""
+    """An event in the newest version that its message holds and this file knows."""
 
     type: _Name
     version: _Version
@@ -171,13 +171,19 @@ def _read(events: dict[str, dict[int, t.Any]], name: str, version: int, payload:
         raise UnknownType(f"{event} is not among these events: skip it, or export again")
     if version > max(events[name]):
         raise NewerVersion(f"{event} is newer than this reader: export again, and deploy")
-    if version not in events[name]:
-        raise RetiredVersion(f"{event} is no longer in the contracts: read it with an earlier export")
-    if (name, version) not in _adapters:
-        _adapters[name, version] = p.TypeAdapter(events[name][version])
     try:
         value = pydantic_core.from_json(payload, allow_inf_nan=False)
+        # A payload may carry newer forms of its event, by their versions.
+        forms = value.get("$outbox") if isinstance(value, dict) else None
+        if isinstance(forms, dict) and (newer := [one for one in events[name] if one > version and str(one) in forms]):
+            version, value = max(newer), forms[str(max(newer))]
+        if version not in events[name]:
+            raise RetiredVersion(f"{event} is no longer in the contracts: read it with an earlier export")
+        if (name, version) not in _adapters:
+            _adapters[name, version] = p.TypeAdapter(events[name][version])
         return Decoded(name, version, _adapters[name, version].validate_python(value))
+    except RetiredVersion:
+        raise
     except p.ValidationError as refusal:
         places = [(_steps(value, error), error["msg"]) for error in refusal.errors()]
         steps, problem = max(places, key=lambda place: len(place[0]))

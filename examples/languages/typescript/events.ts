@@ -127,14 +127,19 @@ function readPayload(contracts: Contracts, type: string, version: number, payloa
   const event = `${JSON.stringify(type)} v${version}`;
   const versions = contracts.versions.find(([name]) => name === type)?.[1];
   if (versions === undefined) throw new UnknownType(`${event} is not among these events: skip it, or export again`);
-  const name = versions.find(([known]) => known === version)?.[1];
-  if (name === undefined) {
-    throw versions.every(([known]) => known < version)
-      ? new NewerVersion(`${event} is newer than this reader: export again, and deploy`)
-      : new RetiredVersion(`${event} is no longer in the contracts: read it with an earlier export`);
+  if (versions.every(([known]) => known < version)) {
+    throw new NewerVersion(`${event} is newer than this reader: export again, and deploy`);
   }
   try {
-    return read(contracts.shapes, { is: "named", name }, parse(payload), []);
+    // A payload may carry newer forms of its event, by their versions.
+    const value = parse(payload);
+    const forms = value instanceof Map ? value.get("$outbox") : undefined;
+    const form = (known: number): Json | undefined =>
+      known === version ? value : known > version && forms instanceof Map ? forms.get(String(known)) : undefined;
+    const newest = versions.filter(([known]) => form(known) !== undefined).pop();
+    if (newest === undefined) throw new RetiredVersion(`${event} is no longer in the contracts: read it with an earlier export`);
+    const data = read(contracts.shapes, { is: "named", name: newest[1] }, form(newest[0]) as Json, []);
+    return { type, version: newest[0], data };
   } catch (error) {
     if (!(error instanceof Mismatch)) throw error;
     const steps = error.path.map((step) => "/" + step.replace(/~/g, "~0").replace(/\//g, "~1"));
@@ -278,7 +283,7 @@ export type OrderPlacedV2Money = {
   currency: string;
 };
 
-/** An event in the version that it was written in. */
+/** An event in the newest version that its message holds and this file knows. */
 export type Event =
   | { type: "EntitlementGranted"; version: 1; data: EntitlementGrantedV1 }
   | { type: "OrderPlaced"; version: 1; data: OrderPlacedV1 }
@@ -286,7 +291,7 @@ export type Event =
 
 /** Reads a payload from its JSON text. Throws a {@link DecodeError}. */
 export function decode(type: string, version: number, payload: string): Event {
-  return { type, version, data: readPayload(CONTRACTS, type, version, payload) } as Event;
+  return readPayload(CONTRACTS, type, version, payload) as Event;
 }
 
 const CONTRACTS: Contracts = {

@@ -78,6 +78,8 @@ pub enum Error {
         "`{0}` shares no history with HEAD: name the branch that this one will merge into with `--against REF`"
     )]
     Unrelated(String),
+    #[error("{0}. Nothing was changed")]
+    Rewrite(String),
 }
 
 impl Error {

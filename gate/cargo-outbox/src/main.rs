@@ -14,6 +14,7 @@ mod markers;
 mod progress;
 mod released;
 mod report;
+mod rewrite;
 mod side;
 
 use std::io::Write;
@@ -46,6 +47,20 @@ enum Command {
         against: Option<String>,
         #[command(flatten)]
         judging: Judging,
+        #[command(flatten)]
+        build: BuildOptions,
+    },
+    /// Turn an edit that breaks events into their next versions, with the conversions
+    Bump {
+        #[command(flatten)]
+        options: command::bump::Options,
+        #[command(flatten)]
+        build: BuildOptions,
+    },
+    /// Stop writing an event's oldest version, and one release later remove it
+    Retire {
+        #[command(flatten)]
+        options: command::retire::Options,
         #[command(flatten)]
         build: BuildOptions,
     },
@@ -129,17 +144,27 @@ fn run(command: Command) -> error::Result<(String, bool)> {
         Command::Generate(build) => {
             return Ok((command::generate::run(&Workspace::open(build)?)?, true));
         }
+        Command::Bump { options, build } => {
+            return command::bump::run(&Workspace::open(build)?, &options);
+        }
+        Command::Retire { options, build } => {
+            return Ok((
+                command::retire::run(&Workspace::open(build)?, options)?,
+                true,
+            ));
+        }
         Command::Export(options) => return command::export::run(&options),
         Command::Check {
             against,
             judging,
             build,
         } => (
-            command::check::run(
+            command::check::check(
                 &Workspace::open(build)?,
                 against.as_deref(),
                 judging.compatibility.into(),
-            )?,
+            )?
+            .report,
             judging.format,
         ),
         Command::Diff { old, new, judging } => (

@@ -48,6 +48,34 @@ pub fn versions<'a>(all: &'a Contracts, name: &str) -> Range<'a, EventVersion, C
     all.range(id(0)..=id(u32::MAX))
 }
 
+/// The member of a payload that holds its newer forms, by their versions.
+pub const NEWER_FORMS: &str = "$outbox";
+
+/// The oldest version that can read what `contract` enqueues.
+pub fn written_as(all: &Contracts, contract: &Contract) -> u32 {
+    let earlier = versions(all, &contract.metadata.name)
+        .rev()
+        .map(|(_, one)| &one.metadata);
+    earlier
+        .fold(&contract.metadata, |oldest, one| {
+            if oldest.downcast_to == Some(one.version) {
+                one
+            } else {
+                oldest
+            }
+        })
+        .version
+}
+
+/// Whether new messages hold this version's form, also by a downcast.
+pub fn is_written(all: &Contracts, id: &EventVersion) -> bool {
+    versions(all, &id.name).any(|(other, one)| {
+        !one.metadata.retired
+            && !one.metadata.decode_only
+            && (written_as(all, one)..=other.version).contains(&id.version)
+    })
+}
+
 #[derive(Clone, PartialEq)]
 pub struct Contract {
     /// The schema of what is written.
@@ -66,6 +94,8 @@ pub struct Metadata {
     pub key: Vec<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub upcast_from: Option<u32>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub downcast_to: Option<u32>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub compatibility: Option<Compatibility>,
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]

@@ -204,7 +204,11 @@ async fn insert<A: Aggregate>(
         database.stream_version(stream).await? == expected
     } else {
         database
-            .append(stream, expected, rows.iter().map(Row::parameters).collect())
+            .append(
+                stream,
+                expected,
+                rows.iter().map(Row::__true_parameters).collect(),
+            )
             .await?
     };
     is_as_expected.then_some(()).ok_or(conflict::<A>(expected))

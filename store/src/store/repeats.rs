@@ -67,10 +67,11 @@ pub(super) async fn check_same_events<A: Aggregate>(
 
 /// A retry may come from a build that writes another version, and then only the type can be compared.
 fn is_same_event(stored: &Stored, row: &Row) -> bool {
+    let (version, payload) = row.__true_form();
     let first = essence(&stored.payload, Some(stored.recorded.occurred_at));
     stored.event_type == row.event_type()
-        && (stored.recorded.version != row.version()
-            || first == essence(row.payload(), parse_time(row.occurred_at())))
+        && (stored.recorded.version != version
+            || first == essence(payload, parse_time(row.occurred_at())))
 }
 
 /// A payload without what each try makes anew: the event's own time, and the ciphertext of its personal data.

@@ -70,6 +70,8 @@ pub async fn run() -> Vec<Figure> {
         };
         serde_json::from_value::<SoldV4>(upcasters.iter().fold(stored, upcast).payload).unwrap()
     };
+    let fields = String::from_utf8_lossy(&payload[1..]).into_owned();
+    let shared = format!(r#"{{"$outbox":{{"2":{{"second":2,{fields}}},{fields}"#);
     let measure = async |side| {
         let started = Instant::now();
         for _ in 0..100_000 {
@@ -84,12 +86,20 @@ pub async fn run() -> Vec<Figure> {
                 2 => drop(black_box(
                     SoldV4::decode(black_box("Sold"), black_box(1), payload).unwrap(),
                 )),
-                _ => drop(black_box(by_cqrs_es(payload))),
+                3 => drop(black_box(by_cqrs_es(payload))),
+                _ => drop(black_box(
+                    SoldV2::decode(
+                        black_box("Sold"),
+                        black_box(1),
+                        black_box(shared.as_bytes()),
+                    )
+                    .unwrap(),
+                )),
             }
         }
         100_000.0 / started.elapsed().as_secs_f64()
     };
-    let [current, plain, upcast, cqrs_es] = rounds(15, measure).await;
+    let [current, plain, upcast, cqrs_es, carried] = rounds(15, measure).await;
     vec![
         Figure::ratio(
             "Decoding, against `serde_json::from_slice`",
@@ -102,6 +112,12 @@ pub async fn run() -> Vec<Figure> {
             upcast,
             cqrs_es,
             2.0,
+        ),
+        Figure::ratio(
+            "Decoding a message that carries a newer version, against a plain one",
+            carried,
+            current,
+            1.0 / 1.5,
         ),
     ]
 }

@@ -15,7 +15,17 @@ use crate::git::{Base, Repository};
 use crate::released::Released;
 use crate::report::Report;
 
-pub fn run(workspace: &Workspace, against: Option<&str>, mode: Compatibility) -> Result<Report> {
+/// The report, and what it was made from.
+pub struct Checked {
+    pub report: Report,
+    pub build: Build,
+    /// The baseline.
+    pub commit: Option<String>,
+    pub released: Contracts,
+    pub new: Contracts,
+}
+
+pub fn check(workspace: &Workspace, against: Option<&str>, mode: Compatibility) -> Result<Checked> {
     // What is wrong whatever the code says is found before the build.
     let folder = workspace.root.join(SCHEMAS);
     let repository = Repository::open(&workspace.root)?;
@@ -63,14 +73,13 @@ pub fn run(workspace: &Workspace, against: Option<&str>, mode: Compatibility) ->
                 .as_ref()
                 .map_or(Ok(Vec::new()), |baseline| baseline.history(id))
         },
-        ident: &|id| build.events.get(id).map(|(found, _)| found.ident.clone()),
     };
     let mut findings = gate.findings()?;
     live::add_findings(&gate, &build, &mut findings)?;
     findings.extend(workspace::findings(&build, old)?);
     gate.excuse_unstable(&mut findings);
     let consumers = Consumers::read(&folder, &[old, &new])?;
-    findings.extend(known_consumers::behind(&consumers, &new));
+    findings.extend(known_consumers::behind(&consumers, old, &new));
     waiver::apply(&gate, waivers, &mut findings)?;
     share_flattened(&build, &mut findings);
     findings.extend(stale(&on_disk, &new));
@@ -95,11 +104,21 @@ pub fn run(workspace: &Workspace, against: Option<&str>, mode: Compatibility) ->
     }
 
     let scope = scope(&repository, baseline.as_ref(), build.events.len());
-    Ok(Report {
+    let report = Report {
         safe: safe::changes(&gate, &findings)?,
         findings,
         scope,
         prefix: repository.prefix.clone(),
+    };
+    let (commit, released) = baseline
+        .map(|baseline| (baseline.commit, baseline.contracts))
+        .unzip();
+    Ok(Checked {
+        report,
+        build,
+        commit,
+        released: released.unwrap_or_default(),
+        new,
     })
 }
 

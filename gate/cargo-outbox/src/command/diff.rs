@@ -78,14 +78,13 @@ pub fn run(old_path: &Path, new_path: &Path, mode: Compatibility) -> Result<Repo
         new: &new,
         mode,
         history: &|_| Ok(Vec::new()),
-        ident: &|_| None,
     };
     findings.extend(gate.findings()?);
     gate.excuse_unstable(&mut findings);
     if folders {
         let consumers = Consumers::read(new_path, &[&old, &new])?;
         let mut waived = findings;
-        waived.extend(known_consumers::behind(&consumers, &new));
+        waived.extend(known_consumers::behind(&consumers, &old, &new));
         waiver::apply(&gate, waiver::read(new_path)?, &mut waived)?;
         // Most waivers are for findings that need the code, or for another baseline.
         findings = waived

@@ -179,6 +179,39 @@ impl Workspace {
         })
     }
 
+    /// Each library's and binary's name, and its first file. No code can name a binary, so that gets a mark.
+    pub fn crate_roots(&self) -> Vec<(String, String)> {
+        let root = |(name, target): (String, &cargo_metadata::Target)| {
+            Some((
+                name,
+                tidy_path(target.src_path.strip_prefix(&self.root).ok()?.as_str()),
+            ))
+        };
+        self.crates().filter_map(root).collect()
+    }
+
+    pub fn edition(&self, name: &str) -> &str {
+        self.crates()
+            .find(|(other, _)| other == name)
+            .map_or("2024", |(_, target)| target.edition.as_str())
+    }
+
+    fn crates(&self) -> impl Iterator<Item = (String, &cargo_metadata::Target)> {
+        let targets = self.members.iter().flat_map(|member| &member.targets);
+        let targets = targets.filter(|target| {
+            !(target.is_test()
+                || target.is_example()
+                || target.is_bench()
+                || target.is_custom_build())
+        });
+        targets.map(|target| {
+            (
+                target.name.replace('-', "_") + if target.is_bin() { " (bin)" } else { "" },
+                target,
+            )
+        })
+    }
+
     pub fn excludes(&self, event: &Declaration) -> bool {
         self.excluded
             .iter()

@@ -42,6 +42,7 @@ pub struct Description {
     /// Each part's path, in names that serde may have changed.
     pub key: Vec<Vec<String>>,
     pub upcast_from: Option<u32>,
+    pub downcast_to: Option<u32>,
     pub decode_only: bool,
     pub unstable: bool,
     pub compatibility: Option<Compatibility>,
@@ -65,6 +66,8 @@ pub enum Answer {
         fault: Option<String>,
         /// Its `Debug` form, which is empty if it has none.
         shown: Option<String>,
+        /// What its downcast gives, if it has one that takes it.
+        older: Option<Older>,
     },
     Refused {
         path: String,
@@ -72,6 +75,13 @@ pub enum Answer {
         #[serde(default)]
         panicked: bool,
     },
+}
+
+#[derive(Deserialize)]
+pub struct Older {
+    #[serde(deserialize_with = "embedded")]
+    pub payload: Option<Value>,
+    pub key: String,
 }
 
 impl Answer {

@@ -18,9 +18,9 @@ mod tokens;
 use std::collections::{BTreeMap, BTreeSet};
 
 pub use cargo::{BuildOptions, Workspace};
-pub use code::{Answer, Code, Description};
+pub use code::{Answer, Code, Description, Older};
 pub use event::{Declaration, EventStruct};
-pub use location::Location;
+pub use location::{Location, tidy_path};
 pub use set::Set;
 pub use source::{Sources, Vocabulary, fold_case};
 

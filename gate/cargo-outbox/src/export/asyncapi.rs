@@ -36,7 +36,11 @@ pub fn render(catalogue: &Catalogue, mark: &str) -> String {
         };
         let summary = "The relay delivers these in commit order for each key, at least once.";
         operate("send", "", summary.to_owned(), &|one| {
+            let (name, number) = (&one.metadata.name, Some(one.metadata.version));
             !one.metadata.decode_only
+                || versions
+                    .iter()
+                    .any(|next| next.metadata.name == *name && next.metadata.downcast_to == number)
         });
         for consumer in catalogue.consumers.all() {
             let who = format!("By{}", pascal_case(&consumer.name));

@@ -23,7 +23,7 @@ fn write_all(catalogue: &Catalogue, out: &mut String) -> fmt::Result {
 
     write!(
         out,
-        "\n/** An event in the version that it was written in. */\nexport type Event ="
+        "\n/** An event in the newest version that its message holds and this file knows. */\nexport type Event ="
     )?;
     for Version { metadata, root, .. } in &catalogue.versions {
         let (name, version) = (quoted(&metadata.name), metadata.version);
@@ -38,7 +38,7 @@ fn write_all(catalogue: &Catalogue, out: &mut String) -> fmt::Result {
 
 /** Reads a payload from its JSON text. Throws a {{@link DecodeError}}. */
 export function decode(type: string, version: number, payload: string): Event {{
-  return {{ type, version, data: readPayload(CONTRACTS, type, version, payload) }} as Event;
+  return readPayload(CONTRACTS, type, version, payload) as Event;
 }}
 
 const CONTRACTS: Contracts = {{

@@ -12,7 +12,7 @@ use outbox_contract::json::{child, split_last};
 use outbox_contract::shape::Alt;
 use serde_json::Value;
 
-use super::finding::{Finding, Severity};
+use super::finding::{Finding, NEW_VERSION, Severity};
 use super::recorded::{Break, Known, known, parties};
 use super::validation;
 
@@ -92,13 +92,7 @@ impl<'a> Records<'a> {
     }
 
     /// Adds the breaks at places where the schemas have shown none.
-    pub fn add_breaks(
-        &self,
-        id: &EventVersion,
-        mode: Compatibility,
-        versioning_advice: &str,
-        findings: &mut Vec<Finding>,
-    ) {
+    pub fn add_breaks(&self, id: &EventVersion, mode: Compatibility, findings: &mut Vec<Finding>) {
         for direction in [Backward, Forward]
             .into_iter()
             .filter(|direction| mode.covers(*direction))
@@ -127,7 +121,7 @@ impl<'a> Records<'a> {
                     .iter()
                     .any(|other| found.is_explained_by(other, direction))
                 {
-                    let fix = format!("{}, or {versioning_advice}.", found.remedy);
+                    let fix = format!("{}, or {NEW_VERSION}.", found.remedy);
                     let finding =
                         Finding::new(id, Severity::Breaking, found.rule, found.message, fix);
                     let finding = Finding {

@@ -9,7 +9,7 @@ use outbox_contract::unstated::Absent;
 use serde_json::Value;
 
 use super::facts;
-use super::finding::{Finding, Severity, place};
+use super::finding::{Finding, NEW_VERSION, Severity, place};
 use crate::error::Result;
 
 /// `history` gives the earlier releases, and `others` is what the shapes have raised.
@@ -19,7 +19,6 @@ pub fn breaks(
     history: impl Fn() -> Result<Vec<Contract>>,
     mode: Compatibility,
     others: &[Finding],
-    versioning_advice: &str,
 ) -> Result<Vec<Finding>> {
     let mut findings = Vec::new();
     if old.metadata.behaviour.is_none() || new.metadata.behaviour.is_none() {
@@ -73,7 +72,7 @@ pub fn breaks(
             }
             shown = example.map(|example| (Direction::Backward, example));
         }
-        if shown.is_none() && mode.covers(Direction::Forward) && !new.metadata.decode_only {
+        if shown.is_none() && mode.covers(Direction::Forward) {
             shown = lacking(&is.writer, after).map(|example| (Direction::Forward, example));
         }
         if let Some((direction, example)) = shown {
@@ -83,7 +82,7 @@ pub fn breaks(
                 words(&from),
                 words(&to)
             );
-            let fix = format!("Keep the old default, or {versioning_advice}.");
+            let fix = format!("Keep the old default, or {NEW_VERSION}.");
             let finding = Finding::new(
                 &new.id(),
                 Severity::Breaking,

@@ -12,6 +12,9 @@ use serde_json::Value;
 use crate::consumers::Consumer;
 use crate::discover::Location;
 
+/// The fix that every break has.
+pub const NEW_VERSION: &str = "run `cargo outbox bump` to make it a new version";
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Severity {

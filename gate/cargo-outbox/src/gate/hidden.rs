@@ -8,14 +8,13 @@ use outbox_contract::shape::Model;
 use outbox_contract::unstated::Unlisted;
 
 use super::facts;
-use super::finding::{Finding, Severity, place};
+use super::finding::{Finding, NEW_VERSION, Severity, place};
 use crate::discover::{EventStruct, Sources, fold_case};
 
 pub fn breaks(
     (old, was): (&Contract, &Sides),
     (new, is): (&Contract, &Sides),
     mode: Compatibility,
-    versioning_advice: &str,
 ) -> Vec<Finding> {
     if old.metadata.behaviour.is_none() || new.metadata.behaviour.is_none() {
         return Vec::new();
@@ -54,7 +53,7 @@ pub fn breaks(
         };
         let directions = [
             (Direction::Backward, backward),
-            (Direction::Forward, forward && !new.metadata.decode_only),
+            (Direction::Forward, forward),
         ];
         let Some((direction, _)) = directions
             .into_iter()
@@ -68,7 +67,7 @@ pub fn breaks(
             words(from),
             words(to)
         );
-        let fix = format!("Undo the change, or {versioning_advice}.");
+        let fix = format!("Undo the change, or {NEW_VERSION}.");
         let finding = Finding::new(
             &new.id(),
             Severity::Breaking,

@@ -1,7 +1,7 @@
 //! Holds each new contract against its released one, with the rules that need only the files.
 
 use outbox_contract::compatibility::{Compatibility, Direction};
-use outbox_contract::contract::{Contract, Contracts, EventVersion, Sides, versions};
+use outbox_contract::contract::{Contract, Contracts, EventVersion, Sides, is_written};
 
 use super::finding::{Finding, Severity, add_unexplained};
 use super::{defaults, hidden, lifecycle, shapes, wording};
@@ -13,8 +13,6 @@ pub struct Gate<'a> {
     pub mode: Compatibility,
     /// The forms of a version that were released before the baseline, newest first.
     pub history: &'a dyn Fn(&EventVersion) -> Result<Vec<Contract>>,
-    /// The name of a version's struct, where it is known.
-    pub ident: &'a dyn Fn(&EventVersion) -> Option<String>,
 }
 
 impl Gate<'_> {
@@ -26,7 +24,7 @@ impl Gate<'_> {
                 Some(new) if !new.metadata.retired => findings.extend(self.edited(old, new)?),
                 gone => findings.extend(
                     lifecycle::renamed(old, self.old, self.new)
-                        .or_else(|| lifecycle::removed(old, gone)),
+                        .or_else(|| lifecycle::removed(old, gone, self.old)),
                 ),
             }
         }
@@ -74,31 +72,6 @@ impl Gate<'_> {
         }
     }
 
-    /// How to make a breaking change safely.
-    pub fn versioning_advice(&self, id: &EventVersion) -> String {
-        let newest = [self.new, self.old]
-            .into_iter()
-            .filter_map(|all| versions(all, &id.name).next_back())
-            .map(|(id, _)| id)
-            .max()
-            .unwrap_or(id);
-        let next = u64::from(newest.version) + 1;
-        let previous =
-            (self.ident)(newest).unwrap_or_else(|| format!("{}V{}", id.name, newest.version));
-        let stem = previous
-            .strip_suffix(&format!("V{}", newest.version))
-            .unwrap_or(&previous);
-        let name = if stem == id.name {
-            String::new()
-        } else {
-            format!("name = {:?}, ", id.name)
-        };
-        format!(
-            "leave v{} as it was and write `{stem}V{next}` with `#[outbox({name}upcast_from = {previous})]`",
-            id.version
-        )
-    }
-
     fn edited(&self, old: &Contract, new: &Contract) -> Result<Vec<Finding>> {
         let id = new.id();
         let mut findings = lost_samples(old, new);
@@ -107,11 +80,12 @@ impl Gate<'_> {
             return Ok(findings);
         }
         let (old_sides, new_sides) = (old.sides()?, new.sides()?);
-        let (mode, versioning_advice) = (self.mode_of(new), self.versioning_advice(&id));
-        let mut breaks = shapes::breaks(&id, &old_sides, &new_sides, mode, &versioning_advice);
-        breaks.retain(|finding| {
-            !(new.metadata.decode_only && finding.direction == Some(Direction::Forward))
-        });
+        let mode = self.mode_of(new);
+        let mut breaks = shapes::breaks(&id, &old_sides, &new_sides, mode);
+        let counts = |finding: &Finding| {
+            finding.direction != Some(Direction::Forward) || is_written(self.new, &id)
+        };
+        breaks.retain(counts);
         for finding in breaks
             .iter_mut()
             .filter(|finding| finding.direction == Some(Direction::Forward))
@@ -126,28 +100,17 @@ impl Gate<'_> {
                 .take_while(|earlier| !earlier.metadata.unstable)
                 .filter(|earlier| earlier.writes != old.writes)
             {
-                let found = shapes::breaks_of_earlier(
-                    &id,
-                    &earlier.sides()?,
-                    &old_sides,
-                    &new_sides,
-                    &versioning_advice,
-                );
+                let found =
+                    shapes::breaks_of_earlier(&id, &earlier.sides()?, &old_sides, &new_sides);
                 add_unexplained(&mut breaks, found);
             }
-            let refused = refused_samples(old, &old_sides, &new_sides, &versioning_advice);
+            let refused = refused_samples(old, &old_sides, &new_sides);
             add_unexplained(&mut breaks, refused);
         }
         let (was, is, history) = ((old, &old_sides), (new, &new_sides), || (self.history)(&id));
-        breaks.extend(defaults::breaks(
-            was,
-            is,
-            history,
-            mode,
-            &breaks,
-            &versioning_advice,
-        )?);
-        breaks.extend(hidden::breaks(was, is, mode, &versioning_advice));
+        breaks.extend(defaults::breaks(was, is, history, mode, &breaks)?);
+        breaks.extend(hidden::breaks(was, is, mode));
+        breaks.retain(counts);
         let mut changed = lifecycle::changed(old, new, Some(&new_sides), self.mode);
         // A key field that was only renamed is one cause.
         changed.retain(|finding| {
@@ -189,12 +152,7 @@ fn lost_samples(old: &Contract, new: &Contract) -> Vec<Finding> {
 }
 
 /// The samples stand for every earlier release when there is no history to read.
-fn refused_samples(
-    old: &Contract,
-    old_sides: &Sides,
-    new_sides: &Sides,
-    versioning_advice: &str,
-) -> Vec<Finding> {
+fn refused_samples(old: &Contract, old_sides: &Sides, new_sides: &Sides) -> Vec<Finding> {
     let (was, is) = (&old_sides.reader, &new_sides.reader);
     // Those that the baseline itself could write are covered by comparing the shapes.
     let earlier = old.metadata.samples.iter().filter(|sample| {
@@ -207,13 +165,7 @@ fn refused_samples(
     let refused = read_before.filter_map(|sample| Some((sample, is.invalid_at(is.root, sample)?)));
     refused
         .map(|(sample, path)| {
-            wording::sample_refused(
-                &old.id(),
-                sample,
-                &path,
-                "it does not fit the schema",
-                versioning_advice,
-            )
+            wording::sample_refused(&old.id(), sample, &path, "it does not fit the schema")
         })
         .collect()
 }

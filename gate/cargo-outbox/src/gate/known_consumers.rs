@@ -2,48 +2,62 @@
 
 use std::collections::BTreeSet;
 
-use outbox_contract::contract::{Contracts, EventVersion};
+use outbox_contract::contract::{Contracts, EventVersion, versions, written_as};
 
 use super::finding::{Finding, Severity};
 use crate::consumers::{Consumers, FILE};
 
-/// A finding for each consumer that can read no version that is still written.
-pub fn behind(consumers: &Consumers, new: &Contracts) -> Vec<Finding> {
+/// A finding for each consumer that can read nothing that is still written, or that this change first lets stall.
+pub fn behind(consumers: &Consumers, old: &Contracts, new: &Contracts) -> Vec<Finding> {
     let mut findings = Vec::new();
     for consumer in consumers.all() {
         for (name, &version) in &consumer.reads {
-            let id = |version| EventVersion {
-                name: name.clone(),
-                version,
+            // Each version that can be enqueued, with the oldest that can read its messages.
+            let written = |all: &Contracts| -> Vec<_> {
+                let writable = versions(all, name)
+                    .filter(|(_, one)| !one.metadata.retired && !one.metadata.decode_only);
+                writable
+                    .map(|(id, one)| (id.version, written_as(all, one)))
+                    .collect()
             };
-            let mut versions = new
-                .range(id(0)..=id(u32::MAX))
-                .map(|(_, one)| &one.metadata);
-            let oldest_written = versions.find(|one| !one.retired && !one.decode_only);
-            let fix = match oldest_written.map(|one| one.version) {
-                Some(oldest) if oldest <= version => continue,
-                Some(oldest) => format!(
-                    "Keep writing v{version} until `{}` reads v{oldest}, and then raise its entry in {FILE}.",
-                    consumer.name
+            let (was, is, who) = (written(old), written(new), &consumer.name);
+            let newly_unread = is.iter().find(|(own, oldest)| {
+                *oldest > version
+                    && !was
+                        .iter()
+                        .any(|(same, oldest)| same == own && *oldest > version)
+            });
+            let (problem, fix) = match (is.iter().map(|(_, oldest)| *oldest).min(), newly_unread) {
+                (None, _) => (
+                    "no such version is written any more".to_owned(),
+                    format!(
+                        "Keep writing the event until `{who}` does without it, and then remove it from that entry in {FILE}."
+                    ),
                 ),
-                None => format!(
-                    "Keep writing the event until `{}` does without it, and then remove it from that entry in {FILE}.",
-                    consumer.name
+                (Some(oldest), _) if oldest > version => (
+                    "no such version is written any more".to_owned(),
+                    format!(
+                        "Keep writing v{version} until `{who}` reads v{oldest}, and then raise its entry in {FILE}."
+                    ),
                 ),
+                (_, Some((unread, _))) => (
+                    format!("would stall at the first v{unread} that is enqueued"),
+                    format!(
+                        "Give v{unread} a `downcast_to`, or mark it `decode_only` until `{who}` reads it, and then raise its entry in {FILE}."
+                    ),
+                ),
+                (_, None) => continue,
             };
-            let message = format!(
-                "`{}` reads up to v{version}, and no such version is written any more.",
-                consumer.name
+            let (id, message) = (
+                EventVersion {
+                    name: name.clone(),
+                    version,
+                },
+                format!("`{who}` reads up to v{version}, and {problem}."),
             );
             findings.push(Finding {
-                change: BTreeSet::from([format!("-{}", consumer.name)]),
-                ..Finding::new(
-                    &id(version),
-                    Severity::Breaking,
-                    "consumer-behind",
-                    message,
-                    fix,
-                )
+                change: BTreeSet::from([format!("-{who}")]),
+                ..Finding::new(&id, Severity::Breaking, "consumer-behind", message, fix)
             });
         }
     }

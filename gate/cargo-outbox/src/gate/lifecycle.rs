@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use outbox_contract::compatibility::Compatibility;
-use outbox_contract::contract::{Contract, Contracts, EventVersion, Sides, versions};
+use outbox_contract::contract::{Contract, Contracts, EventVersion, Sides, is_written, versions};
 use outbox_contract::json::split_last;
 use outbox_contract::shape::{Alt, Floats, Model, Site};
 
@@ -11,7 +11,7 @@ use super::finding::Severity::{Breaking, Info, Warning};
 use super::finding::{Finding, place};
 
 /// A released version that is missing or retired now.
-pub fn removed(old: &Contract, new: Option<&Contract>) -> Option<Finding> {
+pub fn removed(old: &Contract, new: Option<&Contract>, all_old: &Contracts) -> Option<Finding> {
     let id = old.id();
     let file_gone = || {
         let message = "The file of a released version is gone, so its number could be used again.";
@@ -29,7 +29,7 @@ pub fn removed(old: &Contract, new: Option<&Contract>) -> Option<Finding> {
     match new {
         None if old.metadata.retired || old.metadata.decode_only => Some(file_gone()),
         _ if old.metadata.retired => None,
-        Some(_) if old.metadata.decode_only => Some(Finding::new(
+        Some(_) if !is_written(all_old, &id) => Some(Finding::new(
             &id,
             Info,
             "version-retired",
@@ -42,7 +42,7 @@ pub fn removed(old: &Contract, new: Option<&Contract>) -> Option<Finding> {
             "version-removed",
             "A released version is gone, so its stored events cannot be read.",
             format!(
-                "Restore it, mark it `#[outbox(decode_only)]` for one release, and then remove it. If the struct was renamed, \
+                "Restore it, mark it `#[outbox(decode_only)]` with no `downcast_to` naming it for one release, and then remove it. If the struct was renamed, \
                  add `#[outbox(name = {:?})]`; if it is behind a feature, pass `--features`.",
                 id.name
             ),
@@ -100,15 +100,19 @@ pub fn added(new: &Contract, all_old: &Contracts, all_new: &Contracts) -> Vec<Fi
     let mut findings = Vec::new();
     let released = before(all_old, &id);
     if let Some(released) = released {
-        let message = "This version is new, and deployed consumers cannot read it yet.";
-        findings.push(Finding::new(
-            &id,
-            Info,
-            "version-added",
-            message,
-            "Deploy readers first, and only then the code that enqueues it.",
-        ));
+        let (message, fix) = match new.metadata.downcast_to {
+            Some(_) => (
+                "This version is new, and its messages serve the previous version's readers too.",
+                "Deploy in any order.",
+            ),
+            None => (
+                "This version is new, and deployed consumers cannot read it yet.",
+                "Deploy readers first, and only then the code that enqueues it.",
+            ),
+        };
+        findings.push(Finding::new(&id, Info, "version-added", message, fix));
         if !released.metadata.decode_only
+            && new.metadata.downcast_to.is_none()
             && all_new
                 .get(&released.id())
                 .is_some_and(|now| now.metadata.decode_only && !now.metadata.retired)

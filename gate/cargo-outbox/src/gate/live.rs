@@ -3,16 +3,16 @@
 use std::collections::BTreeMap;
 
 use outbox_contract::compatibility::Direction;
-use outbox_contract::contract::{Contract, Sides};
+use outbox_contract::contract::{Contract, EventVersion, Sides};
 use outbox_contract::json::{child, normalize, split_last};
 use outbox_contract::shape::{Alt, Model};
 use serde_json::Value;
 
 use super::finding::Severity::{Breaking, Warning};
-use super::finding::{Finding, add_unexplained, place, refused_path};
+use super::finding::{Finding, NEW_VERSION, add_unexplained, place, refused_path};
 use super::judge::Gate;
 use super::wording::sample_refused;
-use super::{hidden, own_output, unwritable, upcast};
+use super::{downcast, hidden, own_output, unwritable, upcast};
 use crate::discover::{Answer, Code};
 use crate::error::Result;
 use crate::generate::{Build, altered};
@@ -61,10 +61,7 @@ fn add_for(gate: &Gate, build: &Build, new: &Contract, findings: &mut Vec<Findin
         .get(id)
         .filter(|_| gate.mode_of(new).covers(Direction::Backward));
     if let Some(old) = old {
-        add_unexplained(
-            findings,
-            released_samples(&mut code, old, &sides, &gate.versioning_advice(id))?,
-        );
+        add_unexplained(findings, released_samples(&mut code, old, &sides)?);
     }
     let unreadable = own_output::findings(&mut code, new, &sides)?;
     if new.metadata.samples.is_empty() && unreadable.is_empty() {
@@ -90,6 +87,21 @@ fn add_for(gate: &Gate, build: &Build, new: &Contract, findings: &mut Vec<Findin
         Vec::from_iter(schema_untrue(&mut code, new, &sides.writer)?),
     );
     findings.extend(hidden::warnings(new, &sides, &build.sources, found));
+    let older = new.metadata.downcast_to.map(|version| EventVersion {
+        version,
+        ..id.clone()
+    });
+    if let Some((older, (found, _))) = older.and_then(|older| build.events.get_key_value(&older)) {
+        let is_new = gate
+            .old
+            .get(id)
+            .is_none_or(|old| old.metadata.downcast_to.is_none());
+        findings.extend(downcast::findings(
+            [&mut code, &mut Code::start(found)?.0],
+            [new, &gate.new[older]],
+            is_new,
+        )?);
+    }
     if let Some((newest, found)) = build.newest_reader(id) {
         let mut examples = description.writes["examples"].clone();
         normalize(&mut examples);
@@ -108,12 +120,7 @@ fn add_for(gate: &Gate, build: &Build, new: &Contract, findings: &mut Vec<Findin
     Ok(())
 }
 
-fn released_samples(
-    code: &mut Code,
-    old: &Contract,
-    new: &Sides,
-    versioning_advice: &str,
-) -> Result<Vec<Finding>> {
+fn released_samples(code: &mut Code, old: &Contract, new: &Sides) -> Result<Vec<Finding>> {
     let (was, Sides { writer, reader, .. }) = (old.sides()?.reader, new);
     let schemas_show = |sample| {
         reader.invalid_at(reader.root, sample).is_some()
@@ -133,7 +140,6 @@ fn released_samples(
                     sample,
                     &refused_path(&path, &reason),
                     &reason,
-                    versioning_advice,
                 ));
             }
             Answer::Read {
@@ -159,7 +165,7 @@ fn released_samples(
                     Breaking,
                     "sample-changed",
                     message,
-                    format!("Keep the value as it was written, or {versioning_advice}."),
+                    format!("Keep the value as it was written, or {NEW_VERSION}."),
                 );
                 findings.push(
                     finding

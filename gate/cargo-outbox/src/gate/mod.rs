@@ -3,6 +3,7 @@
 mod adapters;
 pub mod change;
 mod defaults;
+mod downcast;
 mod facts;
 mod finding;
 mod hidden;
@@ -22,6 +23,6 @@ pub mod waiver;
 mod wording;
 pub mod workspace;
 
-pub use finding::{Finding, Severity, SharedType};
+pub use finding::{Finding, NEW_VERSION, Severity, SharedType};
 pub use judge::Gate;
 pub use lifecycle::aggregate_changed;

@@ -12,13 +12,7 @@ use super::finding::Finding;
 use super::wording::{self, Cause};
 use crate::discover::fold_case;
 
-pub fn breaks(
-    id: &EventVersion,
-    old: &Sides,
-    new: &Sides,
-    mode: Compatibility,
-    versioning_advice: &str,
-) -> Vec<Finding> {
+pub fn breaks(id: &EventVersion, old: &Sides, new: &Sides, mode: Compatibility) -> Vec<Finding> {
     let (old_own, new_own) = (
         mismatches(&old.writer, &old.reader),
         mismatches(&new.writer, &new.reader),
@@ -53,9 +47,9 @@ pub fn breaks(
     forward.retain(|cause| {
         mode.covers(Direction::Forward) && !backward.iter().any(|earlier| earlier.explains(cause))
     });
-    let mut findings = findings(id, backward.iter().chain(&forward), versioning_advice);
+    let mut findings = findings(id, backward.iter().chain(&forward));
     if let Some(records) = &records {
-        records.add_breaks(id, mode, versioning_advice, &mut findings);
+        records.add_breaks(id, mode, &mut findings);
     }
     findings
 }
@@ -66,7 +60,6 @@ pub fn breaks_of_earlier(
     earlier: &Sides,
     old: &Sides,
     new: &Sides,
-    versioning_advice: &str,
 ) -> Vec<Finding> {
     let known = mismatches(&earlier.writer, &old.reader);
     let mut found = mismatches(&earlier.writer, &new.reader);
@@ -77,11 +70,7 @@ pub fn breaks_of_earlier(
                 .as_ref()
                 .is_some_and(|records| records.disprove(found, Direction::Backward))
     });
-    let mut findings = findings(
-        id,
-        causes(&found, &[], Direction::Backward).iter(),
-        versioning_advice,
-    );
+    let mut findings = findings(id, causes(&found, &[], Direction::Backward).iter());
     findings.iter_mut().for_each(|finding| {
         finding
             .message
@@ -205,11 +194,7 @@ impl Cause<'_> {
     }
 }
 
-fn findings<'c>(
-    id: &EventVersion,
-    causes: impl Iterator<Item = &'c Cause<'c>>,
-    versioning_advice: &str,
-) -> Vec<Finding> {
+fn findings<'c>(id: &EventVersion, causes: impl Iterator<Item = &'c Cause<'c>>) -> Vec<Finding> {
     let mut said = HashSet::new();
     let mut findings = Vec::new();
     for cause in causes {
@@ -229,7 +214,7 @@ fn findings<'c>(
             cause.renamed.map(|new| &new.path),
         );
         if said.insert(gist) {
-            findings.push(wording::finding(id, cause, versioning_advice));
+            findings.push(wording::finding(id, cause));
         }
     }
     findings

@@ -6,7 +6,7 @@ use outbox_contract::contract::EventVersion;
 use outbox_contract::json::split_last;
 use serde_json::Value;
 
-use super::finding::{Finding, Severity, place};
+use super::finding::{Finding, NEW_VERSION, Severity, place};
 
 pub struct Cause<'m> {
     pub mismatch: &'m Mismatch,
@@ -17,8 +17,7 @@ pub struct Cause<'m> {
     pub other_names: Option<String>,
 }
 
-/// `versioning_advice` tells how to make the change in a new version.
-pub fn finding(id: &EventVersion, cause: &Cause, versioning_advice: &str) -> Finding {
+pub fn finding(id: &EventVersion, cause: &Cause) -> Finding {
     let Cause {
         mismatch,
         direction,
@@ -31,9 +30,9 @@ pub fn finding(id: &EventVersion, cause: &Cause, versioning_advice: &str) -> Fin
     };
     sentence[..1].make_ascii_uppercase();
     let fix = if remedy.is_empty() {
-        format!("Undo the change, or {versioning_advice}.")
+        format!("Undo the change, or {NEW_VERSION}.")
     } else {
-        format!("{remedy}, or {versioning_advice}.")
+        format!("{remedy}, or {NEW_VERSION}.")
     };
     let shown = cause.renamed.unwrap_or(mismatch);
     // In a rename, the example must hold the value that is lost.
@@ -62,18 +61,12 @@ pub fn finding(id: &EventVersion, cause: &Cause, versioning_advice: &str) -> Fin
     }
 }
 
-pub fn sample_refused(
-    id: &EventVersion,
-    sample: &Value,
-    path: &str,
-    reason: &str,
-    versioning_advice: &str,
-) -> Finding {
+pub fn sample_refused(id: &EventVersion, sample: &Value, path: &str, reason: &str) -> Finding {
     let message = format!(
         "The new code refuses a committed sample at {}: {reason}.",
         place(path)
     );
-    let fix = format!("Keep reading what was written, or {versioning_advice}.");
+    let fix = format!("Keep reading what was written, or {NEW_VERSION}.");
     Finding::new(id, Severity::Breaking, "sample-refused", message, fix)
         .at(path)
         .shown_by(Backward, Some(sample.clone()))

@@ -68,7 +68,6 @@ fn differences(redeclaration: &Redeclaration) -> Result<Vec<Finding>> {
             new: &alone(&redeclaration.contracts[to]),
             mode: Compatibility::Full,
             history: &|_| Ok(Vec::new()),
-            ident: &|_| None,
         };
         let mut breaks = gate.findings()?;
         breaks.retain(|found| {

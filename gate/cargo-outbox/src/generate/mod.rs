@@ -236,6 +236,7 @@ impl Build {
                 version: id.version,
                 aggregate: description.aggregate.clone(),
                 upcast_from: description.upcast_from,
+                downcast_to: description.downcast_to,
                 compatibility: description.compatibility,
                 decode_only: description.decode_only,
                 unstable: description.unstable,

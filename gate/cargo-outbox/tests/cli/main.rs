@@ -3,11 +3,13 @@
 mod advice;
 mod baseline;
 mod behaviour;
+mod bump;
 mod conflicts;
 mod consumers;
 mod defaults;
 mod diff;
 mod discovery;
+mod downcasts;
 mod edits;
 mod export;
 mod lifecycle;

@@ -1,4 +1,4 @@
-//! The steps of docs/evolving.md, with a real build of each release, the gate and the `outbox` binary.
+//! A new version without a downcast, with a real build of each release, the gate and the `outbox` binary.
 
 use std::path::{Path, PathBuf};
 use std::process::Command;

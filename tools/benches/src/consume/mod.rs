@@ -78,7 +78,8 @@ async fn consume_in_batches(database: &str, url: &str, events: u32, size: usize)
         PgPool::connect(database).await.unwrap(),
         Source::parse(url).unwrap(),
         handler.clone(),
-    ).batch_size(size);
+    )
+    .batch_size(size);
     let (monitor, mut rate) = (consumer.monitor(), 0.0);
     let done = async {
         while monitor.stats().handled < events.into() {
@@ -107,10 +108,19 @@ async fn compare(broker: Broker, by_hand: impl AsyncFn(&str, by_hand::Loop) -> f
 
     let destination = Destination::parse(url).unwrap();
     let measure = async |side: usize| {
-        let (is_ours, keys) = (side.is_multiple_of(2), if matches!(side, 2 | 3) { 1 } else { u32::MAX });
-        let (events, size) = if side == 4 { (40_000, 100) } else { (10_000, 1) };
+        let (is_ours, keys) = (
+            side.is_multiple_of(2),
+            if matches!(side, 2 | 3) { 1 } else { u32::MAX },
+        );
+        let (events, size) = if side == 4 {
+            (40_000, 100)
+        } else {
+            (10_000, 1)
+        };
         // The hand-written loop moves only the broker's position.
-        database.sql("TRUNCATE invoices, outbox_inbox_positions; CHECKPOINT").await;
+        database
+            .sql("TRUNCATE invoices, outbox_inbox_positions; CHECKPOINT")
+            .await;
         publish(&destination, events, keys).await;
         let rate = if is_ours {
             consume_in_batches(&database.url, url, events, size).await
@@ -151,7 +161,12 @@ async fn compare(broker: Broker, by_hand: impl AsyncFn(&str, by_hand::Loop) -> f
             one_by_hand,
             1.2,
         ),
-        Figure::ratio(&format!("Consuming many keys from {name} with `batch_size(100)`, against the same"), shared, many_by_hand, 3.0),
+        Figure::ratio(
+            &format!("Consuming many keys from {name} with `batch_size(100)`, against the same"),
+            shared,
+            many_by_hand,
+            3.0,
+        ),
         Figure::at_most(
             &format!("A consumer's peak memory, with a million waiting in {name}"),
             memory,

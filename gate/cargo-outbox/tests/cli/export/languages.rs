@@ -5,7 +5,7 @@ use std::fs::{self, File};
 use std::path::Path;
 use std::process::Command;
 
-use outbox_testbed::{Download, Program, node, root, run};
+use outbox_testbed::{Download, Program, node, python, root, run};
 use serde_json::{Value, json};
 
 use super::readers::{Readers, question};
@@ -249,4 +249,65 @@ fn a_stock_go_generator_reads_the_samples() {
     assert_eq!(go("run", &payloads).exits(0).stdout, totals);
     assert!(totals.contains("4294967295"));
     go("run", r#"{"order_id":"a"}"#).exits(1).says("total");
+}
+
+#[test]
+#[ignore = "needs Node, Python and the outbox binary: run `cargo xtask test`"]
+fn a_shared_message_serves_readers_from_before_and_after_a_bump() {
+    let project = Project::new("export-bump");
+    let source = |fields| format!("EVENT\npub struct Paid {{ #[outbox(key)] id: u32, {fields} }}");
+    let (schemas, out) = (project.root.join("schemas"), |name| {
+        project.root.with_file_name(name)
+    });
+    project.release(&source("cents: u8"));
+    let old = Readers::export(&schemas, &out("old"));
+    project
+        .source(&source("cents: u16, tip: Option<u8>"))
+        .run(&["bump"])
+        .exits(0);
+    let new = Readers::export(&schemas, &out("new"));
+    let (first, second) = (
+        json!({"id": 7, "cents": 5}),
+        json!({"id": 7, "cents": 5, "tip": 2}),
+    );
+    let forms = format!(r#""$outbox":{{"3":{{}},"2":{second}}}"#);
+    let shared = [
+        format!(r#"{{{forms},"id":7,"cents":5}}"#),
+        format!(r#"{{"id":7,"cents":5,{forms}}}"#),
+    ];
+    let questions = shared
+        .each_ref()
+        .map(|payload| question("Paid", 1, payload));
+    for (readers, expected) in [(&old, &first), (&new, &second)] {
+        for (language, _, answer) in readers.ask(&questions) {
+            assert_eq!(answer["read"], *expected, "{language}");
+        }
+    }
+    old.assert_read(&[(
+        "Paid".to_owned(),
+        1,
+        serde_json::from_str(&shared[0]).unwrap(),
+    )]);
+
+    // `verify` reads the form that each build would.
+    let url = format!("sqlite://{}?mode=rwc", out("outbox.db").display());
+    let outbox = |arguments: &[&str]| {
+        Outcome::of(
+            Command::new(Path::new(env!("CARGO_BIN_EXE_cargo-outbox")).with_file_name("outbox"))
+                .env("DATABASE_URL", &url)
+                .args(arguments),
+        )
+    };
+    outbox(&["migrate"]).exits(0);
+    let insert = "import sqlite3, sys; db = sqlite3.connect(sys.argv[1]); db.execute(\"INSERT INTO outbox (aggregatetype, aggregateid, type, version, payload) VALUES ('default', '7', 'Paid', 1, ?)\", [sys.argv[2]]); db.commit()";
+    for (payload, code) in [
+        (shared[0].clone(), 0),
+        (shared[0].replace(r#""tip":2"#, r#""tip":-2"#), 1),
+    ] {
+        run(python()
+            .args(["-c", insert])
+            .arg(out("outbox.db"))
+            .arg(payload));
+        outbox(&["verify", "--schemas", schemas.to_str().unwrap()]).exits(code);
+    }
 }
