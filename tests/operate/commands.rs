@@ -348,24 +348,10 @@ async fn printed_migrations_install_the_same_tables() {
 
 #[tokio::test]
 async fn migrate_says_what_it_has_left_for_the_owner() {
-    let rig = Rig::sqlite().await;
-    for table in [
-        "additive_migrations",
-        "inbox_parked",
-        "inbox_discarded",
-        "inbox_leases",
-        "scheduled",
-        "commands",
-        "topics",
-        "key_store",
-        "shredded",
-        "inbox_types",
-        "inbox_positions",
-    ] {
-        rig.sql(format!("DROP TABLE outbox_{table}")).await;
+    let rig = Rig::sqlite().await.emptied().await;
+    for migration in &outbox_runtime::Dialect::Sqlite.migrations()[..2] {
+        rig.sql(migration.sql()).await;
     }
-    rig.sql("DROP TRIGGER outbox_retained_delivered_at; ALTER TABLE outbox_retained DROP COLUMN delivered_at").await;
-    rig.sql("ALTER TABLE outbox_relays DROP COLUMN destination; ALTER TABLE outbox_inbox DROP COLUMN digest").await;
     let read_only = format!("{}?mode=ro", rig.url.split('?').next().unwrap());
     let output = outbox(&read_only).arg("migrate").output().unwrap();
     let said = String::from_utf8([output.stderr, output.stdout].concat()).unwrap();

@@ -121,7 +121,7 @@ fn a_blocking_call_takes_an_executor_only_if_it_never_waits() {
     }
     impl Executor for Mine {
         fn dialect(&self) -> Dialect {
-            Dialect::Sqlite
+            Dialect::Postgres
         }
         fn in_transaction(&self) -> bool {
             true
