@@ -41,6 +41,8 @@ pub struct Sources {
 pub struct Vocabulary {
     /// What a hand-written parser may compare a string with.
     pub literals: BTreeSet<String>,
+    /// What a default may be.
+    pub numbers: Vec<serde_json::Number>,
     /// What a field may be called.
     pub fields: BTreeSet<String>,
 }
@@ -144,7 +146,17 @@ impl Sources {
         let declared = tokens()
             .filter(|two| two[1] == Token::Mark(':'))
             .filter_map(|two| two[0].word());
+        let number = |token: &Token| match token {
+            Token::Literal(text) => text
+                .replace('_', "")
+                .split(['u', 'i', 'f'])
+                .next()?
+                .parse()
+                .ok(),
+            _ => None,
+        };
         Vocabulary {
+            numbers: tokens().filter_map(|two| number(&two[1])).collect(),
             fields: declared
                 .map(str::to_owned)
                 .chain(literals.clone())

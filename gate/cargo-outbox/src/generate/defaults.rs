@@ -1,6 +1,5 @@
 //! Learns what each field holds when a payload lacks it.
 
-use std::collections::BTreeSet;
 use std::time::UNIX_EPOCH;
 
 use outbox_contract::json::{same_scalar, split_last};
@@ -10,7 +9,7 @@ use serde_json::Value;
 
 use super::repair::repair;
 use super::seed::with;
-use crate::discover::{Answer, Code};
+use crate::discover::{Answer, Code, Vocabulary};
 use crate::error::Result;
 
 /// How often each process is asked, to tell a random default from a fixed one.
@@ -20,12 +19,12 @@ const REPEATS: usize = 12;
 pub fn learn(
     mut codes: [&mut Code; 2],
     reader: &Model,
-    literals: &BTreeSet<String>,
+    vocabulary: &Vocabulary,
     reads_clock: bool,
 ) -> Result<Defaults> {
     let mut defaults = Defaults::new();
     for place in reader.places().iter().filter(|place| place.optional) {
-        let absent = absent(&mut codes, reader, place, literals, reads_clock)?;
+        let absent = absent(&mut codes, reader, place, vocabulary, reads_clock)?;
         let is_usual = match (&absent, Absent::usual(reader, place.site.node)) {
             (Absent::Value(own), Absent::Value(usual)) => *own == usual || same_scalar(own, &usual),
             (own, usual) => *own == usual,
@@ -41,7 +40,7 @@ fn absent(
     codes: &mut [&mut Code; 2],
     reader: &Model,
     place: &Place,
-    literals: &BTreeSet<String>,
+    vocabulary: &Vocabulary,
     reads_clock: bool,
 ) -> Result<Absent> {
     let (path, node) = (place.site.path(), place.site.node);
@@ -84,7 +83,7 @@ fn absent(
             };
             let shown = shown.unwrap_or_default();
             let mut dropped = Vec::new();
-            for value in candidates(reader, place, &shown, literals) {
+            for value in candidates(reader, place, &shown, vocabulary) {
                 if reader.invalid_at(node, &value).is_none()
                     && !dropped
                         .iter()
@@ -104,7 +103,9 @@ fn absent(
             return Ok(dropped.pop().map_or(Absent::Unknown, Absent::Value));
         }
     };
-    let is_spelled = value.as_str().is_some_and(|text| literals.contains(text));
+    let is_spelled = value
+        .as_str()
+        .is_some_and(|text| vocabulary.literals.contains(text));
     if !is_spelled && may_be_now(&value, reads_clock) {
         return Ok(Absent::Varies);
     }
@@ -124,7 +125,7 @@ fn candidates<'a>(
     reader: &'a Model,
     place: &Place,
     shown: &'a str,
-    literals: &'a BTreeSet<String>,
+    vocabulary: &'a Vocabulary,
 ) -> impl Iterator<Item = Value> + use<'a> {
     let node = place.site.node;
     let usual = match Absent::usual(reader, node) {
@@ -139,10 +140,11 @@ fn candidates<'a>(
         .chain(alts.filter_map(move |alt| reader.instance_of(node, alt, Style::Empty)))
         .chain([true.into()])
         .chain((0..=100).map(Value::from))
+        .chain(vocabulary.numbers.iter().cloned().map(Value::Number))
         .chain(numbers.filter_map(|word| word.parse().ok().map(Value::Number)))
         .chain(
             texts
-                .chain(literals.iter().map(String::as_str))
+                .chain(vocabulary.literals.iter().map(String::as_str))
                 .map(Value::from),
         )
 }

@@ -207,7 +207,7 @@ impl Build {
             &mut contract,
             (found, description),
             names,
-            &vocabulary.literals,
+            &vocabulary,
             self.sources.reads_clock(&found.ident),
         )?;
         let record = observe::record(&mut code, &contract, description, before, &vocabulary)?;

@@ -1,7 +1,5 @@
 //! Adds what is learned only for a file that has `x-outbox.behaviour`, so that one without it stays fresh.
 
-use std::collections::BTreeSet;
-
 use outbox_contract::contract::Contract;
 use outbox_contract::json::split_last;
 use outbox_contract::overlay::Overlay;
@@ -11,7 +9,7 @@ use outbox_contract::unstated::Unlisted;
 use super::probe::{self, Names};
 use super::repair::repair;
 use super::{defaults, hidden, lenient, tidy};
-use crate::discover::{Code, Description, EventStruct};
+use crate::discover::{Code, Description, EventStruct, Vocabulary};
 use crate::error::Result;
 
 pub fn add(
@@ -19,7 +17,7 @@ pub fn add(
     contract: &mut Contract,
     (found, description): (&EventStruct, &Description),
     names: &Names,
-    literals: &BTreeSet<String>,
+    vocabulary: &Vocabulary,
     reads_clock: bool,
 ) -> Result<()> {
     let (mut schemas, examples) = tidy::schemas(description);
@@ -36,7 +34,7 @@ pub fn add(
         }
         Ok(reader)
     };
-    let candidates = literals | &names.skipped;
+    let candidates = &vocabulary.literals | &names.skipped;
     let mut reader = reader_of(code, contract)?;
     let mut hidden = hidden::find(code, &reader, &candidates)?;
     if !hidden.is_empty() {
@@ -58,7 +56,7 @@ pub fn add(
     contract.metadata.defaults = defaults::learn(
         [code, &mut Code::start(found)?.0],
         &reader,
-        literals,
+        vocabulary,
         reads_clock,
     )?;
     contract.metadata.reads = Overlay::between(&contract.writes, &lenient::reads(code, &reader)?);
