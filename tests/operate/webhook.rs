@@ -137,7 +137,7 @@ async fn a_wrong_secret_is_refused_and_not_quoted() {
         ("whsec_hunter2!", "a", "secret 1 is not"),
         ("whsec_hunter2A", "a", "24 to 64 bytes"),
         (&format!("{sound} whsk_hunter2A"), "a", "secret 2 is not"),
-        (" ", "a", "an empty `signing_secret`"),
+        (" ", "a", "`signing_secret`: it is empty"),
         (&sound, "Webhook-Id", "has `header.webhook-id`"),
     ] {
         let options = [

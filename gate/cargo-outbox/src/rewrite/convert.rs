@@ -188,20 +188,17 @@ impl Body<'_> {
             let what = format!("`{}.{name}`", self.new.item.name);
             let expression = match is_kept(name) {
                 Some((old, new)) => self.kept([old, new], &value(name), &what),
-                None if is_up
-                    && leftover.is_empty()
-                    && let Some(absent) = self.when_absent(field) =>
-                {
-                    absent
-                }
-                None => {
-                    has_named_leftover = true;
-                    self.hole(&format!(
-                        "write the {} {what}{}{leftover}",
-                        if is_up { "new" } else { "old" },
-                        if leftover.is_empty() { "" } else { ", from " }
-                    ))
-                }
+                None => self
+                    .when_absent(field)
+                    .filter(|_| is_up && leftover.is_empty())
+                    .unwrap_or_else(|| {
+                        has_named_leftover = true;
+                        self.hole(&format!(
+                            "write the {} {what}{}{leftover}",
+                            if is_up { "new" } else { "old" },
+                            if leftover.is_empty() { "" } else { ", from " }
+                        ))
+                    }),
             };
             let label = if field.ident.is_none() || expression == *name {
                 String::new()

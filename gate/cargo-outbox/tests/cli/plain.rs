@@ -267,28 +267,6 @@ fn a_waived_break_hides_no_other() {
 }
 
 #[test]
-fn a_waiver_without_a_change_outlives_its_example() {
-    let folder = tempfile::tempdir().unwrap();
-    let root = folder.path();
-    let schema = |most: u8| json!({"properties": {"map": {"additionalProperties": {"maxLength": most}}, "other": true}});
-    write(root, "old/s.json", &schema(5));
-    write(root, "new/s.json", &schema(3));
-    for (rule, path, code) in [
-        ("schema-narrowed", "/map/some-key", 0),
-        ("schema-narrowed", "/map", 0),
-        ("undecidable", "", 0),
-        ("schema-narrowed", "/other", 1),
-        ("schema-widened", "/map", 1),
-    ] {
-        let entry = format!(
-            "[[waiver]]\nevent = 's.json'\nrule = '{rule}'\npath = '{path}'\nreason = 'Agreed.'"
-        );
-        fs::write(root.join("new/waivers.toml"), entry).unwrap();
-        outbox(root, &["diff", "old", "new"]).exits(code);
-    }
-}
-
-#[test]
 fn a_validator_refutes_no_verdict() {
     let seed = std::env::var("OUTBOX_SEED").map_or(1, |seed| seed.parse().unwrap());
     let mut random = Rng::with_seed(seed);

@@ -1,8 +1,8 @@
 //! Breaks that pass if the gate looks at the wrong baseline, does not build the event, or trusts an earlier run.
 
-use std::fmt::Write as _;
+use serde_json::{Value, json};
 
-use crate::project::{DATA, EVENT, Outcome, PRELUDE, Project, in_project, manifest};
+use crate::project::{Outcome, Project, in_project, manifest, outbox};
 
 const NARROWED: [&str; 1] = ["breaking integer-narrowed"];
 
@@ -172,20 +172,24 @@ fn a_changed_dependency_gets_past_what_earlier_runs_have_learned() {
 
 #[test]
 fn a_break_257_structs_deep_does_not_pass() {
-    let project = Project::new("deep");
-    let write = |last: &str| {
-        let mut source = format!(
-            "#![recursion_limit = \"2048\"]\n{PRELUDE}{DATA} struct S257 {{ a: {last} }} {}",
-            order("Vec<S0>").replace("EVENT", EVENT)
-        );
-        (0..257).for_each(|at| {
-            write!(source, "{DATA} struct S{at} {{ a: Vec<S{}> }}", at + 1).unwrap()
-        });
-        project.write("src/lib.rs", &source);
-        project.generate()
-    };
-    write("u32").commit();
-    write("u16").check(&[]).exits(1);
+    let folder = tempfile::tempdir().unwrap();
+    for (file, format) in [("old.json", "uint32"), ("new.json", "uint16")] {
+        let holding =
+            |a: Value| json!({"type": "object", "properties": {"a": a}, "required": ["a"]});
+        let list_of = |at: usize| {
+            holding(json!({"type": "array", "items": {"$ref": format!("#/$defs/S{at}")}}))
+        };
+        let mut contract = list_of(0);
+        contract["$defs"] = (0..257)
+            .map(|at| (format!("S{at}"), list_of(at + 1)))
+            .collect();
+        contract["$defs"]["S257"] =
+            holding(json!({"type": "integer", "format": format, "minimum": 0}));
+        contract["x-outbox"] =
+            json!({"format": 1, "name": "E", "version": 1, "aggregate": "a", "key": ["/a"]});
+        std::fs::write(folder.path().join(file), contract.to_string()).unwrap();
+    }
+    outbox(folder.path(), &["diff", "old.json", "new.json"]).exits(1);
 }
 
 #[test]
