@@ -22,7 +22,6 @@ pub fn run() -> Result<(), String> {
             .and_then(|()| fs::write(event.join("v1.json"), text))
             .map_err(|error| error.to_string())?;
     }
-    let verdict = format!("Blocked, {} breaking findings", CONTRACTS / 10);
     let time = |arguments: &[&str], says: &str| {
         let mut times = Vec::new();
         for _ in 0..ROUNDS {
@@ -43,7 +42,7 @@ pub fn run() -> Result<(), String> {
         println!("{task}, on {CONTRACTS} contracts: {median:.0?}, the median of {ROUNDS} runs");
         Ok(())
     };
-    time(&["diff", "old", "new"], &verdict)?;
+    time(&["diff", "old", "new"], "Blocked, 1 breaking finding.")?;
     ["typescript", "python", "json-schema", "asyncapi", "html"]
         .into_iter()
         .try_for_each(|to| {
