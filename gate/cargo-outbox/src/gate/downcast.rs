@@ -168,32 +168,29 @@ fn shows_personal_data(code: &mut Code, sample: &Value) -> Result<bool> {
     else {
         return Ok(false);
     };
-    let mut values = Vec::new();
-    let (erased, unmarked) = (erase(sample, &mut values), erase(&older, &mut Vec::new()));
+    let (erased, unmarked) = (erase(sample), erase(&older));
     Ok(match code.read(&erased)? {
         Answer::Read {
             older: Some(form), ..
         } => form
             .payload
-            .is_some_and(|payload| erase(&payload, &mut Vec::new()) != unmarked),
-        _ => values
-            .iter()
-            .any(|value| compact(&unmarked).contains(&compact(value))),
+            .is_some_and(|payload| erase(&payload) != unmarked),
+        // It needs the value itself.
+        _ => true,
     })
 }
 
-/// Moves each personal value to `values`.
-fn erase(value: &Value, values: &mut Vec<Value>) -> Value {
+/// With each personal value erased.
+fn erase(value: &Value) -> Value {
     match value {
         Value::Object(members) if members.len() == 1 && members.contains_key("plain") => {
-            values.push(value["plain"].clone());
             "erased".into()
         }
         Value::Object(members) => members
             .iter()
-            .map(|(name, member)| (name.clone(), erase(member, values)))
+            .map(|(name, member)| (name.clone(), erase(member)))
             .collect(),
-        Value::Array(items) => items.iter().map(|item| erase(item, values)).collect(),
+        Value::Array(items) => items.iter().map(erase).collect(),
         other => other.clone(),
     }
 }

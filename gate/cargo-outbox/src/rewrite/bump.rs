@@ -12,7 +12,7 @@ use super::earlier::Earlier;
 use super::edits::{Edits, indentation, rustfmt, with_endings_of};
 use super::expression::Way;
 use super::freeze::{Frozen, moved};
-use super::tree::{Id, Item, Tree, child};
+use super::tree::{Id, Item, Tree, child, header, range};
 use super::types::Type;
 use crate::error::{Error, Result};
 
@@ -393,7 +393,17 @@ fn rename_callers(
         {
             continue;
         }
+        let namesakes = namesakes(tree, file, event);
         for place in idents(&text, name) {
+            let qualifier = text[..place.start].strip_suffix("::").and_then(|path| {
+                path.rsplit(|letter: char| !letter.is_alphanumeric() && letter != '_')
+                    .next()
+            });
+            if namesakes.contains(&place.end)
+                || qualifier.is_some_and(|of| of.starts_with(char::is_uppercase))
+            {
+                continue;
+            }
             if !around
                 .earlier
                 .items
@@ -404,6 +414,27 @@ fn rename_callers(
             }
         }
     }
+}
+
+/// Where a variant or another item of the event's name ends. A variant's name may be stored somewhere.
+fn namesakes(tree: &Tree, file: &str, event: &Event) -> BTreeSet<usize> {
+    let mut ends = BTreeSet::new();
+    for item in tree.items.iter().filter(|item| tree.source(item).0 == file) {
+        if let syn::Item::Enum(own) = &item.syntax {
+            ends.extend(own.variants.iter().map(|variant| range(&variant.ident).end));
+        }
+        ends.extend(
+            header(&item.syntax)
+                .filter(|_| item.id() != event.path)
+                .map(|(_, name)| range(name).end),
+        );
+        let others = tree.mentions(item).into_iter().filter(|one| {
+            one.own()
+                .is_some_and(|id| *id != event.path && tree.item(id).is_some())
+        });
+        ends.extend(others.map(|one| one.range.end));
+    }
+    ends
 }
 
 /// Where `name` stands as a token, in order.

@@ -73,7 +73,7 @@ impl<'t> Earlier<'t> {
                     edits.replace(
                         file,
                         range(&function.block),
-                        format!("{{ todo!() {lines}}}"),
+                        format!("{{ todo!(\"see the .before-outbox file\") {lines}}}"),
                     );
                 }
             }

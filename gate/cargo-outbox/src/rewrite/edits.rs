@@ -31,7 +31,13 @@ enum Edit {
 }
 
 /// What the files held before. Dropping it puts that back.
-pub struct Undo(Vec<(PathBuf, Option<Vec<u8>>)>);
+pub struct Undo(Vec<Changed>);
+
+struct Changed {
+    path: PathBuf,
+    before: Option<Vec<u8>>,
+    after: Option<Vec<u8>>,
+}
 
 impl Edits {
     pub(super) fn replace(&mut self, file: &str, place: Range<usize>, text: impl Into<String>) {
@@ -139,8 +145,11 @@ impl Edits {
             let path = root.join(file);
             let before = fs::read(&path).ok();
             let text = String::from_utf8_lossy(before.as_deref().unwrap_or_default()).into_owned();
-            undo.0.push((path.clone(), before));
-            match edit {
+            // It outlives a process that is killed.
+            if let Some(bytes) = &before {
+                fs::write(backup(&path), bytes).map_err(Error::io("copy", &path))?;
+            }
+            let written = match edit {
                 Edit::Parts(parts) => {
                     let edited = splice(&text, 0..text.len(), parts.clone());
                     let format = |code| {
@@ -161,8 +170,13 @@ impl Edits {
                 Edit::Whole(text) => fs::create_dir_all(path.with_file_name(""))
                     .and_then(|()| fs::write(&path, text)),
                 Edit::Delete => fs::remove_file(&path),
-            }
-            .map_err(Error::io("write", &path))?;
+            };
+            undo.0.push(Changed {
+                after: fs::read(&path).ok(),
+                path: path.clone(),
+                before,
+            });
+            written.map_err(Error::io("write", &path))?;
         }
         Ok(undo)
     }
@@ -170,28 +184,44 @@ impl Edits {
 
 impl Undo {
     pub fn keep(mut self) {
-        self.0.clear();
+        for changed in self.0.drain(..) {
+            let _ = fs::remove_file(backup(&changed.path));
+        }
     }
 }
 
 impl Drop for Undo {
     fn drop(&mut self) {
-        for (path, before) in &self.0 {
+        for Changed {
+            path,
+            before,
+            after,
+        } in &self.0
+        {
             let undone = match before {
+                _ if fs::read(path).ok() != *after => {
+                    Err(std::io::Error::other("it was saved meanwhile"))
+                }
                 Some(bytes) => fs::write(path, bytes),
                 // Its folder goes too, if it is empty now.
                 None => {
                     fs::remove_file(path).map(|()| drop(fs::remove_dir(path.with_file_name(""))))
                 }
             };
-            if let Err(error) = undone {
-                eprintln!(
-                    "error: cannot put {} back as it was: {error}",
-                    path.display()
-                );
+            match undone {
+                Ok(()) => drop(fs::remove_file(backup(path))),
+                Err(error) => eprintln!(
+                    "error: cannot put {} back as it was: {error}; the original is {}",
+                    path.display(),
+                    backup(path).display()
+                ),
             }
         }
     }
+}
+
+fn backup(path: &Path) -> PathBuf {
+    path.with_added_extension("before-outbox")
 }
 
 /// A part of `text`, with replacements in its own line endings. Of two that overlap, the first counts.

@@ -354,7 +354,10 @@ impl Writer<'_> {
         let number = value.copied();
         is_wider.then(|| match (self.way, old) {
             (Way::Up, _) => Expression::plain(format!("{new}::from({number})")),
-            (Way::Down, "f32") => Expression::result(format!("Some({number} as f32).filter(|rounded| f64::from(*rounded) == {number}).ok_or({:?})", format!("{what} needs an f64"))),
+            (Way::Down, "f32") => Expression::result(format!(
+                "Some({number} as f32).filter(|rounded| rounded.is_finite()).ok_or({:?})",
+                format!("{what} needs an f64")
+            )),
             (Way::Down, _) => Expression::result(format!("{old}::try_from({number})")),
         })
     }

@@ -10,7 +10,7 @@ use syn::Visibility;
 use super::attributes::outbox_changes;
 use super::edits::splice;
 use super::names::Target;
-use super::tree::{Id, Item, Tree, child, header, range};
+use super::tree::{Id, Item, Reach, Tree, child, header, range};
 use crate::error::{Error, Result};
 
 /// The released items of one crate's events that have changed, and those that contain them.
@@ -47,6 +47,25 @@ impl<'t> Frozen<'t> {
         while let Some((id, _)) = uses
             .iter()
             .find(|(id, uses)| !frozen.items.contains(*id) && !uses.is_disjoint(&frozen.items))
+        {
+            frozen.items.insert(id.clone());
+        }
+        // A private function of another module, such as a default's, cannot be imported.
+        let is_hidden = |id: &&Id| {
+            old.item(id).is_some_and(|item| {
+                !item.is_type()
+                    && item.reach == Reach::Module
+                    && !frozen.module.is_empty()
+                    && !frozen.module.starts_with(&item.module)
+            })
+        };
+        while let Some(id) = frozen
+            .items
+            .iter()
+            .filter_map(|id| uses.get(id))
+            .flatten()
+            .filter(is_hidden)
+            .find(|id| !frozen.items.contains(*id))
         {
             frozen.items.insert(id.clone());
         }

@@ -244,6 +244,10 @@ impl Tree {
             child(parent_id, &name),
             format!("{}{}", parent.folder, name.trim_start_matches("r#")),
         );
+        // Of two declarations under `cfg`, the first counts.
+        if self.modules.contains_key(&id) {
+            return Ok(());
+        }
         if let Some((braces, items)) = inner.content {
             let module = Module {
                 file: parent.file.clone(),

@@ -201,6 +201,32 @@ fn a_compatible_edit_is_offered_first_and_a_failure_changes_nothing() {
 }
 
 #[test]
+fn namesakes_stay_and_a_private_default_is_copied() {
+    let project = Project::new("namesakes");
+    let source = |float: &str| {
+        format!(
+            "#[cfg(unix)] mod sys {{ pub struct A; }} #[cfg(not(unix))] mod sys {{}}
+            pub mod rates {{ use super::*; fn one() -> u8 {{ 1 }} DATA pub struct Rate {{ pub value: {float}, #[serde(default = \"one\")] pub per: u8 }} }}
+            mod other {{ pub struct RatedV1; fn make() -> RatedV1 {{ RatedV1 }} }}
+            enum Job {{ RatedV1(RatedV1) }} fn job(rated: RatedV1) -> Job {{ Job::RatedV1(rated) }}
+            EVENT pub struct RatedV1 {{ #[outbox(key)] id: u32, rate: rates::Rate }}"
+        )
+    };
+    project
+        .release(&source("f32"))
+        .source(&source("f64"))
+        .run(&["bump"])
+        .exits(0);
+    let text = project.read("src/lib.rs");
+    assert!(
+        text.contains("RatedV1(RatedV2) } fn job(rated: RatedV2) -> Job { Job::RatedV1(")
+            && text.contains("pub struct RatedV1; fn make() -> RatedV1 { RatedV1 }"),
+        "{text}"
+    );
+    project.check(&[]).exits(0);
+}
+
+#[test]
 fn two_branches_that_each_bump_one_event_merge() {
     let project = Project::new("two-bumps");
     let event = |name: &str| {

@@ -39,6 +39,11 @@ fn a_downcast_keeps_the_key_the_old_values_and_the_mark_of_personal_data() {
     .exits(1)
     .says("downcast-unmarks");
 
+    let needed = "match &new.name { Some(name) => name.get().map(|name| name.to_uppercase()).ok_or(u8::try_from(256).unwrap_err())?, None => new.note.clone() }";
+    shared("new.note.clone()", needed)
+        .exits(1)
+        .says("downcast-unmarks");
+
     project
         .propose(&both("", sound))
         .exits(1)
