@@ -16,6 +16,8 @@ mod pages {
     struct Evolving;
     #[doc = include_str!("../docs/consumers.md")]
     struct Consumers;
+    #[doc = include_str!("../docs/repositories.md")]
+    struct Repositories;
     #[doc = include_str!("../docs/scheduling.md")]
     struct Scheduling;
     #[doc = include_str!("../docs/relay.md")]

@@ -1,7 +1,9 @@
 import js from "@eslint/js";
 import ts from "typescript-eslint";
 
-const globals = { console: "readonly", document: "readonly", process: "readonly" };
+const names = `addEventListener console document getSelection history HTMLAnchorElement location navigator process
+  requestAnimationFrame scrollTo URL URLSearchParams`;
+const globals = Object.fromEntries(names.split(/\s+/).map((name) => [name, "readonly"]));
 
 export default [
   js.configs.recommended,

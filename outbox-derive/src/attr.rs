@@ -23,6 +23,7 @@ const FORMS: &[(&str, Place, &str)] = &[
     ("downcast_to", Place::Struct, "downcast_to = OrderPlacedV1"),
     ("oldest", Place::Struct, "oldest"),
     ("decode_only", Place::Struct, "decode_only"),
+    ("unordered", Place::Struct, "unordered"),
     ("unstable", Place::Struct, "unstable"),
     (
         "compatibility",
@@ -35,6 +36,7 @@ const FORMS: &[(&str, Place, &str)] = &[
     ("key", Place::Field, "key"),
     ("id", Place::Field, "id"),
     ("occurred_at", Place::Field, "occurred_at"),
+    ("versions", Place::Set, "versions"),
     ("crate", Place::Set, "crate = my_facade::outbox_runtime"),
 ];
 
@@ -137,10 +139,10 @@ impl Attrs {
             });
         } else if let Some(&(known, home, form)) = named().next() {
             self.attempted.push(known);
-            let home = if home == Place::Field {
-                "a field of the event"
-            } else {
-                "the event's struct"
+            let home = match home {
+                Place::Field => "a field of the event",
+                Place::Set => "the set's enum",
+                Place::Struct | Place::Variant => "the event's struct",
             };
             errors.at(
                 name,

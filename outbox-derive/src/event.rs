@@ -72,7 +72,7 @@ impl Event {
         event.check_chain(&input.ident, &version, &attrs, errors);
         valid::shape(input, errors);
         if let Data::Struct(data) = &input.data
-            && let Fields::Named(_) = &data.fields
+            && let Fields::Named(_) | Fields::Unit = &data.fields
         {
             event.read_fields(&input.ident, &data.fields, &attrs, errors);
         }
@@ -158,14 +158,17 @@ impl Event {
                 }
             }
         }
-        if !key_attempted {
-            errors.at(
+        match outer.flag("unordered", errors) {
+            Some(mark) if key_attempted => errors.at(mark, "an `unordered` event has no key: remove either this or the `key`"),
+            // A reader's own copy may leave out any field.
+            None if !key_attempted && !outer.attempted("unordered") && !self.decode_only => errors.at(
                 ident,
                 format!(
-                    "`{ident}` has no partition key: put `#[outbox(key)]` on the field that says \
-                     which entity the event is about"
+                    "`{ident}` has no partition key: put `#[outbox(key)]` on the field that says which entity the event \
+                     is about, or `#[outbox(unordered)]` on the struct if its events may arrive in any order"
                 ),
-            );
+            ),
+            _ => {}
         }
     }
 

@@ -122,6 +122,19 @@ pub fn pointing_at(tokens: &impl Spanned) -> Span {
 fn codec_methods(input: &DeriveInput, rt: &Path) -> TokenStream {
     let this = located(quote!(Self), input.ident.span());
     let private = quote!(#rt::__private);
+    if matches!(&input.data, syn::Data::Struct(data) if matches!(data.fields, syn::Fields::Unit)) {
+        return quote! {
+            fn __write(&self) -> #private::JsonResult<::std::string::String> {
+                <#private::NoFields as #private::Serializes>::write(&#private::NoFields {})
+            }
+            fn __read(payload: &[u8]) -> ::core::result::Result<Self, #rt::DecodeError> {
+                <::core::option::Option<#private::NoFields> as #private::Deserializes>::read(<Self as #rt::OutboxEvent>::EVENT_TYPE, <Self as #rt::OutboxEvent>::VERSION, payload).map(|_| Self)
+            }
+            fn __describe(settings: #private::SchemaSettings) -> #private::Schema {
+                #private::NoFields::describe(<#this as #private::HasSchema>::describe(settings))
+            }
+        };
+    }
     quote! {
         #[inline]
         fn __write(&self) -> #private::JsonResult<::std::string::String> {
@@ -161,7 +174,13 @@ fn field_methods(event: &Event, rt: &Path) -> TokenStream {
             }
         }
     });
+    let unordered = event.keys.is_empty().then(|| {
+        quote!(
+            const __UNORDERED: bool = true;
+        )
+    });
     quote! {
+        #unordered
         #[inline]
         fn partition_key(&self) -> #rt::PartitionKey {
             #imports
@@ -192,6 +211,7 @@ fn upcast_method(event: &Event, rt: &Path) -> Option<TokenStream> {
     let previous = event.upcast_from.as_ref()?;
     let this = located(quote!(Self), previous.span());
     Some(quote! {
+        const __OLDEST: u32 = <#previous as #rt::OutboxEvent>::__OLDEST;
         #[inline]
         fn __decode_earlier(version: u32, payload: &[u8]) -> ::core::result::Result<Self, #rt::DecodeError> {
             #rt::__private::upcast(

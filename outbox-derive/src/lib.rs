@@ -30,7 +30,8 @@ use syn::{DeriveInput, parse_macro_input, parse_quote};
 /// | `unstable` | struct | not launched yet: the gate reports breaks without failing | |
 /// | `compatibility = "…"` | struct | `full`, `backward` or `forward` in the gate | the gate's |
 /// | `payload_limit = N` | struct | this version's largest payload, in bytes; a constant will do | that of `set_payload_limit` |
-/// | `key` | field | the partition key; several make a JSON array | required |
+/// | `key` | field | the partition key; several make a JSON array | required, unless `unordered` or `decode_only` |
+/// | `unordered` | struct | no key: each event's id serves as one | |
 /// | `key = a.b` | struct | a nested field as the key | |
 /// | `id` | field | the payload carries the event's id, a UUID | a new UUIDv7 |
 /// | `occurred_at` | field | the payload carries the event's time | the time of the call |
@@ -40,9 +41,12 @@ pub fn derive_outbox_event(input: TokenStream) -> TokenStream {
     expand::derive(&parse_macro_input!(input as DeriveInput), &runtime_path()).into()
 }
 
-/// Implements `Decode` for an enum with one variant for each event that a consumer handles.
+/// Makes an enum of events, which can be decoded, handled and enqueued.
 ///
-/// Each variant holds the newest version of its event.
+/// Each variant holds the newest version of one event, or another set, and may box it. The enum gets `From` for each.
+///
+/// With `#[outbox(versions)]` the variants are versions of one event, oldest first, and none is upcast. A message is read
+/// as the newest of them that it holds.
 #[proc_macro_derive(EventSet, attributes(outbox))]
 pub fn derive_event_set(input: TokenStream) -> TokenStream {
     set::derive(&parse_macro_input!(input as DeriveInput), &runtime_path()).into()

@@ -1,5 +1,6 @@
 //! The rules that need no type information, one function each.
 
+use quote::ToTokens;
 use syn::{Data, DeriveInput, Fields, LitInt, LitStr};
 
 use crate::errors::Errors;
@@ -54,21 +55,41 @@ pub fn compatibility(mode: Option<&LitStr>, errors: &mut Errors) {
 }
 
 pub fn shape(input: &DeriveInput, errors: &mut Errors) {
-    let not_a_struct = "an event is a struct with named fields: write one struct for each event, and \
-                        group them in an enum with `#[derive(EventSet)]`";
+    let name = &input.ident;
     match &input.data {
-        Data::Struct(data) if matches!(data.fields, Fields::Named(_)) => {}
-        Data::Struct(_) => errors.at(
-            &input.ident,
-            "an event needs named fields, so that it can gain more: write `{ #[outbox(key)] id: …, … }`",
+        Data::Struct(data) => match &data.fields {
+            Fields::Named(_) | Fields::Unit => {}
+            Fields::Unnamed(fields) => errors.at(name, match Vec::from_iter(&fields.unnamed)[..] {
+                [inner] => format!(
+                    "an event needs named fields, so that it can gain more: to wrap a struct, write \
+                     `#[outbox(key = inner.id)] struct {name} {{ #[serde(flatten)] inner: {} }}`, and for any other \
+                     value `struct {name} {{ #[outbox(key)] id: … }}`",
+                    inner.ty.to_token_stream().to_string().replace(' ', "")
+                ),
+                _ => format!("an event needs named fields, so that it can gain more: write `struct {name} {{ #[outbox(key)] id: …, … }}`"),
+            }),
+        },
+        Data::Enum(data) => errors.at(
+            data.enum_token,
+            format!(
+                "an event is a struct: write one for each variant, and derive `EventSet` on `enum {name} {{ A(A), B(B) }}`; \
+                 or, for one event with variants, write `struct Changed {{ #[outbox(key)] id: …, change: {name} }}`"
+            ),
         ),
-        Data::Enum(data) => errors.at(data.enum_token, not_a_struct),
-        Data::Union(data) => errors.at(data.union_token, not_a_struct),
+        Data::Union(data) => errors.at(data.union_token, "an event is a struct: write `struct` here"),
     }
-    if !input.generics.params.is_empty() {
+    if input.generics.lifetimes().next().is_some() {
         errors.at(
             &input.generics,
-            "an event has one schema, so it cannot be generic or borrow: use concrete, owned types",
+            "an event outlives its writer, so it cannot borrow: use owned types, such as `String`",
+        );
+    } else if !input.generics.params.is_empty() {
+        errors.at(
+            &input.generics,
+            format!(
+                "an event has one schema, so it cannot be generic: remove this derive, and write an event for each type, as in \
+                 `#[outbox(key = inner.id)] struct Placed {{ #[serde(flatten)] inner: {name}<Order> }}`"
+            ),
         );
     }
 }

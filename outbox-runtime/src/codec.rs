@@ -3,8 +3,8 @@
 
 use schemars::generate::SchemaSettings;
 use schemars::{JsonSchema, Schema};
-use serde::Serialize;
 use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
 
 use crate::decode_error::DecodeError;
 use crate::finite;
@@ -67,5 +67,17 @@ pub trait HasSchema {
 impl<T: JsonSchema> HasSchema for T {
     fn describe(settings: SchemaSettings) -> Schema {
         settings.into_generator().into_root_schema_for::<T>()
+    }
+}
+
+/// What an event that is a unit struct is on the wire. serde would write `null`, which could never gain a field.
+#[derive(Serialize, Deserialize)]
+pub struct NoFields {}
+
+impl NoFields {
+    /// Takes the schema of the unit struct, for its name and its description.
+    pub fn describe(mut unit: Schema) -> Schema {
+        unit.insert("type".to_owned(), "object".into());
+        unit
     }
 }

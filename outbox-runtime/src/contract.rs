@@ -1,7 +1,6 @@
 //! The trait that every event version implements.
 
 use std::cmp::Ordering;
-use std::collections::BTreeMap;
 use std::time::SystemTime;
 
 use schemars::Schema;
@@ -16,12 +15,15 @@ use crate::driver::blocking::BlockingTransaction;
 use crate::driver::{Connection, Transaction};
 use crate::enqueue::{self, Enqueuing};
 use crate::enqueue_error::EnqueueError;
+use crate::headers::Headers;
 use crate::id::EventId;
 use crate::key::{KeyFault, PartitionKey};
+use crate::member::Member;
 use crate::probe::Wire;
 use crate::row::{Row, payload_limit};
 use crate::schedule;
 use crate::time::{format_time, parse_time};
+use crate::writing::writing_methods;
 
 /// One version of an event contract. Implement it with [the derive](macro@crate::OutboxEvent) only.
 #[diagnostic::on_unimplemented(
@@ -42,9 +44,15 @@ pub trait OutboxEvent: Sized {
     #[doc(hidden)]
     const __DENIES_UNKNOWN: bool = false;
     #[doc(hidden)]
+    const __UNORDERED: bool = false;
+    /// The oldest version that it reads.
+    #[doc(hidden)]
+    const __OLDEST: u32 = Self::VERSION;
+    #[doc(hidden)]
     const __PAYLOAD_LIMIT: Option<usize> = None;
 
-    /// Events with the same aggregate and key are delivered in commit order.
+    /// Events with the same aggregate and key are delivered in commit order. It is empty for an `unordered` event, whose
+    /// row has its id as the key.
     fn partition_key(&self) -> PartitionKey;
 
     /// The draft 2020-12 JSON Schema of what this version writes.
@@ -52,101 +60,7 @@ pub trait OutboxEvent: Sized {
         Self::__describe(SchemaSettings::draft2020_12().for_serialize())
     }
 
-    /// The event as a row of the `outbox` table: to add headers, or to batch it.
-    fn to_row(&self) -> Result<Row, EnqueueError>
-    where
-        Self: Writable,
-    {
-        checked_row(self)
-    }
-
-    /// Inserts the event with one statement, so that it commits with `tx` or not at all.
-    ///
-    /// Return the error, so that `tx` is dropped and rolls back.
-    // The compiler quotes the next line when it is given a pool, so the remedy has to be on it.
-    #[rustfmt::skip]
-    fn enqueue<'t>(&self, tx: &'t mut dyn Transaction) -> Enqueuing<'t> // write `let mut tx = pool.begin().await?;` and pass `&mut tx`
-    where
-        Self: Writable,
-    {
-        enqueue::one(self.to_row(), tx.driver())
-    }
-
-    /// As [`enqueue`](Self::enqueue), for code that passes a connection about. It fails with
-    /// [`EnqueueError::NoTransaction`] unless sqlx has begun a transaction on it.
-    fn enqueue_on<'t>(&self, connection: &'t mut dyn Connection) -> Enqueuing<'t>
-    where
-        Self: Writable,
-    {
-        enqueue::one(self.to_row(), connection.driver())
-    }
-
-    /// As [`enqueue`](Self::enqueue), with tokio-postgres, SeaORM, diesel-async or an [`Executor`](crate::Executor).
-    ///
-    /// Diesel's connection fails with [`EnqueueError::NoTransaction`] outside `transaction`. Pass it as `&mut *conn` to
-    /// use it again afterwards.
-    fn enqueue_in<'t, Via>(&self, tx: impl AsyncTransaction<'t, Via>) -> Enqueuing<'t>
-    where
-        Self: Writable,
-    {
-        enqueue::one_in(self.to_row(), tx)
-    }
-
-    /// As [`enqueue_in`](Self::enqueue_in), with Diesel or rusqlite. It needs no async runtime.
-    fn enqueue_blocking<Via>(
-        &self,
-        tx: impl BlockingTransaction<Via>,
-    ) -> Result<EventId, EnqueueError>
-    where
-        Self: Writable,
-    {
-        self.to_row()?.enqueue_blocking(tx)
-    }
-
-    /// As [`enqueue`](Self::enqueue), but the event enters the outbox at the time `at`, by the database's clock, unless
-    /// it is [cancelled](crate::cancel) by then. A time in the past is due now.
-    fn schedule<'t>(&self, tx: &'t mut dyn Transaction, at: impl Into<SystemTime>) -> Enqueuing<'t>
-    where
-        Self: Writable,
-    {
-        schedule::one(self.to_row(), tx.driver(), at.into())
-    }
-
-    /// As [`schedule`](Self::schedule), where [`enqueue_on`](Self::enqueue_on) is used.
-    fn schedule_on<'t>(
-        &self,
-        connection: &'t mut dyn Connection,
-        at: impl Into<SystemTime>,
-    ) -> Enqueuing<'t>
-    where
-        Self: Writable,
-    {
-        schedule::one(self.to_row(), connection.driver(), at.into())
-    }
-
-    /// As [`schedule`](Self::schedule), where [`enqueue_in`](Self::enqueue_in) is used.
-    fn schedule_in<'t, Via>(
-        &self,
-        tx: impl AsyncTransaction<'t, Via>,
-        at: impl Into<SystemTime>,
-    ) -> Enqueuing<'t>
-    where
-        Self: Writable,
-    {
-        schedule::one_in(self.to_row(), tx, at.into())
-    }
-
-    /// As [`schedule`](Self::schedule), where [`enqueue_blocking`](Self::enqueue_blocking) is used.
-    fn schedule_blocking<Via>(
-        &self,
-        tx: impl BlockingTransaction<Via>,
-        at: impl Into<SystemTime>,
-    ) -> Result<EventId, EnqueueError>
-    where
-        Self: Writable,
-    {
-        self.to_row()?.schedule_blocking(tx, at)
-    }
+    writing_methods!();
 
     #[doc(hidden)]
     fn __row(&self) -> Result<Row, EnqueueError> {
@@ -225,6 +139,24 @@ pub trait Events: Decode {
 
     #[doc(hidden)]
     fn __to_row(&self) -> Result<Row, EnqueueError>;
+
+    /// As `decode`. A set reaches its members through this trait alone, so that a wrong type in it is one error.
+    #[doc(hidden)]
+    fn __decode_member(
+        event_type: &str,
+        version: u32,
+        payload: &[u8],
+    ) -> Result<Self, DecodeError> {
+        Self::decode(event_type, version, payload)
+    }
+}
+
+/// An enum of events, which is written as the event that it holds. Implement it with
+/// [the derive](macro@crate::EventSet) only.
+///
+/// Writing a member that is marked `decode_only` fails with [`EnqueueError::DecodeOnly`].
+pub trait EventSet: Events {
+    writing_methods!();
 }
 
 #[diagnostic::do_not_recommend]
@@ -232,6 +164,7 @@ impl<E: OutboxEvent> Events for E {
     const __MEMBERS: &[Member] = &[Member {
         event_type: E::EVENT_TYPE,
         version: E::VERSION,
+        oldest: E::__OLDEST,
         aggregate: E::AGGREGATE,
     }];
 
@@ -240,42 +173,12 @@ impl<E: OutboxEvent> Events for E {
     }
 }
 
-/// One event of a set, in the newest version that the set reads.
-#[doc(hidden)]
-#[derive(Clone, Copy, Debug)]
-pub struct Member {
-    pub event_type: &'static str,
-    pub version: u32,
-    pub aggregate: &'static str,
-}
-
 /// A version that may still be enqueued: any that is not marked `decode_only`.
 #[diagnostic::on_unimplemented(
     message = "`{Self}` is marked `decode_only`, so it cannot be written",
     label = "enqueue the newest version of this event instead"
 )]
 pub trait Writable {}
-
-#[doc(hidden)]
-pub const fn same(left: &str, right: &str) -> bool {
-    let (mut left, mut right) = (left.as_bytes(), right.as_bytes());
-    while let ([a, left_rest @ ..], [b, right_rest @ ..]) = (left, right) {
-        if *a != *b {
-            return false;
-        }
-        (left, right) = (left_rest, right_rest);
-    }
-    left.is_empty() && right.is_empty()
-}
-
-#[doc(hidden)]
-pub const fn repeats(names: &[&str], index: usize) -> bool {
-    let mut earlier = 0;
-    while earlier < index && !same(names[earlier], names[index]) {
-        earlier += 1;
-    }
-    earlier < index
-}
 
 #[doc(hidden)]
 pub fn checked_row<E: OutboxEvent>(event: &E) -> Result<Row, EnqueueError> {
@@ -302,13 +205,14 @@ pub fn checked_row<E: OutboxEvent>(event: &E) -> Result<Row, EnqueueError> {
         });
     }
     E::__read(payload.as_bytes()).map_err(|source| EnqueueError::Unreadable { source })?;
-    let key = event
-        .partition_key()
-        .checked()
-        .map_err(|fault| match fault {
-            KeyFault::Empty => EnqueueError::EmptyKey { event_type },
-            KeyFault::Invalid(reason) => EnqueueError::InvalidKey { event_type, reason },
-        })?;
+    let key = match event.partition_key().checked() {
+        Ok(key) => key,
+        Err(_) if E::__UNORDERED => String::new(),
+        Err(KeyFault::Empty) => return Err(EnqueueError::EmptyKey { event_type }),
+        Err(KeyFault::Invalid(reason)) => {
+            return Err(EnqueueError::InvalidKey { event_type, reason });
+        }
+    };
     let own_id = event.__id();
     let own = Form::of::<E>(key, payload);
     let shared =
@@ -317,17 +221,23 @@ pub fn checked_row<E: OutboxEvent>(event: &E) -> Result<Row, EnqueueError> {
         Some(shared) => (shared, Some((own.version, own.payload))),
         None => ((own.version, own.payload), None),
     };
+    let has_own_id = own_id.is_some();
+    let id = id(own_id).ok_or(EnqueueError::InvalidId { event_type })?;
     let row = Row {
-        has_own_id: own_id.is_some(),
-        id: id(own_id).ok_or(EnqueueError::InvalidId { event_type })?,
+        has_own_id,
+        id,
         aggregate: E::AGGREGATE,
-        key: own.key,
+        key: if E::__UNORDERED {
+            id.to_string()
+        } else {
+            own.key
+        },
         event_type,
         version,
         payload,
         true_form,
         occurred_at: time(event.__occurred_at()).ok_or(EnqueueError::InvalidTime { event_type })?,
-        headers: BTreeMap::new(),
+        headers: Headers::for_event(event_type)?,
     };
     crate::trace::headers()
         .into_iter()

@@ -44,7 +44,10 @@ macro_rules! __declare {
 pub fn list_members<S: Events>() {
     if std::env::var_os("OUTBOX_SERVE").is_some() {
         for member in S::__MEMBERS {
-            println!("\n@outbox {} {}", member.version, member.event_type);
+            println!(
+                "\n@outbox {} {} {}",
+                member.oldest, member.version, member.event_type
+            );
         }
     }
 }

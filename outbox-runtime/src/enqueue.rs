@@ -92,9 +92,10 @@ pub(crate) fn one_in<'t, Via>(
 }
 
 async fn insert(rows: &[Row], driver: &mut dyn Driver) -> Result<(), EnqueueError> {
+    let rows = Row::in_scope(rows)?;
     require_transaction(driver).await?;
     let database = database::of(driver.dialect());
-    match rows {
+    match &*rows {
         [] => 0,
         [row] => database.insert_one(driver, row).await?,
         rows => database.insert_many(driver, rows).await?,

@@ -10,9 +10,9 @@ use serde_json::value::RawValue;
 
 use crate::decode::Decode;
 use crate::decode_error::DecodeError;
+use crate::headers::header_fault;
 use crate::id::EventId;
 use crate::personal::as_event;
-use crate::row::header_fault;
 use crate::time::parse_time;
 
 /// The attribute of a webhook's request that lists the event's own headers, with commas between them.
@@ -156,22 +156,8 @@ impl<'a> Envelope<'a> {
         let text = |value: &RawValue| {
             serde_json::from_str(value.get()).unwrap_or_else(|_| value.get().to_owned())
         };
-        let mut attributes: BTreeMap<_, String> = members
-            .into_iter()
-            .map(|(name, value)| (name, text(value)))
-            .collect();
-        let headers: BTreeMap<String, String> = match attributes.remove("headers") {
-            Some(json) => serde_json::from_str(&json).map_err(|_| EnvelopeError::Invalid {
-                attribute: "headers",
-                expected: "an object of strings",
-            })?,
-            None => BTreeMap::new(),
-        };
-        let headers = headers
-            .into_iter()
-            .map(|(name, value)| (name.to_ascii_lowercase(), value))
-            .collect();
-        Self::new(attributes, headers, data.get().as_bytes())
+        let attributes = members.into_iter().map(|(name, value)| (name, text(value)));
+        Self::new(attributes.collect(), BTreeMap::new(), data.get().as_bytes())
     }
 
     /// Decodes the payload as an event or an `EventSet`, upcasting an older version.
@@ -321,9 +307,21 @@ impl<'a> Envelope<'a> {
 
     fn new(
         mut attributes: BTreeMap<String, String>,
-        headers: BTreeMap<String, String>,
+        mut headers: BTreeMap<String, String>,
         payload: &'a [u8],
     ) -> Result<Self, EnvelopeError> {
+        // Where a transport has no room for the event's own headers, they are one attribute.
+        if let Some(json) = attributes.remove("headers") {
+            let own: BTreeMap<String, String> =
+                serde_json::from_str(&json).map_err(|_| EnvelopeError::Invalid {
+                    attribute: "headers",
+                    expected: "an object of strings",
+                })?;
+            headers.extend(
+                own.into_iter()
+                    .map(|(name, value)| (name.to_ascii_lowercase(), value)),
+            );
+        }
         let mut take = |attribute| {
             attributes
                 .remove(attribute)
@@ -355,6 +353,37 @@ impl<'a> Envelope<'a> {
 }
 
 impl OwnedEnvelope {
+    /// Reads a message from SQS, given the text of each of its attributes. It may have come through SNS, with or without
+    /// raw message delivery.
+    pub fn from_sqs(
+        attributes: impl IntoIterator<Item = (impl AsRef<str>, impl AsRef<[u8]>)>,
+        body: &[u8],
+    ) -> Result<Self, EnvelopeError> {
+        #[derive(serde::Deserialize)]
+        #[serde(rename_all = "PascalCase")]
+        struct Notification {
+            message: String,
+            message_attributes: BTreeMap<String, Attribute>,
+        }
+        #[derive(serde::Deserialize)]
+        #[serde(rename_all = "PascalCase")]
+        struct Attribute {
+            value: String,
+        }
+        Envelope::from_headers(attributes, body)
+            .map(Envelope::into_owned)
+            .or_else(|error| {
+                let Notification {
+                    message,
+                    message_attributes,
+                } = serde_json::from_slice(body).map_err(|_| error)?;
+                let attributes = message_attributes
+                    .iter()
+                    .map(|(name, attribute)| (name, &attribute.value));
+                Envelope::from_headers(attributes, message.as_bytes()).map(Envelope::into_owned)
+            })
+    }
+
     /// Borrows it, and copies nothing.
     pub fn as_envelope(&self) -> Envelope<'_> {
         Envelope {

@@ -81,6 +81,7 @@ pub fn partition_key<const N: usize>(parts: [Wire; N]) -> PartitionKey {
             || (!digits.is_empty() && digits.bytes().all(|byte| byte.is_ascii_digit()))
     });
     let text = match parts.as_slice() {
+        [] => String::new(),
         [json] if json.starts_with('"') => serde_json::from_str(json).unwrap_or_default(),
         [json] => json.clone(),
         several => format!("[{}]", several.join(",")),

@@ -61,10 +61,12 @@ mod envelope;
 #[doc(hidden)]
 mod export;
 mod finite;
+mod headers;
 mod id;
 mod inbox;
 mod instance;
 mod key;
+mod member;
 mod migrate;
 mod migration;
 mod personal;
@@ -78,9 +80,10 @@ mod time;
 mod trace;
 mod transaction;
 mod upcast;
+mod writing;
 
 pub use beside::use_table_beside;
-pub use contract::{Events, OutboxEvent, Writable};
+pub use contract::{EventSet, Events, OutboxEvent, Writable};
 pub use decode::Decode;
 pub use decode_error::{DecodeError, DecodeErrorKind};
 pub use dialect::Dialect;
@@ -92,6 +95,7 @@ pub use driver::{Connection, Database, OwnedTransaction, Transaction};
 pub use enqueue::{enqueue_all, enqueue_all_blocking, enqueue_all_in, enqueue_all_on};
 pub use enqueue_error::EnqueueError;
 pub use envelope::{Envelope, EnvelopeError, OwnedEnvelope, Received};
+pub use headers::{Headers, Scoped};
 pub use id::EventId;
 pub use inbox::{Inbox, InboxError};
 pub use key::PartitionKey;
@@ -111,8 +115,8 @@ pub mod __private {
 
     pub use crate::backoff::Backoff;
     pub use crate::beside::{BESIDE, MOVABLE, respell, spell_beside};
-    pub use crate::codec::{Deserializes, HasSchema, Serializes};
-    pub use crate::contract::{Member, checked_row, repeats, same};
+    pub use crate::codec::{Deserializes, HasSchema, NoFields, Serializes};
+    pub use crate::contract::checked_row;
     pub use crate::database::inbox_sql;
     pub use crate::database::sqlite::migrations::UTF_16;
     #[cfg(feature = "__export")]
@@ -133,9 +137,11 @@ pub mod __private {
     pub use crate::envelope::{HEADER_NAMES, is_credential};
     #[cfg(feature = "__export")]
     pub use crate::export::{Facts, serve};
+    pub use crate::headers::{MAX_HEADERS_BYTES, header_fault};
     pub use crate::inbox::LOST_TRANSACTION;
     pub use crate::instance::Instance;
     pub use crate::key::key_hash;
+    pub use crate::member::{Member, same};
     pub use crate::migrate::{
         RequireError, installation, names_query, require_migration, upgrade, upgrade_executor,
     };
@@ -143,11 +149,17 @@ pub mod __private {
     pub use crate::personal::{Cipher, Opened, Owner, ReadWatch, with_cipher};
     pub use crate::probe::Wire;
     pub use crate::projection::{NOT_SET_UP, ProjectionStatus};
-    pub use crate::row::{EVENT_COLUMNS, MAX_HEADERS_BYTES, header_fault};
+    pub use crate::row::EVENT_COLUMNS;
     pub use crate::time::{format_time, parse_time};
     pub use crate::trace::ParentTrace;
     pub use crate::transaction::require_transaction;
     pub use crate::upcast::{UpcastFrom, upcast};
+
+    pub mod set {
+        pub use crate::member::{
+            Variants, count, follows, holds, join, newest_variant, repeats, span,
+        };
+    }
 
     pub mod probe {
         pub use crate::key::partition_key;

@@ -1,10 +1,11 @@
 //! An event as a row of the `outbox` table, checked so that its insert cannot be refused.
 
-use std::collections::BTreeMap;
+use std::borrow::Cow;
 use std::fmt;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
 use crate::enqueue_error::EnqueueError;
+use crate::headers::Headers;
 use crate::id::EventId;
 
 /// The largest payload, in bytes, unless [`set_payload_limit`] changes it. It leaves room for the key
@@ -14,10 +15,6 @@ pub const DEFAULT_PAYLOAD_LIMIT: usize = 960_000;
 /// The columns that a writer gives and that a copy of an event keeps, in the order of [`Row::parameters`].
 pub const EVENT_COLUMNS: &str =
     "id, aggregatetype, aggregateid, type, version, payload, occurred_at, headers";
-
-const MAX_HEADER_NAME_BYTES: usize = 128;
-/// The most that the names and values of one event's headers take together.
-pub const MAX_HEADERS_BYTES: usize = 16 * 1024;
 
 static PAYLOAD_LIMIT: AtomicUsize = AtomicUsize::new(DEFAULT_PAYLOAD_LIMIT);
 
@@ -48,11 +45,11 @@ pub struct Row {
     /// The event's own version and payload, if `payload` is in an older one.
     pub(crate) true_form: Option<(u32, String)>,
     pub(crate) occurred_at: String,
-    pub(crate) headers: BTreeMap<String, String>,
+    pub(crate) headers: Headers,
 }
 
 impl Row {
-    /// Adds a header that travels with the event, replacing one of the same name.
+    /// Adds a header that travels with the event, replacing one of the same name in any case.
     ///
     /// A name has up to 128 ASCII letters, digits, `-`, `_` and `.`. A value has no control characters.
     /// All of an event's headers together have up to 16 KiB.
@@ -61,27 +58,24 @@ impl Row {
         name: impl Into<String>,
         value: impl Into<String>,
     ) -> Result<Self, EnqueueError> {
-        let (name, value) = (name.into(), value.into());
-        let others = self.headers.iter().filter(|(other, _)| **other != name);
-        let size = others
-            .chain([(&name, &value)])
-            .map(|(name, value)| name.len() + value.len())
-            .sum::<usize>();
-        let reason = match header_fault(&name, &value) {
-            Some(reason) => reason,
-            None if size > MAX_HEADERS_BYTES => {
-                "takes the headers past 16 KiB: move the data into the payload"
+        self.headers
+            .insert(self.event_type, name.into(), value.into())?;
+        Ok(self)
+    }
+
+    /// Rows with the headers of the current scope, which may have begun after the rows were made.
+    pub(crate) fn in_scope(rows: &[Self]) -> Result<Cow<'_, [Self]>, EnqueueError> {
+        let (scope, mut rows) = (Headers::current(), Cow::Borrowed(rows));
+        for index in 0..rows.len() {
+            for (name, value) in scope.iter() {
+                if rows[index].headers.get(name).is_none() {
+                    let row = &mut rows.to_mut()[index];
+                    row.headers
+                        .insert(row.event_type, name.to_owned(), value.to_owned())?;
+                }
             }
-            None => {
-                self.headers.insert(name, value);
-                return Ok(self);
-            }
-        };
-        Err(EnqueueError::InvalidHeader {
-            event_type: self.event_type,
-            name,
-            reason,
-        })
+        }
+        Ok(rows)
     }
 
     /// The eight text parameters of [`Dialect::insert_statement`](crate::Dialect::insert_statement), in order.
@@ -94,7 +88,10 @@ impl Row {
             self.version.to_string(),
             self.payload.clone(),
             self.occurred_at.clone(),
-            serde_json::Value::from_iter(self.headers.clone()).to_string(),
+            self.headers
+                .iter()
+                .collect::<serde_json::Value>()
+                .to_string(),
         ]
     }
 
@@ -161,9 +158,7 @@ impl Row {
 
     /// The column `headers`, by name.
     pub fn headers(&self) -> impl Iterator<Item = (&str, &str)> {
-        self.headers
-            .iter()
-            .map(|(name, value)| (name.as_str(), value.as_str()))
+        self.headers.iter()
     }
 }
 
@@ -175,42 +170,5 @@ impl fmt::Debug for Row {
             .field("event_type", &self.event_type)
             .field("version", &self.version)
             .finish_non_exhaustive()
-    }
-}
-
-/// Why no broker could carry this header, and the remedy.
-pub fn header_fault(name: &str, value: &str) -> Option<&'static str> {
-    const RESERVED_PREFIXES: [&str; 3] = ["ce-", "ce_", "nats-"];
-    const RESERVED: [&str; 12] = [
-        "bcc",
-        "cc",
-        "connection",
-        "content-encoding",
-        "content-length",
-        "content-type",
-        "expect",
-        "host",
-        "te",
-        "trailer",
-        "transfer-encoding",
-        "upgrade",
-    ];
-    let lower = name.to_ascii_lowercase();
-    if !(1..=MAX_HEADER_NAME_BYTES).contains(&name.len())
-        || !name
-            .bytes()
-            .all(|byte| byte.is_ascii_alphanumeric() || b"-_.".contains(&byte))
-    {
-        Some("has a name that brokers refuse: use 1 to 128 ASCII letters, digits, `-`, `_` and `.`")
-    } else if RESERVED.contains(&lower.as_str())
-        || RESERVED_PREFIXES
-            .iter()
-            .any(|prefix| lower.starts_with(prefix))
-    {
-        Some("has a name that the envelope or a transport uses: choose another")
-    } else if value.contains(char::is_control) {
-        Some("has a control character in its value: remove or encode it")
-    } else {
-        None
     }
 }

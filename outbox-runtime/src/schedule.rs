@@ -87,7 +87,8 @@ pub(crate) fn one(
     at: SystemTime,
 ) -> Enqueuing<'_> {
     Box::pin(async move {
-        let row = row?;
+        let row = [row?];
+        let row = &Row::in_scope(&row)?[0];
         // It is rounded up to the microsecond, so that the event is not early.
         let due_at = at.max(UNIX_EPOCH).checked_add(Duration::from_nanos(999));
         let due_at = due_at

@@ -2,7 +2,7 @@
 
 use opentelemetry::trace::TracerProvider;
 use outbox_consumer::{BoxError, Consumer, Handler, Received, Source, testing};
-use outbox_runtime::{OutboxEvent, migrate};
+use outbox_runtime::{Headers, OutboxEvent, migrate};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use sqlx::{SqliteConnection, SqlitePool};
@@ -43,6 +43,7 @@ struct Booking;
 
 impl Handler for Booking {
     const NAME: &'static str = "booking";
+    const INHERIT: &'static [&'static str] = &["Tenant"];
     type Connection = SqliteConnection;
     type Event = PaidV2;
 
@@ -145,4 +146,47 @@ async fn the_trace_goes_on_into_what_it_enqueues() {
         "{child} is not of the handler's own span"
     );
     assert_eq!(headers["tracestate"], "a=b");
+}
+
+#[tokio::test]
+async fn a_handlers_events_inherit_only_the_headers_that_it_names() {
+    let (pool, _files) = sqlite().await;
+    migrate(&pool).await.unwrap();
+    let paid = PaidV2 {
+        order: "o".to_owned(),
+        cents: 1,
+    };
+    let last = async || {
+        let query = sqlx::query_scalar("SELECT headers FROM outbox ORDER BY seq DESC");
+        let text: String = query.fetch_one(&pool).await.unwrap();
+        serde_json::from_str::<serde_json::Value>(&text).unwrap()
+    };
+    let given = Headers::new()
+        .with("tenant", "acme")
+        .unwrap()
+        .with("user", "7")
+        .unwrap();
+    let envelope = given
+        .clone()
+        .scope_blocking(|| testing::envelope(&paid))
+        .unwrap();
+    let consumer = Consumer::new(pool.clone(), Source::none(), Booking);
+    consumer.deliver(&envelope.as_envelope()).await.unwrap();
+    let id = envelope.as_envelope().id();
+    assert_eq!(
+        last().await,
+        serde_json::json!({"Tenant": "acme", "causation-id": id, "correlation-id": id})
+    );
+
+    let given = given.with("correlation-id", "request-1").unwrap();
+    given
+        .scope(testing::handle::<NotedV1, _>(&pool, &Booking, &paid))
+        .await
+        .unwrap();
+    let headers = last().await;
+    assert_eq!(
+        [&headers["Tenant"], &headers["correlation-id"]],
+        ["acme", "request-1"]
+    );
+    assert!(headers.get("user").is_none());
 }

@@ -12,6 +12,7 @@ use percent_encoding::{CONTROLS, percent_decode_str, percent_encode};
 use crate::brokers::kafka::Kafka;
 use crate::brokers::nats::{NEW_CLUSTER, Nats, OLD_CLUSTER};
 use crate::brokers::rabbitmq::RabbitMq;
+use crate::brokers::sqs::Sqs;
 use crate::brokers::webhook::Webhook;
 use crate::brokers::{Broker, Cluster, Delivery, LIMIT, first_numbers};
 use crate::rig::{Rig, until};
@@ -38,7 +39,7 @@ macro_rules! suite {
 
 suite! {
     conforms: webhook = Webhook, kafka = Kafka, rabbitmq = RabbitMq, rabbitmq_quorum = RabbitMq<true>,
-    nats = Nats, nats_old_cluster = Nats<OLD_CLUSTER>, nats_new_cluster = Nats<NEW_CLUSTER>,
+    nats = Nats, nats_old_cluster = Nats<OLD_CLUSTER>, nats_new_cluster = Nats<NEW_CLUSTER>, sqs = Sqs,
 }
 
 suite! {
@@ -124,9 +125,18 @@ fn assert_is_the_awkward_event(envelope: &Envelope, by_the_sdk: &Event) {
         ),
         (Some("application/json"), 1500)
     );
-    let extensions = ["partitionkey", "dataversion", "traceparent"]
-        .map(|name| by_the_sdk.extension(name).unwrap().to_string());
-    assert_eq!(extensions, [KEY, "3", TRACE]);
+    let extension = |name| by_the_sdk.extension(name).map(ToString::to_string);
+    assert_eq!(
+        ["partitionkey", "dataversion"].map(|name| extension(name).unwrap()),
+        [KEY, "3"]
+    );
+    // SQS has room for the trace only among the packed headers.
+    assert!(
+        extension("traceparent")
+            .or(extension("headers"))
+            .unwrap()
+            .contains(TRACE)
+    );
 }
 
 /// The SDK reads binary mode only from HTTP, and leaves the percent-decoding to its caller.
@@ -156,11 +166,11 @@ fn by_the_sdk(delivery: &Delivery) -> Event {
 }
 
 /// The numbers below `events`, dealt out to 30 keys.
-fn dealt(events: std::ops::Range<u32>) -> impl Iterator<Item = (u32, u32)> {
+pub fn dealt(events: std::ops::Range<u32>) -> impl Iterator<Item = (u32, u32)> {
     events.map(|number| (number % 30, number))
 }
 
-fn expected(events: std::ops::Range<u32>) -> BTreeMap<String, Vec<u32>> {
+pub fn expected(events: std::ops::Range<u32>) -> BTreeMap<String, Vec<u32>> {
     let mut keys = BTreeMap::<_, Vec<_>>::new();
     dealt(events).for_each(|(key, number)| keys.entry(key.to_string()).or_default().push(number));
     keys

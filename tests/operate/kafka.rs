@@ -237,7 +237,7 @@ async fn a_setting_is_honoured_or_refused_by_name() {
         (
             "kafka://me:hunter2@",
             "sasl.mechanism=OAUTHBEARER",
-            "SASL mechanism OAUTHBEARER",
+            "OAUTHBEARER, and has no token",
         ),
         (
             "kafka://",

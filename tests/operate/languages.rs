@@ -48,8 +48,8 @@ async fn each_event_has_one_effect(consumer: &mut Command, broker: &str) {
     let rig = Rig::postgres().await;
     rig.sql("CREATE TABLE receipts (place serial, order_id text, cents bigint)")
         .await;
-    let mut consumer = Process::spawn(consumer.env("DATABASE_URL", &rig.url));
-    // The second is a duplicate, and the last is newer than the reader.
+    let first = Process::spawn(consumer.env("DATABASE_URL", &rig.url));
+    // The second is a duplicate. The fifth is newer than the reader, and holds its key alone.
     for (id, name, version, total) in [
         (1, "OrderPlaced", 1, "1"),
         (1, "OrderPlaced", 1, "1"),
@@ -61,6 +61,7 @@ async fn each_event_has_one_effect(consumer: &mut Command, broker: &str) {
             r#"{"cents":4294967295,"currency":"EUR","later":1}"#,
         ),
         (4, "OrderPlaced", 3, "4"),
+        (5, "OrderPlaced", 1, "5"),
     ] {
         rig.sql(format!(
             r#"INSERT INTO outbox (id, aggregatetype, aggregateid, type, version, payload)
@@ -69,15 +70,40 @@ async fn each_event_has_one_effect(consumer: &mut Command, broker: &str) {
         .await;
     }
     let _relay = rig.relay(broker, &[]);
-    until("it stops", async || {
-        consumer.child.try_wait().unwrap().is_some()
+    let count = async |from: &str| {
+        let query = sqlx::query_scalar::<_, i64>(sqlx::AssertSqlSafe(format!(
+            "SELECT count(*) FROM {from}"
+        )));
+        query.fetch_one(&rig.pool).await.unwrap_or_default()
+    };
+    until("two events wait", async || {
+        count("receipts_waiting").await == 2
     })
     .await;
-    assert!(consumer.log().contains("v3 is newer than this reader"));
+    assert!(first.log().contains("v3 is newer than this reader"));
+    rig.sql(format!(
+        r#"INSERT INTO outbox (aggregatetype, aggregateid, type, version, payload)
+           VALUES ('order', 'other', 'OrderPlaced', 1, '{{"order_id":"{ORDER}","total":6}}')"#
+    ))
+    .await;
+    until("another key goes on", async || count("receipts").await == 3).await;
+
+    // A start tries the waiting events again.
+    drop(first);
+    rig.sql("UPDATE receipts_waiting SET version = 1").await;
+    let _second = Process::spawn(consumer);
+    until("none waits", async || count("receipts_waiting").await == 0).await;
     let receipts = sqlx::query_as("SELECT order_id, cents FROM receipts ORDER BY place");
     let receipts: Vec<(String, i64)> = receipts.fetch_all(&rig.pool).await.unwrap();
+    let expected = [
+        ("café 7", 1),
+        ("café 7", 4_294_967_295),
+        ("other", 6),
+        ("café 7", 4),
+        ("café 7", 5),
+    ];
     assert_eq!(
         receipts,
-        [1, 4_294_967_295].map(|cents| ("café 7".to_owned(), cents))
+        expected.map(|(key, cents)| (key.to_owned(), cents))
     );
 }

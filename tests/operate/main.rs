@@ -5,9 +5,12 @@
     feature = "kafka",
     feature = "mysql",
     feature = "nats",
-    feature = "rabbitmq"
+    feature = "rabbitmq",
+    feature = "sns",
+    feature = "sqs"
 ))]
 
+mod aws;
 mod brokers;
 mod cdc;
 mod commands;
@@ -28,14 +31,17 @@ mod manual;
 mod moving_in;
 mod mysql;
 mod nats;
+mod oauth;
 mod operating;
 mod partitions;
 mod processes;
 mod rabbitmq;
 mod reconcile;
 mod rig;
+mod routes;
 mod runs;
 mod scheduled;
+mod schemas;
 mod signed;
 mod tenants;
 mod tls;

@@ -6,7 +6,7 @@ use std::sync::OnceLock;
 use std::time::{Duration, Instant};
 
 use metrics_exporter_prometheus::{PrometheusBuilder, PrometheusHandle};
-use outbox_testbed::{MySql, Postgres, Vendor, run};
+use outbox_testbed::{AWS_ENVIRONMENT, MySql, Postgres, Vendor, run};
 use sqlx::{AnyPool, AssertSqlSafe};
 
 /// Defines a module for each function, with a test for each database. The three paths make its argument from the rig.
@@ -179,6 +179,7 @@ pub fn outbox(database: &str) -> Command {
     command
         .env("DATABASE_URL", database)
         .env("NO_PROXY", "*")
+        .envs(AWS_ENVIRONMENT)
         .stdin(Stdio::null());
     // Set OUTBOX_MODE=cdc to run the tests on PostgreSQL in that mode.
     if !database.starts_with("postgres") {
@@ -205,6 +206,7 @@ impl Process {
         let file = |name| File::create(files.path().join(name)).unwrap();
         Self {
             child: command
+                .envs(AWS_ENVIRONMENT)
                 .stdout(file("out"))
                 .stderr(file("log"))
                 .spawn()

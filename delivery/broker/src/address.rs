@@ -14,6 +14,8 @@ pub enum Kind {
     Kafka,
     Nats,
     RabbitMq,
+    Sns,
+    Sqs,
     Stdout,
 }
 
@@ -25,6 +27,8 @@ impl Kind {
             Self::Kafka => "kafka",
             Self::Nats => "nats",
             Self::RabbitMq => "rabbitmq",
+            Self::Sns => "sns",
+            Self::Sqs => "sqs",
             Self::Stdout => "stdout",
         }
     }
@@ -253,6 +257,8 @@ fn kind_of(scheme: &str) -> Option<(Kind, bool)> {
         "kafka" | "kafkas" | "kafka+ssl" => Some((Kind::Kafka, scheme != "kafka")),
         "nats" | "natss" | "tls" => Some((Kind::Nats, scheme != "nats")),
         "amqp" | "amqps" => Some((Kind::RabbitMq, scheme == "amqps")),
+        "sns" => Some((Kind::Sns, false)),
+        "sqs" => Some((Kind::Sqs, false)),
         _ => None,
     }
 }

@@ -4,6 +4,9 @@
 
 #[doc(hidden)]
 pub mod address;
+#[cfg(feature = "aws")]
+#[doc(hidden)]
+pub mod aws;
 #[doc(hidden)]
 pub mod error;
 #[cfg(feature = "kafka")]
@@ -25,6 +28,9 @@ pub mod rabbitmq;
 pub mod signature;
 #[doc(hidden)]
 pub mod sink;
+#[cfg(feature = "sqs")]
+#[doc(hidden)]
+pub mod sqs;
 #[doc(hidden)]
 pub mod tls;
 #[doc(hidden)]

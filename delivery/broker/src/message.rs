@@ -63,7 +63,7 @@ pub struct Naming {
 #[async_trait::async_trait]
 pub trait PartitionCounts: fmt::Debug + Send + Sync {
     /// How many of the topic's partitions its keys are hashed over.
-    async fn used(&self, topic: &str, available: u32) -> Result<u32, String>;
+    async fn used(&self, cluster: &str, topic: &str, available: u32) -> Result<u32, String>;
 }
 
 impl Default for Naming {
@@ -170,6 +170,29 @@ impl Message {
             self.plain_headers()
                 .map(|(name, value)| (name.into(), value.into())),
         )
+    }
+
+    /// As [`headers`](Self::headers), in the ten attributes that SQS allows: the event's own are one JSON object.
+    #[doc(hidden)]
+    pub fn packed_headers(&self) -> impl Iterator<Item = (Cow<'_, str>, Cow<'_, str>)> {
+        let own = (!self.0.headers.is_empty()).then(|| {
+            let json = serde_json::Value::from_iter(self.0.headers.clone()).to_string();
+            (
+                "ce-headers".into(),
+                utf8_percent_encode(&json, UNSAFE_IN_HEADERS)
+                    .to_string()
+                    .into(),
+            )
+        });
+        let is_fixed = |name: &str| {
+            name == "content-type"
+                || name
+                    .strip_prefix("ce-")
+                    .is_some_and(|name| !TRACE.contains(&name))
+        };
+        self.headers()
+            .filter(move |(name, _)| is_fixed(name))
+            .chain(own)
     }
 
     /// The CloudEvent's attributes, but for the content type.

@@ -103,6 +103,10 @@ fn write(out: &mut impl Write, event: &FoundEvent) -> io::Result<()> {
     writeln!(out, "\n  {}", plain(&place))?;
     for (label, text) in [
         ("reason", &event.reason),
+        (
+            "confirmed by",
+            &Some(event.confirmed_by.join(", ")).filter(|names| !names.is_empty()),
+        ),
         ("payload", &event.payload),
         ("next", &Some(next)),
     ] {

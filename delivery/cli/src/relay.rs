@@ -2,6 +2,7 @@
 
 use std::io::{self, IsTerminal};
 use std::net::SocketAddr;
+use std::path::PathBuf;
 use std::time::Duration;
 
 use clap::ValueEnum;
@@ -12,6 +13,7 @@ use tracing_subscriber::prelude::*;
 use crate::database::Database;
 use crate::failure::Failure;
 use crate::output::Format;
+use crate::schemas::Schemas;
 use crate::server;
 use crate::settings::Configured;
 use crate::target::Target;
@@ -32,6 +34,9 @@ pub struct Arguments {
     /// Keep a copy of each delivered event for this long, such as 7d, for `outbox replay`
     #[arg(long, env = "OUTBOX_RETAIN", value_parser = humantime::parse_duration, value_name = "TIME")]
     retain: Option<Duration>,
+    /// Park each event that does not fit its contract in this folder. A version that the folder lacks waits
+    #[arg(long, env = "OUTBOX_SCHEMAS", value_name = "DIR")]
+    schemas: Option<PathBuf>,
     /// What `outbox status` calls this relay. Restarted under its name, it need not wait for its lease [default: the host and the process id]
     #[arg(long, env = "OUTBOX_NAME")]
     name: Option<String>,
@@ -88,7 +93,12 @@ pub async fn run(
 ) -> Result<(), Failure> {
     log(arguments.log_format, arguments.log_level);
     let shutdown = shutdown().map_err(Failure::Start)?;
-    let destination = arguments.target.destination(configured)?;
+    let routes = arguments.target.routes(configured, true)?;
+    let schemas = arguments
+        .schemas
+        .as_deref()
+        .map(Schemas::read)
+        .transpose()?;
 
     let host = || {
         format!(
@@ -97,8 +107,8 @@ pub async fn run(
             std::process::id()
         )
     };
-    let mut relay =
-        Relay::new(database.root().await?, destination).name(&arguments.name.unwrap_or_else(host));
+    let mut relay = Relay::with_routes(database.root().await?, routes)
+        .name(&arguments.name.unwrap_or_else(host));
     relay = relay.mode(match arguments.mode {
         Source::Poll => Mode::Poll,
         Source::Cdc => Mode::Cdc,
@@ -131,6 +141,9 @@ pub async fn run(
         .database_schemas
         .iter()
         .fold(relay, Relay::database_schemas);
+    if let Some(schemas) = schemas {
+        relay = relay.check(move |message| schemas.admit(message));
+    }
     if arguments.until_empty {
         relay = relay.until_empty();
     }

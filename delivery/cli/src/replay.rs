@@ -88,12 +88,22 @@ pub async fn run(
         return Ok(writeln!(io::stdout(), "Would replay {}.", events(count))?);
     }
     let bar = progress_bar(Some(count));
+    // A destination on the command line is the only one that is meant.
+    let routes = arguments
+        .target
+        .routes(configured, !arguments.target.is_on_command_line(configured))?;
     let sent = replay
-        .run(arguments.target.destination(configured)?, |sent| {
-            bar.set_position(sent)
-        })
+        .run_routes(routes, |read| bar.set_position(read))
         .await?;
     bar.finish_and_clear();
-    // Standard output may be the destination.
-    Ok(writeln!(io::stderr(), "Replayed {}.", events(sent))?)
+    for (destination, sent) in &sent {
+        // Standard output may be the destination.
+        writeln!(io::stderr(), "Replayed {} to {destination}.", events(*sent))?;
+    }
+    if sent.iter().all(|(_, sent)| *sent == 0) {
+        return Err(Failure::Check(
+            "no route takes the aggregates of these events".to_owned(),
+        ));
+    }
+    Ok(())
 }

@@ -17,10 +17,27 @@ const SECRETS: [(&str, &str); 2] = [
 
 type Options = BTreeMap<String, String>;
 
-/// The destination that the file gives.
+/// The destinations that the file gives.
 pub struct Configured {
     pub to: Option<String>,
     pub options: Options,
+    pub routes: Vec<Route>,
+    /// What `--to` is where the command line lacks it.
+    default_to: Option<String>,
+}
+
+/// A `[[route]]` table.
+pub struct Route {
+    /// A pattern. Without one, it is like `--to`.
+    pub aggregate: Option<String>,
+    pub to: String,
+    pub options: Options,
+}
+
+impl Configured {
+    pub fn is_default(&self, to: &str) -> bool {
+        self.default_to.as_deref() == Some(to)
+    }
 }
 
 pub fn apply(mut command: Command) -> Result<(Command, Configured), Failure> {
@@ -36,6 +53,7 @@ pub fn apply(mut command: Command) -> Result<(Command, Configured), Failure> {
         path: path.as_deref().unwrap_or(Path::new("")),
         defaults: Options::new(),
         options: Options::new(),
+        routes: Vec::new(),
     };
     if path.is_some() {
         file.read(&command)?;
@@ -62,6 +80,11 @@ pub fn apply(mut command: Command) -> Result<(Command, Configured), Failure> {
         Configured {
             to,
             options: file.options,
+            routes: file.routes,
+            default_to: std::env::var("OUTBOX_TO")
+                .ok()
+                .filter(|to| !to.is_empty())
+                .or_else(|| file.defaults.remove("to")),
         },
     ))
 }
@@ -78,6 +101,7 @@ struct File<'p> {
     path: &'p Path,
     defaults: Options,
     options: Options,
+    routes: Vec<Route>,
 }
 
 impl File<'_> {
@@ -106,9 +130,13 @@ impl File<'_> {
             SECRETS
                 .iter()
                 .map(|(name, _)| format!("{name}_file"))
-                .chain(["options", "option_files"].map(Into::into)),
+                .chain(["options", "option_files", "route"].map(Into::into)),
         );
-        for (key, value) in &table {
+        self.read_table(&table, &known)
+    }
+
+    fn read_table(&mut self, table: &Table, known: &[String]) -> Result<(), Failure> {
+        for (key, value) in table {
             if !known.contains(key) {
                 let nearest = known
                     .iter()
@@ -126,9 +154,40 @@ impl File<'_> {
                     self.defaults
                         .insert(name.to_owned(), self.secret(key, value)?),
                 ),
+                None if key == "route" => self.read_routes(value)?,
                 None if key.starts_with("option") => self.read_options(key, "", value)?,
                 None => drop(self.defaults.insert(key.clone(), self.scalar(key, value)?)),
             }
+        }
+        Ok(())
+    }
+
+    fn read_routes(&mut self, value: &Value) -> Result<(), Failure> {
+        let tables: Option<Vec<_>> = value
+            .as_array()
+            .and_then(|all| all.iter().map(Value::as_table).collect());
+        for table in tables.ok_or_else(|| {
+            self.wrong("has a value for `route`: write a table `[[route]]` for each")
+        })? {
+            let mut route = File {
+                path: self.path,
+                defaults: Options::new(),
+                options: Options::new(),
+                routes: Vec::new(),
+            };
+            route.read_table(
+                table,
+                &["aggregate", "to", "to_file", "options", "option_files"].map(Into::into),
+            )?;
+            let to = route
+                .defaults
+                .remove("to")
+                .ok_or_else(|| self.wrong("has a `[[route]]` without `to` or `to_file`"))?;
+            self.routes.push(Route {
+                aggregate: route.defaults.remove("aggregate"),
+                to,
+                options: route.options,
+            });
         }
         Ok(())
     }

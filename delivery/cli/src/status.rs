@@ -201,6 +201,9 @@ fn write_readers(out: &mut impl Write, status: &Status) -> io::Result<()> {
             relay.partitions,
             age(relay.seen_seconds_ago)
         )?;
+        for destination in &relay.destinations {
+            writeln!(out, "    to {}", plain(destination))?;
+        }
         if let Some(error) = &relay.error {
             writeln!(out, "    cannot publish {}", plain(error))?;
         }

@@ -11,6 +11,11 @@ pub trait Handler: Send + Sync + 'static {
     /// 200 ASCII letters, digits, `-` and `_`. Under a new name, every event that the broker holds is handled again.
     const NAME: &'static str;
 
+    /// The headers that the events which it writes take over from the event that it handles, such as `["tenant"]`.
+    ///
+    /// Besides those, they get `causation-id`, which is that event's id, and its `correlation-id`, or else its id again.
+    const INHERIT: &'static [&'static str] = &[];
+
     /// `sqlx::PgConnection`, `sqlx::MySqlConnection` or `sqlx::SqliteConnection`.
     type Connection: Connection + 'static;
     /// An event or an `EventSet`. Events of other types, or of other aggregates, are skipped.

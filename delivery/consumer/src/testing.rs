@@ -11,7 +11,7 @@ use crate::handler::{BoxError, Handler};
 use crate::handling::call::{CallError, call};
 
 /// An event of any version as a broker would deliver it, for [`Consumer::deliver`](crate::Consumer::deliver). It may be
-/// marked `decode_only`.
+/// marked `decode_only`. It has the headers of the caller's [scope](outbox_runtime::Headers::scope).
 pub fn envelope(event: &impl OutboxEvent) -> Result<OwnedEnvelope, BoxError> {
     let message =
         outbox_broker::message::Message::from(outbox_runtime::__private::checked_row(event)?);
@@ -24,7 +24,8 @@ pub fn envelope(event: &impl OutboxEvent) -> Result<OwnedEnvelope, BoxError> {
 /// Upcasts an event of any version, runs the handler on it, and commits. It gives the events of `E` that the handler has
 /// enqueued, in order.
 ///
-/// There is no claim and no retry: the handler's own error comes back, after a rollback.
+/// There is no claim and no retry: the handler's own error comes back, after a rollback. To give the event headers, call
+/// this inside a [scope](outbox_runtime::Headers::scope).
 pub async fn handle<E: Decode, H: Handler>(
     pool: &impl Pool<Connection = H::Connection>,
     handler: &H,

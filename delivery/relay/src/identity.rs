@@ -39,8 +39,22 @@ impl Identity {
         self
     }
 
+    /// Adds the pattern of the aggregates that go there.
+    pub fn with_pattern(mut self, pattern: Option<&str>) -> Self {
+        if let Some(pattern) = pattern {
+            self.route = digest(&[&self.route, pattern]);
+            self.name = format!("{} for {}", self.name, ascii(pattern));
+        }
+        self
+    }
+
+    /// The same for every relay that is given the same address.
+    pub fn key(&self) -> String {
+        digest(&[&self.route, &self.hosts.join(",")])
+    }
+
     /// `None` while that depends on a broker which has not answered yet.
-    pub fn is_same(&self, other: &Self) -> Option<bool> {
+    fn is_same(&self, other: &Self) -> Option<bool> {
         if self.route != other.route {
             Some(false)
         } else if self.hosts.is_empty() || self.hosts.iter().any(|host| other.hosts.contains(host))
@@ -50,6 +64,34 @@ impl Identity {
             Some(self.cluster.as_ref()? == other.cluster.as_ref()?)
         }
     }
+}
+
+/// Whether each of `part` is among `whole`. `None` while that depends on a broker which has not answered yet.
+pub(crate) fn includes(whole: &[Identity], part: &[Identity]) -> Option<bool> {
+    // Two sinks of one type look alike, so each of `whole` stands for only one.
+    let (mut unmatched, mut answer) = (Vec::from_iter(whole), Some(true));
+    for one in part {
+        let position = |wanted| {
+            unmatched
+                .iter()
+                .position(|other| other.is_same(one) == wanted)
+        };
+        match (position(Some(true)), position(None)) {
+            (Some(index), _) => drop(unmatched.remove(index)),
+            (None, Some(_)) => answer = None,
+            (None, None) => return Some(false),
+        }
+    }
+    answer
+}
+
+/// For people.
+pub(crate) fn names(identities: &[Identity]) -> String {
+    identities
+        .iter()
+        .map(|one| one.name.as_str())
+        .collect::<Vec<_>>()
+        .join(" and ")
 }
 
 /// The database's encoding may lack a character.

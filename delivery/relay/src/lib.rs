@@ -15,7 +15,8 @@
 //! |---|---|
 //! | `sqlx09-postgres`, `sqlx09-sqlite` | the databases; both are on by default |
 //! | `sqlx09-mysql` | MySQL and MariaDB |
-//! | `kafka`, `rabbitmq`, `nats`, `http` | each [`Destination`] |
+//! | `kafka`, `rabbitmq`, `nats`, `http`, `sqs`, `sns` | each [`Destination`] |
+//! | `msk` | Kafka with Amazon MSK's IAM login |
 //! | `cdc` | [`Mode::Cdc`] |
 
 // Without every feature, some of what the databases and the brokers share has no user.
@@ -26,7 +27,9 @@
         feature = "kafka",
         feature = "nats",
         feature = "rabbitmq",
-        feature = "sqlx09-mysql"
+        feature = "sns",
+        feature = "sqlx09-mysql",
+        feature = "sqs"
     )),
     allow(dead_code, unused_imports, unused_macros, unused_mut, unused_variables)
 )]
@@ -76,4 +79,4 @@ pub use running::monitor::{Monitor, Stats};
 pub use running::relay::Relay;
 pub use running::settings::{Mode, OnRejection};
 #[doc(inline)]
-pub use sending::{Destination, Failure, Sink};
+pub use sending::{Destination, Failure, Routes, Sink};

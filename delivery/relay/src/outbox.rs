@@ -185,7 +185,7 @@ pub(crate) fn accept_version(found: u32) -> Result<(), Error> {
 }
 
 /// `*` stands for any text.
-fn matches(pattern: &str, name: &str) -> bool {
+pub(crate) fn matches(pattern: &str, name: &str) -> bool {
     let Some((first, rest)) = pattern.split_once('*') else {
         return pattern == name;
     };

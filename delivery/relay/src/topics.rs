@@ -52,6 +52,7 @@ impl Outbox {
 #[derive(Debug)]
 struct Remembered {
     outbox: Outbox,
+    /// By cluster and topic.
     counts: Mutex<HashMap<String, Count>>,
 }
 
@@ -65,10 +66,10 @@ struct Count {
 
 #[async_trait]
 impl PartitionCounts for Remembered {
-    async fn used(&self, topic: &str, available: u32) -> Result<u32, String> {
-        let mut counts = self.counts.lock().await;
+    async fn used(&self, cluster: &str, topic: &str, available: u32) -> Result<u32, String> {
+        let (mut counts, name) = (self.counts.lock().await, [cluster, " ", topic].concat());
         let known = counts
-            .get(topic)
+            .get(&name)
             .filter(|count| count.available == available);
         if let Some(count) = known.filter(|count| Instant::now() < count.good_until) {
             return count.used.clone();
@@ -77,7 +78,7 @@ impl PartitionCounts for Remembered {
         let used = self
             .outbox
             .database
-            .remember_partitions(topic, available)
+            .remember_partitions(cluster, topic, available)
             .await;
         if let Ok(used) = used
             && used < available
@@ -100,7 +101,7 @@ impl PartitionCounts for Remembered {
                 TRUSTED_FOR / 20
             };
         counts.insert(
-            topic.to_owned(),
+            name,
             Count {
                 available,
                 used: used.clone(),

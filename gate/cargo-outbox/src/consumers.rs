@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::fmt;
 use std::path::Path;
 
-use outbox_contract::contract::{Contracts, EventVersion};
+use outbox_contract::contract::{Contracts, EventVersion, versions};
 use serde::{Deserialize, Serialize};
 use toml::Spanned;
 
@@ -13,7 +13,11 @@ use crate::error::{Error, Result};
 pub const FILE: &str = "consumers.toml";
 
 #[derive(Default)]
-pub struct Consumers(Vec<Consumer>);
+pub struct Consumers {
+    all: Vec<Consumer>,
+    /// The committed files of those that are listed with `schemas`, by name.
+    files: BTreeMap<String, Contracts>,
+}
 
 #[derive(Clone, Debug, Serialize)]
 pub struct Consumer {
@@ -28,7 +32,8 @@ pub struct Consumer {
 #[serde(deny_unknown_fields)]
 struct Entry {
     contact: Option<String>,
-    reads: BTreeMap<String, Spanned<u32>>,
+    reads: Option<BTreeMap<String, Spanned<u32>>>,
+    schemas: Option<String>,
 }
 
 impl Consumers {
@@ -38,18 +43,24 @@ impl Consumers {
         if !path.exists() {
             return Ok(Self::default());
         }
-        parse(&crate::files::read(&path)?, known).map_err(|cause| Error::Consumers {
+        parse(&crate::files::read(&path)?, folder, known).map_err(|cause| Error::Consumers {
             file: path.display().to_string(),
             cause,
         })
     }
 
     pub fn all(&self) -> &[Consumer] {
-        &self.0
+        &self.all
+    }
+
+    pub fn with_files(&self) -> impl Iterator<Item = (&Consumer, &Contracts)> {
+        self.all
+            .iter()
+            .filter_map(|one| Some((one, self.files.get(&one.name)?)))
     }
 
     pub fn of(&self, event: &str) -> impl Iterator<Item = &Consumer> {
-        self.0.iter().filter(|one| one.reads.contains_key(event))
+        self.all.iter().filter(|one| one.reads.contains_key(event))
     }
 }
 
@@ -67,36 +78,85 @@ impl fmt::Display for Consumer {
     }
 }
 
-fn parse(bytes: &[u8], known: &[&Contracts]) -> Result<Consumers, String> {
+fn parse(bytes: &[u8], folder: &Path, known: &[&Contracts]) -> Result<Consumers, String> {
     let entries: BTreeMap<String, Entry> =
         toml::from_slice(bytes).map_err(|error| error.to_string().trim_end().to_owned())?;
-    let mut consumers = Vec::new();
-    for (name, Entry { contact, reads }) in entries {
-        for (event, version) in &reads {
-            let id = EventVersion {
-                name: event.clone(),
-                version: *version.get_ref(),
-            };
-            if !known.iter().any(|contracts| contracts.contains_key(&id)) {
-                let before = bytes.get(..version.span().start).unwrap_or_default();
-                let line = before.split(|byte| *byte == b'\n').count();
+    let mut consumers = Consumers::default();
+    for (
+        name,
+        Entry {
+            contact,
+            reads,
+            schemas,
+        },
+    ) in entries
+    {
+        let reads = match (reads, schemas) {
+            (Some(reads), None) => listed(&name, reads, bytes, known)?,
+            (None, Some(path)) => {
+                let copies =
+                    crate::files::read_foreign(&folder.join(&path), &path).map_err(|error| {
+                        format!("for `{name}`, {error}. The path starts at this file's folder")
+                    })?;
+                let reads = newest_copies(&copies, known);
+                if reads.is_empty() {
+                    return Err(format!(
+                        "the schemas of `{name}` hold no event of this repository: correct its path, or remove it"
+                    ));
+                }
+                consumers.files.insert(name.clone(), copies);
+                reads
+            }
+            _ => {
                 return Err(format!(
-                    "at line {line}, `{name}` reads {id}, {}",
-                    missing(event, known)
+                    "`{name}` needs either `reads` or `schemas`, and not both"
                 ));
             }
-        }
-        let reads = reads.into_iter();
-        let reads = reads
-            .map(|(event, version)| (event, version.into_inner()))
-            .collect();
-        consumers.push(Consumer {
+        };
+        consumers.all.push(Consumer {
             name,
             contact,
             reads,
         });
     }
-    Ok(Consumers(consumers))
+    Ok(consumers)
+}
+
+fn listed(
+    name: &str,
+    reads: BTreeMap<String, Spanned<u32>>,
+    bytes: &[u8],
+    known: &[&Contracts],
+) -> Result<BTreeMap<String, u32>, String> {
+    let check = |(event, version): (String, Spanned<u32>)| {
+        let id = EventVersion {
+            name: event,
+            version: *version.get_ref(),
+        };
+        if known.iter().any(|contracts| contracts.contains_key(&id)) {
+            return Ok((id.name, id.version));
+        }
+        let before = bytes.get(..version.span().start).unwrap_or_default();
+        let line = before.split(|byte| *byte == b'\n').count();
+        Err(format!(
+            "at line {line}, `{name}` reads {id}, {}",
+            missing(&id.name, known)
+        ))
+    };
+    reads.into_iter().map(check).collect()
+}
+
+/// The newest version that a consumer has of each of the `known` events.
+fn newest_copies(copies: &Contracts, known: &[&Contracts]) -> BTreeMap<String, u32> {
+    let is_known = |name: &str| {
+        known
+            .iter()
+            .any(|contracts| versions(contracts, name).next().is_some())
+    };
+    let live = copies
+        .iter()
+        .filter(|(id, copy)| !copy.metadata.retired && is_known(&id.name));
+    live.map(|(id, _)| (id.name.clone(), id.version)).collect()
 }
 
 fn missing(event: &str, known: &[&Contracts]) -> String {

@@ -24,6 +24,16 @@ pub enum Error {
     Unlike(String, String),
     #[error("{0} holds no schema: give a folder such as `schemas`")]
     NoSchemas(String),
+    #[error("there is no folder {0}: check out the other repository there, or correct the path")]
+    NoFolder(String),
+    #[error(
+        "cannot fetch the producer {url}: {cause}; check its URL, its `rev` and git's credentials"
+    )]
+    Fetch { url: String, cause: String },
+    #[error(
+        "the schemas have no {0}: write an event as its folder is named, such as `OrderPlaced`, or one version as `OrderPlaced@2`"
+    )]
+    NoSuchEvent(String),
     #[error("cannot use {file}: {cause}")]
     Consumers { file: String, cause: String },
     #[error("{} is in the way, and no export wrote it: move it, or choose another `--out`", .0.display())]

@@ -25,11 +25,28 @@ pub fn read(path: &Path) -> Result<Vec<u8>> {
 }
 
 pub fn read_contracts(folder: &Path) -> Result<Contracts> {
+    read_shown_as(folder, SCHEMAS)
+}
+
+/// Another repository's contracts, from its root or from their own folder. `shown` names the folder in messages.
+pub fn read_foreign(folder: &Path, shown: &str) -> Result<Contracts> {
+    let contracts = match read_shown_as(&folder.join(SCHEMAS), &format!("{shown}/{SCHEMAS}"))? {
+        none if none.is_empty() => read_shown_as(folder, shown)?,
+        contracts => contracts,
+    };
+    match (contracts.is_empty(), folder.is_dir()) {
+        (false, _) => Ok(contracts),
+        (true, true) => Err(Error::NoSchemas(shown.to_owned())),
+        (true, false) => Err(Error::NoFolder(shown.to_owned())),
+    }
+}
+
+fn read_shown_as(folder: &Path, shown: &str) -> Result<Contracts> {
     let mut contracts = Contracts::new();
     for relative in contract_names(folder)? {
         let (bytes, shown) = (
             read(&folder.join(&relative))?,
-            format!("{SCHEMAS}/{relative}"),
+            format!("{shown}/{relative}"),
         );
         if markers::sides(&bytes).is_some() {
             return Err(Error::Conflict(shown));

@@ -11,6 +11,7 @@ mod gate;
 mod generate;
 mod git;
 mod markers;
+mod producers;
 mod progress;
 mod released;
 mod report;
@@ -45,6 +46,9 @@ enum Command {
         /// Compare with the merge base of this ref [default: the base that CI names, or the main branch; on it, the commit before the last change]
         #[arg(long, value_name = "REF")]
         against: Option<String>,
+        /// Only check that the structs here read what this producer writes: give its repository or its schemas' folder
+        #[arg(long, value_name = "DIR", conflicts_with = "against")]
+        producer: Vec<PathBuf>,
         #[command(flatten)]
         judging: Judging,
         #[command(flatten)]
@@ -73,7 +77,7 @@ enum Command {
         #[command(flatten)]
         judging: Judging,
     },
-    /// Write readers for other languages, AsyncAPI or a catalogue from the schemas, with no Rust build
+    /// Write readers for other repositories and languages, AsyncAPI or a catalogue from the schemas, with no Rust build
     Export(command::export::Options),
 }
 
@@ -156,17 +160,19 @@ fn run(command: Command) -> error::Result<(String, bool)> {
         Command::Export(options) => return command::export::run(&options),
         Command::Check {
             against,
+            producer,
             judging,
             build,
-        } => (
-            command::check::check(
-                &Workspace::open(build)?,
-                against.as_deref(),
-                judging.compatibility.into(),
-            )?
-            .report,
-            judging.format,
-        ),
+        } => {
+            let (workspace, mode) = (Workspace::open(build)?, judging.compatibility.into());
+            let producers = producers::read(&workspace, &producer)?;
+            let report = if producer.is_empty() {
+                command::check::check(&workspace, against.as_deref(), mode, &producers)?.report
+            } else {
+                command::check::against_producers(&workspace, &producers, mode)?
+            };
+            (report, judging.format)
+        }
         Command::Diff { old, new, judging } => (
             command::diff::run(&old, &new, judging.compatibility.into())?,
             judging.format,

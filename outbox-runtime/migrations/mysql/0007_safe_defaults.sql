@@ -17,9 +17,20 @@ ALTER TABLE outbox ALTER COLUMN is_checked SET DEFAULT false, COMMENT 'Writers l
 
 -- Keys are hashed over a Kafka topic's first `used` partitions, so they stay in place when the topic grows.
 CREATE TABLE IF NOT EXISTS outbox_topics (
-    topic     varbinary(249) PRIMARY KEY,
+    topic     varbinary(249) NOT NULL,
+    cluster   varbinary(249) NOT NULL,
     used      integer        NOT NULL,
-    available integer        NOT NULL
+    available integer        NOT NULL,
+    PRIMARY KEY (topic, cluster)
+) ENGINE = InnoDB;
+
+-- The destinations that have an event which another has rejected, so that a retry leaves them out.
+CREATE TABLE IF NOT EXISTS outbox_confirmed (
+    seq         bigint          NOT NULL,
+    id          varbinary(36)   NOT NULL,
+    destination varbinary(32)   NOT NULL,
+    name        varbinary(1010) NOT NULL,
+    PRIMARY KEY (seq, id, destination)
 ) ENGINE = InnoDB;
 
 -- Where the relay delivers, as JSON. It is null for a relay from before this migration. MySQL lacks IF NOT EXISTS here.

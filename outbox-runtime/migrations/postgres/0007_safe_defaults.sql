@@ -20,11 +20,23 @@ BEGIN
     EXECUTE format($sql$
         -- Keys are hashed over a Kafka topic's first `used` partitions, so they stay in place when the topic grows.
         CREATE TABLE %1$s.outbox_topics (
-            topic     text    PRIMARY KEY,
+            topic     text    NOT NULL,
+            cluster   text    NOT NULL,
             used      integer NOT NULL,
-            available integer NOT NULL
+            available integer NOT NULL,
+            PRIMARY KEY (topic, cluster)
         );
         ALTER TABLE %1$s.outbox_topics OWNER TO %2$s;
+
+        -- The destinations that have an event which another has rejected, so that a retry leaves them out.
+        CREATE TABLE %1$s.outbox_confirmed (
+            seq         bigint NOT NULL,
+            id          text   NOT NULL,
+            destination text   NOT NULL,
+            name        text   NOT NULL,
+            PRIMARY KEY (seq, id, destination)
+        );
+        ALTER TABLE %1$s.outbox_confirmed OWNER TO %2$s;
 
         -- The types of event that a consumer's name has read, has given up, or has met and skipped.
         CREATE TABLE %1$s.outbox_inbox_types (
@@ -62,13 +74,14 @@ BEGIN
         CREATE INDEX outbox_shredded_by_subject ON %1$s.outbox_shredded (subject);
         ALTER TABLE %1$s.outbox_shredded OWNER TO %2$s;
         GRANT SELECT (key_id) ON %1$s.outbox_shredded, %1$s.outbox_key_store TO PUBLIC;
-        GRANT SELECT ON %1$s.outbox_topics, %1$s.outbox_inbox_types, %1$s.outbox_inbox_positions TO PUBLIC;
+        GRANT SELECT ON %1$s.outbox_topics, %1$s.outbox_confirmed, %1$s.outbox_inbox_types, %1$s.outbox_inbox_positions TO PUBLIC;
     $sql$, base.relnamespace::regnamespace, base.relowner::regrole);
 
     -- A role that does a job today gets the tables that the job needs from now on.
     FOR heir IN
         SELECT DISTINCT new_table, privileges, CASE grantee WHEN 0 THEN 'PUBLIC' ELSE grantee::regrole::text END AS role
         FROM (VALUES ('outbox_published', 'outbox_topics', 'INSERT, UPDATE'),
+                     ('outbox_published', 'outbox_confirmed', 'INSERT, DELETE'),
                      ('outbox_inbox_parked', 'outbox_inbox_types', 'INSERT, UPDATE'),
                      ('outbox_inbox_parked', 'outbox_inbox_positions', 'INSERT, UPDATE'),
                      ('outbox_events', 'outbox_key_store', 'INSERT'),

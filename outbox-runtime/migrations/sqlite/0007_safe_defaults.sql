@@ -5,9 +5,20 @@ ALTER TABLE outbox_relays ADD COLUMN destination TEXT;
 
 -- Keys are hashed over a Kafka topic's first `used` partitions, so they stay in place when the topic grows.
 CREATE TABLE outbox_topics (
-    topic     TEXT    PRIMARY KEY,
+    topic     TEXT    NOT NULL,
+    cluster   TEXT    NOT NULL,
     used      INTEGER NOT NULL,
-    available INTEGER NOT NULL
+    available INTEGER NOT NULL,
+    PRIMARY KEY (topic, cluster)
+) STRICT;
+
+-- The destinations that have an event which another has rejected, so that a retry leaves them out.
+CREATE TABLE outbox_confirmed (
+    seq         INTEGER NOT NULL,
+    id          TEXT    NOT NULL,
+    destination TEXT    NOT NULL,
+    name        TEXT    NOT NULL,
+    PRIMARY KEY (seq, id, destination)
 ) STRICT;
 
 -- The types of event that a consumer's name has read, has given up, or has met and skipped.

@@ -29,6 +29,13 @@ struct Skipped { #[outbox(key)] #[serde(skip)] id: u32 }
 #[derive(Serialize, Deserialize, JsonSchema, OutboxEvent)]
 struct Marks { #[outbox(key, id)] id: u64, #[outbox(occurred_at)] at: Option<String>, #[outbox(id)] other: String }
 
+#[derive(Serialize, Deserialize, JsonSchema, OutboxEvent)]
+struct Unit;
+
+#[derive(Serialize, Deserialize, JsonSchema, OutboxEvent)]
+#[outbox(unordered)]
+struct Both { #[outbox(key)] id: u32 }
+
 fn main() {
     let _ = NoKey { id: 1 }.to_row();
     let _ = Float { id: 1.0 }.partition_key();

@@ -18,4 +18,14 @@ enum Shapes { Unit, Pair(PlacedV1, PlacedV1), #[outbox(key)] Placed(PlacedV1), T
 #[derive(outbox_runtime::EventSet)]
 struct NotAnEnum;
 
+#[derive(outbox_runtime::EventSet)]
+enum Inner { Placed(Box<PlacedV1>) }
+
+#[derive(outbox_runtime::EventSet)]
+enum Outer { Inner(Inner), Again(PlacedV2) }
+
+#[derive(outbox_runtime::EventSet)]
+#[outbox(versions)]
+enum Backwards { New(PlacedV2), Old(PlacedV1) }
+
 fn main() {}

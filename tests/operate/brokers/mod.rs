@@ -3,6 +3,7 @@
 pub mod kafka;
 pub mod nats;
 pub mod rabbitmq;
+pub mod sqs;
 pub mod webhook;
 
 use std::collections::{BTreeMap, HashSet};

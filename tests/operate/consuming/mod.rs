@@ -11,6 +11,7 @@ mod outages;
 mod places;
 mod rabbitmq;
 mod site;
+mod sqs;
 
 use std::panic::AssertUnwindSafe;
 
@@ -72,6 +73,10 @@ suites! {
     on_a_nats_cluster: nats::Nats<NEW_CLUSTER>, postgres, [
         order::frozen, order::killed, order::deposed, order::slow, order::terminated, nats::binary_header,
         failures::unreadable, nats::from_now_on, places::forgotten, places::expired
+    ];
+    on_sqs: sqs::Sqs, postgres, [
+        failures::crashing, order::frozen, failures::long, order::killed, order::slow, order::terminated,
+        order::out_of_grace, failures::failing, failures::upgraded, sqs::redriven, sqs::through_sns
     ];
     with_sqlite: nats::Nats, sqlite, [
         failures::crashing, order::killed, order::terminated, failures::failing, failures::unreadable, failures::capped,

@@ -19,6 +19,7 @@ use crate::brokers::Broker;
 use crate::brokers::kafka::Kafka;
 use crate::brokers::nats::{NEW_SINGLE, Nats};
 use crate::brokers::rabbitmq::RabbitMq;
+use crate::brokers::sqs::Sqs;
 use crate::rig::{Process, Rig, outbox, until};
 
 macro_rules! kill_tests {
@@ -99,6 +100,19 @@ impl Node for RabbitMq {
     }
 }
 
+impl Node for Sqs {
+    fn node(&mut self) -> (&mut Server, String) {
+        let source = format!(
+            "sqs://account.fifo?endpoint={}&visibility_s=1&timeout_ms=3000",
+            self.client.endpoint
+        );
+        self.faults
+            .is_flaky
+            .store(true, std::sync::atomic::Ordering::SeqCst);
+        (&mut self.emulator.server, source)
+    }
+}
+
 kill_tests! {
     kafka: Kafka, postgres, "poll";
     kafka_cdc: Kafka, postgres, "cdc";
@@ -107,6 +121,7 @@ kill_tests! {
     nats_mariadb: Nats, mariadb, "poll";
     rabbitmq: RabbitMq, postgres, "poll";
     rabbitmq_cdc: RabbitMq, postgres, "cdc";
+    sqs: Sqs, postgres, "poll";
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -227,7 +242,7 @@ async fn run(
     })
     .await;
     tokio::spawn(consumer::operate(rig.url.clone()));
-    let backup = (!rig.is_mysql() && !source.starts_with("amqp"))
+    let backup = (!rig.is_mysql() && (source.starts_with("kafka") || source.starts_with("nats")))
         .then(|| tokio::spawn(setbacks::back_up(rig.url.clone())));
 
     let writing = watch::Sender::new(true);
@@ -260,7 +275,8 @@ async fn run(
                 proxy.spoil("ce_id", Fault::Refuse);
                 refusals += 1;
             }
-            if kill {
+            // The emulator of SQS would lose its messages.
+            if kill && (victim != Victim::Broker || !source.starts_with("sqs")) {
                 fleet.kill(victim);
                 *kills.entry(victim).or_default() += 1;
             } else {

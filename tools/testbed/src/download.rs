@@ -1,5 +1,6 @@
 //! What no system package has. Each is fetched or built once, into `target/testbed`.
 
+use std::ffi::OsStr;
 use std::fs::{self, File};
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::io;
@@ -10,6 +11,8 @@ use crate::{Program, root};
 
 const MYSQL: &str = "8.4.2";
 const RABBITMQ: &str = "4.2.5";
+const ELASTICMQ: &str = "1.7.1";
+const MOTO: &str = "5.2.7";
 const GO_GENERATOR: &str = "v0.24.1";
 const DEBEZIUM: &str = "3.7.1.Final";
 const NO_MICROMAMBA: &str = "`micromamba`, which installs MySQL from conda-forge, is not on the PATH: run \
@@ -20,10 +23,14 @@ const NO_MICROMAMBA: &str = "`micromamba`, which installs MySQL from conda-forge
 pub enum Download {
     /// The jars of Debezium's engine and connectors.
     Debezium,
+    /// The jars of ElasticMQ, which speaks the protocol of SQS.
+    ElasticMq,
     /// `go-jsonschema`, which makes Go types of JSON Schemas.
     GoGenerator,
     /// Apache Kafka's jars.
     Kafka,
+    /// A virtual environment with moto, which stands in for SNS.
+    Moto,
     /// `bin/mysqld`.
     MySql,
     /// One version of the NATS server.
@@ -57,8 +64,10 @@ impl NatsVersion {
 impl Download {
     /// Everything that the tests run.
     pub const ALL: &[Self] = &[
+        Self::ElasticMq,
         Self::GoGenerator,
         Self::Kafka,
+        Self::Moto,
         Self::MySql,
         Self::Nats(NatsVersion::Old),
         Self::Nats(NatsVersion::Newest),
@@ -76,6 +85,8 @@ impl Download {
     pub fn ensure(self) -> Result<PathBuf, String> {
         let name = match self {
             Self::Debezium => format!("debezium-{DEBEZIUM}"),
+            Self::ElasticMq => format!("elasticmq-{ELASTICMQ}"),
+            Self::Moto => format!("moto-{MOTO}"),
             Self::GoGenerator => format!("go-jsonschema-{GO_GENERATOR}"),
             Self::NodePackages => format!("node-{}", digest("package-lock.json")),
             Self::PythonPackages => format!("python-{}", digest("requirements.txt")),
@@ -105,6 +116,14 @@ impl Download {
             Self::Debezium => succeed(
                 copy_jars("debezium.pom.xml", into).arg(format!("-Ddebezium.version={DEBEZIUM}")),
             ),
+            Self::ElasticMq => succeed(
+                copy_jars("elasticmq.pom.xml", into)
+                    .arg(format!("-Delasticmq.version={ELASTICMQ}")),
+            ),
+            Self::Moto => install_python_packages(
+                into,
+                [format!("moto=={MOTO}").as_str(), "flask", "flask-cors"],
+            ),
             Self::Kafka => succeed(&mut copy_jars("kafka.pom.xml", into)),
             Self::GoGenerator => {
                 let module = format!("github.com/atombender/go-jsonschema@{GO_GENERATOR}");
@@ -112,7 +131,13 @@ impl Download {
                 succeed(go.args(["install", &module]).env("GOBIN", into))
             }
             Self::NodePackages => install_node_packages(into),
-            Self::PythonPackages => install_python_packages(into),
+            Self::PythonPackages => install_python_packages(
+                into,
+                [
+                    "--requirement".into(),
+                    root().join("examples/languages/requirements.txt"),
+                ],
+            ),
             Self::MySql => from_conda_forge(&format!("mysql-server={MYSQL}"), into),
             Self::RabbitMq => from_conda_forge(&format!("rabbitmq-server={RABBITMQ}"), into),
             Self::Nats(version) => {
@@ -189,13 +214,16 @@ fn install_node_packages(into: &Path) -> io::Result<()> {
     succeed(npm.current_dir(into))
 }
 
-fn install_python_packages(into: &Path) -> io::Result<()> {
+fn install_python_packages(
+    into: &Path,
+    packages: impl IntoIterator<Item = impl AsRef<OsStr>>,
+) -> io::Result<()> {
     succeed(
         Command::new(Program::PYTHON.path())
             .args(["-m", "venv"])
             .arg(into),
     )?;
     let mut pip = Command::new(into.join("bin/python"));
-    pip.args(["-m", "pip", "install", "--quiet", "--requirement"]);
-    succeed(pip.arg(root().join("examples/languages/requirements.txt")))
+    pip.args(["-m", "pip", "install", "--quiet"]);
+    succeed(pip.args(packages))
 }

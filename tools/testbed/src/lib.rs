@@ -2,6 +2,7 @@
 //!
 //! A server and its files go away when it is dropped, and also when its owner is killed.
 
+mod aws;
 mod cargo;
 mod certificates;
 mod debezium;
@@ -17,6 +18,7 @@ mod rabbitmq;
 mod requests;
 mod server;
 
+pub use aws::{AWS_ENVIRONMENT, Aws};
 pub use cargo::{cargo, cargo_at, root};
 pub use certificates::Authority;
 pub use debezium::Debezium;

@@ -6,12 +6,13 @@ use std::pin::pin;
 
 use futures_util::FutureExt;
 use outbox_runtime::__private::ParentTrace;
-use outbox_runtime::{Connection, DecodeError, Envelope};
+use outbox_runtime::{Connection, DecodeError, EnqueueError, Envelope, Headers};
 use outbox_store::__Opener as Opener;
 use tracing::Instrument;
 
-use crate::handler::{BoxError, Handler};
+use crate::handler::{BoxError, Handler, Permanent};
 
+const MAX_CORRELATION_BYTES: usize = 1024;
 const SEALED: &str = "the handler has asked for personal data whose key this consumer lacks: give it the producer's key \
                       store with `Consumer::with_keys`, or grant it SELECT on outbox_keys if that is in its own database";
 
@@ -41,8 +42,11 @@ pub(crate) async fn call<H: Handler>(
     let work = async {
         let opened = opener.open(db.driver(), event).await;
         let (received, watch) = opened.map_err(|error| CallError::Handler(error.into()))?;
-        let handled = handler
-            .handle(db, received.map_err(CallError::Decode)?)
+        let received = received.map_err(CallError::Decode)?;
+        let headers =
+            inherited::<H>(event).map_err(|error| CallError::Handler(Permanent(error).into()))?;
+        let handled = headers
+            .__scope_alone(async { handler.handle(db, received).await })
             .await;
         if watch.has_fired() {
             return Err(CallError::Handler(SEALED.into()));
@@ -64,4 +68,21 @@ pub(crate) async fn call<H: Handler>(
             .into(),
         ))
     })
+}
+
+/// The headers of the events that the handler of `event` writes.
+fn inherited<H: Handler>(event: &Envelope<'_>) -> Result<Headers, EnqueueError> {
+    let (id, own) = (event.id().to_string(), Headers::new());
+    let own = own.with("causation-id", &id)?.with("correlation-id", &id)?;
+    // It comes from other services, and must not be able to fail the event.
+    let correlation = event
+        .header("correlation-id")
+        .filter(|value| value.len() <= MAX_CORRELATION_BYTES);
+    let own = correlation
+        .and_then(|value| own.clone().with("correlation-id", value).ok())
+        .unwrap_or(own);
+    let mut present = H::INHERIT
+        .iter()
+        .filter_map(|name| Some((*name, event.header(name)?)));
+    present.try_fold(own, |headers, (name, value)| headers.with(name, value))
 }

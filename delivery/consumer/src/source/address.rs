@@ -12,7 +12,7 @@ use outbox_runtime::__private::Member;
 use super::reader::{Reader, Subscription};
 use crate::error::Error;
 
-const SCHEMES: &str = "must start with `kafka://`, `amqp://`, `nats://` or a TLS form";
+const SCHEMES: &str = "must start with `kafka://`, `amqp://`, `nats://`, a TLS form or `sqs://`";
 
 /// A broker to read from. It displays without credentials.
 #[derive(Clone)]
@@ -23,7 +23,7 @@ pub struct Source {
 }
 
 impl Source {
-    /// Reads `kafka://`, `amqp://` or `nats://`, or their TLS forms with an `s`. It connects to nothing yet.
+    /// Reads `kafka://`, `amqp://` or `nats://`, their TLS forms with an `s`, or `sqs://`. It connects to nothing yet.
     pub fn parse(url: &str) -> Result<Self, Error> {
         Self::with_options(url, [("", ""); 0])
     }
@@ -41,6 +41,8 @@ impl Source {
     /// | RabbitMQ | `prefetch` | the most unacknowledged messages; the default is 1,000 |
     /// | RabbitMQ | `heartbeat` and the like | the parameters of RabbitMQ's own URIs |
     /// | NATS | `credentials_file` | a `.creds` file |
+    /// | SQS | `region`, `endpoint`, `account`, `unordered` | as the relay's |
+    /// | SQS | `visibility_s` | how soon another instance gets the messages of one that has died; the default is 30 |
     ///
     /// An option that would have no effect is an error.
     pub fn with_options(
@@ -92,6 +94,11 @@ impl Source {
             Kind::Nats => Arc::new(super::nats::Nats::new(&mut address)?),
             #[cfg(feature = "rabbitmq")]
             Kind::RabbitMq => Arc::new(super::rabbitmq::RabbitMq::new(&mut address)?),
+            #[cfg(feature = "sqs")]
+            Kind::Sqs => Arc::new(super::sqs::Sqs::new(&mut address)?),
+            Kind::Sns => return Err(address.error(
+                "cannot be read: subscribe a queue to the topic, and write `sqs://` with its name",
+            )),
             Kind::Http | Kind::Stdout => {
                 return Err(address.error(format!(
                     "{SCHEMES}; for a webhook, use `Source::none` and `Consumer::deliver`"

@@ -12,5 +12,7 @@ mod nats;
 mod rabbitmq;
 pub(crate) mod reader;
 pub(crate) mod session;
+#[cfg(feature = "sqs")]
+mod sqs;
 
 pub use address::Source;

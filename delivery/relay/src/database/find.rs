@@ -61,6 +61,9 @@ pub struct FoundEvent {
     pub is_behind_parked: bool,
     /// Why it was parked or discarded.
     pub reason: Option<String>,
+    /// Of an undelivered event, the destinations that are known to have it while another has rejected it.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub confirmed_by: Vec<String>,
     /// The JSON, if the search asks for it.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub payload: Option<String>,
@@ -216,6 +219,7 @@ fn read(row: &Record) -> Result<FoundEvent, Error> {
         behind: row.parse(10).ok().filter(|_| ahead > 0),
         is_behind_parked: ahead > 0 && row.flag(11),
         reason: bytes(12).filter(|reason| !reason.is_empty()),
+        confirmed_by: Vec::new(),
         payload: bytes(13),
     })
 }

@@ -44,7 +44,7 @@ pub(crate) struct LeaseRequest {
 #[derive(Clone)]
 pub(crate) enum Claim {
     /// It delivers there, or is about to.
-    To(Identity),
+    To(Vec<Identity>),
     /// It waits for a relay with another destination to go, and takes no partitions.
     Withdrawn,
     /// It is from a release that records none.
@@ -86,7 +86,9 @@ impl LeaseTable {
                 claim: match row.bytes(6) {
                     _ if row.is_null(6) => Claim::Unknown,
                     b"" => Claim::Withdrawn,
-                    json => Claim::To(serde_json::from_slice(json).unwrap_or_default()),
+                    json => Claim::To(
+                        serde_json::from_slice(json).unwrap_or_else(|_| vec![Identity::default()]),
+                    ),
                 },
                 renewed_at: row.parse(7)?,
             })

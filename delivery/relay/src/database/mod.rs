@@ -7,6 +7,7 @@
 
 pub(crate) mod adoption;
 pub(crate) mod cdc;
+pub(crate) mod confirmed;
 mod connections;
 pub(crate) mod dead;
 pub(crate) mod find;
@@ -45,6 +46,7 @@ pub(crate) trait Database:
     schema::Schema
     + queue::Queue
     + leases::Leases
+    + confirmed::Confirmed
     + dead::Dead
     + inbox::Inboxes
     + upkeep::Upkeep

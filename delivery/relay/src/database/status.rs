@@ -5,9 +5,11 @@ use outbox_runtime::__private::ProjectionStatus;
 use outbox_runtime::EventId;
 use serde::Serialize;
 
-use super::script::{Job, Runner};
+use super::leases::Leases;
+use super::script::{Job, Runner, fill};
 use crate::database::sql;
 use crate::error::Error;
+use crate::identity::Identity;
 use crate::record::Record;
 
 /// An event that is neither delivered nor parked.
@@ -52,6 +54,8 @@ pub struct LiveRelay {
     pub seen_seconds_ago: f64,
     /// Why its destination is failing, if it is.
     pub error: Option<String>,
+    /// Where it delivers. It is empty for a relay that waits, or that is from an earlier release.
+    pub destinations: Vec<String>,
 }
 
 #[async_trait]
@@ -95,6 +99,11 @@ impl LiveRelay {
             partitions: row.parse::<i64>(1)?.count_ones(),
             seen_seconds_ago: row.parse(2)?,
             error: row.optional(3),
+            destinations: serde_json::from_slice::<Vec<Identity>>(row.bytes(4))
+                .into_iter()
+                .flatten()
+                .map(|one| one.name)
+                .collect(),
         })
     }
 }
@@ -117,8 +126,17 @@ impl<D: Runner> Survey for D {
     }
 
     async fn live_relays(&self) -> Result<Vec<LiveRelay>, Error> {
-        self.all(Job::Read, D::sql(sql::LIVE_RELAYS), LiveRelay::read)
-            .await
+        let destination = if self.lacks_destinations().await {
+            "NULL"
+        } else {
+            "destination"
+        };
+        self.all(
+            Job::Read,
+            &fill!(D::sql(sql::LIVE_RELAYS), destination),
+            LiveRelay::read,
+        )
+        .await
     }
 
     async fn projections(&self) -> Result<Vec<ProjectionStatus>, Error> {

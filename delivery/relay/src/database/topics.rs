@@ -22,7 +22,12 @@ pub struct GrownTopic {
 #[async_trait]
 pub(crate) trait Topics {
     /// Notes how many partitions a topic has, and gives how many to use. A topic with fewer than before is a new one.
-    async fn remember_partitions(&self, topic: &str, available: u32) -> Result<u32, Error>;
+    async fn remember_partitions(
+        &self,
+        cluster: &str,
+        topic: &str,
+        available: u32,
+    ) -> Result<u32, Error>;
 
     /// Says whether it was remembered.
     async fn forget_partitions(&self, topic: &str) -> Result<bool, Error>;
@@ -32,9 +37,15 @@ pub(crate) trait Topics {
 
 #[async_trait]
 impl<D: Runner> Topics for D {
-    async fn remember_partitions(&self, topic: &str, available: u32) -> Result<u32, Error> {
+    async fn remember_partitions(
+        &self,
+        cluster: &str,
+        topic: &str,
+        available: u32,
+    ) -> Result<u32, Error> {
         let script = fill!(
             D::sql(sql::REMEMBER_PARTITIONS),
+            cluster = D::text(cluster),
             topic = D::text(topic),
             available
         );

@@ -1,6 +1,6 @@
 //! What has happened to an event.
 
-use crate::database::find::{FoundEvent, Search, Subject};
+use crate::database::find::{EventState, FoundEvent, Search, Subject};
 use crate::error::Error;
 use crate::outbox::Outbox;
 
@@ -17,6 +17,17 @@ impl Outbox {
             Subject::Id(id) => vec![id],
             Subject::Key { .. } => found.iter().map(|event| event.id).collect(),
         };
+        let confirmations = match self.database.confirmations_of(&ids).await {
+            Err(error) if error.is_about_a_name() => Vec::new(),
+            confirmations => confirmations?,
+        };
+        for event in found
+            .iter_mut()
+            .filter(|event| matches!(event.state, EventState::Pending | EventState::Parked))
+        {
+            let own = confirmations.iter().filter(|one| one.id == event.id);
+            event.confirmed_by = own.map(|one| one.name.clone()).collect();
+        }
         found.extend(self.database.claims(&ids).await?);
         Ok(found)
     }

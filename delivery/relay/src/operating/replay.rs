@@ -1,7 +1,6 @@
 //! Sends retained events again.
 
 use std::collections::HashMap;
-use std::sync::Arc;
 use std::time::{Instant, SystemTime, UNIX_EPOCH};
 
 use futures_util::{StreamExt, TryStreamExt};
@@ -13,7 +12,7 @@ use crate::database::history::{Condition, Table, Walk};
 use crate::error::Error;
 use crate::message::{Message, Naming};
 use crate::outbox::Outbox;
-use crate::sending::{Destination, Verdict};
+use crate::sending::{Destination, Routes, Verdict};
 
 /// With the backoff, about 6 seconds.
 const TRIES: u32 = 8;
@@ -102,30 +101,58 @@ impl Replay {
     pub async fn run(
         self,
         destination: impl Into<Destination>,
-        mut progress: impl FnMut(u64),
+        progress: impl FnMut(u64),
     ) -> Result<u64, Error> {
+        let sent = self
+            .run_routes(Routes::default().to(destination), progress)
+            .await?;
+        Ok(sent.iter().map(|(_, events)| events).sum())
+    }
+
+    /// As [`run`](Self::run), where each event goes to its aggregate's destinations. One with no route is left out. It
+    /// gives each destination's name, and how many events went there.
+    pub async fn run_routes(
+        self,
+        routes: Routes,
+        mut progress: impl FnMut(u64),
+    ) -> Result<Vec<(String, u64)>, Error> {
         crate::message::check_naming(&self.naming)?;
-        let (destination, naming) = (destination.into(), self.outbox.naming(&self.naming));
+        routes.validate()?;
+        let naming = self.outbox.naming(&self.naming);
         let mut walk = Walk::new(Table::Retained, self.filter().await?);
         // No row has this number, so a broker that drops duplicates keeps a replay.
         let seq = -i64::try_from(UNIX_EPOCH.elapsed().unwrap_or_default().as_micros()).unwrap_or(1);
-        let mut sent = 0;
+        let (mut read, mut sent) = (
+            0,
+            routes
+                .all
+                .iter()
+                .map(|route| (route.name.clone(), 0))
+                .collect::<Vec<_>>(),
+        );
         while let Some(messages) = walk.next(&*self.outbox.database, seq, &naming).await? {
-            sent += messages.len() as u64;
-            let mut lanes = HashMap::<_, Vec<Message>>::new();
-            for message in messages {
-                lanes
-                    .entry((message.0.aggregate.clone(), Arc::clone(&message.0.key)))
-                    .or_default()
-                    .push(message);
+            read += messages.len() as u64;
+            for (index, route) in routes.all.iter().enumerate() {
+                let mut lanes = HashMap::<_, Vec<Message>>::new();
+                for message in messages
+                    .iter()
+                    .filter(|message| routes.of(message.aggregate()) >> index & 1 == 1)
+                {
+                    sent[index].1 += 1;
+                    lanes
+                        .entry((message.aggregate(), message.key()))
+                        .or_default()
+                        .push(message.clone());
+                }
+                let destination = &route.destination;
+                let lanes =
+                    futures_util::stream::iter(lanes.into_values().collect::<Vec<_>>()).map(Ok);
+                let sending = lanes.try_for_each_concurrent(destination.concurrency.keys, |lane| {
+                    send(destination, lane)
+                });
+                sending.await?;
             }
-            let lanes = futures_util::stream::iter(lanes.into_values()).map(Ok);
-            lanes
-                .try_for_each_concurrent(destination.concurrency.keys, |lane| {
-                    send(&destination, lane)
-                })
-                .await?;
-            progress(sent);
+            progress(read);
         }
         Ok(sent)
     }
@@ -174,7 +201,7 @@ async fn send_singly(destination: &Destination, messages: &[Message]) -> Result<
             if failure.verdict != Verdict::Outage || tries == TRIES {
                 return Err(Error::Replay {
                     id: message.id(),
-                    cause: failure.reason,
+                    cause: format!("{destination}: {failure}"),
                 });
             }
             tokio::time::sleep(Backoff::OUTAGE.after(tries)).await;

@@ -61,10 +61,7 @@ impl Lease {
 
     /// What this relay waits for before it publishes anything.
     pub fn obstacle(&self) -> Option<&str> {
-        match &self.admission {
-            Admission::Waiting { reason, .. } => Some(reason),
-            Admission::Claiming | Admission::Admitted => None,
-        }
+        self.admission.obstacle()
     }
 
     /// Asks for this relay's share, and to keep the `busy` partitions for now. A standby has a share only if all
@@ -74,7 +71,7 @@ impl Lease {
         busy: u64,
         is_standby: bool,
         trouble: Option<String>,
-        destination: &Identity,
+        destinations: &[Identity],
         now: Instant,
     ) -> LeaseRequest {
         self.asked_at = now;
@@ -87,7 +84,7 @@ impl Lease {
             wanted,
             is_standby: is_standby || self.obstacle().is_some(),
             trouble,
-            claim: self.admission.claim(destination),
+            claim: self.admission.claim(destinations),
         }
     }
 
@@ -95,7 +92,7 @@ impl Lease {
     pub fn renewed(
         &mut self,
         table: &LeaseTable,
-        destination: &Identity,
+        destinations: &[Identity],
         now: Instant,
     ) -> Result<(), Error> {
         let id = self.id.to_string();
@@ -104,7 +101,7 @@ impl Lease {
             self.admission = Admission::Claiming;
         }
         let others = table.relays.iter().filter(|relay| relay.id != id);
-        let reviewed = self.admission.review(destination, others);
+        let reviewed = self.admission.review(destinations, others);
         if !self.is_admitted() {
             (self.held, self.share) = (0, 0);
             self.renewals.succeeded(now + Duration::from_millis(100));

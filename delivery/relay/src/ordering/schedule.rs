@@ -16,9 +16,11 @@ use crate::message::{Load, Message, Receipt, Scope};
 /// When memory has been full for this long, the aggregates that fill it are too slow to wait for.
 const STARVED: Duration = Duration::from_millis(100);
 
+type OfAggregate = Box<dyn Fn(&str) -> Concurrency + Send + Sync>;
+
 pub(crate) struct Schedule {
     page: Load,
-    concurrency: Concurrency,
+    concurrency: OfAggregate,
     partitions: u64,
     topics: HashMap<Box<str>, Topic>,
     held: Held,
@@ -40,10 +42,13 @@ pub(crate) struct Refill {
 }
 
 impl Schedule {
-    pub fn new(page: Load, concurrency: Concurrency) -> Self {
+    pub fn new(
+        page: Load,
+        concurrency: impl Fn(&str) -> Concurrency + Send + Sync + 'static,
+    ) -> Self {
         Self {
             page,
-            concurrency,
+            concurrency: Box::new(concurrency),
             partitions: 0,
             topics: HashMap::new(),
             held: Held::default(),
@@ -119,9 +124,9 @@ impl Schedule {
     /// Returns the runs to publish. The caller must report each run as confirmed, failed or rejected.
     pub fn take(&mut self, now: Instant) -> Vec<Vec<Message>> {
         let mut runs = Vec::new();
-        self.topics
-            .values_mut()
-            .for_each(|topic| topic.take(self.concurrency, now, &mut runs));
+        self.topics.iter_mut().for_each(|(aggregate, topic)| {
+            topic.take((self.concurrency)(aggregate), now, &mut runs)
+        });
         runs
     }
 

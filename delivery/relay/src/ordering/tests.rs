@@ -25,13 +25,13 @@ struct World {
 impl World {
     fn new(seed: u64) -> Self {
         let mut random = fastrand::Rng::with_seed(seed);
-        let mut schedule = Schedule::new(
-            PAGE,
-            Concurrency {
+        let mut schedule = Schedule::new(PAGE, {
+            let concurrency = Concurrency {
                 keys: random.usize(4..40),
                 events_per_key: 1 + random.usize(0..2) * 4,
-            },
-        );
+            };
+            move |_| concurrency
+        });
         schedule.keep(u64::MAX);
         let queue = (1..=1500).map(|position| {
             let aggregate = if position < 600 || random.bool() {
@@ -65,13 +65,13 @@ impl World {
 
     /// The modelled destination takes four keys at once.
     fn with_runs_of(seed: u64, events_per_key: usize) -> Self {
-        let mut schedule = Schedule::new(
-            PAGE,
-            Concurrency {
+        let mut schedule = Schedule::new(PAGE, {
+            let concurrency = Concurrency {
                 keys: 4,
                 events_per_key,
-            },
-        );
+            };
+            move |_| concurrency
+        });
         schedule.keep(u64::MAX);
         Self {
             schedule,

@@ -254,13 +254,13 @@ fn scans_and_the_wal_give_each_event_once_and_in_order() {
         feed.only_wakes = false;
         let mut world = World::new(seed, Arc::clone(&feed.buffer));
         let mut reader = Reader::new(PAGE, Duration::from_millis(10), Some(feed), world.now);
-        let mut schedule = Schedule::new(
-            PAGE,
-            Concurrency {
+        let mut schedule = Schedule::new(PAGE, {
+            let concurrency = Concurrency {
                 keys: 4,
                 events_per_key: 1,
-            },
-        );
+            };
+            move |_| concurrency
+        });
         schedule.keep(u64::MAX);
 
         let mut under_way = None;

@@ -14,6 +14,7 @@ use super::health::Health;
 use super::parker::Parker;
 use super::publisher::{Answer, Publisher};
 use super::queries::{Done, Queries};
+use super::recall::Recall;
 use super::settings::{Mode, OnRejection, Settings};
 use super::{scheduler, upkeep};
 use crate::error::Error;
@@ -23,7 +24,7 @@ use crate::ordering::schedule::Schedule;
 use crate::outbox::Outbox;
 use crate::reading::feed::Feed;
 use crate::reading::reader::Reader;
-use crate::sending::{Destination, Failure, Verdict};
+use crate::sending::{Failure, Router, Routes, Verdict};
 
 /// How long a relay that is stopping waits for what is in flight.
 const GRACE: Duration = Duration::from_secs(10);
@@ -36,6 +37,7 @@ pub(super) struct Engine {
     publisher: Publisher,
     deleter: Deleter,
     parker: Parker,
+    recall: Recall,
     checks: Checks,
     health: Health,
     queries: Queries,
@@ -54,20 +56,19 @@ enum State {
 }
 
 impl Engine {
-    pub fn new(
-        outbox: Outbox,
-        destination: Destination,
-        mut settings: Settings,
-        health: Health,
-    ) -> Self {
+    pub fn new(outbox: Outbox, routes: Routes, mut settings: Settings, health: Health) -> Self {
         settings.naming = outbox.naming(&settings.naming);
         let (now, feed) = (Instant::now(), (settings.mode == Mode::Cdc).then(Feed::new));
+        let router = Arc::new(Router::new(routes.clone()));
         Self {
             lease: Lease::new(settings.name.clone(), settings.lease, now),
             reader: Reader::new(settings.page, settings.poll_interval, feed, now)
                 .with_unlisted_writers(outbox.database.has_unlisted_writers()),
-            schedule: Schedule::new(settings.page, destination.concurrency),
-            publisher: Publisher::new(destination),
+            schedule: Schedule::new(settings.page, move |aggregate| {
+                routes.concurrency(aggregate)
+            }),
+            recall: Recall::new(router.has_several(), now),
+            publisher: Publisher::new(router),
             deleter: Deleter::new(settings.retention, settings.page.events / 2, now),
             parker: Parker::new(now),
             checks: Checks::new(settings.until_empty, now),
@@ -163,15 +164,24 @@ impl Engine {
         if let Some(scan) = self.reader.read(&mut self.schedule, now) {
             self.queries.scan(scan);
         }
-        for run in self.schedule.take(now) {
-            self.publisher.start(run);
+        if !self.recall.is_behind(self.reader.epoch()) {
+            for run in self.schedule.take(now) {
+                self.publisher.start(run);
+            }
+        } else if self.recall.reads.start(now) {
+            self.queries.recall(self.reader.epoch());
         }
         if let Some(deletion) = self.deleter.start(self.is_stopping(), now) {
             self.queries.delete(deletion);
         }
         if let Some(rejected) = self.parker.start(now) {
             let blocks_key = self.settings.on_rejection == OnRejection::HoldKey;
-            self.queries.park(rejected, blocks_key, self.reader.epoch());
+            let confirmations = self
+                .publisher
+                .router
+                .confirmations(rejected.iter().map(|(message, _)| message));
+            self.queries
+                .park(rejected, confirmations, blocks_key, self.reader.epoch());
         }
         if self.needs_lease() && self.lease.renewals.start(now) {
             let is_standby = self.reader.lacks_the_slot();
@@ -179,7 +189,7 @@ impl Engine {
                 self.schedule.busy(),
                 is_standby,
                 self.schedule.trouble(),
-                &self.identity(),
+                &self.identities(),
                 now,
             );
             self.queries.renew(request);
@@ -198,7 +208,11 @@ impl Engine {
     fn next_due(&self) -> Instant {
         let times = [
             self.reader.next_scan(&self.schedule),
-            self.schedule.next_retry(),
+            if self.recall.is_behind(self.reader.epoch()) {
+                self.recall.reads.due()
+            } else {
+                self.schedule.next_retry()
+            },
             self.deleter.due(),
             self.parker.due(),
             self.lease.renewals.due().filter(|_| self.needs_lease()),
@@ -242,7 +256,16 @@ impl Engine {
 
     fn tick(&mut self, now: Instant) {
         self.schedule.make_room(now);
+        if self.publisher.router.has_several() {
+            self.health
+                .meter
+                .report_destinations(&self.publisher.router.take_tallies());
+            if self.is_idle() && self.publisher.router.forget_if_full() {
+                self.recall.forget();
+            }
+        }
         let queries = [
+            &self.recall.reads,
             &self.reader.scans,
             &self.deleter.deletes,
             &self.parker.parks,
@@ -341,10 +364,18 @@ impl Engine {
                 self.parker.failed(rejected, now);
                 self.database_failed("park rejected events", error, now);
             }
+            Done::Recall(epoch, Ok(stored)) => {
+                self.publisher.router.recall(stored);
+                self.recall.read(epoch, now);
+            }
+            Done::Recall(_, Err(error)) => {
+                self.recall.reads.failed(now);
+                self.database_failed("read what the destinations have confirmed", error, now);
+            }
             Done::Renew(Ok(table)) => {
                 // If the lease ran out in between, another relay may have worked on its partitions.
                 self.follow_lease(now);
-                if let Err(error) = self.lease.renewed(&table, &self.identity(), now) {
+                if let Err(error) = self.lease.renewed(&table, &self.identities(), now) {
                     self.stop(Err(error));
                 }
                 self.reader
@@ -416,9 +447,11 @@ impl Engine {
         );
     }
 
-    fn identity(&self) -> Identity {
-        let identity = self.publisher.destination.identity().clone();
-        identity.with_topic(&self.settings.naming.topic.0)
+    fn identities(&self) -> Vec<Identity> {
+        self.publisher
+            .router
+            .routes
+            .identities(&self.settings.naming.topic.0)
     }
 
     fn is_stopping(&self) -> bool {

@@ -4,6 +4,7 @@ use metrics::{counter, describe_counter, describe_gauge, gauge};
 use outbox_runtime::__private::ProjectionStatus;
 
 use super::monitor::Monitor;
+use crate::sending::Tally;
 
 pub(crate) type Label = (&'static str, String);
 
@@ -19,6 +20,17 @@ impl Meter {
         Self {
             labels,
             counted: [0; 3],
+        }
+    }
+
+    /// For a relay that has several.
+    pub fn report_destinations(&self, tallies: &[(&str, Tally)]) {
+        for (name, tally) in tallies {
+            let labels = [&self.labels[..], &[("destination", (*name).to_owned())]].concat();
+            gauge!("outbox_route_up", &labels).set(u8::from(!tally.is_failing));
+            counter!("outbox_route_published_events_total", &labels).increment(tally.published);
+            counter!("outbox_route_failures_total", &labels).increment(tally.failures);
+            counter!("outbox_route_rejections_total", &labels).increment(tally.rejected);
         }
     }
 
@@ -115,6 +127,22 @@ fn describe() {
     describe_counter!(
         "outbox_published_events_total",
         "Events that the destination has confirmed"
+    );
+    describe_gauge!(
+        "outbox_route_up",
+        "0 while the last answer of one of several destinations is an outage"
+    );
+    describe_counter!(
+        "outbox_route_published_events_total",
+        "Events that one of several destinations has confirmed"
+    );
+    describe_counter!(
+        "outbox_route_failures_total",
+        "Tries that met an outage of one of several destinations"
+    );
+    describe_counter!(
+        "outbox_route_rejections_total",
+        "Tries that one of several destinations has rejected"
     );
     describe_counter!("outbox_publish_failures_total", "Tries that met an outage");
     describe_counter!(

@@ -9,6 +9,7 @@ pub(crate) mod monitor;
 mod parker;
 mod publisher;
 mod queries;
+mod recall;
 pub(crate) mod relay;
 mod scheduler;
 pub(crate) mod settings;

@@ -1,26 +1,26 @@
 //! The publishes in flight.
 
-use std::panic::AssertUnwindSafe;
+use std::sync::Arc;
 
 use futures_util::future::BoxFuture;
 use futures_util::stream::FuturesUnordered;
 use futures_util::{FutureExt, StreamExt};
 
 use crate::message::Message;
-use crate::sending::{Destination, Failure};
+use crate::sending::{Failure, Router};
 
 /// A run of one key's events, with how many the destination has confirmed, or why it has refused the first.
 pub(super) type Answer = (Vec<Message>, Result<usize, Failure>);
 
 pub(super) struct Publisher {
-    pub destination: Destination,
+    pub router: Arc<Router>,
     in_flight: FuturesUnordered<BoxFuture<'static, Answer>>,
 }
 
 impl Publisher {
-    pub fn new(destination: Destination) -> Self {
+    pub fn new(router: Arc<Router>) -> Self {
         Self {
-            destination,
+            router,
             in_flight: FuturesUnordered::new(),
         }
     }
@@ -30,16 +30,10 @@ impl Publisher {
     }
 
     pub fn start(&mut self, run: Vec<Message>) {
-        let destination = self.destination.clone();
+        let router = Arc::clone(&self.router);
         self.in_flight.push(Box::pin(async move {
-            let outcome = AssertUnwindSafe(destination.send(&run))
-                .catch_unwind()
-                .await;
-            // The panic's message may quote the payload, so it is left to the panic hook.
-            (
-                run,
-                outcome.unwrap_or_else(|_| Err(Failure::outage("the sink panicked"))),
-            )
+            let outcome = router.send(&run).await;
+            (run, outcome)
         }));
     }
 

@@ -8,6 +8,7 @@ use tokio::task::{JoinError, JoinSet};
 
 use super::parker::Rejected;
 use super::upkeep;
+use crate::database::confirmed::Confirmation;
 use crate::database::leases::{LeaseRequest, LeaseTable};
 use crate::database::queue::{Deletion, ScanRequest, Snapshot};
 use crate::error::Error;
@@ -28,6 +29,8 @@ pub(super) enum Done {
     Delete(Deletion, Result<Snapshot, Error>),
     /// With the epoch that was known when it began.
     Park(Rejected, Option<i64>, Result<(), Error>),
+    /// With the epoch in which it began.
+    Recall(Option<i64>, Result<Vec<Confirmation>, Error>),
     Renew(Result<LeaseTable, Error>),
     Deliverable(Result<bool, Error>),
     /// The `seq` of each stuck event that has left the table, and when the look began.
@@ -69,10 +72,26 @@ impl Queries {
         });
     }
 
-    pub fn park(&mut self, rejected: Rejected, blocks_key: bool, epoch: Option<i64>) {
+    pub fn park(
+        &mut self,
+        rejected: Rejected,
+        confirmations: Vec<Confirmation>,
+        blocks_key: bool,
+        epoch: Option<i64>,
+    ) {
         self.spawn(async move |outbox| {
-            let outcome = outbox.database.park(&rejected, blocks_key).await;
+            let parking = async {
+                outbox.database.store_confirmations(&confirmations).await?;
+                outbox.database.park(&rejected, blocks_key).await
+            };
+            let outcome = parking.await;
             Done::Park(rejected, epoch, outcome)
+        });
+    }
+
+    pub fn recall(&mut self, epoch: Option<i64>) {
+        self.spawn(async move |outbox| {
+            Done::Recall(epoch, outbox.database.confirmations_of_retried().await)
         });
     }
 

@@ -14,15 +14,16 @@ use super::monitor::Monitor;
 use super::settings::{Mode, OnRejection, Settings};
 use super::tenants::Tenants;
 use crate::error::Error;
+use crate::message::Message;
 use crate::outbox::Outbox;
-use crate::sending::Destination;
+use crate::sending::{Destination, Failure, Routes};
 
 /// Publishes an outbox's events to a destination, and deletes each once it is confirmed.
 #[derive(Debug)]
 #[must_use = "a relay does nothing until it is run"]
 pub struct Relay {
     outbox: Outbox,
-    destination: Destination,
+    routes: Routes,
     monitor: Monitor,
     instance: Instance,
     settings: Settings,
@@ -32,14 +33,46 @@ pub struct Relay {
 impl Relay {
     /// A relay with the default settings. `outbox` may be a sqlx pool, and `destination` your own [`Sink`](crate::Sink).
     pub fn new(outbox: impl Into<Outbox>, destination: impl Into<Destination>) -> Self {
+        Self::with_routes(outbox, Routes::default().to(destination))
+    }
+
+    /// As [`new`](Self::new), for a relay that may have no destination for the aggregates without a route.
+    pub fn with_routes(outbox: impl Into<Outbox>, routes: Routes) -> Self {
         Self {
             outbox: outbox.into(),
-            destination: destination.into(),
+            routes,
             monitor: Monitor::default(),
             instance: Instance::numbered("relay".to_owned()),
             settings: Settings::default(),
             schemas: None,
         }
+    }
+
+    /// Adds a destination that gets the same events as the first. An event leaves the table once all have confirmed it,
+    /// and a retry goes only to those that have not.
+    pub fn also(self, destination: impl Into<Destination>) -> Self {
+        Self {
+            routes: self.routes.to(destination),
+            ..self
+        }
+    }
+
+    /// Sends the aggregates that match, as in `payment*`, to this destination in place of the first. See [`Routes`].
+    pub fn route(self, pattern: impl Into<String>, destination: impl Into<Destination>) -> Self {
+        Self {
+            routes: self.routes.route(pattern, destination),
+            ..self
+        }
+    }
+
+    /// Runs `check` on each event before it goes anywhere. A [rejection](Failure::rejection) parks the event, and an
+    /// [outage](Failure::outage) makes it wait. It runs on the relay's own task, so it must be quick.
+    pub fn check(
+        mut self,
+        check: impl Fn(&Message) -> Result<(), Failure> + Send + Sync + 'static,
+    ) -> Self {
+        self.routes.check = Some(Arc::new(check));
+        self
     }
 
     /// The default is [`Mode::Poll`].
@@ -146,11 +179,11 @@ impl Relay {
     /// and fails only when the tables become newer than this build, standard output is closed, or one of its
     /// own tasks panics. A panic of a [`Sink`](crate::Sink) is an outage.
     pub async fn run_until(self, shutdown: impl Future<Output = ()>) -> Result<(), Error> {
-        let destination = self.destination.clone();
+        let routes = self.routes.clone();
         tokio::select! {
             biased;
             outcome = Box::pin(self.deliver(shutdown)) => outcome,
-            never = destination.follow_cluster() => match never {},
+            never = routes.follow_clusters() => match never {},
         }
     }
 
@@ -159,7 +192,7 @@ impl Relay {
         if let Some(pattern) = self.schemas {
             let tenants = Tenants {
                 outbox: self.outbox,
-                destination: self.destination,
+                routes: self.routes,
                 settings: self.settings,
                 monitor: self.monitor,
                 labels,
@@ -172,11 +205,11 @@ impl Relay {
         if self.settings.mode == Mode::Cdc {
             self.outbox.prepare_publication().await?;
         }
-        self.destination.start().await?;
-        tracing::info!(name = self.settings.name, to = %self.destination, "the relay has started");
+        self.routes.start().await?;
+        tracing::info!(name = self.settings.name, to = %self.routes, "the relay has started");
         let health = Health::new(self.monitor, Meter::new(labels));
         Box::pin(
-            Engine::new(self.outbox, self.destination, self.settings, health)
+            Engine::new(self.outbox, self.routes, self.settings, health)
                 .run(Arc::default(), shutdown),
         )
         .await

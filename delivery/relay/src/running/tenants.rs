@@ -18,7 +18,7 @@ use super::monitor::{Monitor, Stats};
 use super::settings::{Mode, Settings};
 use crate::error::Error;
 use crate::outbox::Outbox;
-use crate::sending::Destination;
+use crate::sending::Routes;
 
 /// The time between two looks for schemas, and between two tries of one that cannot start.
 const DISCOVERY: Duration = Duration::from_secs(2);
@@ -26,7 +26,7 @@ const NOT_IN_A_URI: &AsciiSet = &NON_ALPHANUMERIC.remove(b'_').remove(b'-').remo
 
 pub(super) struct Tenants {
     pub outbox: Outbox,
-    pub destination: Destination,
+    pub routes: Routes,
     pub settings: Settings,
     pub monitor: Monitor,
     pub labels: Vec<Label>,
@@ -56,8 +56,8 @@ impl Tenants {
                 "no matching schema has an outbox yet"
             );
         }
-        self.destination.start().await?;
-        tracing::info!(name = self.settings.name, to = %self.destination, schemas = found.len(), "the relay has started");
+        self.routes.start().await?;
+        tracing::info!(name = self.settings.name, to = %self.routes, schemas = found.len(), "the relay has started");
         let (roster, mut engines) = (Roster::default(), JoinSet::new());
         self.follow(found, &roster, &mut engines, true);
         let outcome = tokio::select! {
@@ -112,7 +112,7 @@ impl Tenants {
             let (stop, stopped) = watch::channel(());
             let tenant = Tenant {
                 outbox,
-                destination: self.destination.clone(),
+                routes: self.routes.clone(),
                 settings: self.settings_of(&schema),
                 labels: [&self.labels[..], &[("schema", schema.clone())]].concat(),
                 monitor: Monitor::default(),
@@ -211,7 +211,7 @@ impl Roster {
 
 struct Tenant {
     outbox: Outbox,
-    destination: Destination,
+    routes: Routes,
     settings: Settings,
     labels: Vec<Label>,
     monitor: Monitor,
@@ -273,12 +273,7 @@ impl Tenant {
             ..self.settings.clone()
         };
         let health = Health::new(self.monitor.clone(), Meter::new(self.labels.clone()));
-        let engine = Engine::new(
-            self.outbox.clone(),
-            self.destination.clone(),
-            settings,
-            health,
-        );
+        let engine = Engine::new(self.outbox.clone(), self.routes.clone(), settings, health);
         Box::pin(engine.run(Arc::clone(&self.enqueued), stopped)).await
     }
 

@@ -30,7 +30,7 @@ pub struct Destination {
 }
 
 impl Destination {
-    /// Reads `kafka://`, `amqp://`, `nats://`, `http://`, their TLS forms with an `s`, or `stdout`.
+    /// Reads `kafka://`, `amqp://`, `nats://`, `http://`, their TLS forms with an `s`, `sqs://`, `sns://` or `stdout`.
     ///
     /// It connects to nothing yet, so a broker that is down is an outage and not an error.
     pub fn parse(url: &str) -> Result<Self, Error> {
@@ -43,15 +43,18 @@ impl Destination {
     /// |---|---|---|
     /// | all | `timeout_ms` | how long to wait for a confirm; the default is 10,000 |
     /// | all | `concurrency` | the most keys in flight for each aggregate |
-    /// | all | `ca_file` | trusted authorities, as PEM |
-    /// | all | `cert_file`, `key_file` | a client certificate and its key, as PEM |
+    /// | all but AWS | `ca_file` | trusted authorities, as PEM |
+    /// | all but AWS | `cert_file`, `key_file` | a client certificate and its key, as PEM |
     /// | brokers | `broker_name` | relays with one name count as reaching one broker, whatever it calls itself |
     /// | Kafka, NATS | `events_per_key` | the most events of one key in flight; the default is 1,000 |
+    /// | Kafka | `token_file` | a file with a token for OAUTHBEARER |
     /// | Kafka | any other | passed to librdkafka |
     /// | RabbitMQ | `exchange` | the default is `amq.topic` |
     /// | RabbitMQ | `heartbeat` and the like | the parameters of RabbitMQ's own URIs |
     /// | NATS | `credentials_file` | a `.creds` file |
     /// | NATS | `inspect_streams` | `false` takes a stream's answer on trust, for a login that may only publish |
+    /// | SQS, SNS | `region`, `endpoint`, `account` | in place of AWS's usual settings |
+    /// | SQS, SNS | `unordered` | `true` allows a queue or a topic that is not FIFO |
     /// | HTTP | `header.NAME` | a header for every request |
     /// | HTTP | `signing_secret` | signs as Standard Webhooks specifies; white space separates several secrets |
     ///
@@ -89,6 +92,20 @@ impl Destination {
             Kind::RabbitMq => (
                 Arc::new(super::rabbitmq::RabbitMq::new(&mut address)?),
                 2048,
+            ),
+            #[cfg(feature = "sns")]
+            Kind::Sns => (
+                Arc::new(super::aws::Aws::<super::aws::sns::Topic>::new(
+                    &mut address,
+                )?),
+                320,
+            ),
+            #[cfg(feature = "sqs")]
+            Kind::Sqs => (
+                Arc::new(super::aws::Aws::<super::aws::sqs::Queue>::new(
+                    &mut address,
+                )?),
+                320,
             ),
             #[allow(
                 unreachable_patterns,
@@ -196,6 +213,14 @@ fn identify(address: &mut Address) -> Identity {
                 "",
             )
         }
+        Kind::Sns | Kind::Sqs => {
+            let option = |name| address.options.get(name).map_or("", String::as_str);
+            Identity::new(
+                &name,
+                &[kind, &address.hosts, option("account"), option("region")],
+                "",
+            )
+        }
         Kind::Kafka | Kind::Nats | Kind::RabbitMq => {
             let vhost = percent_encoding::percent_decode_str(&address.path).decode_utf8_lossy();
             let exchange = address
@@ -218,7 +243,7 @@ fn wrong_setting(error: AddressError) -> Error {
         });
     let problem = match error.problem {
         Problem::UnknownScheme => {
-            "must be `stdout`, or start with `kafka://`, `amqp://`, `nats://`, `http://` or a TLS form".to_owned()
+            "must be `stdout`, or start with `kafka://`, `amqp://`, `nats://`, `http://`, a TLS form, `sqs://` or `sns://`".to_owned()
         }
         Problem::UnusedPath => {
             "has a path, which it does not use: remove it; the relay's topic setting names where events go".to_owned()

@@ -1,5 +1,7 @@
 //! Where events go.
 
+#[cfg(any(feature = "sns", feature = "sqs"))]
+mod aws;
 mod batch;
 mod custom;
 mod destination;
@@ -11,9 +13,13 @@ mod kafka;
 mod nats;
 #[cfg(feature = "rabbitmq")]
 mod rabbitmq;
+mod router;
+mod routes;
 mod stdout;
 mod transport;
 
 pub use destination::Destination;
 pub(crate) use outbox_broker::sink::Verdict;
 pub use outbox_broker::sink::{Failure, Sink};
+pub(crate) use router::{Router, Tally};
+pub use routes::Routes;

@@ -40,7 +40,12 @@ pub fn run(workspace: &Workspace, options: &Options) -> Result<(String, bool)> {
     let aside = Earlier::of(&source)
         .set_aside(&source)
         .apply(&workspace.root)?;
-    let checked = check::check(workspace, options.against.as_deref(), Compatibility::Full)?;
+    let checked = check::check(
+        workspace,
+        options.against.as_deref(),
+        Compatibility::Full,
+        &[],
+    )?;
     drop(aside);
     let (broken, mut said) = choose(&checked, &options.events)?;
     let is_complete = said.is_empty();

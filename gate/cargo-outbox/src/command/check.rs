@@ -8,10 +8,11 @@ use crate::discover::{Location, Workspace};
 use crate::error::{Error, Result};
 use crate::files::{self, SCHEMAS};
 use crate::gate::{
-    Finding, Gate, Severity, SharedType, known_consumers, live, safe, waiver, workspace,
+    Finding, Gate, Severity, SharedType, known_consumers, live, producers, safe, waiver, workspace,
 };
 use crate::generate::Build;
 use crate::git::{Base, Repository};
+use crate::producers::Producer;
 use crate::released::Released;
 use crate::report::Report;
 
@@ -25,7 +26,12 @@ pub struct Checked {
     pub new: Contracts,
 }
 
-pub fn check(workspace: &Workspace, against: Option<&str>, mode: Compatibility) -> Result<Checked> {
+pub fn check(
+    workspace: &Workspace,
+    against: Option<&str>,
+    mode: Compatibility,
+    producers: &[Producer],
+) -> Result<Checked> {
     // What is wrong whatever the code says is found before the build.
     let folder = workspace.root.join(SCHEMAS);
     let repository = Repository::open(&workspace.root)?;
@@ -80,28 +86,14 @@ pub fn check(workspace: &Workspace, against: Option<&str>, mode: Compatibility) 
     gate.excuse_unstable(&mut findings);
     let consumers = Consumers::read(&folder, &[old, &new])?;
     findings.extend(known_consumers::behind(&consumers, old, &new));
+    let breaks = known_consumers::Breaks::find(&consumers, old, &new, &mut findings)?;
+    findings.extend(producers::findings(producers, &build, &new)?);
     waiver::apply(&gate, waivers, &mut findings)?;
     share_flattened(&build, &mut findings);
     findings.extend(stale(&on_disk, &new));
     findings.extend(first_records(old, &new));
-    known_consumers::name_in(&mut findings, &consumers);
-    for finding in findings
-        .iter_mut()
-        .filter(|finding| finding.location.is_none())
-    {
-        let id = finding.id();
-        finding.location = match build.events.get(&id) {
-            Some((found, _)) => Some(
-                build
-                    .sources
-                    .locate(&found.location, &source_pointer(finding)),
-            ),
-            None => new.contains_key(&id).then(|| Location {
-                file: format!("{SCHEMAS}/{}", id.file()),
-                line: 1,
-            }),
-        };
-    }
+    breaks.name_in(&mut findings, &consumers);
+    locate(&build, &new, &mut findings);
 
     let scope = scope(&repository, baseline.as_ref(), build.events.len());
     let report = Report {
@@ -120,6 +112,62 @@ pub fn check(workspace: &Workspace, against: Option<&str>, mode: Compatibility) 
         released: released.unwrap_or_default(),
         new,
     })
+}
+
+/// Holds the workspace's structs against its producers alone, which needs neither git nor committed schemas.
+pub fn against_producers(
+    workspace: &Workspace,
+    producers: &[Producer],
+    mode: Compatibility,
+) -> Result<Report> {
+    let folder = workspace.root.join(SCHEMAS);
+    let (on_disk, waivers) = (files::read_contracts(&folder)?, waiver::read(&folder)?);
+    let build = Build::new(workspace, &on_disk)?;
+    let new = build.contracts(&on_disk)?;
+    let mut findings = producers::findings(producers, &build, &new)?;
+    findings.extend(workspace::findings(&build, &on_disk)?);
+    let gate = Gate {
+        old: &new,
+        new: &new,
+        mode,
+        history: &|_| Ok(Vec::new()),
+    };
+    waiver::apply(&gate, waivers, &mut findings)?;
+    // The others are for findings that need a baseline.
+    findings.retain(|finding| finding.rule != "waiver-unused");
+    locate(&build, &new, &mut findings);
+    let names: Vec<_> = producers.iter().map(|one| one.name.as_str()).collect();
+    Ok(Report {
+        safe: safe::changes(&gate, &findings)?,
+        findings,
+        scope: format!(
+            "Compared this workspace's events with those of {}.",
+            names.join(" and ")
+        ),
+        prefix: Repository::open(&workspace.root)
+            .map(|repository| repository.prefix)
+            .unwrap_or_default(),
+    })
+}
+
+fn locate(build: &Build, new: &Contracts, findings: &mut [Finding]) {
+    for finding in findings
+        .iter_mut()
+        .filter(|finding| finding.location.is_none())
+    {
+        let id = finding.id();
+        finding.location = match build.events.get(&id) {
+            Some((found, _)) => Some(
+                build
+                    .sources
+                    .locate(&found.location, &source_pointer(finding)),
+            ),
+            None => new.contains_key(&id).then(|| Location {
+                file: format!("{SCHEMAS}/{}", id.file()),
+                line: 1,
+            }),
+        };
+    }
 }
 
 fn scope(repository: &Repository, baseline: Option<&Released>, count: usize) -> String {

@@ -85,13 +85,14 @@ pub fn run(old_path: &Path, new_path: &Path, mode: Compatibility) -> Result<Repo
         let consumers = Consumers::read(new_path, &[&old, &new])?;
         let mut waived = findings;
         waived.extend(known_consumers::behind(&consumers, &old, &new));
+        let breaks = known_consumers::Breaks::find(&consumers, &old, &new, &mut waived)?;
         waiver::apply(&gate, waiver::read(new_path)?, &mut waived)?;
         // Most waivers are for findings that need the code, or for another baseline.
         findings = waived
             .into_iter()
             .filter(|finding| finding.rule != "waiver-unused")
             .collect();
-        known_consumers::name_in(&mut findings, &consumers);
+        breaks.name_in(&mut findings, &consumers);
     } else {
         change::name_all(&gate, &mut findings)?;
     }

@@ -6,11 +6,12 @@ use std::fs;
 use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
 
+use outbox_contract::contract::EventVersion;
 use outbox_contract::file::parse_json;
 
 use crate::consumers::Consumers;
 use crate::error::{Error, Result};
-use crate::export::{Catalogue, Target, mark_of};
+use crate::export::{Catalogue, Settings, Target, mark_of};
 use crate::files::{self, SCHEMAS};
 use crate::report::printable;
 
@@ -25,6 +26,12 @@ pub struct Options {
     /// The committed schemas [default: the nearest `schemas`, from here upwards]
     #[arg(long, value_name = "DIR")]
     schemas: Option<PathBuf>,
+    /// Export only this event, or with OrderPlaced@2 only this version. It may be repeated [default: all]
+    #[arg(long = "event", value_name = "NAME[@VERSION]")]
+    events: Vec<String>,
+    /// For python and typescript: give times, UUIDs and decimals as the language's usual types
+    #[arg(long)]
+    native_types: bool,
     /// Write nothing, and exit with 1 if the output is stale
     #[arg(long)]
     check: bool,
@@ -40,8 +47,31 @@ pub fn run(options: &Options) -> Result<(String, bool)> {
     if contracts.values().all(|contract| contract.metadata.retired) {
         return Err(Error::NoSchemas(folder.display().to_string()));
     }
-    let consumers = Consumers::read(&folder, &[&contracts])?;
-    let catalogue = Catalogue::new(&contracts, &consumers, &options.topic)?;
+    let names = |choice: &String, id: &EventVersion| {
+        *choice == id.name || *choice == format!("{}@{}", id.name, id.version)
+    };
+    let is_unknown = |choice: &&String| {
+        !contracts
+            .iter()
+            .any(|(id, one)| !one.metadata.retired && names(choice, id))
+    };
+    if let Some(choice) = options.events.iter().find(is_unknown) {
+        return Err(Error::NoSuchEvent(format!("`{choice}`")));
+    }
+    // The file may name folders that only the producer's own checkout has beside it.
+    let consumers = if options.to.names_consumers() {
+        Consumers::read(&folder, &[&contracts])?
+    } else {
+        Consumers::default()
+    };
+    let settings = Settings {
+        topic: &options.topic,
+        has_native_types: options.native_types,
+        is_chosen: &|id| {
+            options.events.is_empty() || options.events.iter().any(|choice| names(choice, id))
+        },
+    };
+    let catalogue = Catalogue::new(&contracts, &consumers, &settings)?;
     for warning in catalogue.warnings() {
         eprintln!("warning: {}", printable(&warning));
     }

@@ -23,7 +23,7 @@ pub struct Options {
 
 /// Takes the next step, and gives what to tell the user.
 pub fn run(workspace: &Workspace, options: Options) -> Result<String> {
-    let checked = check::check(workspace, Some("HEAD"), Compatibility::Full)?;
+    let checked = check::check(workspace, Some("HEAD"), Compatibility::Full, &[])?;
     let (id, events) = (
         EventVersion {
             name: options.event,

@@ -44,6 +44,7 @@ pub struct Workspace {
     pub root: PathBuf,
     /// Cargo's folder for what it builds.
     pub target: PathBuf,
+    pub producers: Vec<ProducerSource>,
     pub(super) members: Vec<Package>,
     /// Names of packages and of events.
     excluded: Vec<String>,
@@ -114,6 +115,25 @@ struct Table {
 struct Settings {
     features: Vec<String>,
     exclude: Vec<String>,
+    producers: Vec<ProducerSource>,
+}
+
+/// Where a producer's schemas are.
+#[derive(Deserialize)]
+#[serde(
+    untagged,
+    deny_unknown_fields,
+    expecting = "a producer is a folder, a git URL, or a table of `git`, `rev` and `path`"
+)]
+pub enum ProducerSource {
+    /// A folder or a URL.
+    Plain(String),
+    Git {
+        git: String,
+        rev: Option<String>,
+        #[serde(default)]
+        path: String,
+    },
 }
 
 impl Workspace {
@@ -136,7 +156,7 @@ impl Workspace {
         let table: Option<Table> =
             serde_json::from_value(metadata.workspace_metadata).map_err(|error| {
                 unexpected(
-                    "`[workspace.metadata.outbox]`, which takes the lists `features` and `exclude`",
+                    "`[workspace.metadata.outbox]`, which takes the lists `features`, `exclude` and `producers`",
                     error,
                 )
             })?;
@@ -161,6 +181,7 @@ impl Workspace {
         Ok(Self {
             root: metadata.workspace_root.into(),
             target: metadata.target_directory.into(),
+            producers: settings.producers,
             members,
             excluded: settings.exclude,
             selected,

@@ -17,7 +17,7 @@ mod tokens;
 
 use std::collections::{BTreeMap, BTreeSet};
 
-pub use cargo::{BuildOptions, Workspace};
+pub use cargo::{BuildOptions, ProducerSource, Workspace};
 pub use code::{Answer, Code, Description, Older};
 pub use event::{Declaration, EventStruct};
 pub use location::{Location, tidy_path};

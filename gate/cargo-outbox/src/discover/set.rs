@@ -12,8 +12,8 @@ use crate::error::{Error, Result};
 pub struct Set {
     pub ident: String,
     pub location: Location,
-    /// The newest version that it reads of each event.
-    pub members: Vec<EventVersion>,
+    /// The newest version that it reads of each event, and the number of the oldest.
+    pub members: Vec<(EventVersion, u32)>,
 }
 
 /// A set holds no contract, so one that no test can reach is not an error. It is left out, or has no members.
@@ -65,10 +65,12 @@ pub fn read(normal: &[Unit], tests: &[Unit]) -> Result<Vec<Set>> {
     Ok(sets)
 }
 
-fn member(line: &str) -> Option<EventVersion> {
-    let (version, name) = line.strip_prefix("@outbox ")?.split_once(' ')?;
-    Some(EventVersion {
+fn member(line: &str) -> Option<(EventVersion, u32)> {
+    let (oldest, rest) = line.strip_prefix("@outbox ")?.split_once(' ')?;
+    let (version, name) = rest.split_once(' ')?;
+    let newest = EventVersion {
         name: name.to_owned(),
         version: version.parse().ok()?,
-    })
+    };
+    Some((newest, oldest.parse().ok()?))
 }

@@ -110,7 +110,10 @@ fn headers(Version { metadata, .. }: &Version) -> Value {
             ("dataversion", exactly(&metadata.version.to_string())),
             (
                 "partitionkey",
-                text(&format!("The key, from {}.", metadata.key.join(" and "))),
+                text(&match &metadata.key[..] {
+                    [] => "The event's id, since it has no key.".to_owned(),
+                    parts => format!("The key, from {}.", parts.join(" and ")),
+                }),
             ),
             ("time", text("When it occurred, in RFC 3339.")),
             ("subject", exactly(&metadata.aggregate)),

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use outbox_contract::contract::{Contracts, Metadata};
+use outbox_contract::contract::{Contracts, EventVersion, Metadata, is_written, written_as};
 
 use super::names::{Scope, pascal_case};
 use super::reading;
@@ -17,8 +17,20 @@ pub struct Catalogue<'a> {
     topic: &'a str,
 }
 
+pub struct Settings<'a, 'f> {
+    /// The relay's template.
+    pub topic: &'a str,
+    /// Whether times, UUIDs and decimals get the language's own types.
+    pub has_native_types: bool,
+    pub is_chosen: &'f dyn Fn(&EventVersion) -> bool,
+}
+
 pub(super) struct Version<'a> {
     pub metadata: &'a Metadata,
+    /// The oldest version that reads what this one enqueues.
+    pub written_as: u32,
+    /// Whether new messages hold this version's form, also by a downcast.
+    pub is_written: bool,
     /// The payload's type, whose name begins those of the others.
     pub root: String,
     pub doc: String,
@@ -28,8 +40,11 @@ pub(super) struct Version<'a> {
 }
 
 impl<'a> Catalogue<'a> {
-    /// `topic` is the relay's template.
-    pub fn new(contracts: &'a Contracts, consumers: &'a Consumers, topic: &'a str) -> Result<Self> {
+    pub fn new(
+        contracts: &'a Contracts,
+        consumers: &'a Consumers,
+        settings: &Settings<'a, '_>,
+    ) -> Result<Self> {
         let live = || contracts.iter().filter(|(_, one)| !one.metadata.retired);
         let mut scope = Scope::default();
         let roots = scope.claim_all(live().map(|(id, _)| {
@@ -38,22 +53,32 @@ impl<'a> Catalogue<'a> {
             let prefix = if is_identifier { "" } else { "Event" };
             (id.name.as_str(), format!("{prefix}{name}V{}", id.version))
         }));
-        let versions = live().zip(roots).map(|((_, contract), root)| {
-            let reader = contract.sides()?.reader;
-            let (definitions, unknowns) =
-                reading::definitions(&reader, &contract.metadata, &root, &mut scope);
-            Ok(Version {
-                metadata: &contract.metadata,
-                root,
-                doc: doc(&reader, ""),
-                definitions,
-                unknowns,
-            })
-        });
+        let versions = live()
+            .zip(roots)
+            .filter(|((id, _), _)| (settings.is_chosen)(id))
+            .map(|((id, contract), root)| {
+                let reader = contract.sides()?.reader;
+                let (definitions, unknowns) = reading::definitions(
+                    &reader,
+                    &contract.metadata,
+                    &root,
+                    &mut scope,
+                    settings.has_native_types,
+                );
+                Ok(Version {
+                    metadata: &contract.metadata,
+                    written_as: written_as(contracts, contract),
+                    is_written: is_written(contracts, id),
+                    root,
+                    doc: doc(&reader, ""),
+                    definitions,
+                    unknowns,
+                })
+            });
         Ok(Self {
             versions: versions.collect::<Result<_>>()?,
             consumers,
-            topic,
+            topic: settings.topic,
         })
     }
 

@@ -129,7 +129,7 @@ impl Dialect<'_> {
         json!({"anyOf": schemas})
     }
 
-    fn object(self, Struct { fields, rest }: &Struct) -> Value {
+    fn object(self, Struct { fields, rest, .. }: &Struct) -> Value {
         let (mut properties, mut required, mut choices) = (Map::new(), Vec::new(), Vec::new());
         for field in fields {
             let doc = (!field.doc.is_empty()).then(|| json!(field.doc));

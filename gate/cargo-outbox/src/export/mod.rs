@@ -7,6 +7,8 @@ mod json_schema;
 mod names;
 mod python;
 mod reading;
+mod rust;
+mod shared;
 mod tolerance;
 mod types;
 mod typescript;
@@ -14,11 +16,13 @@ mod variants;
 
 use std::collections::BTreeMap;
 
-pub use catalogue::Catalogue;
+pub use catalogue::{Catalogue, Settings};
 pub use names::mark_of;
 
 #[derive(Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
 pub enum Target {
+    /// events.rs, with structs that are only read
+    Rust,
     /// events.ts, with types and a reader
     Typescript,
     /// events.py, with pydantic 2 models and a reader
@@ -32,9 +36,14 @@ pub enum Target {
 }
 
 impl Target {
+    pub fn names_consumers(self) -> bool {
+        matches!(self, Self::Asyncapi | Self::Html)
+    }
+
     /// Each file's text, by its path within the output folder.
     pub fn files(self, catalogue: &Catalogue) -> BTreeMap<String, String> {
         let (name, render): (_, fn(&Catalogue, &str) -> String) = match self {
+            Self::Rust => ("events.rs", rust::render),
             Self::Typescript => ("events.ts", typescript::render),
             Self::Python => ("events.py", python::render),
             Self::JsonSchema => return json_schema::files(catalogue),

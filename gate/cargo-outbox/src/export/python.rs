@@ -8,6 +8,7 @@ use serde_json::Value;
 
 use super::catalogue::{Catalogue, Version};
 use super::names::{Scope, quoted, snake_case};
+use super::shared;
 use super::types::{
     Absence, Body, Bounds, Branch, Definition, Enum, Field, Guard, Length, Rest, Struct, Type,
 };
@@ -24,14 +25,14 @@ const RESERVED: &str = "and as assert async await break class continue def del e
 
 pub fn render(catalogue: &Catalogue, mark: &str) -> String {
     let mut reader = include_str!("reader.py").to_owned();
-    let definitions = || catalogue.versions.iter().flat_map(|one| &one.definitions);
-    if definitions().any(|one| rank(one) == 1) {
+    let shared = shared::definitions(catalogue);
+    if shared.iter().flatten().any(|one| rank(one) == 1) {
         let last = "import pydantic_core\n";
         reader = reader.replacen(last, &format!("{last}import typing_extensions\n"), 1);
     }
     let mut out = format!("# {mark}\n{reader}");
     // Writing to a string cannot fail.
-    let _ = write_all(catalogue, &mut out);
+    let _ = write_all(catalogue, &shared, &mut out);
     out
 }
 
@@ -43,9 +44,9 @@ fn rank(definition: &Definition) -> u8 {
     }
 }
 
-fn write_all(catalogue: &Catalogue, out: &mut String) -> fmt::Result {
-    for version in &catalogue.versions {
-        let mut definitions = Vec::from_iter(&version.definitions);
+fn write_all(catalogue: &Catalogue, shared: &[Vec<Definition>], out: &mut String) -> fmt::Result {
+    for definitions in shared {
+        let mut definitions = Vec::from_iter(definitions);
         definitions.sort_by_key(|definition| rank(definition));
         definitions.iter().try_for_each(|one| declare(one, out))?;
     }
@@ -81,7 +82,7 @@ def decode(event_type: str, version: int, payload: bytes | str) -> Event:
 }
 
 fn declare(Definition { name, doc, body }: &Definition, out: &mut String) -> fmt::Result {
-    let Struct { fields, rest } = match body {
+    let Struct { fields, rest, .. } = match body {
         Body::Struct(body) => body,
         Body::Alias { of, is_recursive } => {
             if *is_recursive {
@@ -186,10 +187,16 @@ fn spell(of: &Type) -> String {
         }
         Type::Text {
             pattern, length, ..
-        } => {
-            let [min, max] = lengths(*length);
-            constrained("str", [("pattern", pattern.map(quoted)), min, max])
-        }
+        } => match native(of).zip(*pattern) {
+            Some(((class, parse), pattern)) => format!(
+                "t.Annotated[{class}, _Parsed({class}, {parse}, {})]",
+                quoted(pattern)
+            ),
+            None => {
+                let [min, max] = lengths(*length);
+                constrained("str", [("pattern", pattern.map(quoted)), min, max])
+            }
+        },
         Type::Enum(units) => literal(units),
         Type::Constant(Value::Bool(value)) => {
             let value = if *value { "True" } else { "False" };
@@ -211,6 +218,25 @@ fn spell(of: &Type) -> String {
         }
         Type::Union(branches) => union(branches),
         Type::Named(name) => name.clone(),
+    }
+}
+
+/// The class that a format is given as, and the function that makes one of its text.
+fn native(of: &Type) -> Option<(&'static str, &'static str)> {
+    let Type::Text {
+        format: Some(format),
+        is_native: true,
+        ..
+    } = of
+    else {
+        return None;
+    };
+    match format.as_str() {
+        "uuid" => Some(("_uuid.UUID", "_uuid.UUID")),
+        "decimal" => Some(("_decimal.Decimal", "_decimal.Decimal")),
+        "date" => Some(("_datetime.date", "_datetime.date.fromisoformat")),
+        "date-time" | "partial-date-time" => Some(("Timestamp", "Timestamp.parse")),
+        _ => None,
     }
 }
 
@@ -244,9 +270,17 @@ fn literal(units: &Enum) -> String {
 }
 
 fn union(branches: &[Branch]) -> String {
-    let values = branches.iter().filter(|branch| branch.of != Type::Null);
+    // A decimal reads numbers too.
+    let has_decimal = branches
+        .iter()
+        .any(|one| one.of.has_format("decimal") && native(&one.of).is_some());
+    let is_absorbed =
+        |of: &Type| has_decimal && matches!(of, Type::Float { .. } | Type::Integer(_));
+    let values = branches
+        .iter()
+        .filter(|branch| branch.of != Type::Null && !is_absorbed(&branch.of));
     let mut members: Vec<_> = values.map(branch).collect();
-    let is_optional = members.len() < branches.len();
+    let is_optional = branches.iter().any(|branch| branch.of == Type::Null);
     let mut seen = std::collections::HashSet::new();
     members.retain(|member| seen.insert(member.clone()));
     let of = match &members[..] {

@@ -3,9 +3,12 @@
 from __future__ import annotations
 
 import dataclasses
+import datetime as _datetime
+import decimal as _decimal
 import re
 import typing as t
 import urllib.parse
+import uuid as _uuid
 from collections import abc
 
 import pydantic as p
@@ -71,11 +74,13 @@ class Envelope:
 def read_envelope(
     headers: abc.Mapping[str, object] | abc.Iterable[tuple[str, object]] | None,
 ) -> Envelope:
-    """Takes a mapping or pairs. A value is text or bytes."""
+    """Takes a mapping or pairs. A value is text, bytes, or an attribute of SQS or SNS."""
     attributes: dict[str, str] = {}
     others: dict[str, str] = {}
     for spelling, value in dict(headers or ()).items():
         name = spelling.lower()
+        if isinstance(value, dict):
+            value = value.get("StringValue") or value.get("stringValue") or value.get("Value", "")
         text = value.decode(errors="replace") if isinstance(value, bytes) else str(value)
         if name.startswith("ce_"):
             attributes[name[3:]] = text
@@ -83,6 +88,10 @@ def read_envelope(
             attributes[name[3:]] = urllib.parse.unquote(text)
         else:
             others[name] = text
+    try:
+        others |= {name.lower(): str(value) for name, value in pydantic_core.from_json(attributes.get("headers", "{}")).items()}
+    except (ValueError, AttributeError):
+        raise MalformedEnvelope("the message's CloudEvents attribute headers is no JSON object: check that a relay sent it") from None
     trace = {name: attributes[name] for name in ("traceparent", "tracestate") if name in attributes}
 
     def attribute(name: str, form: str = "(?s).*") -> str:
@@ -99,6 +108,71 @@ def read_envelope(
         time=attribute("time"),
         headers=trace | others,
     )
+
+
+def read_sqs(attributes: abc.Mapping[str, object] | None, body: str) -> tuple[Envelope, str]:
+    """Gives a message's envelope and payload. It may have come through SNS, with or without raw message delivery."""
+    if "ce-id" not in (attributes or {}):
+        try:
+            notification = pydantic_core.from_json(body)
+            attributes, body = dict(notification["MessageAttributes"]), notification["Message"]
+        except (ValueError, KeyError, TypeError):
+            pass  # It is no event, which the next line says.
+    return read_envelope(attributes), body
+
+
+class Timestamp(_datetime.datetime):
+    """A `datetime` that also keeps nanoseconds. Arithmetic and comparisons go by its microseconds."""
+
+    nanosecond: int = 0
+    """From 0 to 999, beyond the microseconds."""
+
+    @classmethod
+    def parse(cls, text: str) -> Timestamp:
+        """Reads RFC 3339."""
+        time = cls.fromisoformat(re.sub(" ?(Z|UTC)$", "+00:00", text.upper()))
+        if beyond := re.search("[.,][0-9]{6}([0-9]{1,3})", text):
+            time.nanosecond = int(beyond[1].ljust(3, "0"))
+        return time
+
+    def __str__(self) -> str:
+        """As RFC 3339, with every digit."""
+        text = self.isoformat(timespec="microseconds")
+        fraction = re.sub("(000)+$", "", f"{text[20:26]}{self.nanosecond:03}")
+        return text[:19] + (fraction and f".{fraction}") + text[26:].replace("+00:00", "Z")
+
+    def __reduce_ex__(self, protocol: t.SupportsIndex) -> tuple[t.Any, ...]:
+        return Timestamp.parse, (str(self),)
+
+
+@dataclasses.dataclass(frozen=True)
+class _Parsed:
+    """Gives text of one form as an instance of `kind`, and writes that as text again."""
+
+    kind: type[_uuid.UUID | _decimal.Decimal | _datetime.date]
+    parse: abc.Callable[[str], object]
+    pattern: str
+
+    def __get_pydantic_core_schema__(self, source: t.Any, handler: p.GetCoreSchemaHandler) -> t.Any:
+        core = pydantic_core.core_schema
+        write = core.plain_serializer_function_ser_schema(self.write, when_used="json")
+        return core.no_info_plain_validator_function(self.read, serialization=write)
+
+    def read(self, value: object) -> object:
+        if isinstance(value, self.kind):
+            return value
+        text = repr(value) if self.kind is _decimal.Decimal and type(value) in (int, float) else value
+        try:
+            if isinstance(text, str) and re.fullmatch(self.pattern, text):
+                return self.parse(text)
+        except (ValueError, ArithmeticError):
+            pass
+        raise pydantic_core.PydanticCustomError("not_meant", "expected what a {kind} can hold", {"kind": self.kind.__name__})
+
+    def write(self, value: object) -> str:
+        if not isinstance(value, self.kind):
+            raise pydantic_core.PydanticSerializationUnexpectedValue
+        return format(value, "f") if isinstance(value, _decimal.Decimal) else str(value)
 
 
 class _Model(p.BaseModel):

@@ -34,6 +34,29 @@ export class MalformedPayload extends DecodeError {
   }
 }
 
+/** A `Date` that also keeps the digits and the offset that a `Date` loses. */
+export class Timestamp extends Date {
+  /** As it was written, in RFC 3339. */
+  readonly text: string;
+  /** Since 1970. */
+  readonly epochNanoseconds: bigint;
+
+  constructor(text: string) {
+    const [, whole, fraction = "", offset] = /^(.*?)(?:[.,]([0-9]+))? ?([Zz]|UTC|[+-][0-9:]+)$/.exec(text) ?? [];
+    const digits = fraction.padEnd(9, "0");
+    // JavaScript wants six digits after the sign of a year.
+    const padded = whole?.replace(/^([+-])([0-9]+)/, (_, sign: string, year: string) => sign + year.padStart(6, "0"));
+    super(`${padded}.${digits.slice(0, 3)}${offset === "UTC" ? "Z" : offset}`);
+    Object.setPrototypeOf(this, new.target.prototype);
+    this.text = text;
+    this.epochNanoseconds = BigInt(this.getTime() || 0) * BigInt(1e6) + BigInt(digits.slice(3, 9));
+  }
+
+  override toJSON(): string {
+    return this.getTime() === new Timestamp(this.text).getTime() ? this.text : this.toISOString();
+  }
+}
+
 /** What a message's headers say of its event. */
 export interface Envelope {
   /** The same in every delivery: claim it in the inbox. */
@@ -48,7 +71,7 @@ export interface Envelope {
   headers: Record<string, string>;
 }
 
-/** Takes an object or pairs. A value is text, bytes or a list of those. */
+/** Takes an object or pairs. A value is text, bytes, a list of those, or an attribute of SQS or SNS. */
 export function readEnvelope(headers: object | null | undefined): Envelope {
   const given = headers ?? {};
   const pairs: [string, unknown][] =
@@ -57,11 +80,18 @@ export function readEnvelope(headers: object | null | undefined): Envelope {
   const others = new Map<string, string>();
   for (const [spelling, values] of pairs) {
     const name = spelling.toLowerCase();
-    const value: unknown = Array.isArray(values) ? values[values.length - 1] : values;
+    const last = (Array.isArray(values) ? values[values.length - 1] : values) as Record<string, unknown> | undefined;
+    const value: unknown = last?.["StringValue"] ?? last?.["stringValue"] ?? last?.["Value"] ?? last;
     const text = value instanceof Uint8Array ? new TextDecoder().decode(value) : String(value ?? "");
     if (name.startsWith("ce_")) attributes.set(name.slice(3), text);
     else if (name.startsWith("ce-")) attributes.set(name.slice(3), text.replace(/(%[0-9a-f]{2})+/gi, percentDecode));
     else others.set(name, text);
+  }
+  try {
+    const own = Object.entries(JSON.parse(attributes.get("headers") ?? "{}") as object);
+    own.forEach(([name, value]) => others.set(name.toLowerCase(), String(value)));
+  } catch {
+    throw new MalformedEnvelope("the message's CloudEvents attribute headers is no JSON object: check that a relay sent it");
   }
   for (const name of ["traceparent", "tracestate"]) {
     const value = others.get(name) ?? attributes.get(name);
@@ -83,6 +113,19 @@ export function readEnvelope(headers: object | null | undefined): Envelope {
   };
 }
 
+/** Takes a message's attributes and body. It may have come through SNS, with or without raw message delivery. */
+export function readSqs(attributes: object | null | undefined, body: string): { envelope: Envelope; payload: string } {
+  if (Object.keys(attributes ?? {}).indexOf("ce-id") < 0) {
+    try {
+      const { MessageAttributes, Message } = JSON.parse(body) as { MessageAttributes?: object; Message?: unknown };
+      if (typeof Message === "string") [attributes, body] = [MessageAttributes, Message];
+    } catch {
+      // It is no event, which the next line says.
+    }
+  }
+  return { envelope: readEnvelope(attributes), payload: body };
+}
+
 function percentDecode(escapes: string): string {
   return new TextDecoder().decode(Uint8Array.from(escapes.split("%").slice(1), (hex) => parseInt(hex, 16)));
 }
@@ -96,7 +139,7 @@ type Shape =
   | { is: "unknown" | "null" | "boolean" }
   | { is: "integer"; min?: string; max?: string; nonzero?: true; big?: true }
   | ({ is: "float" } & Length)
-  | ({ is: "text"; format?: string; pattern?: string } & Length)
+  | ({ is: "text"; format?: string; pattern?: string; time?: true } & Length)
   | { is: "enum"; names: [string, string][]; other?: string }
   | { is: "constant"; value: number | boolean }
   | ({ is: "list"; of: Shape } & Length)
@@ -198,6 +241,10 @@ function read(shapes: Contracts["shapes"], shape: Shape, value: Json, path: stri
     case "text":
       if (typeof value !== "string") return refuse("expected a string");
       if (shape.pattern && !new RegExp(shape.pattern).test(value)) refuse(`expected a ${shape.format}`);
+      if (shape.time) {
+        const time = new Timestamp(value);
+        return Number.isNaN(time.getTime()) ? refuse("a Date cannot hold this time") : time;
+      }
       if ((shape.min ?? shape.max) === undefined || isWithin(Array.from(value).length, shape)) return value;
       return refuse("the string has a wrong length");
     case "enum":

@@ -24,12 +24,14 @@ pub fn definitions(
     metadata: &Metadata,
     root: &str,
     scope: &mut Scope,
+    has_native_types: bool,
 ) -> (Vec<Definition>, Vec<(String, &'static str)>) {
     let mut reading = Reading {
         model,
         tolerance: Tolerance::of(model, metadata),
         root,
         scope,
+        has_native_types,
         places: HashMap::new(),
         named: HashMap::new(),
         pending: VecDeque::new(),
@@ -51,6 +53,7 @@ struct Reading<'a> {
     tolerance: Tolerance,
     root: &'a str,
     scope: &'a mut Scope,
+    has_native_types: bool,
     places: HashMap<Id, Visit>,
     /// By the pointers that a type is made of. `Option<T>` repeats the alternatives of `T`.
     named: HashMap<Vec<&'a str>, String>,
@@ -189,11 +192,18 @@ impl<'a> Reading<'a> {
                     min: (*min > f64::MIN).then_some(*min),
                     max: (*max < f64::MAX).then_some(*max),
                 },
-                Alt::Text(text) => Type::Text {
-                    format: text.format.clone(),
-                    pattern: text.format.as_deref().and_then(pattern_of),
-                    length: Length::new(text.min, text.max),
-                },
+                Alt::Text(text) => {
+                    let format = text
+                        .format
+                        .as_deref()
+                        .filter(|_| !self.tolerance.misformatted.contains(&node));
+                    Type::Text {
+                        format: format.map(str::to_owned),
+                        pattern: format.and_then(pattern_of),
+                        length: Length::new(text.min, text.max),
+                        is_native: self.has_native_types,
+                    }
+                }
                 Alt::Const(Value::String(_), _) => match units.take() {
                     Some(units) => Type::Enum(units),
                     None => continue,
@@ -292,6 +302,7 @@ impl<'a> Reading<'a> {
                 doc: doc(self.model, &field.pointer),
                 of,
                 refuses_null: !may_be_null,
+                is_omitted: self.tolerance.omitted.contains(&field.pointer),
                 absence: match self.tolerance.defaults.get(&field.pointer) {
                     _ if field.required => Absence::Refused,
                     Some(Some(value)) => Absence::Default(value.clone()),
@@ -307,7 +318,17 @@ impl<'a> Reading<'a> {
         } else {
             Rest::Ignored
         };
-        Struct { fields, rest }
+        let variants = object
+            .pointer
+            .rsplit_once("/oneOf/")
+            .and_then(|(variants, _)| self.model.schema.pointer(variants));
+        let is_personal = object.fields.contains_key("plain")
+            && variants.is_some_and(|schema| schema.get("x-personal").is_some());
+        Struct {
+            fields,
+            rest,
+            is_personal,
+        }
     }
 
     fn define(&mut self, name: String, pointer: &str, body: Body) {

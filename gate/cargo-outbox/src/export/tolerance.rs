@@ -13,28 +13,49 @@ use serde_json::{Value, json};
 
 use super::types::{Length, Type};
 
-/// The formats that a reader checks. Each pattern takes every spelling that Rust's usual types read.
-const PATTERNS: [(&str, &str); 3] = [
-    (
-        "uuid",
-        "^(urn:uuid:|[{])?[0-9a-fA-F]{8}(-?[0-9a-fA-F]{4}){3}-?[0-9a-fA-F]{12}[}]?$",
-    ),
-    (
-        "date-time",
-        r"^[+-]?[0-9]{4,6}-?(0?[1-9]|1[0-2])-?(0?[1-9]|[12][0-9]|3[01])[Tt ][0-2]?[0-9][0-9:., +-]*([Zz]|UTC)?(\[.*\])?$",
-    ),
-    (
-        "date",
-        r"^[+-]?[0-9]{4,6}-?(0?[1-9]|1[0-2])-?(0?[1-9]|[12][0-9]|3[01])([Tt \[].*)?$",
-    ),
-];
+/// The formats that a reader checks. An untagged enum chooses its variant by them, so none takes another's values.
+static PATTERNS: LazyLock<[(&str, String); 12]> = LazyLock::new(|| {
+    let date = "[+-]?[0-9]{4,6}-?(0?[1-9]|1[0-2])-?(0?[1-9]|[12][0-9]|3[01])";
+    let (time, offset) = (
+        "[0-2]?[0-9]:[0-9]{1,2}(:[0-9]{1,2}([.,][0-9]+)?)?",
+        " ?([Zz]|UTC|[+-][0-9:]{2,8})",
+    );
+    let (ipv4, ipv6) = (
+        "[0-9]{1,3}([.][0-9]{1,3}){3}",
+        "[0-9a-fA-F:]*::[0-9a-fA-F:.]*|([0-9a-fA-F]{1,4}:){6}[0-9a-fA-F:.]+",
+    );
+    [
+        (
+            "uuid",
+            "(urn:uuid:|[{])?[0-9a-fA-F]{8}(-?[0-9a-fA-F]{4}){3}-?[0-9a-fA-F]{12}[}]?".to_owned(),
+        ),
+        ("date-time", format!("{date}[Tt ]{time}{offset}")),
+        (
+            "zoned-date-time",
+            format!(r"{date}[Tt ]{time}({offset})?\[.*\]"),
+        ),
+        ("partial-date-time", format!("{date}[Tt ]{time}")),
+        ("date", date.to_owned()),
+        ("partial-time", time.to_owned()),
+        (
+            "decimal",
+            "[+-]?[0-9]+([.][0-9]+)?([eE][+-]?[0-9]+)?".to_owned(),
+        ),
+        ("ipv4", ipv4.to_owned()),
+        ("ipv6", format!("({ipv6})")),
+        ("ip", format!("({ipv4}|{ipv6})")),
+        ("duration", "[+-]?[Pp][0-9Tt][0-9A-Za-z.,]*".to_owned()),
+        ("uri", "[A-Za-z][A-Za-z0-9+.-]*:.*".to_owned()),
+    ]
+    .map(|(format, pattern)| (format, format!("^{pattern}$")))
+});
 
 static VALIDATORS: LazyLock<HashMap<&str, Validator>> = LazyLock::new(|| {
-    let compile = |(format, pattern)| {
+    let compile = |(format, pattern): &(&'static str, String)| {
         let validator = jsonschema::validator_for(&json!({"pattern": pattern}));
-        Some((format, validator.ok()?))
+        Some((*format, validator.ok()?))
     };
-    PATTERNS.into_iter().filter_map(compile).collect()
+    PATTERNS.iter().filter_map(compile).collect()
 });
 
 /// The keys are the pointers of fields, and of other places' schemas.
@@ -46,6 +67,10 @@ pub struct Tolerance {
     /// The enums with a variant that the schema lacks.
     pub incomplete: HashSet<Id>,
     pub has_hidden_fields: bool,
+    /// The places where a sample does not have the format that the schema states.
+    pub misformatted: HashSet<Id>,
+    /// The fields that some sample lacks.
+    pub omitted: HashSet<String>,
 }
 
 pub fn pattern_of(format: &str) -> Option<&'static str> {
@@ -56,6 +81,10 @@ pub fn pattern_of(format: &str) -> Option<&'static str> {
 impl Tolerance {
     pub fn of(reader: &Model, metadata: &Metadata) -> Self {
         let mut tolerance = Self::default();
+        metadata
+            .samples
+            .iter()
+            .for_each(|sample| tolerance.note(reader, sample));
         let Some(behaviour) = &metadata.behaviour else {
             return tolerance;
         };
@@ -89,6 +118,25 @@ impl Tolerance {
             }
         }
         tolerance
+    }
+
+    fn note(&mut self, reader: &Model, sample: &Value) {
+        reader.walk(sample, |_, node, alt, value| {
+            match alt.map(|alt| &reader.alts(node)[alt]) {
+                Some(Alt::Object(object)) => {
+                    let absent = object
+                        .fields
+                        .iter()
+                        .filter(|(name, _)| value.get(name).is_none());
+                    self.omitted
+                        .extend(absent.map(|(_, field)| field.pointer.clone()));
+                }
+                Some(Alt::Text(_)) if !is_taken(reader, node, value) => {
+                    self.misformatted.extend([node])
+                }
+                _ => {}
+            }
+        });
     }
 }
 
@@ -124,11 +172,17 @@ fn beyond(reader: &Model, node: Id, record: &Record) -> Vec<Type> {
             max: None,
         },
         Value::Number(_) => Type::Integer(Integers::ALL.into()),
-        Value::String(_) => Type::Text {
-            format: None,
-            pattern: None,
-            length: Length::default(),
-        },
+        Value::String(_) => {
+            let known = PATTERNS
+                .iter()
+                .find(|(format, _)| *format != "uri" && VALIDATORS[format].is_valid(value));
+            Type::Text {
+                format: known.map(|(format, _)| (*format).to_owned()),
+                pattern: known.map(|(_, pattern)| pattern.as_str()),
+                length: Length::default(),
+                is_native: false,
+            }
+        }
         Value::Array(_) | Value::Object(_) => Type::Unknown,
     };
     // A float would round an integer, so it is tried last.

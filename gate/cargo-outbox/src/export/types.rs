@@ -1,12 +1,15 @@
 //! What a reader accepts, as the types that every target has.
+//!
+//! Two types have the same shape if they serialize alike, so docs are left out of that.
 
 use outbox_contract::shape::{Integers, Model};
+use serde::Serialize;
 use serde_json::Value;
 
 /// The largest integer that JavaScript tells from the next.
 const MAX_SAFE_INTEGER: i128 = (1 << 53) - 1;
 
-#[derive(Clone, PartialEq)]
+#[derive(Clone, PartialEq, Serialize)]
 pub enum Type {
     Unknown,
     Null,
@@ -21,6 +24,8 @@ pub enum Type {
         /// What the format is checked by.
         pattern: Option<&'static str>,
         length: Length,
+        /// Whether it is given as the language's own type for its format, if there is one.
+        is_native: bool,
     },
     /// Unit variants, or a tag.
     Enum(Enum),
@@ -37,41 +42,42 @@ pub enum Type {
     Named(String),
 }
 
-#[derive(Clone, Copy, PartialEq)]
+#[derive(Clone, Copy, PartialEq, Serialize)]
 pub struct Bounds {
     pub min: Option<i128>,
     pub max: Option<i128>,
     pub nonzero: bool,
 }
 
-#[derive(Clone, Copy, Default, PartialEq)]
+#[derive(Clone, Copy, Default, PartialEq, Serialize)]
 pub struct Length {
     pub min: Option<u64>,
     pub max: Option<u64>,
 }
 
-#[derive(Clone, Default, PartialEq)]
+#[derive(Clone, Default, PartialEq, Serialize)]
 pub struct Enum {
     pub variants: Vec<Variant>,
     /// The variant that an unknown name is read as.
     pub other: Option<String>,
 }
 
-#[derive(Clone, PartialEq)]
+#[derive(Clone, PartialEq, Serialize)]
 pub struct Variant {
     pub name: String,
     pub aliases: Vec<String>,
+    #[serde(skip)]
     pub doc: String,
 }
 
-#[derive(Clone, PartialEq)]
+#[derive(Clone, PartialEq, Serialize)]
 pub struct Branch {
     /// The branch is tried only on an object that meets them all.
     pub guards: Vec<Guard>,
     pub of: Type,
 }
 
-#[derive(Clone, PartialEq)]
+#[derive(Clone, PartialEq, Serialize)]
 pub enum Guard {
     /// It has a member with one of these names.
     Has(Vec<String>),
@@ -81,12 +87,14 @@ pub enum Guard {
     IsNot(String, Vec<String>),
 }
 
+#[derive(Clone)]
 pub struct Definition {
     pub name: String,
     pub doc: String,
     pub body: Body,
 }
 
+#[derive(Clone, Serialize)]
 pub enum Body {
     Struct(Struct),
     /// Unless it is recursive, it comes after every alias that it names.
@@ -96,28 +104,37 @@ pub enum Body {
     },
 }
 
+#[derive(Clone, Serialize)]
 pub struct Struct {
     pub fields: Vec<Field>,
     pub rest: Rest,
+    /// Whether it is the variant of a `Personal` that gives the type of the value.
+    pub is_personal: bool,
 }
 
 /// What becomes of the members that are no field.
+#[derive(Clone, Serialize)]
 pub enum Rest {
     Ignored,
     Refused,
     Kept(Type),
 }
 
+#[derive(Clone, Serialize)]
 pub struct Field {
     pub name: String,
     pub aliases: Vec<String>,
+    #[serde(skip)]
     pub doc: String,
     pub of: Type,
     pub absence: Absence,
     pub refuses_null: bool,
+    /// Whether some sample lacks it.
+    #[serde(skip)]
+    pub is_omitted: bool,
 }
 
-#[derive(PartialEq)]
+#[derive(Clone, PartialEq, Serialize)]
 pub enum Absence {
     Refused,
     /// The reader fills this in.
@@ -157,6 +174,24 @@ impl Type {
         }
     }
 
+    /// The names of the types that it holds.
+    pub fn names_mut(&mut self) -> Vec<&mut String> {
+        match self {
+            Self::Named(name) => vec![name],
+            Self::List(inner, _) | Self::Map { value: inner, .. } => inner.names_mut(),
+            Self::Tuple(items) => items.iter_mut().flat_map(Self::names_mut).collect(),
+            Self::Union(branches) => branches
+                .iter_mut()
+                .flat_map(|branch| branch.of.names_mut())
+                .collect(),
+            _ => Vec::new(),
+        }
+    }
+
+    pub fn has_format(&self, wanted: &str) -> bool {
+        matches!(self, Self::Text { format: Some(format), .. } if format == wanted)
+    }
+
     /// The number of types that spell it out.
     pub fn size(&self) -> usize {
         1 + match self {
@@ -164,6 +199,24 @@ impl Type {
             Self::Tuple(items) => items.iter().map(Self::size).sum(),
             Self::Union(branches) => branches.iter().map(|branch| branch.of.size()).sum(),
             _ => 0,
+        }
+    }
+}
+
+impl Body {
+    /// The names of the types that it holds.
+    pub fn names_mut(&mut self) -> Vec<&mut String> {
+        match self {
+            Self::Alias { of, .. } => of.names_mut(),
+            Self::Struct(Struct { fields, rest, .. }) => {
+                let rest = if let Rest::Kept(of) = rest {
+                    Some(of)
+                } else {
+                    None
+                };
+                let all = fields.iter_mut().map(|field| &mut field.of).chain(rest);
+                all.flat_map(Type::names_mut).collect()
+            }
         }
     }
 }
@@ -216,6 +269,10 @@ impl Enum {
 }
 
 impl Field {
+    pub fn is_required(&self) -> bool {
+        self.absence == Absence::Refused
+    }
+
     /// Its own first.
     pub fn names(&self) -> impl Iterator<Item = &String> {
         std::iter::once(&self.name).chain(&self.aliases)

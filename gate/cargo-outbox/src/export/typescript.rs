@@ -7,6 +7,7 @@ use serde_json::{Value, json};
 
 use super::catalogue::{Catalogue, Version};
 use super::names::quoted;
+use super::shared;
 use super::types::{Absence, Body, Branch, Definition, Guard, Rest, Struct, Type};
 use crate::report::printable;
 
@@ -18,7 +19,8 @@ pub fn render(catalogue: &Catalogue, mark: &str) -> String {
 }
 
 fn write_all(catalogue: &Catalogue, out: &mut String) -> fmt::Result {
-    let definitions = || catalogue.versions.iter().flat_map(|one| &one.definitions);
+    let shared = shared::definitions(catalogue);
+    let definitions = || shared.iter().flatten();
     definitions().try_for_each(|definition| declare(definition, out))?;
 
     write!(
@@ -64,7 +66,7 @@ const CONTRACTS: Contracts = {{
 
 fn declare(Definition { name, doc, body }: &Definition, out: &mut String) -> fmt::Result {
     write!(out, "\n{}export type {name} =", comment(doc, ""))?;
-    let Struct { fields, rest } = match body {
+    let Struct { fields, rest, .. } = match body {
         Body::Struct(body) => body,
         Body::Alias { of, .. } => {
             for (doc, part) in parts(of) {
@@ -99,10 +101,27 @@ fn declare(Definition { name, doc, body }: &Definition, out: &mut String) -> fmt
             spell(&field.of)
         )?;
     }
-    match rest {
-        Rest::Kept(of) => writeln!(out, "}} & {{ [key: string]: {} }};", spell(of)),
-        _ => writeln!(out, "}};"),
+    if let Rest::Kept(of) = rest {
+        // An index signature must take the type of every field too.
+        let all = std::iter::once(of)
+            .chain(fields.iter().map(|field| &field.of))
+            .flat_map(parts);
+        let absent = fields
+            .iter()
+            .any(|field| field.absence == Absence::Kept)
+            .then(|| "undefined".to_owned());
+        let mut seen = std::collections::HashSet::new();
+        let distinct = all
+            .map(|(_, part)| part)
+            .chain(absent)
+            .filter(|part| seen.insert(part.clone()));
+        writeln!(
+            out,
+            "  [key: string]: {};",
+            distinct.collect::<Vec<_>>().join(" | ")
+        )?;
     }
+    writeln!(out, "}};")
 }
 
 fn spell(of: &Type) -> String {
@@ -129,6 +148,7 @@ fn parts(of: &Type) -> Vec<(&str, String)> {
         Type::Bool => "boolean".to_owned(),
         Type::Integer(bounds) if !bounds.are_safe() => "bigint".to_owned(),
         Type::Integer(_) | Type::Float { .. } => "number".to_owned(),
+        Type::Text { .. } if is_timestamp(of) => "Timestamp".to_owned(),
         Type::Text { .. } => "string".to_owned(),
         Type::Constant(value) => value.to_string(),
         Type::List(item, _) if parts(item).len() > 1 => format!("({})[]", spell(item)),
@@ -159,9 +179,10 @@ fn shape(of: &Type) -> Value {
             format,
             pattern,
             length,
+            ..
         } => {
             let format = pattern.and(format.as_ref());
-            json!({"is": "text", "format": format, "pattern": pattern, "min": length.min, "max": length.max})
+            json!({"is": "text", "format": format, "pattern": pattern, "time": flag(is_timestamp(of)), "min": length.min, "max": length.max})
         }
         Type::Enum(units) => {
             json!({"is": "enum", "names": units.spellings().collect::<Vec<_>>(), "other": units.other})
@@ -187,6 +208,17 @@ fn shape(of: &Type) -> Value {
     without_nulls(shape)
 }
 
+/// JavaScript's usual type for a UUID, a decimal and a time without an offset is the string.
+fn is_timestamp(of: &Type) -> bool {
+    matches!(
+        of,
+        Type::Text {
+            is_native: true,
+            ..
+        }
+    ) && of.has_format("date-time")
+}
+
 fn branch(Branch { guards, of }: &Branch) -> Value {
     let guard = |guard: &Guard| match guard {
         Guard::Has(names) => json!({"has": names}),
@@ -197,7 +229,7 @@ fn branch(Branch { guards, of }: &Branch) -> Value {
     without_nulls(json!({"guards": guards, "of": shape(of)}))
 }
 
-fn struct_shape(Struct { fields, rest }: &Struct) -> Value {
+fn struct_shape(Struct { fields, rest, .. }: &Struct) -> Value {
     let fields = fields.iter().map(|field| {
         let mut entry = json!({"names": field.names().collect::<Vec<_>>(), "of": shape(&field.of)});
         match &field.absence {

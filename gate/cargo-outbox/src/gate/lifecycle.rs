@@ -182,14 +182,10 @@ pub fn changed(
     let same_part = |(was, is): (&String, &String)| {
         was == is || new_sides.is_some_and(|sides| reads_as(&sides.reader, was, is))
     };
-    if old.metadata.key.len() != new.metadata.key.len()
-        || !old
-            .metadata
-            .key
-            .iter()
-            .zip(&new.metadata.key)
-            .all(same_part)
-    {
+    let (was, is) = (&old.metadata.key, &new.metadata.key);
+    // A version that is only read may have no key.
+    let is_unused = new.metadata.decode_only && (was.is_empty() || is.is_empty());
+    if !is_unused && (was.len() != is.len() || !was.iter().zip(is).all(same_part)) {
         let message = format!(
             "The key went from {} to {}, so new events can overtake older ones of the same entity.",
             key(old),
@@ -248,9 +244,13 @@ pub fn chain_broken(
         (!later.any(|other| other.metadata.upcast_from == Some(id.version))).then_some(next)
     };
     let next = unread_by(all_new)?;
-    let settled = all_old
-        .get(&id)
-        .is_some_and(|old| old.metadata.decode_only || unread_by(all_old).is_some());
+    // A reader may keep a struct for each version that another repository writes, with no upcast between them.
+    let is_copy = versions(all_new, &id.name)
+        .all(|(_, one)| one.metadata.decode_only || one.metadata.retired);
+    let settled = is_copy && contract.metadata.decode_only
+        || all_old
+            .get(&id)
+            .is_some_and(|old| old.metadata.decode_only || unread_by(all_old).is_some());
     (!settled).then(|| {
         let message = format!("v{next} does not read this version, which may still be written or stored.");
         let fix = format!("Give v{next} an `upcast_from` until this version has been `decode_only` for one release.");
@@ -313,6 +313,9 @@ pub fn aggregate_changed(old: &Contract, new: &Contract) -> Finding {
 }
 
 fn key(contract: &Contract) -> String {
+    if contract.metadata.key.is_empty() {
+        return "the event's id".to_owned();
+    }
     contract
         .metadata
         .key

@@ -13,6 +13,8 @@ mod lifecycle;
 pub mod live;
 mod own_output;
 pub mod plain;
+pub mod producers;
+mod readers;
 mod recorded;
 pub mod safe;
 mod shapes;

@@ -79,7 +79,7 @@ pub fn breaks_of_earlier(
     findings
 }
 
-fn among(mismatch: &Mismatch, others: &[Mismatch]) -> bool {
+pub fn among(mismatch: &Mismatch, others: &[Mismatch]) -> bool {
     // Nothing is known of what lies that deep, on either side.
     let is_too_deep =
         mismatch.kind == Kind::Undecided && mismatch.path.matches('/').count() >= MAX_DEPTH;

@@ -119,7 +119,7 @@ fn sets_behind(build: &Build) -> Vec<Finding> {
     let members = build
         .sets
         .iter()
-        .flat_map(|set| set.members.iter().map(move |member| (set, member)));
+        .flat_map(|set| set.members.iter().map(move |(member, _)| (set, member)));
     let findings = members.filter_map(|(set, member)| {
         let (newest, (found, _)) = build
             .events

@@ -16,6 +16,7 @@ mod lifecycle;
 mod moves;
 mod oracle;
 mod plain;
+mod producers;
 mod project;
 mod random_edits;
 mod review;

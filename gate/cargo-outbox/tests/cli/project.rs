@@ -112,6 +112,11 @@ impl Project {
         self.run(&[&["check", "--format=json"], arguments].concat())
     }
 
+    /// Runs Cargo itself.
+    pub fn cargo(&self, arguments: &[&str]) -> Outcome {
+        Outcome::of(in_project(env!("CARGO"), &self.root).args(arguments))
+    }
+
     pub fn run(&self, arguments: &[&str]) -> Outcome {
         outbox(&self.root, arguments)
     }

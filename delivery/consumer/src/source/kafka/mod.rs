@@ -10,9 +10,11 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
 use async_trait::async_trait;
+use futures_util::FutureExt;
 use outbox_broker::address::Address;
 use outbox_broker::error::{AddressError, ConnectError};
-use outbox_broker::kafka::{self, Role};
+use outbox_broker::kafka::{self, Role, Tokens};
+use rdkafka::client::OAuthToken;
 use rdkafka::consumer::{
     BaseConsumer, CommitMode, Consumer, ConsumerContext, RebalanceProtocol, StreamConsumer,
 };
@@ -55,6 +57,7 @@ const STALL: Duration = Duration::from_millis(500);
 
 pub(super) struct Kafka {
     config: ClientConfig,
+    tokens: Tokens,
     timeout: Duration,
 }
 
@@ -73,6 +76,7 @@ struct Partitions {
     is_leaving: AtomicBool,
     /// A failed request says only that it timed out.
     last_error: Mutex<Option<String>>,
+    tokens: Tokens,
 }
 
 struct Reading {
@@ -86,7 +90,7 @@ impl Kafka {
         for (name, value) in DEFAULTS.into_iter().chain(FIXED) {
             config.set(name, value);
         }
-        kafka::configure(address, &mut config)?;
+        let tokens = kafka::configure(address, &mut config)?;
         for (name, value) in CLASSIC_DEFAULTS {
             if config.get("group.protocol") != Some("consumer") && config.get(name).is_none() {
                 config.set(name, value);
@@ -102,7 +106,11 @@ impl Kafka {
             )));
         }
         kafka::refuse_ignored(address, &config, Role::Consumer)?;
-        Ok(Self { config, timeout })
+        Ok(Self {
+            config,
+            tokens,
+            timeout,
+        })
     }
 
     fn config_for(&self, subscription: &Subscription) -> ClientConfig {
@@ -129,8 +137,9 @@ impl Kafka {
         let stored = keeper.load().await.map_err(ConnectError::new)?;
         let (config, timeout, known) =
             (self.config_for(subscription), self.timeout, stored.clone());
+        let tokens = self.tokens.clone();
         let starts =
-            on_a_thread(move || start::find(config, timeout, partitions, &known)).await??;
+            on_a_thread(move || start::find(config, tokens, timeout, partitions, &known)).await??;
         let new = starts
             .iter()
             .map(|(partition, start)| (partition.to_string(), start.bookmark()));
@@ -197,11 +206,19 @@ impl Kafka {
         let mut config = self.config_for(subscription);
         // The user's choice holds only for a partition that has no bookmark.
         config.set("auto.offset.reset", "error");
-        let client = Arc::new(
+        let context = Partitions {
+            tokens: self.tokens.clone(),
+            ..Partitions::default()
+        };
+        let client: Arc<StreamConsumer<_>> = Arc::new(
             config
-                .create_with_context(Partitions::default())
+                .create_with_context(context)
                 .map_err(ConnectError::new)?,
         );
+        if self.tokens.has_issuer() {
+            // The client connects only once a poll has given it a token. It has no subscription yet, so no record is lost.
+            drop(client.recv().now_or_never());
+        }
         let ((dropped, until_dropped), (left, has_left)) =
             (std::sync::mpsc::channel(), oneshot::channel());
         let last = Arc::clone(&client);
@@ -227,6 +244,10 @@ impl Reader for Kafka {
     }
 
     async fn prepare(&self, subscription: &Subscription) -> Result<(), ConnectError> {
+        if self.tokens.has_issuer() {
+            let tokens = self.tokens.clone();
+            on_a_thread(move || tokens.current().map(drop).map_err(ConnectError::new)).await??;
+        }
         self.member(subscription)?
             .0
             .look_for(&subscription.topics, self.timeout)
@@ -554,6 +575,15 @@ impl ConsumerContext for Partitions {
 }
 
 impl ClientContext for Partitions {
+    const ENABLE_REFRESH_OAUTH_TOKEN: bool = true;
+
+    fn generate_oauth_token(
+        &self,
+        _: Option<&str>,
+    ) -> Result<OAuthToken, Box<dyn std::error::Error>> {
+        self.tokens.current()
+    }
+
     fn log(&self, _: rdkafka::config::RDKafkaLogLevel, facility: &str, message: &str) {
         tracing::debug!(facility, message);
     }

@@ -7,8 +7,10 @@ use std::fmt;
 use std::time::Duration;
 
 use outbox_broker::error::ConnectError;
+use outbox_broker::kafka::Tokens;
 use outbox_runtime::EventId;
-use rdkafka::consumer::{BaseConsumer, Consumer};
+use rdkafka::client::{ClientContext, OAuthToken};
+use rdkafka::consumer::{BaseConsumer, Consumer, ConsumerContext};
 use rdkafka::error::{KafkaError, KafkaResult};
 use rdkafka::topic_partition_list::TopicPartitionListElem;
 use rdkafka::{ClientConfig, Message as _, Offset, TopicPartitionList};
@@ -93,6 +95,7 @@ impl Start {
 /// It blocks. Its client joins no group.
 pub(super) fn find(
     mut config: ClientConfig,
+    tokens: Tokens,
     timeout: Duration,
     partitions: Vec<Partition>,
     stored: &Bookmarks,
@@ -110,8 +113,13 @@ pub(super) fn find(
         .set("auto.offset.reset", "earliest")
         .set("fetch.wait.max.ms", "1")
         .set("queued.min.messages", "1");
+    let client: BaseConsumer<_> = config
+        .create_with_context(Login(tokens))
+        .map_err(ConnectError::new)?;
+    // The client connects only once a poll has given it a token, if it needs one.
+    drop(client.poll(Duration::ZERO));
     let probe = Probe {
-        client: config.create().map_err(ConnectError::new)?,
+        client,
         timeout,
         wants_history,
     };
@@ -125,8 +133,23 @@ pub(super) fn find(
     partitions.into_iter().map(start).collect()
 }
 
+struct Login(Tokens);
+
+impl ClientContext for Login {
+    const ENABLE_REFRESH_OAUTH_TOKEN: bool = true;
+
+    fn generate_oauth_token(
+        &self,
+        _: Option<&str>,
+    ) -> Result<OAuthToken, Box<dyn std::error::Error>> {
+        self.0.current()
+    }
+}
+
+impl ConsumerContext for Login {}
+
 struct Probe {
-    client: BaseConsumer,
+    client: BaseConsumer<Login>,
     timeout: Duration,
     wants_history: bool,
 }

@@ -7,15 +7,15 @@ DELETE FROM outbox_relays WHERE id = '{id}'
 DELETE FROM outbox_relays WHERE id = '{id}';
 
 -- name: live_relays (postgres)
-SELECT name, partitions, extract(epoch FROM clock_timestamp() - renewed_at), trouble FROM outbox_relays
+SELECT name, partitions, extract(epoch FROM clock_timestamp() - renewed_at), trouble, {destination} FROM outbox_relays
 WHERE abs(extract(epoch FROM clock_timestamp() - renewed_at)) * 1000 <= lease_ms ORDER BY id
 
 -- name: live_relays (sqlite)
-SELECT name, partitions, (julianday() - julianday(renewed_at)) * 86400, trouble FROM outbox_relays
+SELECT name, partitions, (julianday() - julianday(renewed_at)) * 86400, trouble, {destination} FROM outbox_relays
 WHERE abs((julianday() - julianday(renewed_at)) * 86400) * 1000 <= lease_ms ORDER BY id
 
 -- name: live_relays (mysql)
-SELECT name, partitions, timestampdiff(MICROSECOND, renewed_at, utc_timestamp(6)) / 1e6, trouble FROM outbox_relays
+SELECT name, partitions, timestampdiff(MICROSECOND, renewed_at, utc_timestamp(6)) / 1e6, trouble, {destination} FROM outbox_relays
 WHERE abs(timestampdiff(MICROSECOND, renewed_at, utc_timestamp(6))) <= lease_ms * 1000 ORDER BY id
 
 -- name: renew_lease (postgres)

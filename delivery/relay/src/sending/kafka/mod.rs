@@ -11,7 +11,7 @@ use std::time::Duration;
 use futures_util::future::BoxFuture;
 use outbox_broker::address::Address;
 use outbox_broker::error::{AddressError, ConnectError};
-use outbox_broker::kafka::{self, Role};
+use outbox_broker::kafka::{self, Role, Tokens};
 use outbox_broker::link::Link;
 use rdkafka::ClientConfig;
 use rdkafka::error::RDKafkaErrorCode as Code;
@@ -45,7 +45,8 @@ struct Topic {
 impl Kafka {
     pub fn new(address: &mut Address) -> Result<Self, AddressError> {
         let timeout = address.timeout()?;
-        let (config, last_error) = (settings(address, timeout)?, Quiet::default());
+        let (config, tokens) = settings(address, timeout)?;
+        let last_error = Quiet::new(tokens);
         let native = kafka::effective(address, &config)?;
         let value = |name| native.get(name).unwrap_or_default();
         let partitioner = partitioner(&value("partitioner")).ok_or_else(|| {
@@ -168,7 +169,10 @@ impl Transport for Kafka {
     }
 }
 
-fn settings(address: &mut Address, timeout: Duration) -> Result<ClientConfig, AddressError> {
+fn settings(
+    address: &mut Address,
+    timeout: Duration,
+) -> Result<(ClientConfig, Tokens), AddressError> {
     let mut config = ClientConfig::new();
     config
         .set("enable.idempotence", "true")
@@ -177,7 +181,7 @@ fn settings(address: &mut Address, timeout: Duration) -> Result<ClientConfig, Ad
         .set("linger.ms", "1")
         .set("message.timeout.ms", timeout.as_millis().to_string())
         .set("topic.metadata.propagation.max.ms", "2000");
-    kafka::configure(address, &mut config)?;
+    let tokens = kafka::configure(address, &mut config)?;
 
     let native = kafka::effective(address, &config)?;
     let value = |name| native.get(name).unwrap_or_default();
@@ -203,7 +207,7 @@ fn settings(address: &mut Address, timeout: Duration) -> Result<ClientConfig, Ad
         return Err(address.error(format!("cannot have {fault}: remove it")));
     }
     kafka::refuse_ignored(address, &config, Role::Producer)?;
-    Ok(config)
+    Ok((config, tokens))
 }
 
 fn is_about_the_record(code: Code) -> bool {

@@ -35,6 +35,7 @@ pub(super) fn partitioner(name: &str) -> Option<Partitioner> {
 
 /// How many partitions a topic has.
 pub(super) struct Available {
+    cluster: String,
     count: AtomicU32,
     next_count: Mutex<Instant>,
 }
@@ -50,14 +51,21 @@ impl Available {
             let metadata = metadata.map_err(|error| code(&error))?;
             let found = metadata.topics().first().ok_or(Code::UnknownTopic)?;
             match (found.error(), u32::try_from(found.partitions().len())) {
-                (None, Ok(count @ 1..)) => Ok(count),
+                (None, Ok(count @ 1..)) => Ok((
+                    producer
+                        .client()
+                        .fetch_cluster_id(timeout)
+                        .ok_or(Code::OperationTimedOut)?,
+                    count,
+                )),
                 (error, _) => Err(error.map_or(Code::LeaderNotAvailable, Code::from)),
             }
         };
-        let count = tokio::task::spawn_blocking(ask)
+        let (cluster, count) = tokio::task::spawn_blocking(ask)
             .await
             .unwrap_or(Err(Code::BrokerDestroy))?;
         Ok(Self {
+            cluster,
             count: count.into(),
             next_count: Mutex::new(Instant::now() + RECOUNT),
         })
@@ -88,7 +96,11 @@ impl Available {
     pub async fn used(&self, message: &Message) -> Result<u32, String> {
         let available = self.count.load(Ordering::Relaxed);
         match &message.0.naming.partitions {
-            Some(remembered) => remembered.used(&message.topic(), available).await,
+            Some(remembered) => {
+                remembered
+                    .used(&self.cluster, &message.topic(), available)
+                    .await
+            }
             None => Ok(available),
         }
     }

@@ -3,6 +3,8 @@
 use std::sync::{Arc, Mutex, PoisonError};
 
 use outbox_broker::error::ConnectError;
+use outbox_broker::kafka::Tokens;
+use rdkafka::client::OAuthToken;
 use rdkafka::error::{KafkaError, RDKafkaErrorCode as Code};
 use rdkafka::message::{Header, OwnedHeaders};
 use rdkafka::producer::{DeliveryFuture, FutureProducer, FutureRecord};
@@ -77,11 +79,16 @@ pub(super) fn code(error: &KafkaError) -> Code {
     error.rdkafka_error_code().unwrap_or(Code::Unknown)
 }
 
-/// Keeps the last error for the relay's own, rate-limited warning. A failed publish says only that it timed out.
-#[derive(Clone, Default)]
-pub(super) struct Quiet(Arc<Mutex<Option<String>>>);
+/// Keeps the last error for the relay's own, rate-limited warning. A failed publish says only that it timed out. It
+/// also gives the client its tokens.
+#[derive(Clone)]
+pub(super) struct Quiet(Arc<Mutex<Option<String>>>, Tokens);
 
 impl Quiet {
+    pub fn new(tokens: Tokens) -> Self {
+        Self(Arc::default(), tokens)
+    }
+
     pub fn last(&self) -> Option<String> {
         self.0
             .lock()
@@ -91,6 +98,15 @@ impl Quiet {
 }
 
 impl ClientContext for Quiet {
+    const ENABLE_REFRESH_OAUTH_TOKEN: bool = true;
+
+    fn generate_oauth_token(
+        &self,
+        _: Option<&str>,
+    ) -> Result<OAuthToken, Box<dyn std::error::Error>> {
+        self.1.current()
+    }
+
     fn log(&self, _: rdkafka::config::RDKafkaLogLevel, facility: &str, message: &str) {
         tracing::debug!(facility, message);
     }

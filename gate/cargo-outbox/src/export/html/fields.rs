@@ -6,7 +6,10 @@ use outbox_contract::json::compact;
 use outbox_contract::shape::Integers;
 
 use crate::export::catalogue::Version;
-use crate::export::types::{Absence, Body, Branch, Definition, Guard, Length, Rest, Type};
+use crate::export::names::quoted;
+use crate::export::types::{
+    Absence, Body, Branch, Definition, Field, Guard, Length, Rest, Struct, Type,
+};
 
 /// Past this many, nested types are not opened.
 const MAX_ROWS: usize = 1000;
@@ -14,7 +17,13 @@ const MAX_ROWS: usize = 1000;
 pub struct Row {
     /// From the payload down, with `*` for any item or entry, and a variant in parentheses.
     pub path: String,
+    /// A field's name, or a variant as it is on the wire.
     pub name: String,
+    /// What a search finds it by: a field's path with dots, or a variant's name.
+    pub term: String,
+    pub is_variant: bool,
+    /// The Rust type that it holds, if that has a name.
+    pub type_name: Option<String>,
     pub depth: usize,
     pub of: String,
     /// What its absence means, and its other names.
@@ -34,9 +43,10 @@ pub fn rows(version: &Version) -> Vec<Row> {
         definitions: definitions.map(|one| (one.name.as_str(), one)).collect(),
         root: &version.root,
         open: Vec::new(),
+        fields: Vec::new(),
         rows: Vec::new(),
     };
-    table.open_named(&version.root, "", 0);
+    table.open_named(&version.root, "", 0, &[]);
     table.rows
 }
 
@@ -72,13 +82,15 @@ struct Table<'a> {
     root: &'a str,
     /// The types that are being opened, so that a recursive one is opened once.
     open: Vec<&'a str>,
+    /// The names of the fields that lead to the present row.
+    fields: Vec<String>,
     rows: Vec<Row>,
 }
 
 impl<'a> Table<'a> {
     fn open(&mut self, of: &'a Type, path: &str, depth: usize) {
         match of {
-            Type::Named(name) => self.open_named(name, path, depth),
+            Type::Named(name) => self.open_named(name, path, depth, &[]),
             Type::List(inner, _) | Type::Map { value: inner, .. } => {
                 self.open(inner, &format!("{path}/*"), depth);
             }
@@ -97,7 +109,12 @@ impl<'a> Table<'a> {
                     } else {
                         ""
                     };
-                    self.variant(&variant.name, remark, &variant.doc, (path, depth));
+                    self.variant(
+                        (&variant.name, quoted(&variant.name)),
+                        remark,
+                        &variant.doc,
+                        (path, depth),
+                    );
                 }
             }
             Type::Union(branches) => {
@@ -119,17 +136,76 @@ impl<'a> Table<'a> {
         let (Type::Named(name), true) = (of, is_choice) else {
             return self.open(of, path, depth);
         };
-        let label = match &guards[..] {
-            [Guard::Has(names)] | [Guard::Is(_, names), ..] => names[0].clone(),
-            [Guard::IsNot(..), ..] => "any other".to_owned(),
-            _ => self.short(name).to_owned(),
-        };
-        let doc = &self.definitions[name.as_str()].doc;
-        let path = self.variant(&label, "", doc, (path, depth));
-        self.open(of, &path, depth + 1);
+        let Definition { doc, body, .. } = self.definitions[name.as_str()];
+        let (at, short) = ((path, depth), self.short(name));
+        let tags: Vec<_> = guards
+            .iter()
+            .filter_map(|guard| match guard {
+                Guard::Is(field, names) => Some((
+                    field.as_str(),
+                    names.first()?.as_str(),
+                    quoted(names.first()?),
+                )),
+                Guard::IsNot(field, _) => {
+                    Some((field.as_str(), "any other", "any other".to_owned()))
+                }
+                Guard::Has(_) => None,
+            })
+            .collect();
+        match (body, &tags[..]) {
+            (
+                Body::Struct(Struct {
+                    fields,
+                    rest: Rest::Refused,
+                    ..
+                }),
+                [],
+            ) if fields.len() == 1 => {
+                let Field { name, of, .. } = &fields[0];
+                let data = if matches!(of, Type::Named(inner) if inner.ends_with("Data")) {
+                    String::new()
+                } else {
+                    self.words(of)
+                };
+                let path = self.variant((name, format!("{{{}: …}}", quoted(name))), &data, doc, at);
+                self.open(of, &path, depth + 1);
+            }
+            (Body::Struct(Struct { fields, .. }), [(_, label, _), ..]) => {
+                let members = tags
+                    .iter()
+                    .map(|(field, _, value)| format!("{}: {value}", quoted(field)));
+                let more = (fields.len() > tags.len()).then(|| "…".to_owned());
+                let wire = format!("{{{}}}", members.chain(more).collect::<Vec<_>>().join(", "));
+                let path = self.variant((label, wire), "", doc, at);
+                self.open_named(
+                    name,
+                    &path,
+                    depth + 1,
+                    &tags.iter().map(|tag| tag.0).collect::<Vec<_>>(),
+                );
+            }
+            (Body::Struct(Struct { fields, .. }), []) => {
+                let members: Vec<_> = fields
+                    .iter()
+                    .map(|field| format!("{}: …", quoted(&field.name)))
+                    .collect();
+                let path = self.variant(
+                    (short, format!("{{{}}}", members.join(", "))),
+                    "no tag",
+                    doc,
+                    at,
+                );
+                self.open(of, &path, depth + 1);
+            }
+            (Body::Alias { .. }, _) => {
+                let path = self.variant((short, short.to_owned()), "no tag", doc, at);
+                self.open(of, &path, depth + 1);
+            }
+        }
     }
 
-    fn open_named(&mut self, name: &'a str, path: &str, depth: usize) {
+    /// The fields in `tags` are shown with their variant already.
+    fn open_named(&mut self, name: &'a str, path: &str, depth: usize, tags: &[&str]) {
         if self.open.contains(&name) || self.rows.len() >= MAX_ROWS {
             return;
         }
@@ -137,7 +213,11 @@ impl<'a> Table<'a> {
         match &self.definitions[name].body {
             Body::Alias { of, .. } => self.open(of, path, depth),
             Body::Struct(body) => {
-                for field in &body.fields {
+                for field in body
+                    .fields
+                    .iter()
+                    .filter(|field| !tags.contains(&field.name.as_str()))
+                {
                     let absence = match &field.absence {
                         Absence::Refused => None,
                         Absence::Default(value) if !value.is_null() => {
@@ -177,21 +257,31 @@ impl<'a> Table<'a> {
             Type::Named(name) if doc.is_empty() => &self.definitions[name.as_str()].doc,
             _ => doc,
         };
+        let held = of.clone().names_mut().first().map(|name| (**name).clone());
+        let type_name = held
+            .as_deref()
+            .and_then(|name| name.strip_prefix(self.root))
+            .filter(|short| !short.is_empty());
+        self.fields.push(name.to_owned());
         self.rows.push(Row {
             path: path.clone(),
             name: name.to_owned(),
+            term: self.fields.join("."),
+            is_variant: false,
+            type_name: type_name.map(str::to_owned),
             depth,
             of: self.words(of),
             remark,
             doc: of_type.to_owned(),
         });
         self.open(of, &path, depth + 1);
+        self.fields.pop();
     }
 
     /// Gives its path.
     fn variant(
         &mut self,
-        name: &str,
+        (name, wire): (&str, String),
         remark: &str,
         doc: &str,
         (path, depth): (&str, usize),
@@ -199,7 +289,10 @@ impl<'a> Table<'a> {
         let path = format!("{path} ({name})");
         self.rows.push(Row {
             path: path.clone(),
-            name: name.to_owned(),
+            name: wire,
+            term: name.to_owned(),
+            is_variant: true,
+            type_name: None,
             depth,
             of: "variant".to_owned(),
             remark: remark.to_owned(),

@@ -1,54 +1,20 @@
-//! `index.html`: one page that needs nothing else. Its script only searches.
+//! `index.html`: one page that needs nothing else. Its script shows what the address names, searches and copies.
 
 mod fields;
+mod samples;
+mod text;
 
-use std::fmt::{self, Display, Write};
-
-use outbox_contract::json::pretty;
+use std::fmt::{self, Write};
 
 use self::fields::{Change, Row};
+use self::text::{Prose, Text};
 use super::catalogue::{Catalogue, Version};
-use crate::report::printable;
 
 pub fn render(catalogue: &Catalogue, mark: &str) -> String {
     let mut out = String::new();
     // Writing to a string cannot fail.
     let _ = page(catalogue, mark, &mut out);
     out
-}
-
-/// Users' text, for an element or a quoted attribute.
-struct Text<'a>(&'a str);
-
-impl Display for Text<'_> {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let lines = self.0.lines().map(printable).collect::<Vec<_>>().join("\n");
-        lines.chars().try_for_each(|letter| match letter {
-            '&' | '<' | '>' | '"' | '\'' => write!(f, "&#{};", u32::from(letter)),
-            _ => f.write_char(letter),
-        })
-    }
-}
-
-/// A doc comment, whose spans between backticks are code.
-struct Prose<'a>(&'a str);
-
-impl Display for Prose<'_> {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        for paragraph in self.0.split("\n\n").filter(|text| !text.is_empty()) {
-            let mut rest = paragraph;
-            f.write_str("<p>")?;
-            while let Some((before, after)) = rest.split_once('`')
-                && let Some((code, after)) =
-                    after.split_once('`').filter(|(code, _)| !code.is_empty())
-            {
-                write!(f, "{}<code>{}</code>", Text(before), Text(code))?;
-                rest = after;
-            }
-            write!(f, "{}</p>", Text(rest))?;
-        }
-        Ok(())
-    }
 }
 
 fn page(catalogue: &Catalogue, mark: &str, out: &mut String) -> fmt::Result {
@@ -68,7 +34,7 @@ fn page(catalogue: &Catalogue, mark: &str, out: &mut String) -> fmt::Result {
 {}</style>
 <a class="skip" href="#events">Skip to the events</a>
 <header>
-<h1>Events</h1>
+<h1><a href="?">Events</a></h1>
 <input id="search" type="search" aria-label="Search" aria-keyshortcuts="/" placeholder="Name, field, consumer" autocomplete="off">
 <span id="count" role="status"></span>
 </header>
@@ -95,7 +61,8 @@ fn page(catalogue: &Catalogue, mark: &str, out: &mut String) -> fmt::Result {
     writeln!(
         out,
         r#"</nav>
-<main id="events" tabindex="-1">"#
+<main id="events" tabindex="-1">
+<ol id="results" aria-label="Results"></ol>"#
     )?;
     events
         .iter()
@@ -109,50 +76,36 @@ fn page(catalogue: &Catalogue, mark: &str, out: &mut String) -> fmt::Result {
 
 fn event(catalogue: &Catalogue, versions: &[Version], out: &mut String) -> fmt::Result {
     let Version { metadata, doc, .. } = newest(versions);
-    let key = metadata
-        .key
-        .iter()
-        .map(|part| format!("<code>{}</code>", Text(part)));
+    let id = anchor(&metadata.name);
     write!(
         out,
-        r#"<article id="{}" tabindex="-1"><h2>{}</h2>{}<dl><dt>Topic<dd><code>{}</code><dt>Key<dd>{}<dt>Consumers<dd>"#,
-        anchor(&metadata.name),
+        r#"<article id="{id}" tabindex="-1"><h2>{}</h2>{}<dl><dt>Written today<dd>{}<dt>Topic<dd><code data-topic="{}">{}</code><dt>Consumers<dd>"#,
         Text(&metadata.name),
         Prose(doc),
+        written_today(versions),
+        Text(&metadata.aggregate),
         Text(&catalogue.topic(&metadata.aggregate)),
-        key.collect::<Vec<_>>().join(" and "),
     )?;
-    let mut consumers = catalogue.consumers.of(&metadata.name).peekable();
-    if consumers.peek().is_none() {
-        out.push_str(r#"<span class="quiet">none listed</span>"#);
+    consumers(catalogue, versions, out)?;
+    out.push_str(r#"</dl><ul class="versions" aria-label="Versions">"#);
+    for number in versions.iter().rev().map(|one| one.metadata.version) {
+        write!(out, r##"<li><a href="#{id}-v{number}">v{number}</a>"##)?;
     }
-    for consumer in consumers {
-        let reads = consumer.newest(&metadata.name).unwrap_or_default();
-        let class = if reads < metadata.version {
-            "tag behind"
-        } else {
-            "tag"
-        };
-        write!(
-            out,
-            r#"<div>{} <span class="{class}">reads v{reads}</span> <span class="quiet">{}</span></div>"#,
-            Text(&consumer.name),
-            Text(consumer.contact.as_deref().unwrap_or_default())
-        )?;
-    }
-    writeln!(out, "</dl>")?;
+    writeln!(out, "</ul>")?;
     let tables: Vec<_> = versions.iter().map(fields::rows).collect();
     for (index, one) in versions.iter().enumerate().rev() {
-        let is_newest = index + 1 == versions.len();
+        let number = one.metadata.version;
         write!(
             out,
-            "<details{}><summary>v{}",
-            if is_newest { " open" } else { "" },
-            one.metadata.version
+            r#"<section id="{id}-v{number}" data-version="{number}"><h3>Version {number}"#
         )?;
         let tags = [
-            (is_newest, "newest"),
-            (one.metadata.decode_only, "no longer written"),
+            (index + 1 == versions.len(), "newest"),
+            (!one.is_written, "not written"),
+            (
+                one.is_written && one.metadata.decode_only,
+                "written for older readers",
+            ),
             (one.metadata.unstable, "unstable"),
         ];
         for (_, tag) in tags.iter().filter(|(applies, _)| *applies) {
@@ -160,10 +113,10 @@ fn event(catalogue: &Catalogue, versions: &[Version], out: &mut String) -> fmt::
         }
         write!(
             out,
-            "</summary>{}",
-            Prose(if one.doc == *doc { "" } else { &one.doc })
+            r#"</h3>{}<div class="quiet">Key: <code>{}</code></div>"#,
+            Prose(if one.doc == *doc { "" } else { &one.doc }),
+            Text(&key(one))
         )?;
-        table(&tables[index], out)?;
         if let Some(before) = index.checked_sub(1) {
             changes(
                 (&versions[before], &tables[before]),
@@ -171,31 +124,78 @@ fn event(catalogue: &Catalogue, versions: &[Version], out: &mut String) -> fmt::
                 out,
             )?;
         }
-        samples(one, out)?;
-        writeln!(out, "</details>")?;
+        table(&tables[index], out)?;
+        samples::write(&one.metadata.samples, out)?;
+        writeln!(out, "</section>")?;
     }
     writeln!(out, "</article>")
 }
 
+fn written_today(versions: &[Version]) -> String {
+    let writable = versions
+        .iter()
+        .rev()
+        .filter(|one| !one.metadata.decode_only);
+    let words = |one: &Version| match (one.metadata.version, one.written_as) {
+        (own, oldest) if own == oldest => format!("v{own}"),
+        (own, oldest) => format!("v{own}, in a message that readers from v{oldest} on can read"),
+    };
+    match writable.map(words).collect::<Vec<_>>() {
+        none if none.is_empty() => "no version".to_owned(),
+        all => all.join("; "),
+    }
+}
+
+fn consumers(catalogue: &Catalogue, versions: &[Version], out: &mut String) -> fmt::Result {
+    let metadata = newest(versions).metadata;
+    let mut consumers = catalogue.consumers.of(&metadata.name).peekable();
+    if consumers.peek().is_none() {
+        out.push_str(r#"<span class="quiet">none listed</span>"#);
+    }
+    for consumer in consumers {
+        let reads = consumer.newest(&metadata.name).unwrap_or_default();
+        let stalls = versions
+            .iter()
+            .any(|one| !one.metadata.decode_only && one.written_as > reads);
+        let (class, state) = match (stalls, reads < metadata.version) {
+            (true, _) => ("removed", ", and stalls"),
+            (false, true) => ("behind", ", behind"),
+            (false, false) => ("", ""),
+        };
+        write!(
+            out,
+            r#"<div><span data-consumer>{}</span> <span class="tag {class}">reads v{reads}{state}</span> <span class="quiet">{}</span></div>"#,
+            Text(&consumer.name),
+            Text(consumer.contact.as_deref().unwrap_or_default())
+        )?;
+    }
+    Ok(())
+}
+
+fn key(version: &Version) -> String {
+    match &version.metadata.key[..] {
+        [] => "none, so the events have no order".to_owned(),
+        parts => parts.join(" and "),
+    }
+}
+
 fn table(rows: &[Row], out: &mut String) -> fmt::Result {
+    if rows.is_empty() {
+        return writeln!(out, "<h4>No fields</h4>");
+    }
     out.push_str("<table><thead><tr><th>Field<th>Type<th>Meaning<tbody>\n");
-    for Row {
-        name,
-        depth,
-        of,
-        remark,
-        doc,
-        ..
-    } in rows
-    {
+    for row in rows {
         writeln!(
             out,
-            r#"<tr style="--depth:{}"><th scope="row"><code>{}</code><td>{} <small>{}</small><td>{}"#,
-            depth.min(&6),
-            Text(name),
-            Text(of),
-            Text(remark),
-            Prose(doc)
+            r#"<tr style="--depth:{}" data-{}="{}" data-type="{}"><th scope="row"><code>{}</code><td>{} <small>{}</small><td>{}"#,
+            row.depth.min(6),
+            if row.is_variant { "variant" } else { "field" },
+            Text(&row.term),
+            Text(row.type_name.as_deref().unwrap_or_default()),
+            Text(&row.name),
+            Text(&row.of),
+            Text(&row.remark),
+            Prose(&row.doc)
         )?;
     }
     writeln!(out, "</table>")
@@ -225,7 +225,7 @@ fn changes(
         .collect();
     let (was, is) = (old.metadata, new.metadata);
     for (what, was, is) in [
-        ("key", was.key.join(" and "), is.key.join(" and ")),
+        ("key", key(old), key(new)),
         ("aggregate", was.aggregate.clone(), is.aggregate.clone()),
     ] {
         if was != is {
@@ -234,7 +234,7 @@ fn changes(
     }
     write!(
         out,
-        r#"<h3>Since v{}</h3><ul class="changes">"#,
+        r#"<h4>Changed since v{}</h4><ul class="changes">"#,
         was.version
     )?;
     if lines.is_empty() {
@@ -249,18 +249,6 @@ fn changes(
         )?;
     }
     writeln!(out, "</ul>")
-}
-
-fn samples(Version { metadata, .. }: &Version, out: &mut String) -> fmt::Result {
-    let count = metadata.samples.len();
-    write!(
-        out,
-        r#"<details class="samples"><summary>Samples <small>{count}</small></summary>"#
-    )?;
-    for sample in &metadata.samples {
-        write!(out, "<pre>{}</pre>", Text(&pretty(sample, &|_| false)))?;
-    }
-    writeln!(out, "</details>")
 }
 
 fn newest<'v, 'a>(versions: &'v [Version<'a>]) -> &'v Version<'a> {

@@ -8,7 +8,8 @@ use serde_json::json;
 use super::{SHOP, export, json_file};
 use crate::project::outbox;
 
-const TARGETS: [(&str, &str); 5] = [
+const TARGETS: [(&str, &str); 6] = [
+    ("rust", "events.rs"),
     ("typescript", "events.ts"),
     ("python", "events.py"),
     ("json-schema", "OrderPlaced/v2.json"),

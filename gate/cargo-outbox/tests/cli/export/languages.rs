@@ -5,10 +5,11 @@ use std::fs::{self, File};
 use std::path::Path;
 use std::process::Command;
 
-use outbox_testbed::{Download, Program, node, python, root, run};
+use outbox_testbed::{Download, Program, node, node_tool, python, root, run};
 use serde_json::{Value, json};
 
 use super::readers::{Readers, question};
+use super::rust::altered_samples;
 use super::{SHOP, export, files, samples};
 use crate::project::{Outcome, Project};
 
@@ -44,7 +45,14 @@ fn a_safe_edit_breaks_no_earlier_reader() {
     let old = Readers::export(&schemas, &project.root.with_file_name("old"));
     old.assert_read(&[samples(&schemas), given("old_samples")].concat());
 
+    let in_rust = Project::new("export-evolution-reader");
+    assert_eq!(altered_samples(&in_rust, &schemas, &[]), "");
+
     let findings = project.propose(&source("new")).findings();
+    assert_eq!(altered_samples(&in_rust, &schemas, &[]), "");
+    in_rust
+        .check(&["--producer", schemas.to_str().unwrap()])
+        .finds(&[]);
     let is_safe = |name: &str| {
         let mut own = findings.iter().filter(|finding| finding["event"] == name);
         own.all(|finding| finding["severity"] != "breaking")
@@ -68,13 +76,24 @@ fn a_safe_edit_breaks_no_earlier_reader() {
 #[ignore = "needs Node, Python and Chromium: run `cargo xtask test`"]
 fn every_shape_and_odd_text_reaches_each_target() {
     let project = Project::new("export-shapes");
-    project.source(include_str!("shapes.rs.txt")).generate();
+    project
+        .source(
+            &[
+                include_str!("shapes.rs.txt"),
+                include_str!("more_shapes.rs.txt"),
+            ]
+            .concat(),
+        )
+        .generate();
     let (schemas, out) = (project.root.join("schemas"), project.root.join("out"));
     files::write_by_hand(&schemas);
     let readers = Readers::export(&schemas, &out);
     readers.assert_read(&samples(&schemas));
     payloads_are_read_as_serde_reads_them(&readers);
     each_refusal_has_its_own_error(&readers);
+    an_untagged_variant_is_chosen_by_its_formats(&readers);
+    types_are_shared_and_take_valid_payloads(&out);
+    native_types_lose_nothing(&schemas, &out.join("native"));
     headers_of_each_broker_are_read(&readers);
     assert_asyncapi(&schemas, "outbox.event.shape Shapes v1");
     assert_asyncapi(
@@ -85,7 +104,18 @@ fn every_shape_and_odd_text_reaches_each_target() {
     let screenshots = Path::new(env!("CARGO_TARGET_TMPDIR")).join("screenshots");
     export("html", SHOP, &out.join("shop"), &[]).exits(0);
     export("html", &schemas, &out, &[]).exits(0);
-    let pages = ["shop/index.html", "index.html"].map(|page| out.join(page));
+    let evolved = Project::new("export-history");
+    evolved.source(include_str!("history.rs.txt")).generate();
+    let consumers = "[invoicing]\ncontact = '#billing'\nreads = { OrderPlaced = 2 }\n[archive]\nreads = { OrderPlaced = 1 }";
+    evolved.write("schemas/consumers.toml", consumers);
+    export(
+        "html",
+        evolved.root.join("schemas"),
+        &out.join("evolved"),
+        &[],
+    )
+    .exits(0);
+    let pages = ["shop/index.html", "index.html", "evolved/index.html"].map(|page| out.join(page));
     run(node()
         .arg("checks/catalogue.js")
         .arg(Program::CHROMIUM.path())
@@ -123,6 +153,74 @@ fn payloads_are_read_as_serde_reads_them(readers: &Readers) {
         wrong.extend((!is_right).then(|| format!("{language}: {}: {answer}", asked["payload"])));
     }
     assert!(wrong.is_empty(), "{}", wrong.join("\n"));
+}
+
+fn an_untagged_variant_is_chosen_by_its_formats(readers: &Readers) {
+    let slots = [
+        json!({"at": "2026-03-03"}),
+        json!({"at": "2026-03-03T10:00:00Z", "room": 4}),
+        json!({"at": "2026-03-03T10:00:00", "floor": 1, "room": 4}),
+    ];
+    let questions = slots
+        .each_ref()
+        .map(|slot| question("Booked", 1, &json!({"id": "a", "slot": slot}).to_string()));
+    let expected = [
+        &slots[0],
+        &slots[1],
+        &json!({"at": "2026-03-03T10:00:00", "floor": 1}),
+    ];
+    for ((language, _, answer), slot) in readers.ask(&questions).iter().zip(expected.iter().cycle())
+    {
+        assert_eq!(answer["read"]["slot"], **slot, "{language}");
+    }
+}
+
+fn types_are_shared_and_take_valid_payloads(out: &Path) {
+    let shared = "import events; assert events.BookedV1Money is events.ChargedV1Money";
+    run(python().current_dir(out).args(["-c", shared]));
+    let uses = r#"import type { ChargedV1Money, ShapesV1Open } from "./events";
+                  export const values: [ShapesV1Open, ChargedV1Money] = [{ a: true, b: 1 }, { cents: 1, currency: "EUR" }];"#;
+    fs::write(out.join("uses.ts"), uses).unwrap();
+    run(node_tool("tsc")
+        .current_dir(out)
+        .args(["--strict", "--noEmit", "uses.ts"]));
+}
+
+fn native_types_lose_nothing(schemas: &Path, out: &Path) {
+    let readers = Readers::export_with(schemas, out, &["--native-types"]);
+    let charged: Vec<_> = samples(schemas)
+        .into_iter()
+        .filter(|(name, ..)| name == "Charged")
+        .collect();
+    let questions: Vec<_> = charged
+        .iter()
+        .map(|(name, version, sample)| question(name, *version, &sample.to_string()))
+        .collect();
+    for ((language, _, answer), (.., sample)) in
+        readers.ask(&questions).iter().zip(charged.iter().cycle())
+    {
+        assert_eq!(answer["read"], *sample, "{language}");
+    }
+    let mut payload = charged[0].2.clone();
+    (payload["at"], payload["rate"]) =
+        (json!("1969-12-31T23:59:59.123456789+02:00"), json!("0.10"));
+    let in_python = "import copy, datetime, decimal, sys, uuid, events
+data = copy.deepcopy(events.decode('Charged', 1, sys.argv[1]).data)
+assert isinstance(data.at, datetime.datetime) and (data.at.microsecond, data.at.nanosecond) == (123456, 789)
+assert isinstance(data.customer.id, uuid.UUID) and type(data.day) is datetime.date
+assert data.rate.as_tuple() == decimal.Decimal('0.10').as_tuple()";
+    run(python()
+        .current_dir(out)
+        .args(["-c", in_python, &payload.to_string()]));
+    let in_node = "const { at } = require('./events.js').decode('Charged', 1, process.argv[1]).data;
+                   assert(at instanceof Date && at.getTime() === -7200877 && at.epochNanoseconds === -7200876543211n)";
+    run(node()
+        .current_dir(out)
+        .args(["-e", in_node, &payload.to_string()]));
+    payload["at"] = json!("2016-12-31T23:59:60Z");
+    for (language, _, answer) in readers.ask(&[question("Charged", 1, &payload.to_string())]) {
+        assert_eq!(answer["path"], "/at", "{language}");
+    }
 }
 
 /// Python has None where TypeScript has no member.

@@ -3,6 +3,7 @@
 mod files;
 mod languages;
 mod readers;
+mod rust;
 
 use std::path::Path;
 

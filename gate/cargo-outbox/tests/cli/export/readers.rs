@@ -13,8 +13,12 @@ pub struct Readers(PathBuf);
 
 impl Readers {
     pub fn export(schemas: &Path, out: &Path) -> Self {
+        Self::export_with(schemas, out, &[])
+    }
+
+    pub fn export_with(schemas: &Path, out: &Path, options: &[&str]) -> Self {
         for target in ["typescript", "python", "json-schema"] {
-            export(target, schemas, out, &[]).exits(0);
+            export(target, schemas, out, options).exits(0);
         }
         let strictest = [
             "--strict",

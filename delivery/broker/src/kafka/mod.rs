@@ -1,5 +1,10 @@
 //! Turns an address into librdkafka's settings, and refuses those that it would take and then ignore.
 
+#[cfg(feature = "msk")]
+mod msk;
+mod token;
+mod tokens;
+
 use std::collections::BTreeMap;
 use std::sync::{Arc, Mutex, PoisonError};
 use std::time::Duration;
@@ -10,6 +15,8 @@ use rdkafka::error::KafkaError;
 use rdkafka::producer::{BaseProducer, DeliveryResult, ProducerContext};
 use rdkafka::{ClientConfig, ClientContext};
 
+use self::token::Issuer;
+pub use self::tokens::Tokens;
 use crate::address::Address;
 use crate::error::{AddressError, printable};
 
@@ -33,7 +40,8 @@ pub enum Role {
 }
 
 /// Adds the hosts, TLS, the login and all of the address's other options to a client's defaults.
-pub fn configure(address: &mut Address, config: &mut ClientConfig) -> Result<(), AddressError> {
+pub fn configure(address: &mut Address, config: &mut ClientConfig) -> Result<Tokens, AddressError> {
+    let tokens = Tokens::new(Issuer::take_from(address)?);
     let protocol = security_protocol(address)?;
     let files = address.tls_files()?;
     let mut options = take_options(address)?;
@@ -68,11 +76,11 @@ pub fn configure(address: &mut Address, config: &mut ClientConfig) -> Result<(),
         options
             .entry("sasl.mechanism".to_owned())
             .or_insert_with(|| "PLAIN".to_owned());
-        check_mechanism(&options).map_err(|problem| address.error(problem))?;
+        check_mechanism(&options, &tokens).map_err(|problem| address.error(problem))?;
     }
     config.extend(options);
     config.set("security.protocol", protocol);
-    Ok(())
+    Ok(tokens)
 }
 
 /// The settings as librdkafka has read them.
@@ -145,30 +153,19 @@ fn take_options(address: &mut Address) -> Result<BTreeMap<String, String>, Addre
 }
 
 /// An application may build GSSAPI or OIDC into the client, through the features of the `rdkafka` crate.
-fn check_mechanism(options: &BTreeMap<String, String>) -> Result<(), String> {
+fn check_mechanism(options: &BTreeMap<String, String>, tokens: &Tokens) -> Result<(), String> {
     let option = |name: &str| options.get(name).map_or("", String::as_str);
-    let has = |feature| {
-        ClientConfig::new()
-            .set("builtin.features", feature)
-            .create_native_config()
-            .is_ok()
-    };
-    let mechanism = option("sasl.mechanism");
-    let works = match mechanism {
-        "PLAIN" | "SCRAM-SHA-256" | "SCRAM-SHA-512" => true,
-        "GSSAPI" => has("sasl_gssapi"),
-        // Nothing else would give it a token.
-        "OAUTHBEARER" => {
-            option("sasl.oauthbearer.method") == "oidc" && has("oidc")
-                || option("enable.sasl.oauthbearer.unsecure.jwt") == "true"
-        }
-        _ => false,
-    };
-    let mechanism = printable(mechanism);
-    let problem = format!("asks for the SASL mechanism {mechanism}, which is not built in");
-    works
-        .then_some(())
-        .ok_or(problem + ": use PLAIN, SCRAM-SHA-256, SCRAM-SHA-512 or a client certificate")
+    match option("sasl.mechanism") {
+        "PLAIN" | "SCRAM-SHA-256" | "SCRAM-SHA-512" => Ok(()),
+        "GSSAPI" if token::is_built_in("sasl_gssapi") => Ok(()),
+        "OAUTHBEARER" if tokens.has_issuer() || option("sasl.oauthbearer.method") == "oidc" => Ok(()),
+        "OAUTHBEARER" => Err("asks for OAUTHBEARER, and has no token: give `token_file` or `sasl.oauthbearer.token.endpoint.url`".to_owned()),
+        other => Err(format!(
+            "asks for the SASL mechanism {}, which is not built in: use PLAIN, SCRAM-SHA-256, SCRAM-SHA-512, OAUTHBEARER, \
+             AWS_MSK_IAM or a client certificate",
+            printable(other)
+        )),
+    }
 }
 
 /// Makes a client with no broker to connect to, which checks the settings, and warns of those that it ignores.
