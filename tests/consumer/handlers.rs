@@ -112,15 +112,10 @@ async fn passed_on(pool: &SqlitePool, parent: &str) -> serde_json::Value {
     outbox_relay::Sink::publish(&consumer, &message)
         .await
         .unwrap();
-    let headers = sqlx::query_scalar("SELECT headers FROM outbox ORDER BY seq DESC");
-    serde_json::from_str(
-        &headers
-            .fetch_one(pool)
-            .await
-            .map(|text: String| text)
-            .unwrap(),
-    )
-    .unwrap()
+    let others = "json_remove(headers, '$.causation-id', '$.correlation-id')";
+    let headers = sqlx::query_scalar(sqlx::AssertSqlSafe(format!("SELECT {others} FROM outbox ORDER BY seq DESC")));
+    let headers: String = headers.fetch_one(pool).await.unwrap();
+    serde_json::from_str(&headers).unwrap()
 }
 
 #[tokio::test]

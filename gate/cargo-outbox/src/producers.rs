@@ -30,7 +30,14 @@ pub fn read(workspace: &Workspace, folders: &[PathBuf]) -> Result<Vec<Producer>>
             fetch(workspace, git, rev.as_deref().unwrap_or("HEAD"), path)
         }
     });
-    given.chain(listed).collect()
+    let mut all: Vec<Producer> = Vec::new();
+    for producer in given.chain(listed) {
+        let producer = producer?;
+        if all.iter().all(|earlier| earlier.name != producer.name) {
+            all.push(producer);
+        }
+    }
+    Ok(all)
 }
 
 fn at(folder: &Path, name: String) -> Result<Producer> {

@@ -71,7 +71,7 @@ fn the_example_holds_from_both_sides() {
         .finds(&["breaking integer-narrowed"]);
     assert_eq!(narrowed.findings()[0]["consumers"], serde_json::json!([]));
     orders.git(&["checkout", "--", "schemas"]);
-    edit(&orders, "src/lib.rs", "cents: u16", "cents: i32");
+    edit(&orders, "src/lib.rs", "cents: u16", "cents: u64");
     assert!(
         orders
             .generate()
@@ -84,7 +84,7 @@ fn the_example_holds_from_both_sides() {
     billing
         .check(&[])
         .finds(&["breaking producer-unread"])
-        .says("writes `/cents` as i32");
+        .says("writes `/cents` as u64");
 
     // A new version serves the old reader, and a new export gives both.
     orders.run(&["bump"]).exits(0);
@@ -93,6 +93,7 @@ fn the_example_holds_from_both_sides() {
     billing.run(&export).exits(0);
     let both = "Event::OrderPlaced(events::AnyOrderPlaced::V1(order)) => order.cents.into(), Event::OrderPlaced(events::AnyOrderPlaced::V2(order))";
     edit(&billing, "src/lib.rs", "Event::OrderPlaced(order)", both);
+    edit(&billing, "src/lib.rs", "i64::from(order.cents)", "order.cents.cast_signed()");
     billing.generate().check(&[]).exits(0);
 }
 
@@ -138,7 +139,7 @@ fn a_copy_is_held_against_its_producer() {
     )
     .finds(&[lacks, unread])
     .says("aggregate is `order`");
-    check("NEXT RefundedV2 { id: String }").finds(&["breaking producer-version-unread", lacks]);
+    check("NEXT RefundedV2 { id: String }").finds(&[lacks, "breaking producer-version-unread"]);
     check(r#"COPY Refunded { #[serde(deserialize_with = "short")] id: String }
              fn short<'de, D: serde::Deserializer<'de>>(from: D) -> Result<String, D::Error> {
                  String::deserialize(from).and_then(|id| if id.starts_with("r-") { Ok(id) } else { Err(serde::de::Error::custom("no refund")) })
@@ -216,6 +217,6 @@ fn an_event_without_fields_or_key_evolves_like_any_other() {
         .propose(&source("day: u8"))
         .finds(&["breaking required-field-added"]);
     project.git(&["checkout", "--", "schemas"]);
-    project.run(&["bump"]).says("day");
+    project.run(&["bump", "DayClosed"]).says("day");
     assert!(project.read("src/lib.rs").contains("upcast_from"));
 }

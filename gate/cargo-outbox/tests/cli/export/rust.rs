@@ -21,7 +21,8 @@ fn main() {
         let again = events::Event::decode(&name, version, payload.as_bytes())
             .map_err(|error| format!("{error} {:?}", error.detail()))
             .and_then(|_| write_again(&name, version, &payload).map_err(|error| error.to_string()));
-        if again.as_ref() != Ok(&sample) && !payload.contains("\"plain\"") {
+        // `Personal` reads made-up personal data, and refuses to write it.
+        if again.as_ref() != Ok(&sample) && !again.as_ref().is_err_and(|error| error.starts_with("it holds personal data")) {
             println!("{name} v{version}: {sample} became {again:?}");
         }
     }
