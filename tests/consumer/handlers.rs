@@ -113,7 +113,9 @@ async fn passed_on(pool: &SqlitePool, parent: &str) -> serde_json::Value {
         .await
         .unwrap();
     let others = "json_remove(headers, '$.causation-id', '$.correlation-id')";
-    let headers = sqlx::query_scalar(sqlx::AssertSqlSafe(format!("SELECT {others} FROM outbox ORDER BY seq DESC")));
+    let headers = sqlx::query_scalar(sqlx::AssertSqlSafe(format!(
+        "SELECT {others} FROM outbox ORDER BY seq DESC"
+    )));
     let headers: String = headers.fetch_one(pool).await.unwrap();
     serde_json::from_str(&headers).unwrap()
 }

@@ -36,6 +36,36 @@ async fn insert_on_the_table_is_the_only_privilege_needed() {
 
 #[tokio::test]
 #[ignore = "needs PostgreSQL: run `cargo xtask test`"]
+async fn the_stamp_uses_nothing_from_the_search_path_of_a_writer() {
+    let (pool, ()) = postgres().await;
+    migrate(&pool).await.unwrap();
+    let mut connection = pool.acquire().await.unwrap().detach();
+    let mut namesakes = "CREATE SCHEMA own; CREATE TEMP TABLE outbox_queue ();".to_owned();
+    for name in ["text", "int2", "int8", "regclass"] {
+        namesakes.extend(["CREATE TYPE own.", name, " AS ();"]);
+    }
+    for function in [
+        "nextval(regclass) RETURNS bigint",
+        "octet_length(text) RETURNS int",
+        "less(bigint, bigint) RETURNS boolean",
+        "plus(int, int) RETURNS int",
+        "mask(smallint, smallint) RETURNS smallint",
+    ] {
+        namesakes.extend(["CREATE FUNCTION own.", function, " LANGUAGE plpgsql AS 'BEGIN RAISE ''called''; END';"]);
+    }
+    for (operator, function, of) in [("<", "less", "bigint"), ("+", "plus", "int"), ("&", "mask", "smallint")] {
+        namesakes += &*format!("CREATE OPERATOR own.{operator} (FUNCTION = own.{function}, LEFTARG = {of}, RIGHTARG = {of});");
+    }
+    sql!(&mut connection, "{namesakes}").unwrap();
+    let mut tx = connection.begin().await.unwrap();
+    noted("k", "").enqueue(&mut tx).await.unwrap();
+    sql!(&mut *tx, "SET LOCAL search_path = own, pg_catalog").unwrap();
+    tx.commit().await.unwrap();
+    assert_eq!(count!(&pool, "outbox JOIN outbox_queue USING (seq)"), 1);
+}
+
+#[tokio::test]
+#[ignore = "needs PostgreSQL: run `cargo xtask test`"]
 async fn outboxes_in_two_schemas_keep_apart() {
     let (pool, ()) = postgres().await;
     let mut connection = pool.acquire().await.unwrap();

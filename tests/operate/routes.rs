@@ -159,14 +159,9 @@ async fn a_retry_by_another_relay_goes_only_to_the_destination_that_rejected(rig
         [broker.got("order"), audit.got("order")],
         [expected(0..90), expected(0..90)]
     );
-    relay(&rig, &broker)
-        .await
-        .also(audit)
-        .until_empty()
-        .run()
-        .await
-        .unwrap();
+    let running = start(relay(&rig, &broker).await.also(audit));
     rig.until_rows("outbox_confirmed", 0).await;
+    running.await;
 }
 
 async fn a_fleet_adds_a_route_one_relay_at_a_time(rig: Rig) {

@@ -13,7 +13,8 @@ const SCHEMAS: &str = concat!(
 
 on_each_database!(
     an_event_is_never_early_and_is_covered_while_it_waits,
-    the_scheduler_only_enqueues
+    the_scheduler_only_enqueues,
+    many_that_fall_due_at_once_keep_their_order
 );
 
 pub async fn schedule(rig: &Rig, number: u32, at: SystemTime) {
@@ -74,4 +75,26 @@ async fn the_scheduler_only_enqueues(rig: Rig) {
     schedule(&rig, 2, SystemTime::now() + Duration::from_millis(700)).await;
     rig.until_rows("outbox", 2).await;
     assert_eq!(rig.count("outbox_scheduled").await, 0);
+}
+
+/// They take several batches, by their number and on SQLite by their bytes.
+async fn many_that_fall_due_at_once_keep_their_order(rig: Rig) {
+    for first in (0..2500).step_by(250) {
+        let row = |number| {
+            let (padding, day) = (
+                " ".repeat(if number % 200 == 0 { 900_000 } else { 0 }),
+                2 - number / 1250,
+            );
+            format!("('order', 'k', 'OrderPlaced', 1, '{number}{padding}', '2020-01-0{day}')")
+        };
+        let rows = (first..first + 250).map(row).collect::<Vec<_>>().join(",");
+        rig.sql(format!("INSERT INTO outbox_scheduled (aggregatetype, aggregateid, type, version, payload, due_at) VALUES {rows}")).await;
+    }
+    let mut relay = rig.relay("stdout", &["--until-empty"]);
+    relay.succeeds().await;
+    let numbers = relay
+        .events()
+        .into_iter()
+        .map(|event| event["data"].as_u64().unwrap());
+    assert!(numbers.eq((1250..2500).chain(0..1250)));
 }

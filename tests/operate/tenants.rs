@@ -4,12 +4,15 @@ use outbox_testbed::Postgres;
 use serde_json::Value;
 use sqlx::{AnyPool, AssertSqlSafe};
 
+use crate::brokers::Broker;
+use crate::brokers::webhook::Webhook;
 use crate::commands::assert_refuses;
-use crate::rig::{Rig, on_each_database, until};
+use crate::rig::{Process, Rig, on_each_database, until};
 
 on_each_database!(
     new_tenants_are_served_and_a_broken_one_delays_none,
-    a_tenant_that_is_made_again_is_read_from_its_start
+    a_tenant_that_is_made_again_is_read_from_its_start,
+    an_idle_tenant_rests_until_it_has_work
 );
 
 struct Tenants<'a> {
@@ -224,4 +227,86 @@ async fn a_tenant_that_is_made_again_is_read_from_its_start(rig: Rig) {
         .map(|event| event["data"].as_u64().unwrap())
         .collect::<Vec<_>>();
     assert_eq!(numbers, (1..=50).collect::<Vec<_>>());
+}
+
+async fn an_idle_tenant_rests_until_it_has_work(rig: Rig) {
+    let tenants = Tenants::of(&rig);
+    let all = tenants.flag("*");
+    for name in ["a", "b", "broken"] {
+        tenants.create(name).await;
+    }
+    rig.say(&["migrate", &all]);
+    let until_resting = async |count| {
+        until("they rest", async || {
+            rig.say(&["status", &all]).matches("resting").count() == count
+        })
+        .await;
+    };
+    let relay = rig.relay("stdout", &[&all]);
+    until_resting(3).await;
+
+    // The question for all of them fails now.
+    tenants
+        .sql(
+            "broken",
+            "DROP TABLE $.outbox_retained; DROP TABLE $.outbox_scheduled",
+        )
+        .await;
+    tenants.enqueue("a").await;
+    relay.until_printed(1).await;
+    tenants.sql("b", "INSERT INTO $.outbox_scheduled (aggregatetype, aggregateid, type, version, payload, due_at) VALUES ('a', 'k', 'T', 1, '1', '2020-01-01')").await;
+    relay.until_printed(2).await;
+
+    // A resting relay still keeps one with another destination away.
+    let only_a = tenants.flag("a");
+    until("it rests again", async || {
+        rig.say(&["status", &only_a]).contains("resting")
+    })
+    .await;
+    let rival = rig.relay("http://127.0.0.1:1", &[&only_a]);
+    rival
+        .until_logged("since that relay delivers to stdout")
+        .await;
+    tenants.enqueue("a").await;
+    relay.until_printed(3).await;
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn four_hundred_files_with_backlogs_fit_in_the_usual_limit_of_open_files() {
+    let (rig, mut hook) = (Rig::sqlite().await, Webhook::start().await);
+    let tenants = Tenants::of(&rig);
+    hook.create("a").await;
+    tenants.create("0").await;
+    rig.say(&["migrate", &tenants.flag("0")]);
+    let rows = (0..8)
+        .map(|key| format!("('a', '{key}', 'T', 1, '1')"))
+        .collect::<Vec<_>>()
+        .join(",");
+    tenants.sql("0", &format!("INSERT INTO outbox (aggregatetype, aggregateid, type, version, payload) VALUES {rows}; PRAGMA journal_mode = WAL")).await;
+    let file = |number: u32| rig.files.path().join(tenants.name(&number.to_string()));
+    for number in 1..400 {
+        std::fs::copy(file(0), file(number)).unwrap();
+    }
+    let mut shell = std::process::Command::new("sh");
+    shell.args([
+        "-c",
+        r#"ulimit -n 1024 && exec "$@""#,
+        "sh",
+        env!("CARGO_BIN_EXE_outbox"),
+        "relay",
+        "--to",
+        &hook.url(),
+        &tenants.flag("*"),
+        "--until-empty",
+        "--lease=1m",
+    ]);
+    let mut relay = Process::spawn(
+        shell
+            .env("DATABASE_URL", &rig.url)
+            .env("NO_PROXY", "*")
+            .env_remove("OUTBOX_MODE"),
+    );
+    relay.succeeds().await;
+    assert!(!relay.log().contains("WARN"), "{}", relay.log());
+    assert_eq!(hook.take("a").await.len(), 3200);
 }

@@ -196,9 +196,13 @@ fn write_readers(out: &mut impl Write, status: &Status) -> io::Result<()> {
     for relay in &status.relays {
         writeln!(
             out,
-            "  {}: {} of 64 partitions, seen {} ago",
+            "  {}: {}, seen {} ago",
             plain(&relay.name),
-            relay.partitions,
+            if relay.is_resting {
+                "resting".to_owned()
+            } else {
+                format!("{} of 64 partitions", relay.partitions)
+            },
             age(relay.seen_seconds_ago)
         )?;
         for destination in &relay.destinations {

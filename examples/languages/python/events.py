@@ -172,7 +172,7 @@ class _Parsed:
 
     def write(self, value: object) -> str:
         if not isinstance(value, self.kind):
-            raise pydantic_core.PydanticSerializationUnexpectedValue
+            raise pydantic_core.PydanticSerializationUnexpectedValue(f"expected a {self.kind.__name__}")
         return format(value, "f") if isinstance(value, _decimal.Decimal) else str(value)
 
 

@@ -25,7 +25,7 @@ pub async fn failing(case: Case<'_, impl Site>) {
 }
 
 /// It outlasts the broker's patience, while more arrives than the consumer holds in memory.
-pub async fn long(mut case: Case<'_, impl Site>) {
+pub async fn long<S: Site>(mut case: Case<'_, S>) {
     // It has no room to store them.
     case.setup.max_parked = 10;
     case.site.create_foreign(case.place).await;
@@ -38,7 +38,11 @@ pub async fn long(mut case: Case<'_, impl Site>) {
     }
     case.publish("b", 1..=1).await;
     tokio::time::sleep(Duration::from_secs(8)).await;
-    assert_eq!(case.rig.count("effects").await, 0, "the intake is not full");
+    assert_eq!(
+        case.rig.count("effects").await > 0,
+        S::HOLDS_BACK_KEYS,
+        "whether another key has got past"
+    );
     case.revoke("hold", "a", 1);
     case.expect("a", 50).await;
     case.expect("b", 1).await;

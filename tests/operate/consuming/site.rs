@@ -7,6 +7,8 @@ pub const AGGREGATES: [&str; 2] = ["order", "payment"];
 pub trait Site {
     /// What is said at the start about a place that was never created.
     const MISSING: &str;
+    /// Whether the broker itself keeps a key's later messages while an earlier one is in flight.
+    const HOLDS_BACK_KEYS: bool = false;
 
     async fn start() -> Self;
     /// Makes what a producer would have made.

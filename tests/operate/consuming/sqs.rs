@@ -34,6 +34,7 @@ impl Sqs {
 
 impl Site for Sqs {
     const MISSING: &str = "does not exist";
+    const HOLDS_BACK_KEYS: bool = true;
 
     async fn start() -> Self {
         let emulator = Aws::elasticmq();

@@ -54,6 +54,12 @@ fn mariadb() -> Database {
     (mariadb.server, url)
 }
 
+fn mysql() -> Database {
+    let mysql = MySql::start(Vendor::MySql, &[]);
+    let url = mysql.create_database();
+    (mysql.server, url)
+}
+
 /// A broker of one node.
 trait Node {
     /// Its server, and a source that is quick to give up on an instance.
@@ -119,6 +125,7 @@ kill_tests! {
     nats: Nats, postgres, "poll";
     nats_cdc: Nats<NEW_SINGLE>, postgres, "cdc";
     nats_mariadb: Nats, mariadb, "poll";
+    kafka_mysql: Kafka, mysql, "poll";
     rabbitmq: RabbitMq, postgres, "poll";
     rabbitmq_cdc: RabbitMq, postgres, "cdc";
     sqs: Sqs, postgres, "poll";

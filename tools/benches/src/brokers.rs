@@ -15,7 +15,7 @@ use crate::report::Figure;
 use crate::rig::{Database, payload, rounds};
 use crate::servers::{Broker, TOPIC};
 
-fn headers(key: &str) -> [(&'static str, String); 8] {
+pub fn headers(key: &str) -> [(&'static str, String); 8] {
     [
         ("ce-specversion", "1.0".into()),
         ("ce-id", uuid::Uuid::now_v7().to_string()),

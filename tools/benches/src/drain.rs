@@ -6,14 +6,14 @@ use crate::report::Figure;
 use crate::rig::{Database, cluster, peak_memory, quantile, rounds};
 use crate::servers::Broker;
 
-const EVENTS: u32 = 300_000;
+pub const EVENTS: u32 = 300_000;
 
 async fn rate(database: &Database, events: u32, key: &str, mode: &str) -> f64 {
     database.fill(events, key).await;
     f64::from(events) / database.drain("stdout", mode).await.0
 }
 
-async fn fresh_rate(database: &Database, key: &str, mode: &str) -> f64 {
+pub async fn fresh_rate(database: &Database, key: &str, mode: &str) -> f64 {
     let rate = rate(database, EVENTS, key, mode).await;
     database.reset().await;
     rate
@@ -74,7 +74,7 @@ async fn to_kafka(database: &Database) -> [Figure; 2] {
             "Draining 300,000 to Kafka, against Debezium",
             ours,
             theirs,
-            3.0,
+            4.0,
         ),
         Figure::at_most(
             &format!("Peak memory for that, of Debezium's {their_memory:.0} MB"),

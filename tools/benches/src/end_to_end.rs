@@ -9,7 +9,7 @@ use sqlx::PgPool;
 use tokio::task::JoinSet;
 
 use crate::consume::{INVOICES, Invoicing};
-use crate::report::{Figure, round};
+use crate::report::Figure;
 use crate::rig::{Database, payload, until};
 use crate::servers::Broker;
 
@@ -30,7 +30,7 @@ struct Pipeline {
 }
 
 impl Pipeline {
-    async fn start(broker: &Broker, fsync: &str) -> Self {
+    async fn start(broker: &Broker, fsync: &str, batch_size: usize) -> Self {
         let cluster = Postgres::start(&[
             "shared_buffers=1GB",
             "max_wal_size=8GB",
@@ -49,7 +49,7 @@ impl Pipeline {
             Source::parse(&broker.url).unwrap(),
             Invoicing::default(),
         )
-        .batch_size(100);
+        .batch_size(batch_size);
         let (monitor, mut tasks) = (consumer.monitor(), JoinSet::new());
         tasks.spawn(async { consumer.run().await.unwrap() });
         until(|| monitor.is_ready()).await;
@@ -114,28 +114,37 @@ impl Pipeline {
     }
 }
 
-pub async fn run() -> Vec<Figure> {
+/// With every setting at its default.
+pub async fn delays() -> Vec<Figure> {
     let mut figures = Vec::new();
     for number in Broker::ALL {
         let broker = Broker::start(number).await;
-        let mut pipeline = Pipeline::start(&broker, "fsync=off").await;
-        let (delays, rate) = (pipeline.delays().await, pipeline.highest_rate().await);
-        figures.push(Figure::text(
-            &format!(
-                "Commit to the handler's commit through {}, at 1,000 events/s",
-                broker.name
-            ),
-            format!("{delays}; {}/s holds for a minute", round(rate)),
-        ));
+        let mut pipeline = Pipeline::start(&broker, "fsync=off", 1).await;
+        let what = format!(
+            "Commit to the handler's commit through {}, at 1,000 events/s",
+            broker.name
+        );
+        figures.push(Figure::text(&what, pipeline.delays().await));
         pipeline.tasks.shutdown().await;
     }
-    let broker = Broker::nats().await;
-    let mut pipeline = Pipeline::start(&broker, "fsync=on").await;
-    let (delays, rate) = (pipeline.delays().await, pipeline.highest_rate().await);
-    figures.push(Figure::text(
-        "The same through NATS, with PostgreSQL's `fsync` on",
-        format!("{delays}; {}/s holds for a minute", round(rate)),
-    ));
-    pipeline.tasks.shutdown().await;
+    figures
+}
+
+pub async fn run() -> Vec<Figure> {
+    let mut figures = Vec::new();
+    for (number, fsync) in Broker::ALL
+        .map(|number| (number, "off"))
+        .into_iter()
+        .chain([(0, "on")])
+    {
+        let broker = Broker::start(number).await;
+        let mut pipeline = Pipeline::start(&broker, &format!("fsync={fsync}"), 100).await;
+        let what = format!(
+            "The rate that holds for a minute through {}, with `batch_size(100)` and `fsync` {fsync}",
+            broker.name
+        );
+        figures.push(Figure::rate(&what, pipeline.highest_rate().await));
+        pipeline.tasks.shutdown().await;
+    }
     figures
 }

@@ -21,8 +21,11 @@ impl Sink for Clock {
 
 /// Each event's milliseconds.
 async fn delays(mode: Mode, events: usize, every: Duration) -> Vec<f64> {
-    let (database, (sender, mut arrivals)) =
-        (Database::migrated().await, mpsc::unbounded_channel());
+    delays_on(&Database::migrated().await, mode, events, every).await
+}
+
+async fn delays_on(database: &Database, mode: Mode, events: usize, every: Duration) -> Vec<f64> {
+    let (sender, mut arrivals) = mpsc::unbounded_channel();
     let outbox = Outbox::connect(&database.url).await.unwrap();
     let relay = Relay::new(outbox.clone(), Clock(sender)).mode(mode);
     let (monitor, relay) = (relay.monitor(), tokio::spawn(relay.run()));
@@ -89,7 +92,7 @@ pub async fn run() -> Vec<Figure> {
             "Commit to sink at 1,000 events/s, p99, polling",
             poll,
             " ms",
-            25.0,
+            3.0,
         ),
         Figure::at_most(
             "Commit to sink at 1,000 events/s, p99, CDC",
@@ -110,4 +113,33 @@ pub async fn run() -> Vec<Figure> {
             150.0,
         ),
     ]
+}
+
+/// Nothing can be vacuumed while the snapshot is open.
+pub async fn beside_an_old_snapshot() -> Vec<Figure> {
+    let database = Database::migrated().await;
+    let mut report = database
+        .pool
+        .begin_with("BEGIN ISOLATION LEVEL REPEATABLE READ")
+        .await
+        .unwrap();
+    sqlx::query("SELECT count(*) FROM outbox")
+        .execute(&mut *report)
+        .await
+        .unwrap();
+    let mut delays = delays_on(&database, Mode::Poll, 60_000, Duration::from_millis(1)).await;
+    let size = "SELECT pg_total_relation_size('outbox') + pg_total_relation_size('outbox_queue')";
+    let bytes: i64 = sqlx::query_scalar(size)
+        .fetch_one(&database.pool)
+        .await
+        .unwrap();
+    let last = quantile(delays.split_off(50_000), 0.99);
+    let first = quantile(delays[..10_000].to_vec(), 0.99);
+    vec![Figure::text(
+        "A minute at 1,000 events/s beside an old snapshot",
+        format!(
+            "p99 {first:.1} ms in the first 10 s and {last:.1} ms in the last; the tables grow to {} MB",
+            bytes / 1_000_000
+        ),
+    )]
 }

@@ -10,19 +10,28 @@ mod fairness;
 mod growth;
 mod latency;
 mod mysql;
+mod pgq;
 mod rate;
 mod report;
 mod rig;
+mod schemas;
 mod servers;
+mod sqs;
 mod store;
 mod write;
 
 use outbox_relay::{Destination, Mode, Outbox, Relay};
 use report::Figure;
 
-const PARTS: [&str; 13] = [
+const PARTS: [&str; 19] = [
     "write",
     "drain",
+    "pgq",
+    "schemas",
+    "sqs",
+    "sustained",
+    "delays",
+    "rebuild",
     "mysql",
     "brokers",
     "fairness",
@@ -62,6 +71,12 @@ async fn main() {
             "write" => write::run().await,
             "drain" => drain::against_debezium().await,
             "mysql" => mysql::run().await,
+            "pgq" => pgq::run().await,
+            "schemas" => schemas::run().await,
+            "sqs" => sqs::run().await,
+            "sustained" => latency::beside_an_old_snapshot().await,
+            "delays" => end_to_end::delays().await,
+            "rebuild" => store::rebuild().await,
             "brokers" => brokers::run().await,
             "latency" => latency::run().await,
             "backlog" => drain::under_strain().await,
@@ -73,7 +88,7 @@ async fn main() {
             "compile" => compile::run().await,
             _ => store::run().await,
         };
-        report::record(part, figures);
+        report::record(&figures);
     }
 }
 

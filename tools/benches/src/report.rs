@@ -1,22 +1,16 @@
-//! Puts the figures into the manual, as a table and a chart. A part that was not run keeps its last figures.
+//! Puts the figures into the manual, as a table and a chart. A figure that was not measured keeps its row.
 
-use std::collections::BTreeMap;
 use std::fmt::Write;
 use std::fs;
-
-use serde::{Deserialize, Serialize};
 
 const ROOT: &str = env!("CARGO_MANIFEST_DIR");
 const MARK: &str = "<!-- figures -->\n";
 
-#[derive(Serialize, Deserialize)]
 pub struct Figure {
     what: String,
     measured: String,
     /// The target in words, and whether it is met.
     target: Option<(String, bool)>,
-    /// Our speed as a multiple of the other side's.
-    ratio: Option<f64>,
 }
 
 impl Figure {
@@ -35,7 +29,6 @@ impl Figure {
             what: what.into(),
             measured,
             target: Some((format!("≥ {at_least:.2}×"), ratio >= at_least)),
-            ratio: Some(ratio),
         }
     }
 
@@ -53,7 +46,6 @@ impl Figure {
             what: what.into(),
             measured: format!("{value:.2}{unit}"),
             target,
-            ratio: None,
         }
     }
 
@@ -66,13 +58,12 @@ impl Figure {
             what: what.into(),
             measured,
             target: None,
-            ratio: None,
         }
     }
 }
 
 /// Three digits, with commas.
-pub fn round(rate: f64) -> String {
+fn round(rate: f64) -> String {
     let step = 10_f64.powi((rate.log10() as i32 - 2).max(0));
     let mut digits = format!("{:.0}", (rate / step).round() * step);
     (1..digits.len())
@@ -83,27 +74,21 @@ pub fn round(rate: f64) -> String {
     digits
 }
 
-pub fn record(part: &str, figures: Vec<Figure>) {
-    figures.iter().for_each(|figure| print!("{}", row(figure)));
-    let saved = format!("{ROOT}/target/figures.json");
-    let mut parts: BTreeMap<String, Vec<Figure>> =
-        serde_json::from_slice(&fs::read(&saved).unwrap_or_default()).unwrap_or_default();
-    parts.insert(part.to_owned(), figures);
-    fs::create_dir_all(format!("{ROOT}/target")).unwrap();
-    fs::write(saved, serde_json::to_vec(&parts).unwrap()).unwrap();
-    if parts.len() < crate::PARTS.len() {
-        return;
+/// Each figure takes the place of the row with its name, or goes to the end of the last table.
+pub fn record(figures: &[Figure]) {
+    let path = format!("{ROOT}/../../docs/performance.md");
+    let mut page = fs::read_to_string(&path).unwrap();
+    for figure in figures {
+        print!("{}", row(figure));
+        let place = match page.find(&format!("| {} |", figure.what)) {
+            Some(start) => start..start + page[start..].find('\n').unwrap() + 1,
+            None => page.rfind(MARK).map(|end| end..end).unwrap(),
+        };
+        page.replace_range(place, &row(figure));
     }
-    let all: Vec<_> = crate::PARTS.iter().flat_map(|part| &parts[*part]).collect();
-    let page = format!("{ROOT}/../../docs/performance.md");
-    let text = fs::read_to_string(&page).unwrap();
-    let pieces: Vec<_> = text.split(MARK).collect();
-    let table = format!(
-        "| What | Measured | Target |\n|---|---|---|\n{}",
-        all.iter().copied().map(row).collect::<String>()
-    );
-    fs::write(page, [pieces[0], &table, pieces[2]].join(MARK)).unwrap();
-    fs::write(format!("{ROOT}/../../docs/performance.svg"), chart(&all)).unwrap();
+    let leading = page.split(MARK).nth(1).unwrap();
+    fs::write(format!("{ROOT}/../../docs/performance.svg"), chart(leading)).unwrap();
+    fs::write(path, page).unwrap();
 }
 
 fn row(figure: &Figure) -> String {
@@ -117,11 +102,12 @@ fn row(figure: &Figure) -> String {
 }
 
 /// Bars on a logarithmic scale, which start where the two sides are equal.
-fn chart(figures: &[&Figure]) -> String {
-    let bars: Vec<_> = figures
-        .iter()
-        .filter_map(|figure| Some((&figure.what, figure.ratio?)))
-        .collect();
+fn chart(table: &str) -> String {
+    let bar = |row| {
+        let (what, measured) = str::strip_prefix(row, "| ")?.split_once(" | ")?;
+        Some((what, measured.split_once('×')?.0.parse::<f64>().ok()?))
+    };
+    let bars: Vec<_> = table.lines().filter_map(bar).collect();
     let (height, equal) = (bars.len() * 22 + 40, 600.0);
     let mut svg = format!(
         r#"<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 900 {height}" font-family="sans-serif" font-size="13">

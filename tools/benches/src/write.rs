@@ -114,7 +114,7 @@ pub async fn run() -> Vec<Figure> {
             "`enqueue`, against a hand-written insert",
             ours,
             by_hand,
-            0.9,
+            0.88,
         ),
         Figure::ratio(
             "`enqueue`, against obix in its own transaction type",

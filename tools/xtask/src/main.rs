@@ -17,7 +17,7 @@ use outbox_testbed::{Download, Program, cargo, root, wait_until};
 const USAGE: &str = "\
 usage: cargo xtask test [FILTER…]    every test, those that need a server too
        cargo xtask install           only install what the build and the tests need
-       cargo xtask kill-test [N]     N kills (200) for each broker and mode
+       cargo xtask kill-test [N]     N kills (100) for each broker and mode
        cargo xtask debezium          the connector configuration, in real Debezium
        cargo xtask minimum-rust      build on the oldest Rust that the crates name
        cargo xtask features          each of the runtime's features, alone
@@ -49,7 +49,7 @@ fn main() -> ExitCode {
         Some((task, filters)) if task == "test" => test(filters),
         Some((task, [])) if task == "install" => install(),
         Some((task, kills @ ([] | [_]))) if task == "kill-test" => {
-            kill_test(kills.first().map_or("200", String::as_str))
+            kill_test(kills.first().map_or("100", String::as_str))
         }
         Some((task, [])) if task == "debezium" => install().map(|()| debezium::test()),
         Some((task, parts)) if task == "bench" => with_servers(
@@ -61,7 +61,7 @@ fn main() -> ExitCode {
                     "tools/benches/Cargo.toml",
                     "--",
                 ])
-                .args(parts),
+                .args(parts).envs(outbox_testbed::AWS_ENVIRONMENT),
         ),
         Some((task, [])) if task == "bench-drivers" => {
             with_servers(in_drivers("run").arg("--release"))

@@ -11,6 +11,9 @@ use crate::error::Error;
 use crate::identity::Identity;
 use crate::record::Record;
 
+/// The length of a resting relay's lease. It holds no partition, and only keeps relays with other destinations away.
+pub(crate) const AT_REST: Duration = Duration::from_secs(600);
+
 #[async_trait]
 pub(crate) trait Leases {
     /// Removes the leases that have run out, and takes those of the wanted partitions that no other relay holds.

@@ -28,6 +28,7 @@ pub(crate) mod status;
 pub(crate) mod tenants;
 pub(crate) mod topics;
 pub(crate) mod upkeep;
+pub(crate) mod watch;
 
 /// The statements in `queries/`.
 #[allow(dead_code, reason = "each is there both for one dialect and for all")]
@@ -50,6 +51,7 @@ pub(crate) trait Database:
     + dead::Dead
     + inbox::Inboxes
     + upkeep::Upkeep
+    + watch::Watch
     + status::Survey
     + history::History
     + scheduled::Scheduled

@@ -8,6 +8,7 @@ use serde::Serialize;
 
 use super::schema::Presence;
 use super::script::{Job, Runner, fill};
+use super::watch::times;
 use crate::database::sql;
 use crate::error::Error;
 
@@ -25,6 +26,13 @@ pub struct ScheduledEvents {
     pub overdue_seconds: f64,
 }
 
+/// The last event that a batch has moved. Beside an old snapshot, MariaDB would walk past all earlier batches to find
+/// the next one.
+pub(crate) struct Bookmark {
+    due_at: String,
+    seq: u64,
+}
+
 #[async_trait]
 pub(crate) trait Scheduled {
     async fn scheduled_table(&self) -> Result<Presence, Error>;
@@ -33,7 +41,11 @@ pub(crate) trait Scheduled {
     async fn time_until_due(&self) -> Result<Option<Duration>, Error>;
 
     /// Moves up to `limit` that are due into the outbox, in one transaction, and gives their number.
-    async fn enqueue_due(&self, limit: u64) -> Result<u64, Error>;
+    async fn enqueue_due(
+        &self,
+        limit: u64,
+        after: Option<Bookmark>,
+    ) -> Result<(u64, Option<Bookmark>), Error>;
 
     async fn scheduled(&self) -> Result<ScheduledEvents, Error>;
 }
@@ -47,14 +59,28 @@ impl<D: Runner> Scheduled for D {
     }
 
     async fn time_until_due(&self) -> Result<Option<Duration>, Error> {
-        let row = self.one(Job::Read, D::sql(sql::UNTIL_DUE)).await?;
-        let seconds = row.parse_optional(0)?;
-        Ok(seconds.map(|seconds| Duration::try_from_secs_f64(seconds).unwrap_or_default()))
+        Ok(times(&self.run(Job::Read, D::sql(sql::UNTIL_DUE)).await?)?
+            .pop()
+            .flatten())
     }
 
-    async fn enqueue_due(&self, limit: u64) -> Result<u64, Error> {
-        let script = fill!(D::sql(sql::ENQUEUE_DUE), limit, EVENT_COLUMNS);
-        self.one(Job::Write, &script).await?.parse(0)
+    async fn enqueue_due(
+        &self,
+        limit: u64,
+        after: Option<Bookmark>,
+    ) -> Result<(u64, Option<Bookmark>), Error> {
+        let (due_at, seq) =
+            after.map_or(("0001-01-01".to_owned(), 0), |last| (last.due_at, last.seq));
+        let script = fill!(D::sql(sql::ENQUEUE_DUE), limit, due_at, seq, EVENT_COLUMNS);
+        let row = self.one(Job::Write, &script).await?;
+        let last = row.optional(1).and_then(|last| {
+            let (due_at, seq) = last.split_once('/')?;
+            Some(Bookmark {
+                due_at: due_at.to_owned(),
+                seq: seq.parse().ok()?,
+            })
+        });
+        Ok((row.parse(0)?, last))
     }
 
     async fn scheduled(&self) -> Result<ScheduledEvents, Error> {

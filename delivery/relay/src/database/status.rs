@@ -5,6 +5,7 @@ use outbox_runtime::__private::ProjectionStatus;
 use outbox_runtime::EventId;
 use serde::Serialize;
 
+use super::leases::AT_REST;
 use super::leases::Leases;
 use super::script::{Job, Runner, fill};
 use crate::database::sql;
@@ -50,6 +51,8 @@ pub struct LiveRelay {
     pub name: String,
     /// How many of the 64 partitions it holds.
     pub partitions: u32,
+    /// Whether it holds none because this tenant's outbox is empty. It takes them again for the next event.
+    pub is_resting: bool,
     /// How long ago it renewed its lease.
     pub seen_seconds_ago: f64,
     /// Why its destination is failing, if it is.
@@ -97,6 +100,7 @@ impl LiveRelay {
         Ok(Self {
             name: row.parse(0)?,
             partitions: row.parse::<i64>(1)?.count_ones(),
+            is_resting: row.flag(5),
             seen_seconds_ago: row.parse(2)?,
             error: row.optional(3),
             destinations: serde_json::from_slice::<Vec<Identity>>(row.bytes(4))
@@ -133,7 +137,11 @@ impl<D: Runner> Survey for D {
         };
         self.all(
             Job::Read,
-            &fill!(D::sql(sql::LIVE_RELAYS), destination),
+            &fill!(
+                D::sql(sql::LIVE_RELAYS),
+                destination,
+                at_rest = AT_REST.as_millis()
+            ),
             LiveRelay::read,
         )
         .await

@@ -9,10 +9,18 @@ use std::time::{Duration, Instant};
 use uuid::Uuid;
 
 use super::admission::Admission;
-use crate::database::leases::{Claim, LeaseRequest, LeaseTable};
+use crate::database::leases::{AT_REST, Claim, LeaseRequest, LeaseTable};
 use crate::error::Error;
 use crate::identity::Identity;
 use crate::timer::Timer;
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Activity {
+    Working,
+    Resting,
+    /// It has yet to take its partitions again.
+    Waking,
+}
 
 pub(crate) struct Lease {
     pub id: Uuid,
@@ -20,6 +28,7 @@ pub(crate) struct Lease {
     name: String,
     length: Duration,
     admission: Admission,
+    activity: Activity,
     held: u64,
     /// This relay's part of an even split.
     share: u64,
@@ -37,6 +46,7 @@ impl Lease {
             name,
             length,
             admission: Admission::default(),
+            activity: Activity::Working,
             held: 0,
             share: 0,
             started_at: now,
@@ -54,14 +64,34 @@ impl Lease {
         }
     }
 
+    pub fn is_resting(&self) -> bool {
+        self.activity == Activity::Resting
+    }
+
+    /// Whether it answers for the whole outbox without holding a partition.
+    pub fn is_on_call(&self) -> bool {
+        self.activity != Activity::Working
+    }
+
+    /// No renewal may be under way, since its answer would be taken for that of a long lease.
+    pub fn rest(&mut self, now: Instant) {
+        (self.activity, self.held, self.share) = (Activity::Resting, 0, 0);
+        self.renewals.hurry(now);
+    }
+
+    pub fn wake(&mut self, now: Instant) {
+        self.activity = Activity::Waking;
+        self.renewals.hurry(now);
+    }
+
     /// Whether no other relay has another destination.
     pub fn is_admitted(&self) -> bool {
         matches!(self.admission, Admission::Admitted)
     }
 
     /// What this relay waits for before it publishes anything.
-    pub fn obstacle(&self) -> Option<&str> {
-        self.admission.obstacle()
+    pub fn obstacle(&self) -> Option<String> {
+        Some(format!("this relay waits {}", self.admission.obstacle()?))
     }
 
     /// Asks for this relay's share, and to keep the `busy` partitions for now. A standby has a share only if all
@@ -79,11 +109,11 @@ impl Lease {
         LeaseRequest {
             id: self.id,
             name: self.name.clone(),
-            length: self.length,
+            length: self.current_length(),
             uptime: now - self.started_at,
             wanted,
-            is_standby: is_standby || self.obstacle().is_some(),
-            trouble,
+            is_standby: is_standby || self.is_resting() || self.obstacle().is_some(),
+            trouble: trouble.or_else(|| Some(format!("any aggregate: {}", self.obstacle()?))),
             claim: self.admission.claim(destinations),
         }
     }
@@ -103,9 +133,15 @@ impl Lease {
         let others = table.relays.iter().filter(|relay| relay.id != id);
         let reviewed = self.admission.review(destinations, others);
         if !self.is_admitted() {
+            self.activity = Activity::Working;
             (self.held, self.share) = (0, 0);
             self.renewals.succeeded(now + Duration::from_millis(100));
             return reviewed;
+        }
+        if self.is_resting() {
+            self.valid_until = Some(self.asked_at + self.current_length());
+            self.renewals.succeeded(now + self.current_length() / 10);
+            return Ok(());
         }
 
         let claiming = table
@@ -126,6 +162,9 @@ impl Lease {
             .find(|relay| relay.id == id)
             .map_or(0, |relay| relay.partitions);
 
+        if share == self.share {
+            self.activity = Activity::Working;
+        }
         let wait = if share != self.share {
             Duration::ZERO
         } else if share != self.held {
@@ -136,6 +175,14 @@ impl Lease {
         (self.share, self.valid_until) = (share, Some(self.asked_at + self.length));
         self.renewals.succeeded(now + wait);
         Ok(())
+    }
+
+    fn current_length(&self) -> Duration {
+        if self.is_resting() {
+            self.length.max(AT_REST)
+        } else {
+            self.length
+        }
     }
 
     fn is_valid(&self, now: Instant) -> bool {

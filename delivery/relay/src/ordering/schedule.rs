@@ -19,7 +19,7 @@ const STARVED: Duration = Duration::from_millis(100);
 type OfAggregate = Box<dyn Fn(&str) -> Concurrency + Send + Sync>;
 
 pub(crate) struct Schedule {
-    page: Load,
+    pub page: Load,
     concurrency: OfAggregate,
     partitions: u64,
     topics: HashMap<Box<str>, Topic>,

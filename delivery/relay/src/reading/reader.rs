@@ -22,7 +22,7 @@ const BUSY_POLL: Duration = Duration::from_millis(3);
 const LOOK_BACK: Duration = Duration::from_secs(60);
 
 pub(crate) struct Reader {
-    page: Load,
+    pub page: Load,
     idle_poll: Duration,
     pub feed: Option<Feed>,
     pub scans: Timer,

@@ -5,6 +5,7 @@ use std::time::{Duration, Instant};
 use crate::timer::Timer;
 
 pub(super) const TICK: Duration = Duration::from_millis(100);
+pub(super) const TICK_AT_REST: Duration = Duration::from_secs(10);
 /// The least time between two looks for discarded events.
 const DISCARD_CHECK: Duration = Duration::from_secs(1);
 

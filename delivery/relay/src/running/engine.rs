@@ -5,18 +5,17 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use tokio::sync::Notify;
-use tokio::task::JoinSet;
-use tracing::Instrument;
 
-use super::checks::{Checks, TICK};
+use super::background::Background;
+use super::checks::{Checks, TICK, TICK_AT_REST};
 use super::deleter::Deleter;
 use super::health::Health;
 use super::parker::Parker;
 use super::publisher::{Answer, Publisher};
 use super::queries::{Done, Queries};
 use super::recall::Recall;
+use super::resting::Rest;
 use super::settings::{Mode, OnRejection, Settings};
-use super::{scheduler, upkeep};
 use crate::error::Error;
 use crate::identity::Identity;
 use crate::ordering::lease::Lease;
@@ -41,6 +40,7 @@ pub(super) struct Engine {
     checks: Checks,
     health: Health,
     queries: Queries,
+    rest: Option<Rest>,
     state: State,
 }
 
@@ -74,9 +74,16 @@ impl Engine {
             checks: Checks::new(settings.until_empty, now),
             health,
             queries: Queries::new(outbox, Arc::clone(&settings.naming)),
+            rest: None,
             state: State::Running,
             settings,
         }
+    }
+
+    /// Lets it rest while its outbox is empty.
+    pub fn with_rest(mut self, rest: Rest) -> Self {
+        self.rest = Some(rest);
+        self
     }
 
     /// `enqueued` tells it of new events before its next poll would.
@@ -86,7 +93,17 @@ impl Engine {
         shutdown: impl Future<Output = ()>,
     ) -> Result<(), Error> {
         let mut shutdown = pin!(shutdown);
-        let mut background = self.start_background(&enqueued);
+        let mut background = Background::start(&self.queries.outbox, &self.health, enqueued, false);
+        #[cfg(feature = "cdc")]
+        if let Some(feed) = &self.reader.feed {
+            let stream = crate::reading::wal::Stream {
+                outbox: self.queries.outbox.clone(),
+                buffer: Arc::clone(&feed.buffer),
+                naming: Arc::clone(&self.settings.naming),
+                limit: self.settings.page,
+            };
+            background.tasks.spawn(stream.run());
+        }
         let wal = self
             .reader
             .feed
@@ -99,6 +116,14 @@ impl Engine {
             if self.may_exit(now) {
                 break;
             }
+            if background.is_at_rest != self.lease.is_resting() {
+                background = Background::start(
+                    &self.queries.outbox,
+                    &self.health,
+                    background.enqueued,
+                    self.lease.is_resting(),
+                );
+            }
             let wake = self.next_due();
             tokio::select! {
                 () = &mut shutdown, if !self.is_stopping() => self.stop(Ok(())),
@@ -107,50 +132,19 @@ impl Engine {
                     Ok(done) => self.finished(done, Instant::now()),
                     Err(_) => self.stop(Err(Error::Panicked)),
                 },
-                // Only a panic ends one.
-                Some(_) = background.join_next() => self.stop(Err(Error::Panicked)),
-                () = enqueued.notified() => self.reader.wake(Instant::now()),
+                Some(_) = background.tasks.join_next() => self.stop(Err(Error::Panicked)),
+                () = background.enqueued.notified() => self.wake(Instant::now()),
                 () = wal.changed.notified() => {}
                 () = tokio::time::sleep_until(wake.into()) => {}
             }
         }
-        background.shutdown().await;
+        background.tasks.shutdown().await;
         self.hand_over().await;
         if let State::Stopping { outcome, .. } = self.state {
             outcome
         } else {
             Ok(())
         }
-    }
-
-    fn start_background(&self, enqueued: &Arc<Notify>) -> JoinSet<()> {
-        let (mut tasks, outbox) = (JoinSet::new(), &self.queries.outbox);
-        tasks.spawn(
-            upkeep::run(
-                outbox.clone(),
-                self.health.monitor.clone(),
-                self.health.meter.labels.clone(),
-            )
-            .in_current_span(),
-        );
-        let monitor = self.health.monitor.clone();
-        tasks
-            .spawn(scheduler::run(outbox.clone(), monitor, Arc::clone(enqueued)).in_current_span());
-        #[cfg(feature = "cdc")]
-        if let Some(feed) = &self.reader.feed {
-            let (buffer, naming) = (Arc::clone(&feed.buffer), Arc::clone(&self.settings.naming));
-            let limit = self.settings.page;
-            tasks.spawn(
-                crate::reading::wal::Stream {
-                    outbox: outbox.clone(),
-                    buffer,
-                    naming,
-                    limit,
-                }
-                .run(),
-            );
-        }
-        tasks
     }
 
     fn start_what_is_due(&mut self, now: Instant) {
@@ -235,7 +229,11 @@ impl Engine {
         } else {
             self.lease.partitions(now)
         };
-        self.health.owns(owned.count_ones());
+        self.health.owns(if self.lease.is_on_call() {
+            64
+        } else {
+            owned.count_ones()
+        });
         let before = self.schedule.partitions();
         let has_let_go = before == 0 && self.publisher.is_idle() && self.deleter.is_idle();
         if matches!(self.state, State::Settling) && has_let_go {
@@ -264,6 +262,7 @@ impl Engine {
                 self.recall.forget();
             }
         }
+        self.consider_resting(now);
         let queries = [
             &self.recall.reads,
             &self.reader.scans,
@@ -291,7 +290,51 @@ impl Engine {
         self.queries.look_for_discarded(stuck, now);
     }
 
+    fn consider_resting(&mut self, now: Instant) {
+        let is_idle = self.is_idle() && self.health.monitor.stats().error().is_none();
+        let Some(rest) = &mut self.rest else {
+            return;
+        };
+        self.schedule.page = rest.share_of(self.settings.page);
+        self.reader.page = self.schedule.page;
+        if self.lease.is_resting() {
+            self.checks.next_tick = now + TICK_AT_REST;
+            return;
+        }
+        if !is_idle {
+            rest.end(now);
+        } else if rest.looks.start(now) {
+            self.queries.ask_to_rest();
+        }
+    }
+
+    fn rest_if(&mut self, is_empty: bool, now: Instant) {
+        let is_idle = self.is_idle();
+        match self.rest.as_mut().filter(|_| !self.lease.is_resting()) {
+            Some(rest) if is_empty && is_idle && self.lease.renewals.is_running() => {
+                rest.looks.succeeded(now)
+            }
+            Some(rest) if is_empty && is_idle => {
+                rest.begin();
+                self.lease.rest(now);
+                self.health.monitor.surveyed(0, 0, Duration::ZERO);
+            }
+            Some(rest) => rest.end(now),
+            None => {}
+        }
+    }
+
+    fn wake(&mut self, now: Instant) {
+        self.reader.wake(now);
+        self.rest.iter_mut().for_each(|rest| rest.end(now));
+        if self.lease.is_resting() {
+            self.lease.wake(now);
+            self.checks.next_tick = now;
+        }
+    }
+
     fn published(&mut self, answers: Vec<Answer>, now: Instant) {
+        self.rest.iter_mut().for_each(|rest| rest.put_off(now));
         let mut confirmed = 0;
         for (run, outcome) in answers {
             match outcome {
@@ -378,6 +421,9 @@ impl Engine {
                 if let Err(error) = self.lease.renewed(&table, &self.identities(), now) {
                     self.stop(Err(error));
                 }
+                if !self.lease.is_admitted() {
+                    self.checks.next_tick = now;
+                }
                 self.reader
                     .feed
                     .iter_mut()
@@ -397,6 +443,7 @@ impl Engine {
                     self.schedule.discarded(&gone, now);
                 }
             }
+            Done::MayRest(is_empty) => self.rest_if(is_empty, now),
             Done::Deliverable(Ok(true)) => self
                 .checks
                 .emptiness
@@ -415,6 +462,9 @@ impl Engine {
 
     fn database_failed(&mut self, action: &str, error: Error, now: Instant) {
         self.health.database_failed(action, &error, now);
+        if self.lease.is_resting() {
+            self.wake(now);
+        }
         if matches!(error, Error::Newer { .. }) {
             self.stop(Err(error));
         } else if !self.is_stopping() {

@@ -38,9 +38,7 @@ impl Health {
         database_is_well: bool,
         now: Instant,
     ) {
-        let waits = lease
-            .obstacle()
-            .map(|reason| format!("this relay waits {reason}"));
+        let waits = lease.obstacle();
         if let Some(waits) = &waits
             && self.may_warn("wait for another relay", now)
         {

@@ -1,5 +1,6 @@
 //! A running relay: its settings, and the loop that joins reading, ordering and sending.
 
+mod background;
 mod checks;
 mod deleter;
 mod engine;
@@ -11,6 +12,7 @@ mod publisher;
 mod queries;
 mod recall;
 pub(crate) mod relay;
+mod resting;
 mod scheduler;
 pub(crate) mod settings;
 mod tenants;

@@ -7,7 +7,7 @@ use std::time::Instant;
 use tokio::task::{JoinError, JoinSet};
 
 use super::parker::Rejected;
-use super::upkeep;
+use super::{resting, upkeep};
 use crate::database::confirmed::Confirmation;
 use crate::database::leases::{LeaseRequest, LeaseTable};
 use crate::database::queue::{Deletion, ScanRequest, Snapshot};
@@ -33,6 +33,7 @@ pub(super) enum Done {
     Recall(Option<i64>, Result<Vec<Confirmation>, Error>),
     Renew(Result<LeaseTable, Error>),
     Deliverable(Result<bool, Error>),
+    MayRest(bool),
     /// The `seq` of each stuck event that has left the table, and when the look began.
     Discarded(HashSet<i64>, Instant),
 }
@@ -104,6 +105,11 @@ impl Queries {
 
     pub fn look_for_deliverable(&mut self) {
         self.spawn(async |outbox| Done::Deliverable(upkeep::has_deliverable(&outbox).await));
+    }
+
+    /// An outbox that cannot answer the watcher's question stays awake.
+    pub fn ask_to_rest(&mut self) {
+        self.spawn(async |outbox| Done::MayRest(resting::may_rest(&outbox).await.unwrap_or(false)));
     }
 
     /// The scans and the renewals report a database that fails.

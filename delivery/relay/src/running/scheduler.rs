@@ -1,17 +1,19 @@
 //! Moves scheduled events into the outbox when they are due.
 
 use std::sync::Arc;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
+use outbox_runtime::Dialect;
 use tokio::sync::Notify;
 
 use super::monitor::Monitor;
+use crate::database::scheduled::Bookmark;
 use crate::database::schema::Presence;
 use crate::error::Error;
 use crate::outbox::Outbox;
 
 /// An event that is scheduled for sooner than this may be so much late.
-const LOOK: Duration = Duration::from_millis(750);
+pub(super) const LOOK: Duration = Duration::from_millis(750);
 /// After an event that is due could not be moved, as while it is being cancelled.
 const AGAIN: Duration = Duration::from_millis(50);
 const BATCH: u64 = 1000;
@@ -64,6 +66,8 @@ pub(super) struct Scheduler {
     is_installed: bool,
     /// Large events may be too many for one transaction's time.
     failures: u32,
+    /// Where the last batch ended, if it was full.
+    bookmark: Option<Bookmark>,
 }
 
 impl Scheduler {
@@ -84,13 +88,23 @@ impl Scheduler {
         if !self.is_installed {
             return Ok((0, LOOK));
         }
-        match database.time_until_due().await?.unwrap_or(LOOK) {
-            Duration::ZERO => Ok(match database.enqueue_due(self.batch()).await? {
-                0 => (0, AGAIN),
-                moved => (moved, Duration::ZERO),
-            }),
-            rest => Ok((0, rest.min(LOOK))),
+        let after = self.bookmark.take();
+        if after.is_none() {
+            let rest = database.time_until_due().await?.unwrap_or(LOOK);
+            if !rest.is_zero() {
+                return Ok((0, rest.min(LOOK)));
+            }
         }
+        let started = Instant::now();
+        let (moved, last) = database.enqueue_due(self.batch(), after).await?;
+        self.bookmark = last.filter(|_| moved == self.batch());
+        let rest = match (moved, outbox.dialect()) {
+            (0, _) => AGAIN,
+            // SQLite has no queue for its lock, so the application gets it only while it is free.
+            (_, Dialect::Sqlite) => started.elapsed().min(LOOK),
+            _ => Duration::ZERO,
+        };
+        Ok((moved, rest))
     }
 
     fn batch(&self) -> u64 {

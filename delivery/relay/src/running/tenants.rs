@@ -15,6 +15,7 @@ use super::engine::Engine;
 use super::health::Health;
 use super::meter::{Label, Meter};
 use super::monitor::{Monitor, Stats};
+use super::resting::{Rest, Watcher};
 use super::settings::{Mode, Settings};
 use crate::error::Error;
 use crate::outbox::Outbox;
@@ -41,7 +42,10 @@ struct Served {
 }
 
 #[derive(Default)]
-struct Roster(Mutex<HashMap<String, Served>>);
+struct Roster {
+    served: Mutex<HashMap<String, Served>>,
+    watcher: Watcher,
+}
 
 impl Tenants {
     pub async fn run(self, shutdown: impl Future<Output = ()>) -> Result<(), Error> {
@@ -61,10 +65,11 @@ impl Tenants {
         let (roster, mut engines) = (Roster::default(), JoinSet::new());
         self.follow(found, &roster, &mut engines, true);
         let outcome = tokio::select! {
-            () = shutdown => Ok(()),
-            outcome = self.supervise(&roster, &mut engines) => outcome,
-            () = self.wake(&roster) => Ok(()),
-        };
+                    () = shutdown => Ok(()),
+                    outcome = self.supervise(&roster, &mut engines) => outcome,
+                    () = self.wake(&roster) => Ok(()),
+        never = roster.watcher.run(self.settings.poll_interval) => match never {},
+                };
         roster.lock().clear();
         while engines.join_next().await.is_some() {}
         self.monitor.stopped();
@@ -117,6 +122,7 @@ impl Tenants {
                 labels: [&self.labels[..], &[("schema", schema.clone())]].concat(),
                 monitor: Monitor::default(),
                 enqueued: Arc::default(),
+                watcher: roster.watcher.clone(),
                 refuses_until: is_at_start.then(|| Instant::now() + self.settings.lease * 2),
             };
             let (monitor, enqueued) = (tenant.monitor.clone(), Arc::clone(&tenant.enqueued));
@@ -205,7 +211,7 @@ impl Tenants {
 
 impl Roster {
     fn lock(&self) -> MutexGuard<'_, HashMap<String, Served>> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+        self.served.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }
 
@@ -216,6 +222,7 @@ struct Tenant {
     labels: Vec<Label>,
     monitor: Monitor,
     enqueued: Arc<Notify>,
+    watcher: Watcher,
     /// Until then, a relay with another destination ends this one's run. Later it stops only this tenant.
     refuses_until: Option<Instant>,
 }
@@ -273,7 +280,12 @@ impl Tenant {
             ..self.settings.clone()
         };
         let health = Health::new(self.monitor.clone(), Meter::new(self.labels.clone()));
-        let engine = Engine::new(self.outbox.clone(), self.routes.clone(), settings, health);
+        let engine = Engine::new(self.outbox.clone(), self.routes.clone(), settings, health)
+            .with_rest(Rest::new(
+                &self.watcher,
+                self.outbox.clone(),
+                Arc::clone(&self.enqueued),
+            ));
         Box::pin(engine.run(Arc::clone(&self.enqueued), stopped)).await
     }
 

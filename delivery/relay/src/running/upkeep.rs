@@ -9,10 +9,14 @@ use crate::error::Error;
 use crate::outbox::Outbox;
 
 /// Runs until it is dropped. Each task rests many times as long as it took, so a large backlog is not read all day.
-pub(crate) async fn run(outbox: Outbox, monitor: Monitor, labels: Vec<Label>) {
+/// Each round begins with `pause`, unless expired copies are left.
+pub(crate) async fn run(outbox: Outbox, monitor: Monitor, labels: Vec<Label>, pause: Duration) {
     let mut sweep_due = Instant::now() + Duration::from_secs(2);
     let (mut projections, mut is_pruning) = (Vec::new(), false);
     loop {
+        if !is_pruning {
+            tokio::time::sleep(pause).await;
+        }
         let started = Instant::now();
         match outbox.database.backlog().await {
             Ok(backlog) => monitor.surveyed(backlog.pending, backlog.dead, backlog.oldest_age),

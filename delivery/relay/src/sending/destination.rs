@@ -83,7 +83,7 @@ impl Destination {
         let (transport, default_keys): (Arc<dyn Transport>, _) = match address.kind() {
             Kind::Stdout => (Arc::new(super::stdout::Stdout::new()), 4096),
             #[cfg(feature = "http")]
-            Kind::Http => (Arc::new(super::http::Webhook::new(&mut address)?), 32),
+            Kind::Http => (Arc::new(super::http::Webhook::new(&mut address, keys)?), 32),
             #[cfg(feature = "kafka")]
             Kind::Kafka => (Arc::new(super::kafka::Kafka::new(&mut address)?), 4096),
             #[cfg(feature = "nats")]

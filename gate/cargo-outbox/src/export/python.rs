@@ -1,5 +1,6 @@
 //! `events.py`: a pydantic model for each struct, after the helpers of `reader.py`.
 
+use std::collections::HashSet;
 use std::fmt::{self, Display, Write};
 
 use outbox_contract::json::compact;
@@ -47,7 +48,9 @@ fn rank(definition: &Definition) -> u8 {
 fn write_all(catalogue: &Catalogue, shared: &[Vec<Definition>], out: &mut String) -> fmt::Result {
     for definitions in shared {
         let mut definitions = Vec::from_iter(definitions);
-        definitions.sort_by_key(|definition| rank(definition));
+        let own: HashSet<_> = definitions.iter().map(|one| &one.name).collect();
+        let is_shared = |body: &Body| matches!(body, Body::Alias { of: Type::Named(name), .. } if !own.contains(name));
+        definitions.sort_by_key(|one| (!is_shared(&one.body), rank(one)));
         definitions.iter().try_for_each(|one| declare(one, out))?;
     }
     writeln!(out, "\n\nEvent: t.TypeAlias = t.Union[")?;
@@ -281,7 +284,7 @@ fn union(branches: &[Branch]) -> String {
         .filter(|branch| branch.of != Type::Null && !is_absorbed(&branch.of));
     let mut members: Vec<_> = values.map(branch).collect();
     let is_optional = branches.iter().any(|branch| branch.of == Type::Null);
-    let mut seen = std::collections::HashSet::new();
+    let mut seen = HashSet::new();
     members.retain(|member| seen.insert(member.clone()));
     let of = match &members[..] {
         [only] => only.clone(),

@@ -93,13 +93,13 @@ pub fn broken(
 
 fn of_payloads(original: &Contract, copy: &Contract) -> Result<Vec<Finding>> {
     let (id, theirs, ours) = (copy.id(), original.sides()?, copy.sides()?);
-    // `enqueue` writes nothing that the producer's own type refuses.
+    // `enqueue` writes nothing that the producer's own type refuses, and a consumer need not read better than that type.
     let (unwritable, records) = (
         mismatches(&theirs.writer, &theirs.reader),
         Records::of(&theirs, &ours),
     );
     let is_harmless = |found: &Mismatch| {
-        found.kind.refuses() && among(found, &unwritable)
+        (found.kind.refuses() || found.kind == Kind::Shadowed) && among(found, &unwritable)
             || records
                 .as_ref()
                 .is_some_and(|records| records.disprove(found, Direction::Backward))

@@ -93,7 +93,12 @@ fn the_example_holds_from_both_sides() {
     billing.run(&export).exits(0);
     let both = "Event::OrderPlaced(events::AnyOrderPlaced::V1(order)) => order.cents.into(), Event::OrderPlaced(events::AnyOrderPlaced::V2(order))";
     edit(&billing, "src/lib.rs", "Event::OrderPlaced(order)", both);
-    edit(&billing, "src/lib.rs", "i64::from(order.cents)", "order.cents.cast_signed()");
+    edit(
+        &billing,
+        "src/lib.rs",
+        "i64::from(order.cents)",
+        "order.cents.cast_signed()",
+    );
     billing.generate().check(&[]).exits(0);
 }
 

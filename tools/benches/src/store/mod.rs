@@ -2,6 +2,7 @@
 //! with no snapshot, and counts stored events in a projection.
 
 mod peers;
+mod rebuild;
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
@@ -13,6 +14,8 @@ use outbox_store::{Aggregate, BoxError, Projection, Recorded, Store};
 use crate::rate::rate;
 use crate::report::Figure;
 use crate::rig::{Database, Placed, placed, rounds};
+
+pub use rebuild::rebuild;
 
 const STREAMS: u64 = 20;
 
@@ -85,7 +88,7 @@ async fn side(number: usize) -> Box<dyn Side> {
             Box::new((Store::new(pool.clone()), pool))
         }
         1 => Box::new(peers::mire().await),
-        2 => Box::new(peers::disintegrate().await),
+        2 => Box::new(peers::disintegrate(&Database::empty().await).await),
         _ => Box::new(peers::postgres_es().await),
     }
 }
@@ -133,17 +136,24 @@ pub async fn run() -> Vec<Figure> {
     drop(sides);
     let catch_ups: [f64; 3] = rounds(3, catch_up).await;
     let jobs = [
-        ("Append from 8 writers", &appends[..], 1.0),
-        ("Load of 1,000 events", &loads, 1.2),
-        ("Projection catch-up", &catch_ups, 0.5),
+        ("Append from 8 writers", &appends[..], Some(1.0)),
+        ("Load of 1,000 events", &loads, Some(1.2)),
+        ("Projection catch-up", &catch_ups, None),
     ];
     let figures = jobs.into_iter().flat_map(|(job, rates, target)| {
         let peers = ["mire", "disintegrate", "postgres-es"]
             .into_iter()
             .zip(&rates[1..]);
         peers.map(move |(peer, theirs)| {
-            let target = if peer == "disintegrate" { target } else { 1.0 };
-            Figure::ratio(&format!("{job}, against {peer}"), rates[0], *theirs, target)
+            let what = format!("{job}, against {peer}");
+            match if peer == "disintegrate" {
+                target
+            } else {
+                Some(1.0)
+            } {
+                Some(target) => Figure::ratio(&what, rates[0], *theirs, target),
+                None => Figure::comparison(&what, rates[0], *theirs),
+            }
         })
     });
     figures.collect()

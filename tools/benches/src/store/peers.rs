@@ -92,11 +92,10 @@ impl Side for mire::EventStore {
     }
 }
 
-type Disintegrate = PgEventStore<OrderEvent, Json<OrderEvent>>;
+pub type Disintegrate = PgEventStore<OrderEvent, Json<OrderEvent>>;
 
-pub async fn disintegrate() -> impl Side {
+pub async fn disintegrate(database: &Database) -> Disintegrate {
     // Its own set-up has a hexadecimal literal, which needs PostgreSQL 16.
-    let database = Database::empty().await;
     let parts = [
         "seq_event_event_id",
         "table_event",
@@ -118,7 +117,7 @@ pub async fn disintegrate() -> impl Side {
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize, disintegrate::Event)]
-enum OrderEvent {
+pub enum OrderEvent {
     Placed {
         #[id]
         order_id: String,

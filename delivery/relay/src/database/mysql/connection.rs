@@ -1,7 +1,9 @@
 //! Running a script on MySQL.
 
 use std::sync::Arc;
+use std::time::Duration;
 
+use async_trait::async_trait;
 use futures_util::TryStreamExt;
 use outbox_runtime::__private::wrap;
 use outbox_runtime::Dialect;
@@ -15,6 +17,7 @@ use crate::database::schema::TableName;
 use crate::database::script::{Job, Runner, fill, identifier};
 use crate::database::sql;
 use crate::database::tenants::Tenant;
+use crate::database::watch::{Watch, times};
 use crate::error::Error;
 use crate::record::{Cells, Record};
 
@@ -201,4 +204,17 @@ fn error_number(error: &sqlx::Error) -> Option<u16> {
 async fn fetch(connection: &mut MySqlConnection, script: String) -> sqlx::Result<Vec<Record>> {
     let rows = sqlx::raw_sql(AssertSqlSafe(script)).fetch(connection);
     rows.map_ok(|row| Record(Box::new(row))).try_collect().await
+}
+
+#[async_trait]
+impl Watch for MySql {
+    fn question(&self) -> String {
+        self.entry() + &self.table.spell(sql::mysql::UNTIL_WORK)
+    }
+
+    async fn ask(&self, questions: &str) -> Result<Vec<Option<Duration>>, Error> {
+        // The questions have their own tables' names, and a failure must not count against this tenant.
+        let blank = self.tenant(self.tenant.as_ref().map_or("", |tenant| &tenant.name));
+        times(&blank.run(Job::Read, questions).await?)
+    }
 }

@@ -2,7 +2,9 @@
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::Duration;
 
+use async_trait::async_trait;
 use outbox_runtime::__private::wrap;
 use outbox_runtime::{DatabaseError, Dialect};
 use sqlx::postgres::PgPool;
@@ -13,6 +15,7 @@ use crate::database::schema::TableName;
 use crate::database::script::{Job, Runner, fill, identifier};
 use crate::database::sql;
 use crate::database::tenants::Tenant;
+use crate::database::watch::{Watch, times};
 use crate::error::Error;
 use crate::postgres_client::{Connector, Settings};
 use crate::record::Record;
@@ -206,5 +209,18 @@ impl Runner for Postgres {
             }
             outcome => outcome,
         }
+    }
+}
+
+#[async_trait]
+impl Watch for Postgres {
+    fn question(&self) -> String {
+        self.entry().unwrap_or_default() + &self.table.spell(sql::postgres::UNTIL_WORK)
+    }
+
+    async fn ask(&self, questions: &str) -> Result<Vec<Option<Duration>>, Error> {
+        // The questions have their own tables' names, and a failure must not count against this tenant.
+        let blank = self.tenant(self.tenant.as_ref().map_or("public", |tenant| &tenant.name));
+        times(&blank.attempt(Job::Read, questions).await?)
     }
 }

@@ -67,23 +67,32 @@ DELETE p FROM outbox_parked p LEFT JOIN outbox o FORCE INDEX (PRIMARY) ON o.seq 
 (SELECT seq FROM outbox WHERE {window} > 0 AND seq > {after} ORDER BY seq LIMIT 1 OFFSET {window})
 
 -- name: enqueue_due (postgres)
-SELECT outbox_enqueue_due({limit})
+SELECT outbox_enqueue_due({limit}), NULL
 
 -- name: enqueue_due (sqlite)
 -- Both times are to the millisecond, so an event of this one may not be due yet.
 INSERT INTO outbox ({EVENT_COLUMNS})
 SELECT {EVENT_COLUMNS} FROM outbox_scheduled WHERE julianday(due_at) < julianday()
-ORDER BY julianday(due_at), seq LIMIT {limit};
+ORDER BY julianday(due_at), seq
+-- The application waits for this transaction, so it ends with the event that takes it past 8 MB.
+LIMIT coalesce((
+    SELECT events FROM (
+        SELECT row_number() OVER line AS events,
+               sum(length(CAST(payload AS blob)) + length(CAST(headers AS blob))) OVER line AS bytes
+        FROM outbox_scheduled WHERE julianday(due_at) < julianday()
+        WINDOW line AS (ORDER BY julianday(due_at), seq ROWS UNBOUNDED PRECEDING))
+    WHERE events = {limit} OR bytes > 8000000 LIMIT 1), {limit});
 
 DELETE FROM outbox_scheduled WHERE seq IN (SELECT seq FROM outbox_scheduled ORDER BY julianday(due_at), seq LIMIT changes());
-SELECT changes()
+SELECT changes(), NULL
 
 -- name: enqueue_due (mysql)
 -- One relay at a time keeps the order. A row that is being cancelled is passed over.
 SELECT count(*) INTO @outbox_locked FROM outbox_scheduled_lock FOR UPDATE SKIP LOCKED;
-SELECT coalesce(json_arrayagg(id), '[]') INTO @outbox_due FROM (
-    SELECT id FROM outbox_scheduled FORCE INDEX (outbox_scheduled_by_due_at)
-    WHERE @outbox_locked = 1 AND due_at <= utc_timestamp(6) ORDER BY due_at, seq LIMIT {limit} FOR UPDATE SKIP LOCKED
+SELECT coalesce(json_arrayagg(id), '[]'), max(concat(due_at, '/', lpad(seq, 19, '0'))) INTO @outbox_due, @outbox_last FROM (
+    SELECT id, due_at, seq FROM outbox_scheduled FORCE INDEX (outbox_scheduled_by_due_at)
+    WHERE @outbox_locked = 1 AND due_at <= utc_timestamp(6) AND (due_at > '{due_at}' OR due_at = '{due_at}' AND seq > {seq})
+    ORDER BY due_at, seq LIMIT {limit} FOR UPDATE SKIP LOCKED
 ) AS due;
 
 -- With 2 the triggers lock no key, so this waits for no writer and deadlocks with none.
@@ -93,7 +102,7 @@ STRAIGHT_JOIN outbox_scheduled FORCE INDEX (PRIMARY) ON id = due_id ORDER BY due
 
 DELETE outbox_scheduled FROM json_table(@outbox_due, '$[*]' COLUMNS (due_id varchar(37) CHARACTER SET utf8mb4 COLLATE utf8mb4_general_ci PATH '$')) AS due
 STRAIGHT_JOIN outbox_scheduled FORCE INDEX (PRIMARY) ON id = due_id;
-SELECT row_count()
+SELECT row_count(), @outbox_last
 
 -- name: gone (postgres, sqlite)
 SELECT d.column1 FROM (VALUES {seqs}) AS d WHERE (SELECT 1 FROM outbox o WHERE o.seq = d.column1) IS NULL

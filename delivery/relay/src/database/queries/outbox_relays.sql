@@ -7,15 +7,18 @@ DELETE FROM outbox_relays WHERE id = '{id}'
 DELETE FROM outbox_relays WHERE id = '{id}';
 
 -- name: live_relays (postgres)
-SELECT name, partitions, extract(epoch FROM clock_timestamp() - renewed_at), trouble, {destination} FROM outbox_relays
+SELECT name, partitions, extract(epoch FROM clock_timestamp() - renewed_at), trouble, {destination},
+       standby AND lease_ms >= {at_rest} FROM outbox_relays
 WHERE abs(extract(epoch FROM clock_timestamp() - renewed_at)) * 1000 <= lease_ms ORDER BY id
 
 -- name: live_relays (sqlite)
-SELECT name, partitions, (julianday() - julianday(renewed_at)) * 86400, trouble, {destination} FROM outbox_relays
+SELECT name, partitions, (julianday() - julianday(renewed_at)) * 86400, trouble, {destination},
+       standby AND lease_ms >= {at_rest} FROM outbox_relays
 WHERE abs((julianday() - julianday(renewed_at)) * 86400) * 1000 <= lease_ms ORDER BY id
 
 -- name: live_relays (mysql)
-SELECT name, partitions, timestampdiff(MICROSECOND, renewed_at, utc_timestamp(6)) / 1e6, trouble, {destination} FROM outbox_relays
+SELECT name, partitions, timestampdiff(MICROSECOND, renewed_at, utc_timestamp(6)) / 1e6, trouble, {destination},
+       standby AND lease_ms >= {at_rest} FROM outbox_relays
 WHERE abs(timestampdiff(MICROSECOND, renewed_at, utc_timestamp(6))) <= lease_ms * 1000 ORDER BY id
 
 -- name: renew_lease (postgres)
@@ -29,7 +32,7 @@ SELECT '{id}', {name}, {lease_ms}, {standby}, {trouble}, {destination}, statemen
 FROM outbox_relays WHERE id <> '{id}'
 ON CONFLICT (id) DO UPDATE
 SET standby = excluded.standby, trouble = excluded.trouble, renewed_at = excluded.renewed_at,
-    destination = excluded.destination, partitions = excluded.partitions;
+    destination = excluded.destination, partitions = excluded.partitions, lease_ms = excluded.lease_ms;
 
 SELECT id, partitions, standby, (SELECT max(version) FROM outbox_migrations),
        current_setting('synchronous_standby_names') <> '', name, destination, renewed_at
@@ -46,7 +49,7 @@ SELECT '{id}', {name}, {lease_ms}, {standby}, {trouble}, {destination}, strftime
 FROM outbox_relays WHERE id <> '{id}'
 ON CONFLICT (id) DO UPDATE
 SET standby = excluded.standby, trouble = excluded.trouble, renewed_at = excluded.renewed_at,
-    destination = excluded.destination, partitions = excluded.partitions;
+    destination = excluded.destination, partitions = excluded.partitions, lease_ms = excluded.lease_ms;
 
 SELECT id, partitions, standby, (SELECT max(version) FROM outbox_migrations), FALSE, name, destination, renewed_at
 FROM outbox_relays ORDER BY id;

@@ -106,8 +106,10 @@ FROM (
     SELECT o.seq, p.reason, CASE WHEN p.reason IS NULL THEN o.enqueued_at ELSE p.parked_at END AS since,
            row_number() OVER line - 1 AS ahead, first_value(o.id) OVER line AS head,
            first_value(p.reason IS NOT NULL) OVER line AS is_parked
-    FROM outbox o LEFT JOIN outbox_parked p ON p.seq = o.seq AND p.id = o.id
-    WHERE (o.aggregatetype, o.aggregateid) IN (SELECT aggregatetype, aggregateid FROM outbox WHERE {ours})
+    -- As a subquery after IN, MariaDB would read the keys again for each block of rows.
+    FROM (SELECT DISTINCT aggregatetype, aggregateid FROM outbox WHERE {ours}) AS lanes
+    STRAIGHT_JOIN outbox o ON o.aggregatetype = lanes.aggregatetype AND o.aggregateid = lanes.aggregateid
+    LEFT JOIN outbox_parked p ON p.seq = o.seq AND p.id = o.id
     WINDOW line AS (PARTITION BY CAST(o.aggregatetype AS binary), CAST(o.aggregateid AS binary), CASE WHEN p.reason IS NOT NULL AND NOT p.blocks_key THEN o.seq END
                     ORDER BY o.seq)
 ) AS placed JOIN outbox USING (seq) WHERE {ours} ORDER BY ahead, seq LIMIT {limit};
@@ -141,3 +143,14 @@ SELECT (min(julianday(due_at)) - julianday()) * 86400 FROM outbox_scheduled
 
 -- name: until_due (mysql)
 SELECT timestampdiff(MICROSECOND, utc_timestamp(6), min(due_at)) / 1e6 FROM outbox_scheduled
+
+-- name: until_work (postgres)
+SELECT CASE WHEN EXISTS (SELECT FROM outbox) THEN 0 ELSE outbox_seconds_until_due() END;
+
+-- name: until_work (sqlite)
+SELECT CASE WHEN EXISTS (SELECT 1 FROM outbox) THEN 0
+            ELSE (SELECT (min(julianday(due_at)) - julianday()) * 86400 FROM outbox_scheduled) END;
+
+-- name: until_work (mysql)
+SELECT if(EXISTS (SELECT 1 FROM outbox), 0,
+          (SELECT timestampdiff(MICROSECOND, utc_timestamp(6), min(due_at)) / 1e6 FROM outbox_scheduled));

@@ -1,20 +1,27 @@
 //! Running a script on SQLite.
 
+use std::sync::Arc;
+
 use futures_util::TryStreamExt;
 use outbox_runtime::__private::wrap;
 use outbox_runtime::Dialect;
 use sqlx::sqlite::{SqliteConnectOptions, SqlitePool, SqliteRow};
 use sqlx::{AssertSqlSafe, ConnectOptions, Row};
 
+use super::tenants::{File, Folder};
 use crate::database::schema::TableName;
 use crate::database::script::{Job, Runner, fill};
 use crate::database::sql;
+use crate::database::tenants::Tenant;
 use crate::error::Error;
 use crate::record::{Cells, Record};
 
 pub(crate) struct Sqlite {
     pub(super) pool: SqlitePool,
     pub(super) table: TableName,
+    pub(super) shared: Folder,
+    /// Only a tenant has it.
+    pub(super) file: Option<Arc<File>>,
 }
 
 impl Sqlite {
@@ -22,6 +29,8 @@ impl Sqlite {
         Self {
             pool,
             table: TableName::default(),
+            shared: Folder::default(),
+            file: None,
         }
     }
 
@@ -36,20 +45,8 @@ impl Sqlite {
             cause: error.to_string(),
         })
     }
-}
 
-impl Runner for Sqlite {
-    const DIALECT: Dialect = Dialect::Sqlite;
-
-    fn text(value: &str) -> String {
-        format!("CAST(x'{}' AS text)", hex::encode(value))
-    }
-
-    fn time(column: &str) -> String {
-        fill!(sql::sqlite::TIME, column)
-    }
-
-    async fn run(&self, job: Job, script: &str) -> Result<Vec<Record>, Error> {
+    pub(super) async fn run_in_turn(&self, job: Job, script: &str) -> Result<Vec<Record>, Error> {
         let run = async {
             let begin = if matches!(job, Job::Write | Job::Bulk) {
                 "BEGIN IMMEDIATE"
@@ -65,8 +62,25 @@ impl Runner for Sqlite {
                 .await?;
             tx.commit().await.map(|()| rows)
         };
-        job.in_time(async { run.await.map_err(|error| Error::driver(wrap(error))) })
-            .await
+        let run = job.in_time(async { run.await.map_err(|error| Error::driver(wrap(error))) });
+        Tenant::in_turn(self.file.as_ref().map(|file| &file.tenant), run).await
+    }
+}
+
+impl Runner for Sqlite {
+    const DIALECT: Dialect = Dialect::Sqlite;
+
+    fn text(value: &str) -> String {
+        format!("CAST(x'{}' AS text)", hex::encode(value))
+    }
+
+    fn time(column: &str) -> String {
+        fill!(sql::sqlite::TIME, column)
+    }
+
+    async fn run(&self, job: Job, script: &str) -> Result<Vec<Record>, Error> {
+        self.file.iter().for_each(|file| file.claim_place());
+        self.run_in_turn(job, script).await
     }
 }
 

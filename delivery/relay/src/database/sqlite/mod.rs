@@ -4,12 +4,12 @@ mod adoption;
 mod connection;
 mod queue;
 mod schema;
+mod tenants;
 
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::Arc;
 
 use futures_util::future::BoxFuture;
-use sqlx::sqlite::SqlitePoolOptions;
 
 use crate::error::Error;
 
@@ -39,36 +39,8 @@ impl super::Database for Sqlite {
     }
 
     fn in_schema(&self, name: &str) -> Arc<dyn super::Database> {
-        let options = (*self.pool.connect_options()).clone();
-        let file = self.folder().join(name);
-        let options = options.filename(&file).create_if_missing(false);
-        // A connection would go on reading a file that was deleted, and never see the one that has its name now.
-        let opened = Mutex::new(inode(&file));
-        let pool = SqlitePoolOptions::new()
-            .max_connections(1)
-            .before_acquire(move |_, _| {
-                let (mut opened, now) = (
-                    opened.lock().unwrap_or_else(PoisonError::into_inner),
-                    inode(&file),
-                );
-                Box::pin(std::future::ready(Ok(
-                    std::mem::replace(&mut *opened, now) == now
-                )))
-            });
-        Arc::new(Self::new(pool.connect_lazy_with(options)))
+        Arc::new(self.tenant(name, self.folder().join(name)))
     }
-}
-
-/// Windows deletes no file that is open.
-fn inode(file: &Path) -> Option<u64> {
-    #[cfg(unix)]
-    return file
-        .metadata()
-        .ok()
-        .as_ref()
-        .map(std::os::unix::fs::MetadataExt::ino);
-    #[cfg(not(unix))]
-    file.exists().then_some(0)
 }
 
 impl Sqlite {

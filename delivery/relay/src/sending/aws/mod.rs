@@ -135,22 +135,21 @@ async fn publish(target: &impl Target, entries: &[Entry]) -> Vec<Result<(), Fail
 
 /// Only an event's size or contents are a rejection. AWS has the same codes for mistakes that would park every event.
 fn failure(code: &str, message: Option<&str>) -> Failure {
-    let text = message.unwrap_or_default().to_ascii_lowercase();
+    let text = [code, message.unwrap_or_default()]
+        .join(" ")
+        .to_ascii_lowercase();
     let is_too_long = [
         "message too long",
+        "messagetoolong",
         "must be shorter than",
         "cannot be longer than",
     ]
     .iter()
     .any(|words| text.contains(words));
     if is_too_long
-        || [
-            "BatchRequestTooLong",
-            "InvalidMessageContents",
-            "MessageTooLong",
-        ]
-        .iter()
-        .any(|end| code.ends_with(end))
+        || ["BatchRequestTooLong", "InvalidMessageContents"]
+            .iter()
+            .any(|end| code.ends_with(end))
     {
         Failure::rejection(refusal(code, message))
     } else {

@@ -12,11 +12,15 @@ use outbox_broker::tls::{TlsFiles, explain};
 use outbox_runtime::__private::HEADER_NAMES;
 use reqwest::header::{HeaderMap, HeaderName, HeaderValue};
 use reqwest::{Certificate, Client, Identity, Url, redirect};
+use tokio::sync::Semaphore;
 
 use self::pause::Pause;
 use super::transport::{Sending, Transport};
 use crate::message::Message;
 use outbox_broker::sink::Failure;
+
+/// The most requests at once, unless one aggregate is allowed more.
+const CONNECTIONS: usize = 256;
 
 pub(super) struct Webhook {
     client: Client,
@@ -24,10 +28,12 @@ pub(super) struct Webhook {
     headers: HeaderMap,
     signer: Option<Signer>,
     pause: Pause,
+    /// All aggregates and tenants share them.
+    connections: Semaphore,
 }
 
 impl Webhook {
-    pub fn new(address: &mut Address) -> Result<Self, AddressError> {
+    pub fn new(address: &mut Address, concurrency: Option<usize>) -> Result<Self, AddressError> {
         let url = address
             .url
             .parse()
@@ -74,10 +80,16 @@ impl Webhook {
             headers,
             signer,
             pause: Pause::default(),
+            connections: Semaphore::new(
+                concurrency
+                    .unwrap_or(0)
+                    .clamp(CONNECTIONS, Semaphore::MAX_PERMITS),
+            ),
         })
     }
 
     async fn post(&self, message: &Message) -> Result<(), Failure> {
+        let _connection = self.connections.acquire().await;
         self.pause.check()?;
         let mut request = self
             .client

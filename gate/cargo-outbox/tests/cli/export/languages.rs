@@ -49,7 +49,9 @@ fn a_safe_edit_breaks_no_earlier_reader() {
     assert_eq!(altered_samples(&in_rust, &schemas, &[]), "");
 
     let findings = project.propose(&source("new")).findings();
-    assert_eq!(altered_samples(&in_rust, &schemas, &[]), "");
+    // A sample from before the edit may have a field that the producer's own type has dropped.
+    let altered = altered_samples(&in_rust, &schemas, &[]);
+    assert!(!altered.contains("became Err"), "{altered}");
     in_rust
         .check(&["--producer", schemas.to_str().unwrap()])
         .finds(&[]);
@@ -70,6 +72,10 @@ fn a_safe_edit_breaks_no_earlier_reader() {
     written.retain(|(name, ..)| is_safe(name));
     old.assert_read(&written);
     assert_asyncapi(&schemas, "WidenU32 v1");
+
+    std::fs::remove_dir_all(&schemas).unwrap();
+    project.generate();
+    assert_eq!(altered_samples(&in_rust, &schemas, &[]), "");
 }
 
 #[test]
