@@ -51,10 +51,20 @@ async fn the_stamp_uses_nothing_from_the_search_path_of_a_writer() {
         "plus(int, int) RETURNS int",
         "mask(smallint, smallint) RETURNS smallint",
     ] {
-        namesakes.extend(["CREATE FUNCTION own.", function, " LANGUAGE plpgsql AS 'BEGIN RAISE ''called''; END';"]);
+        namesakes.extend([
+            "CREATE FUNCTION own.",
+            function,
+            " LANGUAGE plpgsql AS 'BEGIN RAISE ''called''; END';",
+        ]);
     }
-    for (operator, function, of) in [("<", "less", "bigint"), ("+", "plus", "int"), ("&", "mask", "smallint")] {
-        namesakes += &*format!("CREATE OPERATOR own.{operator} (FUNCTION = own.{function}, LEFTARG = {of}, RIGHTARG = {of});");
+    for (operator, function, of) in [
+        ("<", "less", "bigint"),
+        ("+", "plus", "int"),
+        ("&", "mask", "smallint"),
+    ] {
+        namesakes += &*format!(
+            "CREATE OPERATOR own.{operator} (FUNCTION = own.{function}, LEFTARG = {of}, RIGHTARG = {of});"
+        );
     }
     sql!(&mut connection, "{namesakes}").unwrap();
     let mut tx = connection.begin().await.unwrap();

@@ -236,14 +236,18 @@ async fn an_idle_tenant_rests_until_it_has_work(rig: Rig) {
         tenants.create(name).await;
     }
     rig.say(&["migrate", &all]);
-    let until_resting = async |count| {
+    let until_resting = async |pattern, count| {
+        let status = || {
+            rig.say(&["status", "--format=json", &tenants.flag(pattern)])
+                .replace(' ', "")
+        };
         until("they rest", async || {
-            rig.say(&["status", &all]).matches("resting").count() == count
+            status().matches(r#""is_resting":true"#).count() == count
         })
         .await;
     };
     let relay = rig.relay("stdout", &[&all]);
-    until_resting(3).await;
+    until_resting("*", 3).await;
 
     // The question for all of them fails now.
     tenants
@@ -258,12 +262,8 @@ async fn an_idle_tenant_rests_until_it_has_work(rig: Rig) {
     relay.until_printed(2).await;
 
     // A resting relay still keeps one with another destination away.
-    let only_a = tenants.flag("a");
-    until("it rests again", async || {
-        rig.say(&["status", &only_a]).contains("resting")
-    })
-    .await;
-    let rival = rig.relay("http://127.0.0.1:1", &[&only_a]);
+    until_resting("a", 1).await;
+    let rival = rig.relay("http://127.0.0.1:1", &[&tenants.flag("a")]);
     rival
         .until_logged("since that relay delivers to stdout")
         .await;

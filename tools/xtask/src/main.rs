@@ -61,7 +61,8 @@ fn main() -> ExitCode {
                     "tools/benches/Cargo.toml",
                     "--",
                 ])
-                .args(parts).envs(outbox_testbed::AWS_ENVIRONMENT),
+                .args(parts)
+                .envs(outbox_testbed::AWS_ENVIRONMENT),
         ),
         Some((task, [])) if task == "bench-drivers" => {
             with_servers(in_drivers("run").arg("--release"))

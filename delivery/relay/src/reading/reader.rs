@@ -16,7 +16,7 @@ use crate::ordering::schedule::{Refill, Schedule};
 use crate::timer::Timer;
 
 /// The time between the polls of a busy relay. Each empty poll doubles the time.
-const BUSY_POLL: Duration = Duration::from_millis(3);
+const BUSY_POLL: Duration = Duration::from_millis(1);
 /// How often to look for rows behind the cursor. A restore, or a failover behind a proxy, can put rows there with no
 /// sign.
 const LOOK_BACK: Duration = Duration::from_secs(60);

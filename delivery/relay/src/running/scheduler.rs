@@ -81,6 +81,12 @@ impl Scheduler {
         outcome
     }
 
+    /// Moves a batch. Events also count as due while another transaction is moving them.
+    pub async fn had_any_due(&mut self, outbox: &Outbox) -> Result<bool, Error> {
+        let (moved, rest) = self.step(outbox).await?;
+        Ok(moved > 0 || rest == AGAIN)
+    }
+
     async fn try_step(&mut self, outbox: &Outbox) -> Result<(u64, Duration), Error> {
         let database = &outbox.database;
         self.is_installed =

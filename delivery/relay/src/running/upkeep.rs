@@ -57,7 +57,7 @@ pub(crate) async fn run(outbox: Outbox, monitor: Monitor, labels: Vec<Label>, pa
 pub(super) async fn has_deliverable(outbox: &Outbox) -> Result<bool, Error> {
     // A relay that runs until the outbox is empty may never reach its first sweep.
     while outbox.database.prune_key_locks().await? {}
-    Ok(Scheduler::default().step(outbox).await?.0 > 0
+    Ok(Scheduler::default().had_any_due(outbox).await?
         || outbox.database.has_queued().await?
         || sweep(outbox).await?
         || outbox.database.has_queued().await?)
