@@ -16,7 +16,7 @@ macro_rules! writing_methods {
         /// Return the error, so that `tx` is dropped and rolls back.
         // The compiler quotes the next line when it is given a pool, so the remedy has to be on it.
         #[rustfmt::skip]
-        fn enqueue<'t>(&self, tx: &'t mut dyn Transaction) -> Enqueuing<'t> // write `let mut tx = pool.begin().await?;` and pass `&mut tx`
+        fn enqueue<'t>(&self, tx: &'t mut dyn Transaction) -> Enqueuing<'t> // pass `&mut tx`, from `pool.begin()`
         where
             Self: Writable,
         {

@@ -48,6 +48,8 @@ pub struct Receipt {
     pub id: Option<EventId>,
     /// The transaction that wrote it, if it came from the WAL.
     pub xid: Option<u32>,
+    /// A number for the scan that read it, if one did.
+    pub scan: Option<u64>,
 }
 
 /// The relay's settings that show in each message.

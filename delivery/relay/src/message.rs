@@ -96,6 +96,7 @@ pub(crate) fn made_up(position: i64, aggregate: &str, key: u8, size: usize) -> M
         partition: key % 64,
         id: None,
         xid: None,
+        scan: None,
     };
     Arc::make_mut(&mut message.0).receipt = receipt;
     message

@@ -63,7 +63,7 @@ impl Figure {
 }
 
 /// Three digits, with commas.
-fn round(rate: f64) -> String {
+pub fn round(rate: f64) -> String {
     let step = 10_f64.powi((rate.log10() as i32 - 2).max(0));
     let mut digits = format!("{:.0}", (rate / step).round() * step);
     (1..digits.len())

@@ -99,6 +99,7 @@ impl Walk {
                     partition: 0,
                     id: None,
                     xid: None,
+                    scan: None,
                 },
                 row,
                 1,

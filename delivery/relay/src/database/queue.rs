@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, BTreeSet, HashSet};
 use std::ops::RangeInclusive;
 use std::str::FromStr;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::Duration;
 
 use async_trait::async_trait;
@@ -231,6 +232,8 @@ impl Scanned {
         naming: &Arc<Naming>,
     ) -> Result<Self, Error> {
         const EVENT: usize = 5;
+        static SCANS: AtomicU64 = AtomicU64::new(0);
+        let scan = Some(SCANS.fetch_add(1, Ordering::Relaxed));
         let mut scanned = Self {
             summary,
             messages: Vec::with_capacity(rows.len()),
@@ -244,6 +247,7 @@ impl Scanned {
                 partition: row.parse(2)?,
                 id: None,
                 xid: None,
+                scan,
             };
             highest = receipt.position.max(highest);
             bytes = row.parse::<usize>(4)?.max(bytes);

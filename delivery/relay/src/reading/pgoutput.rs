@@ -160,6 +160,7 @@ impl Decoder {
                 partition,
                 id: None,
                 xid: Some(transaction.xid),
+                scan: None,
             };
             transaction.stamped.push(
                 queue::message(receipt, &transaction.rows.remove(&seq)?, 1, &self.naming).ok()?,

@@ -1,7 +1,7 @@
 //! The queue. It is the table `outbox_queue`, which a trigger fills as each writer commits.
 
 use std::borrow::Cow;
-use std::collections::HashSet;
+use std::collections::{BTreeMap, HashSet};
 use std::sync::Arc;
 
 use async_trait::async_trait;
@@ -14,7 +14,7 @@ use crate::database::queue::{
 use crate::database::script::{Job, Runner, fill, list};
 use crate::database::sql;
 use crate::error::Error;
-use crate::message::{Message, Naming};
+use crate::message::{Message, Naming, Receipt};
 use crate::record::last;
 
 /// A lower position shows that the sequence was reset.
@@ -93,14 +93,31 @@ impl Queue for Postgres {
                 EVENT_COLUMNS
             );
         }
+        let has_seq = among("seq", receipts.clone().map(|receipt| receipt.seq).collect());
+        let has_position = among(
+            "position",
+            receipts.clone().map(|receipt| receipt.position).collect(),
+        );
+        if let Some(witnesses) = witnesses(&deletion.receipts) {
+            script += &fill!(
+                sql::postgres::DELETE_WITNESSED,
+                witnesses,
+                has_seq,
+                has_position
+            );
+            if self
+                .one(Job::Write, &std::mem::take(&mut script))
+                .await?
+                .flag(0)
+            {
+                return Ok(Snapshot::default());
+            }
+        }
         script += &fill!(
             sql::postgres::DELETE,
-            has_seq = among("seq", receipts.clone().map(|receipt| receipt.seq).collect()),
-            has_position = among(
-                "position",
-                receipts.clone().map(|receipt| receipt.position).collect()
-            ),
-            ids = list(receipts.filter_map(|receipt| receipt.id)),
+            has_seq,
+            has_position,
+            ids = list(receipts.filter_map(|receipt| receipt.id))
         );
         self.run(Job::Write, &script)
             .await?
@@ -216,6 +233,23 @@ impl Postgres {
         }
         Scanned::read(summary, &rows[2..], request.limit, naming)
     }
+}
+
+/// The events with each scan's highest position and highest `seq`, if scans have read all of them. A server that has those
+/// had given out all lower numbers before any failover, so it has given none of them to another event.
+fn witnesses(receipts: &[Receipt]) -> Option<String> {
+    let mut highest = BTreeMap::new();
+    for receipt in receipts {
+        let this = (receipt.position, receipt.seq, receipt.id?);
+        let [by_position, by_seq] = highest.entry(receipt.scan?).or_insert([this; 2]);
+        *by_position = std::cmp::max_by_key(*by_position, this, |(position, ..)| *position);
+        *by_seq = std::cmp::max_by_key(*by_seq, this, |(_, seq, _)| *seq);
+    }
+    let rows = highest
+        .into_values()
+        .flatten()
+        .map(|(position, seq, id)| format!("({position}, {seq}, '{id}'::uuid)"));
+    Some(list(rows)).filter(|rows| !rows.is_empty())
 }
 
 /// The condition that an indexed column is one of these numbers. Close ones become a range less its gaps, which takes

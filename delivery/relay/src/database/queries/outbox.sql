@@ -27,6 +27,16 @@ UPDATE outbox_epoch SET epoch = ~epoch;
 -- A number may have been given out again. The ids make sure that only ours go.
 DELETE o FROM {selected};
 
+-- name: delete_witnessed (postgres)
+-- It takes a third of the time of `delete`. If a witness is missing, it deletes nothing and gives false.
+WITH guard AS (
+    SELECT bool_and(((SELECT o.id FROM outbox o WHERE o.seq = w.seq) = w.id
+                     AND (SELECT q.seq FROM outbox_queue q WHERE q.position = w.position) = w.seq) IS TRUE) AS holds
+    FROM (VALUES {witnesses}) AS w (position, seq, id)
+), events AS (DELETE FROM outbox WHERE (SELECT holds FROM guard) AND {has_seq}),
+   stamps AS (DELETE FROM outbox_queue WHERE (SELECT holds FROM guard) AND {has_position})
+SELECT holds FROM guard;
+
 -- name: discard (postgres)
 SELECT count(*) FROM outbox WHERE {selected};
 

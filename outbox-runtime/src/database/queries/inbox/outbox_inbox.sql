@@ -58,8 +58,11 @@ FROM json_table(?, '$[*]' COLUMNS (id varchar(36) CHARACTER SET utf8mb4 COLLATE 
 ORDER BY id
 
 -- name: digests (postgres)
-SELECT event_id::text, coalesce(digest::text, '') FROM outbox_inbox
-WHERE consumer = $1 AND event_id = ANY (ARRAY(SELECT json_array_elements_text($2::json)::uuid))
+-- Asked with `=`, a plan that was made for a new table would read all of the consumer's claims each time.
+SELECT event_id::text, coalesce(digest::text, '') FROM json_array_elements_text($2::json) AS id, LATERAL (
+    SELECT consumer, event_id, digest FROM outbox_inbox WHERE (consumer, event_id) >= ($1, id::uuid)
+    ORDER BY consumer, event_id LIMIT 1
+) AS nearest WHERE consumer = $1 AND event_id = id::uuid
 
 -- name: digests (sqlite)
 SELECT event_id, coalesce(CAST(digest AS text), '') FROM outbox_inbox
