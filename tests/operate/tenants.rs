@@ -310,3 +310,26 @@ async fn four_hundred_files_with_backlogs_fit_in_the_usual_limit_of_open_files()
     assert!(!relay.log().contains("WARN"), "{}", relay.log());
     assert_eq!(hook.take("a").await.len(), 3200);
 }
+
+#[tokio::test(flavor = "multi_thread")]
+async fn a_relay_that_has_made_way_for_more_routes_serves_no_new_tenant() {
+    let rig = Rig::sqlite().await;
+    let tenants = Tenants::of(&rig);
+    let all = tenants.flag("*");
+    tenants.create("a").await;
+    rig.say(&["migrate", &all]);
+    let old = rig.relay("stdout", &[&all]);
+    old.until_logged("partitions=64").await;
+    let new = rig.relay("stdout", &[&all, "--to=stdout"]);
+    old.until_logged("to be restarted with the routes").await;
+    drop(new);
+    tenants.create("later").await;
+    rig.say(&["migrate", &tenants.flag("later")]);
+    tenants.enqueue("later").await;
+    let status = || rig.say(&["status", &tenants.flag("later")]);
+    until("it stands by there too", async || {
+        status().contains("to be restarted with the routes")
+    })
+    .await;
+    assert!(status().contains("1 pending") && old.events().is_empty());
+}

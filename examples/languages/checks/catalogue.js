@@ -55,7 +55,7 @@ has(await shown(page), [
   "changed /total/cents u32 → u64",
   '{"kind": "card", …}',
   '{"Pickup": …}',
-  '"Post"',
+  '"Post"\tvariant',
 ]);
 assert.ok((await page.locator(".changes:visible").boundingBox()).y < 600);
 const sample = await page.locator("pre:visible").innerText();

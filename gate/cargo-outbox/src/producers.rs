@@ -47,10 +47,7 @@ fn at(folder: &Path, name: String) -> Result<Producer> {
 
 /// It asks the remote each time, since an old copy could let a break pass.
 fn fetch(workspace: &Workspace, url: &str, rev: &str, path: &str) -> Result<Producer> {
-    let name = match url.split_once("://").zip(url.rsplit_once('@')) {
-        Some(((scheme, _), (_, place))) => format!("{scheme}://{place}"),
-        None => url.to_owned(),
-    };
+    let name = without_login(url);
     let digest = hex::encode(&Sha256::digest(format!("{name} {rev}"))[..8]);
     let clone = workspace.target.join("outbox/producers").join(digest);
     std::fs::create_dir_all(&clone).map_err(Error::io("create", &clone))?;
@@ -83,17 +80,34 @@ fn fetch(workspace: &Workspace, url: &str, rev: &str, path: &str) -> Result<Prod
         })?;
         if !output.status.success() {
             let said = String::from_utf8_lossy(&output.stderr).replace(url, &name);
+            let words = said.lines().next().unwrap_or_default().split(' ');
             return Err(Error::Fetch {
                 url: name,
-                cause: said.lines().next().unwrap_or_default().to_owned(),
+                cause: words.map(without_login).collect::<Vec<_>>().join(" "),
             });
         }
     }
+    let place = [name.as_str(), path].join("/");
+    let place = place.trim_end_matches('/');
     at(
         &clone.join(path),
-        [name.as_str(), path]
-            .join("/")
-            .trim_end_matches('/')
-            .to_owned(),
+        if rev == "HEAD" {
+            place.to_owned()
+        } else {
+            format!("{place} at {rev}")
+        },
     )
+}
+
+/// Git quotes parts of a URL too, and a user's name may be a token.
+fn without_login(url: &str) -> String {
+    match url.split_once("://").zip(url.rsplit_once('@')) {
+        Some(((scheme, _), (_, place))) => format!("{scheme}://{place}"),
+        None => url.to_owned(),
+    }
+}
+
+#[test]
+fn a_quoted_url_loses_its_token() {
+    assert_eq!(without_login("'https://token@host':"), "'https://host':");
 }

@@ -77,7 +77,7 @@ async fn to_kafka(database: &Database) -> [Figure; 2] {
             4.0,
         ),
         Figure::at_most(
-            &format!("Peak memory for that, of Debezium's {their_memory:.0} MB"),
+            "Peak memory for that, as a share of Debezium's",
             100.0 * our_memory / their_memory,
             "%",
             10.0,

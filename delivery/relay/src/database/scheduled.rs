@@ -26,13 +26,6 @@ pub struct ScheduledEvents {
     pub overdue_seconds: f64,
 }
 
-/// The last event that a batch has moved. Beside an old snapshot, MariaDB would walk past all earlier batches to find
-/// the next one.
-pub(crate) struct Bookmark {
-    due_at: String,
-    seq: u64,
-}
-
 #[async_trait]
 pub(crate) trait Scheduled {
     async fn scheduled_table(&self) -> Result<Presence, Error>;
@@ -41,11 +34,7 @@ pub(crate) trait Scheduled {
     async fn time_until_due(&self) -> Result<Option<Duration>, Error>;
 
     /// Moves up to `limit` that are due into the outbox, in one transaction, and gives their number.
-    async fn enqueue_due(
-        &self,
-        limit: u64,
-        after: Option<Bookmark>,
-    ) -> Result<(u64, Option<Bookmark>), Error>;
+    async fn enqueue_due(&self, limit: u64) -> Result<u64, Error>;
 
     async fn scheduled(&self) -> Result<ScheduledEvents, Error>;
 }
@@ -64,23 +53,9 @@ impl<D: Runner> Scheduled for D {
             .flatten())
     }
 
-    async fn enqueue_due(
-        &self,
-        limit: u64,
-        after: Option<Bookmark>,
-    ) -> Result<(u64, Option<Bookmark>), Error> {
-        let (due_at, seq) =
-            after.map_or(("0001-01-01".to_owned(), 0), |last| (last.due_at, last.seq));
-        let script = fill!(D::sql(sql::ENQUEUE_DUE), limit, due_at, seq, EVENT_COLUMNS);
-        let row = self.one(Job::Write, &script).await?;
-        let last = row.optional(1).and_then(|last| {
-            let (due_at, seq) = last.split_once('/')?;
-            Some(Bookmark {
-                due_at: due_at.to_owned(),
-                seq: seq.parse().ok()?,
-            })
-        });
-        Ok((row.parse(0)?, last))
+    async fn enqueue_due(&self, limit: u64) -> Result<u64, Error> {
+        let script = fill!(D::sql(sql::ENQUEUE_DUE), limit, EVENT_COLUMNS);
+        self.one(Job::Write, &script).await?.parse(0)
     }
 
     async fn scheduled(&self) -> Result<ScheduledEvents, Error> {

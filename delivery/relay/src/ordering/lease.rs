@@ -27,7 +27,7 @@ pub(crate) struct Lease {
     pub renewals: Timer,
     name: String,
     length: Duration,
-    admission: Admission,
+    pub admission: Admission,
     activity: Activity,
     held: u64,
     /// This relay's part of an even split.

@@ -1,6 +1,6 @@
 //! Decides which events this relay may publish now. Nothing here has I/O or reads a clock.
 
-mod admission;
+pub(crate) mod admission;
 mod lane;
 pub(crate) mod lease;
 pub(crate) mod schedule;

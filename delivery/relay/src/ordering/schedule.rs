@@ -19,7 +19,10 @@ const STARVED: Duration = Duration::from_millis(100);
 type OfAggregate = Box<dyn Fn(&str) -> Concurrency + Send + Sync>;
 
 pub(crate) struct Schedule {
+    /// It shrinks while many tenants share the memory.
     pub page: Load,
+    /// Each failing aggregate keeps an event, which must not fill a page that has shrunk.
+    whole_page: Load,
     concurrency: OfAggregate,
     partitions: u64,
     topics: HashMap<Box<str>, Topic>,
@@ -48,6 +51,7 @@ impl Schedule {
     ) -> Self {
         Self {
             page,
+            whole_page: page,
             concurrency: Box::new(concurrency),
             partitions: 0,
             topics: HashMap::new(),
@@ -310,7 +314,7 @@ impl Schedule {
     }
 
     fn is_full(&self) -> bool {
-        self.load().reaches(11, self.page)
+        self.load().reaches(11, self.whole_page)
     }
 
     fn is_wanted(&self, message: &Message) -> bool {

@@ -18,6 +18,7 @@ use super::resting::Rest;
 use super::settings::{Mode, OnRejection, Settings};
 use crate::error::Error;
 use crate::identity::Identity;
+use crate::ordering::admission::Admission;
 use crate::ordering::lease::Lease;
 use crate::ordering::schedule::Schedule;
 use crate::outbox::Outbox;
@@ -82,6 +83,9 @@ impl Engine {
 
     /// Lets it rest while its outbox is empty.
     pub fn with_rest(mut self, rest: Rest) -> Self {
+        if let Some(reason) = rest.superseded() {
+            self.lease.admission = Admission::Superseded { reason };
+        }
         self.rest = Some(rest);
         self
     }
@@ -423,6 +427,11 @@ impl Engine {
                 }
                 if !self.lease.is_admitted() {
                     self.checks.next_tick = now;
+                }
+                if let (Some(rest), Admission::Superseded { reason }) =
+                    (&self.rest, &self.lease.admission)
+                {
+                    rest.note_superseded(reason);
                 }
                 self.reader
                     .feed

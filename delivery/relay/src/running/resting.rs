@@ -6,6 +6,7 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
 
 use futures_util::future::{BoxFuture, join};
+use futures_util::{StreamExt, stream};
 use tokio::sync::Notify;
 use uuid::Uuid;
 
@@ -29,6 +30,8 @@ pub(super) struct Watcher(Arc<Mutex<Engines>>);
 #[derive(Default)]
 struct Engines {
     all: usize,
+    /// Why the relay stands by for good, once one of its engines has made way for a relay with more routes.
+    superseded: Option<String>,
     resting: HashMap<Uuid, Sleeper>,
 }
 
@@ -56,9 +59,9 @@ impl Watcher {
             let at_once = sleepers
                 .first()
                 .map_or(1, |one| one.outbox.database.questions_at_once());
-            for some in sleepers.chunks(at_once) {
-                wake_those_with_work(some).await;
-            }
+            stream::iter(sleepers.chunks(at_once))
+                .for_each_concurrent(2, wake_those_with_work)
+                .await;
             tokio::time::sleep((started.elapsed() * 4).max(poll_interval).min(PAUSE)).await;
         }
     }
@@ -111,6 +114,18 @@ impl Rest {
             watcher: watcher.clone(),
             sleeper: Sleeper { outbox, wake },
         }
+    }
+
+    /// A tenant that comes later must not be served with the old routes either.
+    pub fn note_superseded(&self, reason: &str) {
+        self.watcher
+            .lock()
+            .superseded
+            .get_or_insert_with(|| reason.to_owned());
+    }
+
+    pub fn superseded(&self) -> Option<String> {
+        self.watcher.lock().superseded.clone()
     }
 
     /// Starts the idle time anew.

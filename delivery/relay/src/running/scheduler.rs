@@ -7,7 +7,6 @@ use outbox_runtime::Dialect;
 use tokio::sync::Notify;
 
 use super::monitor::Monitor;
-use crate::database::scheduled::Bookmark;
 use crate::database::schema::Presence;
 use crate::error::Error;
 use crate::outbox::Outbox;
@@ -17,6 +16,8 @@ pub(super) const LOOK: Duration = Duration::from_millis(750);
 /// After an event that is due could not be moved, as while it is being cancelled.
 const AGAIN: Duration = Duration::from_millis(50);
 const BATCH: u64 = 1000;
+/// A batch's ids must fit in MariaDB's `group_concat_max_len`, which is 1 MB by default.
+const MOST_GROWTH: u64 = 20;
 
 impl Outbox {
     /// Moves the scheduled events that are due into the outbox, and gives their number. A relay does this by itself, so
@@ -66,8 +67,6 @@ pub(super) struct Scheduler {
     is_installed: bool,
     /// Large events may be too many for one transaction's time.
     failures: u32,
-    /// Where the last batch ended, if it was full.
-    bookmark: Option<Bookmark>,
 }
 
 impl Scheduler {
@@ -94,16 +93,24 @@ impl Scheduler {
         if !self.is_installed {
             return Ok((0, LOOK));
         }
-        let after = self.bookmark.take();
-        if after.is_none() {
-            let rest = database.time_until_due().await?.unwrap_or(LOOK);
-            if !rest.is_zero() {
-                return Ok((0, rest.min(LOOK)));
-            }
+        let asked_at = Instant::now();
+        let rest = database.time_until_due().await?.unwrap_or(LOOK);
+        if !rest.is_zero() {
+            return Ok((0, rest.min(LOOK)));
         }
+        // Beside an old snapshot, each look at a MySQL table walks past all that earlier batches have deleted. So a batch
+        // grows with the time of the look.
+        let growth = match outbox.dialect() {
+            Dialect::MySql if self.failures == 0 => asked_at
+                .elapsed()
+                .as_millis()
+                .try_into()
+                .unwrap_or(u64::MAX)
+                .clamp(1, MOST_GROWTH),
+            _ => 1,
+        };
         let started = Instant::now();
-        let (moved, last) = database.enqueue_due(self.batch(), after).await?;
-        self.bookmark = last.filter(|_| moved == self.batch());
+        let moved = database.enqueue_due(self.batch() * growth).await?;
         let rest = match (moved, outbox.dialect()) {
             (0, _) => AGAIN,
             // SQLite has no queue for its lock, so the application gets it only while it is free.

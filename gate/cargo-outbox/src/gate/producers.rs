@@ -16,27 +16,27 @@ pub fn findings(producers: &[Producer], build: &Build, own: &Contracts) -> Resul
         own.values()
             .filter(|one| !one.metadata.retired && build.events.contains_key(&one.id()))
     };
-    let producer_of = |copy: &Contract| {
+    // Those that have the event, and of them only those with its aggregate, if there are any.
+    let producers_of = |copy: &Contract| {
         let having = producers.iter().filter_map(|producer| {
+            let (_, original) = versions(&producer.contracts, &copy.metadata.name).next_back()?;
             Some((
-                producer,
-                versions(&producer.contracts, &copy.metadata.name)
-                    .next_back()?
-                    .1,
+                &producer.contracts,
+                original.metadata.aggregate == copy.metadata.aggregate,
             ))
         });
-        let (producer, _) = having
-            .min_by_key(|(_, original)| original.metadata.aggregate != copy.metadata.aggregate)?;
-        Some(producer)
+        let (same, other): (Vec<_>, Vec<_>) = having.partition(|(_, is_same)| *is_same);
+        if same.is_empty() { other } else { same }
     };
-    let reads_nothing = live().all(|copy| producer_of(copy).is_none());
+    let reads_nothing = live().all(|copy| producers_of(copy).is_empty());
     let (mut findings, mut names) = (Vec::new(), BTreeSet::new());
     for newest in live()
         .rev()
         .filter(|one| !producers.is_empty() && names.insert(&one.metadata.name))
     {
         let name = &newest.metadata.name;
-        let Some(Producer { contracts, .. }) = producer_of(newest) else {
+        let writers = producers_of(newest);
+        if writers.is_empty() {
             let original = original_of(newest, producers, own);
             if newest.metadata.decode_only && !is_written_here(own, name)
                 || original.is_some()
@@ -44,14 +44,22 @@ pub fn findings(producers: &[Producer], build: &Build, own: &Contracts) -> Resul
             {
                 findings.push(unknown_event(newest, original, producers));
             }
-            continue;
-        };
-        let mut found = readers::findings(contracts, own, name)?;
-        add_refused_samples(contracts, build, name, &mut found)?;
-        if found.is_empty() {
-            found = sets_behind(contracts, build, name);
         }
-        findings.extend(found);
+        let mut said = BTreeSet::new();
+        for (contracts, _) in writers {
+            let mut found = readers::findings(contracts, own, name)?;
+            add_refused_samples(contracts, build, name, &mut found)?;
+            if found.is_empty() {
+                found = sets_behind(contracts, build, name);
+            }
+            let earlier = said.clone();
+            said.extend(found.iter().map(|finding| finding.message.clone()));
+            findings.extend(
+                found
+                    .into_iter()
+                    .filter(|finding| !earlier.contains(&finding.message)),
+            );
+        }
     }
     Ok(findings)
 }

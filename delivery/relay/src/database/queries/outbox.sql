@@ -77,7 +77,7 @@ DELETE p FROM outbox_parked p LEFT JOIN outbox o FORCE INDEX (PRIMARY) ON o.seq 
 (SELECT seq FROM outbox WHERE {window} > 0 AND seq > {after} ORDER BY seq LIMIT 1 OFFSET {window})
 
 -- name: enqueue_due (postgres)
-SELECT outbox_enqueue_due({limit}), NULL
+SELECT outbox_enqueue_due({limit})
 
 -- name: enqueue_due (sqlite)
 -- Both times are to the millisecond, so an event of this one may not be due yet.
@@ -94,15 +94,14 @@ LIMIT coalesce((
     WHERE events = {limit} OR bytes > 8000000 LIMIT 1), {limit});
 
 DELETE FROM outbox_scheduled WHERE seq IN (SELECT seq FROM outbox_scheduled ORDER BY julianday(due_at), seq LIMIT changes());
-SELECT changes(), NULL
+SELECT changes()
 
 -- name: enqueue_due (mysql)
 -- One relay at a time keeps the order. A row that is being cancelled is passed over.
 SELECT count(*) INTO @outbox_locked FROM outbox_scheduled_lock FOR UPDATE SKIP LOCKED;
-SELECT coalesce(json_arrayagg(id), '[]'), max(concat(due_at, '/', lpad(seq, 19, '0'))) INTO @outbox_due, @outbox_last FROM (
-    SELECT id, due_at, seq FROM outbox_scheduled FORCE INDEX (outbox_scheduled_by_due_at)
-    WHERE @outbox_locked = 1 AND due_at <= utc_timestamp(6) AND (due_at > '{due_at}' OR due_at = '{due_at}' AND seq > {seq})
-    ORDER BY due_at, seq LIMIT {limit} FOR UPDATE SKIP LOCKED
+SELECT coalesce(json_arrayagg(id), '[]') INTO @outbox_due FROM (
+    SELECT id FROM outbox_scheduled FORCE INDEX (outbox_scheduled_by_due_at)
+    WHERE @outbox_locked = 1 AND due_at <= utc_timestamp(6) ORDER BY due_at, seq LIMIT {limit} FOR UPDATE SKIP LOCKED
 ) AS due;
 
 -- With 2 the triggers lock no key, so this waits for no writer and deadlocks with none.
@@ -112,7 +111,7 @@ STRAIGHT_JOIN outbox_scheduled FORCE INDEX (PRIMARY) ON id = due_id ORDER BY due
 
 DELETE outbox_scheduled FROM json_table(@outbox_due, '$[*]' COLUMNS (due_id varchar(37) CHARACTER SET utf8mb4 COLLATE utf8mb4_general_ci PATH '$')) AS due
 STRAIGHT_JOIN outbox_scheduled FORCE INDEX (PRIMARY) ON id = due_id;
-SELECT row_count(), @outbox_last
+SELECT row_count()
 
 -- name: gone (postgres, sqlite)
 SELECT d.column1 FROM (VALUES {seqs}) AS d WHERE (SELECT 1 FROM outbox o WHERE o.seq = d.column1) IS NULL

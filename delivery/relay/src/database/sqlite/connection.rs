@@ -46,7 +46,7 @@ impl Sqlite {
         })
     }
 
-    pub(super) async fn run_in_turn(&self, job: Job, script: &str) -> Result<Vec<Record>, Error> {
+    pub(super) async fn run_now(&self, job: Job, script: &str) -> Result<Vec<Record>, Error> {
         let run = async {
             let begin = if matches!(job, Job::Write | Job::Bulk) {
                 "BEGIN IMMEDIATE"
@@ -62,8 +62,8 @@ impl Sqlite {
                 .await?;
             tx.commit().await.map(|()| rows)
         };
-        let run = job.in_time(async { run.await.map_err(|error| Error::driver(wrap(error))) });
-        Tenant::in_turn(self.file.as_ref().map(|file| &file.tenant), run).await
+        job.in_time(async { run.await.map_err(|error| Error::driver(wrap(error))) })
+            .await
     }
 }
 
@@ -79,8 +79,12 @@ impl Runner for Sqlite {
     }
 
     async fn run(&self, job: Job, script: &str) -> Result<Vec<Record>, Error> {
-        self.file.iter().for_each(|file| file.claim_place());
-        self.run_in_turn(job, script).await
+        let placeless = self.file.as_ref().filter(|file| !file.claim_place());
+        Tenant::in_turn(
+            placeless.map(|file| &file.tenant),
+            self.run_now(job, script),
+        )
+        .await
     }
 }
 

@@ -22,6 +22,9 @@ const COARSEST_TIME: Duration = Duration::from_secs(2);
 /// A commit shows only after its last write has been synced, so an unchanged file is still read this often.
 const TRUST: Duration = Duration::from_secs(30);
 
+/// The other resting files wait for this one's answer, so a locked one is left to its own engine.
+const PATIENCE: Duration = Duration::from_millis(250);
+
 /// What the files of one folder share.
 pub(super) struct Folder {
     turns: Arc<Turns>,
@@ -94,13 +97,14 @@ impl Sqlite {
 }
 
 impl File {
-    /// Keeps the file open from now on, if there is room.
-    pub fn claim_place(&self) {
+    /// Keeps the file open from now on, if there is room. Says whether there is.
+    pub fn claim_place(&self) -> bool {
         let mut state = self.state();
         state.place = state
             .place
             .take()
             .or_else(|| Arc::clone(&self.places).try_acquire_owned().ok());
+        state.place.is_some()
     }
 
     /// When the file or its log was last written. Each reader creates an empty log.
@@ -144,7 +148,11 @@ impl Watch for Sqlite {
             ]);
         }
         let modified = modified.filter(|time| time.elapsed().is_ok_and(|age| age > COARSEST_TIME));
-        let until_work = times(&self.run_in_turn(Job::Read, question).await?)?
+        let asking = async {
+            let answer = tokio::time::timeout(PATIENCE, self.run_now(Job::Read, question)).await;
+            answer.map_err(Error::database)?
+        };
+        let until_work = times(&Tenant::in_turn(Some(&file.tenant), Box::pin(asking)).await?)?
             .pop()
             .flatten();
         file.state().answer = modified.map(|modified| Answer {

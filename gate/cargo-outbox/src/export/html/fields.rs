@@ -8,7 +8,7 @@ use outbox_contract::shape::Integers;
 use crate::export::catalogue::Version;
 use crate::export::names::quoted;
 use crate::export::types::{
-    Absence, Body, Branch, Definition, Field, Guard, Length, Rest, Struct, Type,
+    Absence, Body, Branch, Definition, Enum, Field, Guard, Length, Rest, Struct, Type,
 };
 
 /// Past this many, nested types are not opened.
@@ -102,20 +102,7 @@ impl<'a> Table<'a> {
             Type::Enum(units)
                 if units.variants.len() > 1 || units.other.is_some() || depth == 0 =>
             {
-                for variant in &units.variants {
-                    let is_other = units.other.as_ref() == Some(&variant.name);
-                    let remark = if is_other {
-                        "also any unknown name"
-                    } else {
-                        ""
-                    };
-                    self.variant(
-                        (&variant.name, quoted(&variant.name)),
-                        remark,
-                        &variant.doc,
-                        (path, depth),
-                    );
-                }
+                self.units(units, path, depth);
             }
             Type::Union(branches) => {
                 let values = branches.iter().filter(|branch| branch.of != Type::Null);
@@ -126,6 +113,23 @@ impl<'a> Table<'a> {
         }
     }
 
+    fn units(&mut self, units: &Enum, path: &str, depth: usize) {
+        for variant in &units.variants {
+            let is_other = units.other.as_ref() == Some(&variant.name);
+            let remark = if is_other {
+                "also any unknown name"
+            } else {
+                ""
+            };
+            self.variant(
+                (&variant.name, quoted(&variant.name)),
+                remark,
+                &variant.doc,
+                (path, depth),
+            );
+        }
+    }
+
     fn branch(
         &mut self,
         Branch { guards, of }: &'a Branch,
@@ -133,8 +137,15 @@ impl<'a> Table<'a> {
         path: &str,
         depth: usize,
     ) {
-        let (Type::Named(name), true) = (of, is_choice) else {
-            return self.open(of, path, depth);
+        let name = match (of, is_choice) {
+            (_, false) => return self.open(of, path, depth),
+            (Type::Named(name), true) => name,
+            (Type::Enum(units), true) => return self.units(units, path, depth),
+            (_, true) => {
+                let words = self.words(of);
+                let path = self.variant((&words, words.clone()), "no tag", "", (path, depth));
+                return self.open(of, &path, depth + 1);
+            }
         };
         let Definition { doc, body, .. } = self.definitions[name.as_str()];
         let (at, short) = ((path, depth), self.short(name));
