@@ -161,7 +161,12 @@ fn a_copy_is_held_against_its_producer() {
     };
     list(&format!("'file://{folder}'"));
     consumer.check(&[]).finds(&[]);
+    producer.git(&["tag", "narrow"]);
     producer.release(&PRODUCER.replace("u32", "u64"));
+    consumer.check(&[]).finds(&[unread]);
+    list(&format!(
+        "{{ git = 'file://{folder}', rev = 'narrow' }}, 'file://{folder}'"
+    ));
     consumer.check(&[]).finds(&[unread]);
     list(&format!("{{ git = 'file://{folder}', rev = 'gone' }}"));
     consumer
