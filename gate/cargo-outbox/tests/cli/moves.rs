@@ -79,22 +79,41 @@ fn the_baseline_and_its_history_follow_a_workspace_that_moves() {
 }
 
 #[test]
-fn the_documented_workflow_finds_a_break_in_any_commit_of_a_push() {
-    let manual = include_str!("../../../../docs/gate.md");
-    let command = manual
-        .lines()
-        .find_map(|line| line.trim().strip_prefix("- run: cargo outbox "))
-        .unwrap();
+fn the_action_finds_a_break_in_any_commit_of_a_push() {
     let project = Project::new("pushes");
+    let runner = project.root.parent().unwrap();
+    // As after a hit in the cache.
+    let installed = runner.join("cargo-outbox/bin");
+    std::fs::create_dir_all(&installed).unwrap();
+    std::fs::copy(
+        env!("CARGO_BIN_EXE_cargo-outbox"),
+        installed.join("cargo-outbox"),
+    )
+    .unwrap();
     let push_after = |before: &str| {
         project.write(
             "../event.json",
             &format!(r#"{{"before": "{}"}}"#, before.trim()),
         );
-        let mut tool = in_project(env!("CARGO_BIN_EXE_cargo-outbox"), &project.root);
+        let (origin, checkout) = (
+            format!("file://{}", project.root.display()),
+            runner.join(before.trim()),
+        );
+        project.git(&[
+            "clone",
+            "--quiet",
+            "--depth=1",
+            &origin,
+            checkout.to_str().unwrap(),
+        ]);
+        let mut step = in_project("bash", &checkout);
+        step.args([
+            concat!(env!("CARGO_MANIFEST_DIR"), "/../action/gate.sh"),
+            "check",
+        ]);
         Outcome::of(
-            tool.env("GITHUB_EVENT_PATH", "../event.json")
-                .args(command.split(' ')),
+            step.env("GITHUB_EVENT_PATH", "../event.json")
+                .env("RUNNER_TEMP", runner),
         )
     };
     let paid = |fields: &str| format!("EVENT struct Paid {{ #[outbox(key)] id: u32, {fields} }}");
