@@ -34,6 +34,8 @@ pub(crate) struct Postgres {
     tenant: Option<Tenant>,
     /// Whether row-level security applies to this role, so that each script must look at the policies.
     has_policies: AtomicBool,
+    /// Whether the last scan saw a parked event that holds back its key.
+    pub(super) has_parked_keys: AtomicBool,
 }
 
 /// What the outboxes of one database share.
@@ -66,6 +68,7 @@ impl Postgres {
             table: TableName::default(),
             tenant: None,
             has_policies: AtomicBool::default(),
+            has_parked_keys: AtomicBool::default(),
         }
     }
 
@@ -75,6 +78,7 @@ impl Postgres {
             table: TableName::default(),
             tenant: Some(self.server.connections.tenant(schema)),
             has_policies: AtomicBool::default(),
+            has_parked_keys: AtomicBool::default(),
         }
     }
 

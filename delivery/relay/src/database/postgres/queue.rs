@@ -3,6 +3,7 @@
 use std::borrow::Cow;
 use std::collections::{BTreeMap, HashSet};
 use std::sync::Arc;
+use std::sync::atomic::Ordering;
 
 use async_trait::async_trait;
 use outbox_runtime::__private::EVENT_COLUMNS;
@@ -181,35 +182,24 @@ impl Postgres {
         request: &ScanRequest,
         naming: &Arc<Naming>,
     ) -> Result<Scanned, Error> {
-        let names = request.skipped_names(|name| format!("decode('{}', 'hex')", hex::encode(name)));
-        let scan = fill!(
-            sql::postgres::SCAN,
-            window = request.window(),
-            is_not_skipped = if names.is_empty() {
-                "true".to_owned()
-            } else {
-                fill!(
-                    sql::postgres::IS_NOT_SKIPPED,
-                    is_skipped = fill!(sql::postgres::IS_SKIPPED, names)
-                )
-            },
-            after = request.after,
-            partitions = request.partitions.cast_signed(),
-            held = list(&request.held),
-            events = request.limit.events,
-            bytes = request.limit.bytes,
-            EVENT_COLUMNS,
-        );
-        let mut rows = self
-            .run_strictly(request.job(), &[setting, &scan].concat())
-            .await?;
-        let no_row = || Error::database("a scan gave no row");
-        let place = rows
-            .iter()
-            .skip(2)
-            .position(|row| row.is_null(0))
-            .ok_or_else(no_row)?;
-        let statement = rows.remove(2 + place);
+        let (rows, statement) = loop {
+            let is_plain =
+                request.skipped.is_empty() && !self.has_parked_keys.load(Ordering::Relaxed);
+            let scan = fill!(sql::postgres::SCAN, page = page(request, is_plain));
+            let mut rows = self
+                .run_strictly(request.job(), &[setting, &scan].concat())
+                .await?;
+            let place = rows.iter().skip(2).position(|row| row.is_null(0));
+            let place = place.ok_or_else(|| Error::database("a scan gave no row"))?;
+            let statement = rows.remove(2 + place);
+            let has_parked_keys = statement.flag(3);
+            self.has_parked_keys
+                .store(has_parked_keys, Ordering::Relaxed);
+            // A plain page does not tell which events wait behind a parked one.
+            if !(is_plain && has_parked_keys) {
+                break (rows, statement);
+            }
+        };
         let summary = ScanSummary {
             watermark: Watermark {
                 last: rows[0].parse(0)?,
@@ -233,6 +223,40 @@ impl Postgres {
         }
         Scanned::read(summary, &rows[2..], request.limit, naming)
     }
+}
+
+/// The statement that reads the events.
+fn page(request: &ScanRequest, is_plain: bool) -> String {
+    let names = request.skipped_names(|name| format!("decode('{}', 'hex')", hex::encode(name)));
+    let is_not_skipped = if names.is_empty() {
+        "true".to_owned()
+    } else {
+        let is_skipped = fill!(sql::postgres::IS_SKIPPED, names);
+        fill!(sql::postgres::IS_NOT_SKIPPED, is_skipped)
+    };
+    let (after, bytes) = (request.after, request.limit.bytes);
+    let page_queue = fill!(
+        sql::postgres::PAGE_QUEUE,
+        after,
+        partitions = request.partitions.cast_signed(),
+        held = list(&request.held),
+        is_not_skipped,
+        events = request.limit.events,
+    );
+    let (page, edge) = if is_plain {
+        (sql::postgres::PAGE_PLAIN, "NULL")
+    } else {
+        (sql::postgres::PAGE_ANY, "(SELECT edge FROM span)")
+    };
+    fill!(
+        page,
+        page_summary = fill!(sql::postgres::PAGE_SUMMARY, edge),
+        page_queue,
+        window = request.window(),
+        after,
+        bytes,
+        EVENT_COLUMNS,
+    )
 }
 
 /// The events with each scan's highest position and highest `seq`, if scans have read all of them. A server that has those
@@ -263,7 +287,7 @@ fn among(column: &str, mut numbers: Vec<i64>) -> String {
                     .windows(2)
                     .flat_map(|pair| (pair[0]..pair[1]).skip(1)),
             );
-            // As subqueries, the bounds are hidden from the planner: see scan.sql.
+            // As subqueries, the bounds are hidden from the planner: see `page_queue`.
             format!(
                 "{column} BETWEEN (SELECT {first}) AND (SELECT {last}) AND {column} <> ALL ('{{{gaps}}}')"
             )

@@ -12,6 +12,7 @@ SELECT 1 FROM outbox WHERE seq NOT IN (SELECT seq FROM outbox_parked) LIMIT 1
 SELECT 1 FROM outbox o WHERE NOT (SELECT p.id FROM outbox_parked p WHERE p.seq = o.seq) <=> o.id LIMIT 1
 
 -- name: is_not_skipped (postgres)
+position <= coalesce((SELECT edge FROM span), 9223372036854775807) AND
 -- To walk a range of events takes a quarter of the time that looking each one up does, and often none is wanted.
 (SELECT highest - lowest > 10 * events
         OR EXISTS (SELECT FROM outbox o WHERE o.seq BETWEEN lowest AND highest AND NOT {is_skipped})
@@ -66,6 +67,48 @@ FROM (
 ) AS heads
 JOIN outbox USING (seq) ORDER BY seq
 
+-- name: page_any (postgres)
+WITH span AS MATERIALIZED (
+    SELECT count(*) AS events, min(seq) AS lowest, max(seq) AS highest,
+           CASE WHEN count(*) = {window} THEN max(position) END AS edge
+    FROM (SELECT position, seq FROM outbox_queue WHERE position > (SELECT {after}::bigint)
+          ORDER BY position LIMIT {window}) AS first
+)
+{page_summary}
+UNION ALL
+SELECT q.position, q.seq, q.partition, o.held_back, q.before + q.size, {EVENT_COLUMNS}
+FROM ({page_queue}) AS q
+LEFT JOIN LATERAL (
+    SELECT o.*, (SELECT EXISTS (SELECT FROM outbox_parked WHERE blocks_key))
+                AND EXISTS (SELECT 1 FROM outbox_parked b WHERE b.blocks_key AND b.position < q.position
+                            AND b.aggregatetype = o.aggregatetype AND b.aggregateid = o.aggregateid) AS held_back
+    FROM outbox o WHERE o.seq = q.seq OFFSET 0
+) AS o ON true
+WHERE q.before < {bytes}
+
+-- name: page_plain (postgres)
+-- For when nothing is parked or skipped. It takes half the time to plan, which is most of what a small page costs.
+{page_summary}
+UNION ALL
+SELECT position, seq, partition, NULL, before + size, {EVENT_COLUMNS}
+FROM ({page_queue}) AS q
+-- With a plain join, statistics that say "empty" would have the whole table read for each row.
+LEFT JOIN LATERAL (SELECT {EVENT_COLUMNS} FROM outbox WHERE seq = q.seq OFFSET 0) AS o ON true
+WHERE before < {bytes}
+
+-- name: page_queue (postgres)
+SELECT position, seq, partition, size, sum(size) OVER (ORDER BY position ROWS UNBOUNDED PRECEDING) - size AS before
+FROM outbox_queue
+-- As a subquery the bound is hidden from the planner, which would walk the index's dead end to judge it.
+WHERE position > (SELECT {after}::bigint) AND (({partitions})::bigint >> partition) & 1 = 1
+  AND position <> ALL ('{{held}}') AND {is_not_skipped}
+ORDER BY position LIMIT {events}
+
+-- name: page_summary (postgres)
+SELECT NULL::bigint, (SELECT epoch # (tableoid::bigint << 32) FROM outbox_epoch), NULL::smallint,
+       EXISTS (SELECT FROM outbox_parked WHERE blocks_key), {edge}::bigint, NULL::uuid, pg_current_snapshot()::text,
+       NULL::text, NULL::text, NULL::integer, NULL::json, NULL::timestamptz, NULL::jsonb
+
 -- name: scan (postgres)
 -- The first three statements must run in this order: see cursor.rs.
 SELECT last_value FROM outbox_position;
@@ -80,37 +123,9 @@ SELECT string_agg(xid::text, ',') FROM (
                    AND database = (SELECT oid FROM pg_database WHERE datname = current_database()))
 ) AS open_writers;
 
--- The row without a position has the epoch, the window's end and the snapshot, which must be those of this very
--- statement.
-WITH span AS MATERIALIZED (
-    SELECT count(*) AS events, min(seq) AS lowest, max(seq) AS highest,
-           CASE WHEN count(*) = {window} THEN max(position) END AS edge
-    FROM (SELECT position, seq FROM outbox_queue WHERE position > (SELECT {after}::bigint)
-          ORDER BY position LIMIT {window}) AS first
-)
-SELECT NULL::bigint, (SELECT epoch # (tableoid::bigint << 32) FROM outbox_epoch), NULL::smallint, NULL::boolean,
-       (SELECT edge FROM span), NULL::uuid, pg_current_snapshot()::text, NULL::text, NULL::text, NULL::integer, NULL::json,
-       NULL::timestamptz, NULL::jsonb
-UNION ALL
-SELECT q.position, q.seq, q.partition, o.held_back, q.before + q.size, {EVENT_COLUMNS}
-FROM (
-    SELECT position, seq, partition, size,
-           sum(size) OVER (ORDER BY position ROWS UNBOUNDED PRECEDING) - size AS before
-    FROM outbox_queue
-    -- As a subquery the bound is hidden from the planner, which would walk the index's dead end to judge it.
-    WHERE position > (SELECT {after}::bigint) AND (({partitions})::bigint >> partition) & 1 = 1
-      AND position <= coalesce((SELECT edge FROM span), 9223372036854775807)
-      AND position <> ALL ('{{held}}')
-      AND {is_not_skipped}
-    ORDER BY position LIMIT {events}
-) AS q
-LEFT JOIN LATERAL (
-    SELECT o.*, (SELECT EXISTS (SELECT FROM outbox_parked WHERE blocks_key))
-                AND EXISTS (SELECT 1 FROM outbox_parked b WHERE b.blocks_key AND b.position < q.position
-                            AND b.aggregatetype = o.aggregatetype AND b.aggregateid = o.aggregateid) AS held_back
-    FROM outbox o WHERE o.seq = q.seq OFFSET 0
-) AS o ON true
-WHERE q.before < {bytes};
+-- Its row without a position has the epoch, whether a key is parked, the window's end and the snapshot, which must be
+-- those of this very statement.
+{page};
 
 -- A writer with synchronous_commit = off shows its events before they are durable. This lock gives the scan something to
 -- commit, and that flushes the WAL.
