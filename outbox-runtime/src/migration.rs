@@ -40,7 +40,7 @@ impl Migration {
 /// migration that it can survive is additive: it records itself in `outbox_additive_migrations`, and leaves this alone.
 pub const BASE_VERSION: u32 = 2;
 
-/// The last migration that a relay or a consumer cannot do without. The next one has only MySQL's triggers.
+/// The last migration that a relay or a consumer cannot do without. The next one has only triggers.
 pub const REQUIRED_VERSION: u32 = 7;
 
 /// Every migration in `migrations/FOLDER`.

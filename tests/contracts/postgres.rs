@@ -50,6 +50,9 @@ async fn the_stamp_uses_nothing_from_the_search_path_of_a_writer() {
         "less(bigint, bigint) RETURNS boolean",
         "plus(int, int) RETURNS int",
         "mask(smallint, smallint) RETURNS smallint",
+        "same(bigint, bigint) RETURNS boolean",
+        "ltrim(text, text) RETURNS text",
+        "outbox_partition(text, text) RETURNS smallint",
     ] {
         namesakes.extend([
             "CREATE FUNCTION own.",
@@ -61,17 +64,95 @@ async fn the_stamp_uses_nothing_from_the_search_path_of_a_writer() {
         ("<", "less", "bigint"),
         ("+", "plus", "int"),
         ("&", "mask", "smallint"),
+        ("=", "same", "bigint"),
     ] {
         namesakes += &*format!(
             "CREATE OPERATOR own.{operator} (FUNCTION = own.{function}, LEFTARG = {of}, RIGHTARG = {of});"
         );
     }
     sql!(&mut connection, "{namesakes}").unwrap();
-    let mut tx = connection.begin().await.unwrap();
-    noted("k", "").enqueue(&mut tx).await.unwrap();
-    sql!(&mut *tx, "SET LOCAL search_path = own, pg_catalog").unwrap();
-    tx.commit().await.unwrap();
-    assert_eq!(count!(&pool, "outbox JOIN outbox_queue USING (seq)"), 1);
+    for before in ["SELECT", "ALTER SEQUENCE outbox_seq RESTART"] {
+        sql!(&pool, "{before}").unwrap();
+        let mut tx = connection.begin().await.unwrap();
+        noted("k", "").enqueue(&mut tx).await.unwrap();
+        sql!(&mut *tx, "INSERT INTO outbox {PLAIN}").unwrap();
+        sql!(&mut *tx, "SET LOCAL search_path = own, pg_catalog").unwrap();
+        tx.commit().await.unwrap();
+    }
+    assert_eq!(
+        count!(
+            &pool,
+            "outbox JOIN outbox_queue USING (seq) WHERE seq > 4294967296"
+        ),
+        4
+    );
+}
+
+#[tokio::test]
+#[ignore = "needs PostgreSQL: run `cargo xtask test`"]
+async fn a_row_past_a_limit_never_commits_with_or_without_the_stamp() {
+    let (pool, ()) = postgres().await;
+    migrate(&pool).await.unwrap();
+    let insert = "INSERT INTO outbox (aggregatetype, aggregateid, type, version, payload, occurred_at, headers) \
+                  VALUES ('a', 'k', 'T', 1, '2', '2020-01-01', '{}')";
+    for role in ["origin", "replica"] {
+        let role = format!("SET LOCAL session_replication_role = {role}");
+        for (from, to, check) in [
+            ("'a'", "'a b'", "outbox_aggregatetype_is"),
+            ("'a'", "'a..b'", "outbox_aggregatetype_is"),
+            ("'k'", "''", "outbox_aggregateid_has"),
+            ("'T'", "repeat('T', 201)", "outbox_type_has"),
+            (" 1,", " 0,", "outbox_version_is"),
+            ("'2020-01-01'", "'infinity'", "outbox_occurred_at_is"),
+            ("'{}'", r#"'{"a":1}'"#, "outbox_headers_is"),
+        ] {
+            let error = sql!(&pool, "{role}; {}", insert.replace(from, to)).unwrap_err();
+            assert!(error.to_string().contains(check), "{error}");
+        }
+        sql!(&pool, "{role}; {insert}").unwrap();
+    }
+    assert_eq!(count!(&pool, "outbox"), 2);
+}
+
+#[tokio::test]
+#[ignore = "needs PostgreSQL: run `cargo xtask test`"]
+async fn writers_before_and_after_the_change_of_triggers_keep_their_order() {
+    let (pool, ()) = postgres().await;
+    for migration in &Dialect::Postgres.migrations()[..6] {
+        sql!(&pool, "{}", migration.sql()).unwrap();
+    }
+    let until_waiting = async |waiting| {
+        while count!(
+            &pool,
+            "pg_locks JOIN pg_database d ON d.oid = database \
+                     WHERE NOT granted AND datname = current_database()"
+        ) < waiting
+        {}
+    };
+    let mut open = pool.begin().await.unwrap();
+    noted("k", "before").enqueue(&mut open).await.unwrap();
+    tokio::join!(
+        async { migrate(&pool).await.unwrap() },
+        async {
+            until_waiting(1).await;
+            sql!(&pool, "INSERT INTO outbox {PLAIN}").unwrap();
+        },
+        async {
+            until_waiting(2).await;
+            open.commit().await.unwrap();
+        }
+    );
+    assert_eq!(
+        enqueued::<Noted>(&pool).await.unwrap(),
+        ["before", "plain"].map(|text| noted("k", text))
+    );
+    assert_eq!(
+        count!(
+            &pool,
+            "outbox JOIN outbox_queue USING (seq) WHERE partition = outbox_partition(aggregatetype, aggregateid)"
+        ),
+        2
+    );
 }
 
 #[tokio::test]

@@ -75,26 +75,7 @@ BEGIN
         ALTER TABLE %1$s.outbox_shredded OWNER TO %2$s;
         GRANT SELECT (key_id) ON %1$s.outbox_shredded, %1$s.outbox_key_store TO PUBLIC;
         GRANT SELECT ON %1$s.outbox_topics, %1$s.outbox_confirmed, %1$s.outbox_inbox_types, %1$s.outbox_inbox_positions TO PUBLIC;
-
-        -- Setting a search path would cost each event a quarter of our part of its transaction. So this definer runs with
-        -- the writer's path, and every function, operator, type and table in it must name its schema.
-        -- It reads no table: a look-up here would make SERIALIZABLE writers fail.
-        CREATE OR REPLACE FUNCTION %1$s.outbox_stamp() RETURNS trigger LANGUAGE plpgsql SECURITY DEFINER AS $body$
-        DECLARE
-            stamp pg_catalog.int8 := pg_catalog.nextval(%3$L::pg_catalog.regclass);
-        BEGIN
-            IF stamp OPERATOR(pg_catalog.<) 4294967296 THEN
-                PERFORM %1$s.outbox_repair_sequences();
-                stamp := pg_catalog.nextval(%3$L::pg_catalog.regclass);
-            END IF;
-            INSERT INTO %1$s.outbox_queue (position, seq, size, partition)
-            VALUES (stamp, NEW.seq,
-                    pg_catalog.octet_length(NEW.payload::pg_catalog.text)
-                        OPERATOR(pg_catalog.+) pg_catalog.octet_length(NEW.headers::pg_catalog.text),
-                    NEW.key_partition OPERATOR(pg_catalog.&) 63::pg_catalog.int2);
-            RETURN NULL;
-        END $body$;
-    $sql$, base.relnamespace::regnamespace, base.relowner::regrole, base.relnamespace::regnamespace || '.outbox_position');
+    $sql$, base.relnamespace::regnamespace, base.relowner::regrole);
 
     -- A role that does a job today gets the tables that the job needs from now on.
     FOR heir IN

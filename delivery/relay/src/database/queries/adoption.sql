@@ -5,7 +5,7 @@ ALTER TABLE outbox RENAME TO {OLD_TABLE};
 {migrations}
 ALTER TABLE outbox ALTER COLUMN version SET DEFAULT {version}{extra};
 
--- It runs before outbox_check, by its name.
+-- Where outbox_check runs too, this one comes first, by its name.
 CREATE FUNCTION outbox_adopted() RETURNS trigger LANGUAGE plpgsql AS $adopted$
 BEGIN
 {filled}
