@@ -105,7 +105,8 @@ impl<const SERVER: u8> Nats<SERVER> {
 
 impl<const SERVER: u8> Broker for Nats<SERVER> {
     async fn start() -> Self {
-        // Now and then a node never joins, and the cluster then places no replicated stream.
+        // About one first election in 80 on 2.10 ends with "Decreasing our clustersize: 3 -> 2". The third node is
+        // connected but never added, so the cluster places no replicated stream.
         for _ in 0..4 {
             let nodes = match SERVER {
                 OLD_CLUSTER => outbox_testbed::Nats::cluster(NatsVersion::Old),

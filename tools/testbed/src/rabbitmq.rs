@@ -1,6 +1,7 @@
 //! RabbitMQ, whose messages outlive a kill.
 
 use std::fs;
+use std::path::Path;
 use std::process::Command;
 
 use crate::{Download, Program, Server, free_port, is_listening};
@@ -47,7 +48,8 @@ impl RabbitMq {
         Self::launch(server, command, settings, &[])
     }
 
-    fn launch(server: Server, mut command: Command, settings: &str, plugins: &[&str]) -> Self {
+    fn launch(mut server: Server, mut command: Command, settings: &str, plugins: &[&str]) -> Self {
+        server.is_settled = has_saved_its_queues;
         let (mut names, names_port) = (Server::new("epmd"), free_port());
         let mut epmd = names.unprivileged(Program::EPMD.path());
         epmd.args(["-address", "127.0.0.1", "-port", &names_port.to_string()]);
@@ -108,4 +110,24 @@ impl RabbitMq {
         );
         fs::write(self.server.folder().join("rabbitmq.conf"), all).unwrap();
     }
+}
+
+/// RabbitMQ confirms a new quorum queue about a second before it saves the name of that queue's folder. A lone node that is
+/// killed in between comes back with an empty member, which never calls an election.
+fn has_saved_its_queues(folder: &Path) -> bool {
+    let inside = |folder: &Path| {
+        let entries = fs::read_dir(folder).into_iter().flatten().flatten();
+        entries
+            .map(|entry| entry.path())
+            .filter(|path| path.is_dir())
+    };
+    inside(&folder.join("data"))
+        .flat_map(|node| inside(&node.join("quorum")))
+        .all(|queues| {
+            let names = fs::read(queues.join("names.dets")).unwrap_or_default();
+            let names = String::from_utf8_lossy(&names);
+            inside(&queues).all(|queue| {
+                names.contains(&*queue.file_name().unwrap_or_default().to_string_lossy())
+            })
+        })
 }

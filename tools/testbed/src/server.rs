@@ -29,6 +29,8 @@ pub struct Server {
     janitor: Child,
     command: Option<Command>,
     ready: Box<dyn Fn() -> bool + Send + Sync>,
+    /// Given the folder, whether the server would come back from a kill. No kill or freeze comes before that.
+    pub(crate) is_settled: fn(&Path) -> bool,
     child: Option<Child>,
 }
 
@@ -59,6 +61,7 @@ impl Server {
             janitor,
             command: None,
             ready: Box::new(|| true),
+            is_settled: |_| true,
             child: None,
         }
     }
@@ -134,6 +137,9 @@ impl Server {
     /// Sends a signal such as `STOP` or `CONT` to the server and its children.
     pub fn signal(&self, name: &str) {
         let Some(child) = &self.child else { return };
+        if matches!(name, "KILL" | "STOP") {
+            wait_until("the server has settled", || (self.is_settled)(&self.folder));
+        }
         let script = r#"kill -STOP "$2"; pkill "-$1" -P "$2"; kill "-$1" "-$2"; [ "$1" = STOP ] || kill -CONT "$2""#;
         Command::new("sh")
             .args(["-c", script, "signal", name, &child.id().to_string()])
@@ -158,6 +164,15 @@ impl Server {
 
 impl Drop for Server {
     fn drop(&mut self) {
+        if std::thread::panicking() {
+            let log = self.log();
+            let end = log.ceil_char_boundary(log.len().saturating_sub(4000));
+            eprintln!(
+                "The log in {} ends with:\n{}",
+                self.folder.display(),
+                &log[end..]
+            );
+        }
         let _ = self.janitor.wait();
         if let Some(child) = &mut self.child {
             let _ = child.wait();
