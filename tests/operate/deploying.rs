@@ -243,3 +243,25 @@ async fn verify_reads_the_outbox_and_the_store(rig: Rig) {
             .contains("totals v2: 40 events behind\n    stuck: it broke")
     );
 }
+
+#[tokio::test(flavor = "multi_thread")]
+#[ignore = "needs PostgreSQL: run `cargo xtask test`"]
+async fn verify_reads_each_stream_once_where_text_sorts_by_language() {
+    let rig = Rig::postgres().await;
+    let name = format!("{}_en", rig.url.rsplit('/').next().unwrap());
+    rig.sql(format!(
+        "CREATE DATABASE {name} TEMPLATE template0 LOCALE_PROVIDER icu ICU_LOCALE 'en'"
+    ))
+    .await;
+    let rig = Rig::on(format!("{}_en", rig.url), rig.files).await;
+    // By their bytes the capitals come first, and in English last.
+    rig.sql(
+        "INSERT INTO outbox_events (aggregatetype, aggregateid, stream_version, id, type, version, payload, occurred_at, \
+                                    recorded_at, headers, size, shard) \
+         SELECT 'order', key, n, gen_random_uuid(), 'OrderPlaced', 1, '{}', now(), now(), '{}', 1, 0 \
+         FROM generate_series(1, 20) AS n, (VALUES ('a'), ('Z')) AS keys (key) WHERE key = 'a' OR n <= 3",
+    )
+    .await;
+    let said = String::from_utf8(rig.outbox(&["verify", "--schemas", SCHEMAS]).stdout).unwrap();
+    assert!(said.contains("23 in the store"), "{said}");
+}

@@ -134,3 +134,30 @@ async fn what_was_missed_is_listed_and_its_replay_mends_it(producer: Rig) {
             .contains("1 parked by consumers")
     );
 }
+
+#[tokio::test(flavor = "multi_thread")]
+#[ignore = "needs PostgreSQL: run `cargo xtask test`"]
+async fn each_claim_is_read_once() {
+    let rig = Rig::postgres().await;
+    rig.sql(
+        "INSERT INTO outbox_retained (position, id, aggregatetype, aggregateid, type, version, payload, occurred_at, headers, expires_at) \
+         SELECT n, gen_random_uuid(), 'order', n, 'Billed', 1, '{}', now(), '{}', 'infinity' FROM generate_series(1, 20000) AS n; \
+         INSERT INTO outbox_inbox (consumer, event_id) SELECT 'billing', id FROM outbox_retained WHERE position <> 7; \
+         INSERT INTO outbox_inbox (consumer, event_id) SELECT 'other', id FROM outbox_retained WHERE position = 7; \
+         INSERT INTO outbox_inbox_types (consumer, aggregatetype, type, state, kept_for) VALUES ('billing', 'order', 'Billed', 'read', 3600)",
+    )
+    .await;
+    let output = rig.outbox(&[
+        "reconcile",
+        "--consumer",
+        "billing",
+        "--consumer-url",
+        &rig.url,
+    ]);
+    let said = String::from_utf8(output.stdout).unwrap();
+    assert_eq!(said.matches("Billed v1").count(), 1, "{said}");
+
+    let read = "pg_stat_user_indexes WHERE relname = 'outbox_inbox' AND idx_tup_read";
+    rig.until_rows(&format!("{read} >= 19999"), 1).await;
+    assert_eq!(rig.count(&format!("{read} > 30000")).await, 0);
+}

@@ -194,8 +194,10 @@ impl Runner for Postgres {
     const DIALECT: Dialect = Dialect::Postgres;
 
     fn text(value: &str) -> String {
+        // `convert_from` gives the collation "C", which a comparison would take over from the column: it could use no
+        // index, and would disagree with `ORDER BY`. A `cstring` has no collation.
         format!(
-            "convert_from(decode('{}', 'hex'), 'UTF8')",
+            "textin(textout(convert_from(decode('{}', 'hex'), 'UTF8')))",
             hex::encode(value)
         )
     }

@@ -142,7 +142,14 @@ FROM (SELECT CAST(? AS char(200)) AS name) AS given
 STRAIGHT_JOIN json_table(?, '$[*]' COLUMNS (id varchar(36) CHARACTER SET utf8mb4 COLLATE utf8mb4_bin PATH '$')) AS ids
 STRAIGHT_JOIN outbox_inbox_parked FORCE INDEX (outbox_inbox_parked_by_id) ON consumer = name AND event_id = ids.id
 
--- name: claimed (postgres, sqlite)
+-- name: claimed (postgres)
+-- Asked with `IN`, a plan for a table without statistics would read all of the consumer's claims for each page.
+SELECT event_id FROM unnest(ARRAY[{ids}]::uuid[]) AS id, LATERAL (
+    SELECT consumer, event_id FROM outbox_inbox WHERE (consumer, event_id) >= ({consumer}, id)
+    ORDER BY consumer, event_id LIMIT 1
+) AS nearest WHERE consumer = {consumer} AND event_id = id
+
+-- name: claimed (sqlite)
 SELECT event_id FROM outbox_inbox WHERE consumer = {consumer} AND event_id IN ({ids})
 
 -- name: claimed (mysql)
