@@ -155,6 +155,7 @@ type Contracts = { versions: [string, [number, string][]][]; shapes: Record<stri
 
 const MAX_DEPTH = 128;
 const INTEGER = /^-?[0-9]+$/;
+const PATTERNS = new Map<string, RegExp>();
 
 class Mismatch {
   readonly path: string[];
@@ -181,7 +182,7 @@ function readPayload(contracts: Contracts, type: string, version: number, payloa
       known === version ? value : known > version && forms instanceof Map ? forms.get(String(known)) : undefined;
     const newest = versions.filter(([known]) => form(known) !== undefined).pop();
     if (newest === undefined) throw new RetiredVersion(`${event} is no longer in the contracts: read it with an earlier export`);
-    const data = read(contracts.shapes, { is: "named", name: newest[1] }, form(newest[0]) as Json, []);
+    const data = read(contracts.shapes, { is: "named", name: newest[1] }, form(newest[0]) as Json);
     return { type, version: newest[0], data };
   } catch (error) {
     if (!(error instanceof Mismatch)) throw error;
@@ -190,39 +191,58 @@ function readPayload(contracts: Contracts, type: string, version: number, payloa
   }
 }
 
-/** `JSON.parse` rounds. So each number first becomes a string, and a letter tells it from the real ones. */
+/** `JSON.parse` rounds. So each number first becomes a string, which ends in `s` where a real one starts with it. */
 function parse(text: string): Json {
   try {
     JSON.parse(text);
   } catch {
     throw new Mismatch([], "it is not JSON");
   }
-  const marked = text.replace(/"[^"\\]*(?:\\.[^"\\]*)*"|-?[0-9][0-9.eE+-]*/g, (token) =>
-    token.startsWith('"') ? '"s' + token.slice(1) : `"n${token}"`,
-  );
+  const marked = text.replace(/"([^"\\]*(?:\\.[^"\\]*)*)"|(-?[0-9][0-9.eE+-]*)/g, '"$2s$1"');
   const unmark = (value: unknown, depth: number): Json => {
-    if (typeof value === "string") return value.startsWith("s") ? value.slice(1) : { digits: value.slice(1) };
+    if (typeof value === "string") return value.startsWith("s") ? value.slice(1) : { digits: value.slice(0, -1) };
     if (typeof value !== "object" || value === null) return value as boolean | null;
     if (depth === MAX_DEPTH) throw new Mismatch([], `it is nested more than ${MAX_DEPTH} deep`);
     if (Array.isArray(value)) return value.map((item) => unmark(item, depth + 1));
-    return new Map(Object.entries(value).map(([name, item]) => [name.slice(1), unmark(item, depth + 1)]));
+    const members = new Map<string, Json>();
+    for (const name of Object.keys(value)) members.set(name.slice(1), unmark((value as Record<string, unknown>)[name], depth + 1));
+    return members;
   };
   return unmark(JSON.parse(marked), 0);
 }
 
-function read(shapes: Contracts["shapes"], shape: Shape, value: Json, path: string[]): unknown {
-  const refuse = (problem: string, ...step: string[]): never => {
-    throw new Mismatch(path.concat(step), problem);
-  };
-  const inner = (of: Shape, item: Json, step: string | number): unknown => read(shapes, of, item, path.concat(String(step)));
-  const isWithin = (size: number, { min, max }: Length): boolean => size >= (min ?? size) && size <= (max ?? size);
+function refuse(problem: string, ...step: string[]): never {
+  throw new Mismatch(step, problem);
+}
+
+function isWithin(size: number, { min, max }: Length): boolean {
+  return size >= (min ?? size) && size <= (max ?? size);
+}
+
+function matches(pattern: string, text: string): boolean {
+  const compiled = PATTERNS.get(pattern) ?? new RegExp(pattern);
+  PATTERNS.set(pattern, compiled);
+  return compiled.test(text);
+}
+
+/** Reads an item or a member, whose step a mismatch gains on its way out. */
+function inner(shapes: Contracts["shapes"], shape: Shape, value: Json, step: string | number): unknown {
+  try {
+    return read(shapes, shape, value);
+  } catch (error) {
+    if (error instanceof Mismatch) error.path.unshift(String(step));
+    throw error;
+  }
+}
+
+function read(shapes: Contracts["shapes"], shape: Shape, value: Json): unknown {
   const digits = typeof value === "object" && value !== null && "digits" in value ? value.digits : "";
   switch (shape.is) {
     case "named":
-      return read(shapes, shapes[shape.name] as Shape, value, path);
+      return read(shapes, shapes[shape.name] as Shape, value);
     case "unknown":
-      if (Array.isArray(value)) return value.map((item, index) => inner(shape, item, index));
-      if (value instanceof Map) return read(shapes, { is: "map", of: shape }, value, path);
+      if (Array.isArray(value)) return value.map((item, index) => inner(shapes, shape, item, index));
+      if (value instanceof Map) return read(shapes, { is: "map", of: shape }, value);
       if (digits === "") return value;
       return INTEGER.test(digits) && !Number.isSafeInteger(Number(digits)) ? BigInt(digits) : Number(digits);
     case "null":
@@ -230,10 +250,13 @@ function read(shapes: Contracts["shapes"], shape: Shape, value: Json, path: stri
     case "boolean":
       return typeof value === "boolean" ? value : refuse("expected a boolean");
     case "integer": {
-      const number = INTEGER.test(digits) ? BigInt(digits) : refuse("expected an integer");
-      const isInRange = number >= BigInt(shape.min ?? number) && number <= BigInt(shape.max ?? number);
+      if (!INTEGER.test(digits)) refuse("expected an integer");
+      // A double holds 15 digits, and is much faster. The sum turns -0 into 0.
+      const exact = digits.length > 15 ? BigInt : (text: string) => Number(text) + 0;
+      const number = exact(digits);
+      const isInRange = number >= exact(shape.min ?? digits) && number <= exact(shape.max ?? digits);
       if (!isInRange || (shape.nonzero && Number(number) === 0)) refuse("the integer is out of range");
-      return shape.big ? number : Number(number);
+      return shape.big ? BigInt(number) : Number(number);
     }
     case "float": {
       const number = digits === "" ? refuse("expected a number") : Number(digits);
@@ -241,7 +264,7 @@ function read(shapes: Contracts["shapes"], shape: Shape, value: Json, path: stri
     }
     case "text":
       if (typeof value !== "string") return refuse("expected a string");
-      if (shape.pattern && !new RegExp(shape.pattern).test(value)) refuse(`expected a ${shape.format}`);
+      if (shape.pattern && !matches(shape.pattern, value)) refuse(`expected a ${shape.format}`);
       if (shape.time) {
         const time = new Timestamp(value);
         return Number.isNaN(time.getTime()) ? refuse("a Date cannot hold this time") : time;
@@ -256,30 +279,33 @@ function read(shapes: Contracts["shapes"], shape: Shape, value: Json, path: stri
     case "list":
       if (!Array.isArray(value)) return refuse("expected a list");
       if (!isWithin(value.length, shape)) refuse("the list has a wrong length");
-      return value.map((item, index) => inner(shape.of, item, index));
+      return value.map((item, index) => inner(shapes, shape.of, item, index));
     case "tuple":
       if (!Array.isArray(value) || value.length !== shape.of.length) return refuse(`expected a list of ${shape.of.length}`);
-      return shape.of.map((of, index) => inner(of, value[index] as Json, index));
+      return shape.of.map((of, index) => inner(shapes, of, value[index] as Json, index));
     case "map":
       if (!(value instanceof Map)) return refuse("expected an object");
       return Object.fromEntries(
-        Array.from(value, ([key, item]) => [shape.keys ? inner(shape.keys, { digits: key }, key) : key, inner(shape.of, item, key)]),
+        Array.from(value, ([key, item]) => [
+          shape.keys ? inner(shapes, shape.keys, { digits: key }, key) : key,
+          inner(shapes, shape.of, item, key),
+        ]),
       );
     case "struct": {
       if (!(value instanceof Map)) return refuse("expected an object");
-      const left = new Map(value);
+      const left = shape.rest ? new Map(value) : undefined;
       const members: [string, unknown][] = [];
       for (const field of shape.fields) {
         const [own, found] = [field.names[0], field.names.find((name) => value.has(name))];
-        if (found !== undefined) members.push([own, inner(field.of, value.get(found) as Json, found)]);
-        else if (field.default !== undefined) members.push([own, inner(field.of, parse(field.default), own)]);
+        if (found !== undefined) members.push([own, inner(shapes, field.of, value.get(found) as Json, found)]);
+        else if (field.default !== undefined) members.push([own, inner(shapes, field.of, parse(field.default), own)]);
         else if (!field.optional) refuse("the field is missing", own);
         else if (own in Object.prototype) members.push([own, undefined]);
-        field.names.forEach((name) => left.delete(name));
+        if (left) field.names.forEach((name) => left.delete(name));
       }
-      left.forEach((item, key) => {
+      left?.forEach((item, key) => {
         if (shape.rest === "refused") refuse("unknown field", key);
-        else if (shape.rest) members.push([key, inner(shape.rest, item, key)]);
+        else if (shape.rest) members.push([key, inner(shapes, shape.rest, item, key)]);
       });
       return Object.fromEntries(members);
     }
@@ -287,13 +313,13 @@ function read(shapes: Contracts["shapes"], shape: Shape, value: Json, path: stri
       let deepest: Mismatch | undefined;
       for (const branch of shape.of.filter(({ guards }) => (guards ?? []).every((guard) => meets(value, guard)))) {
         try {
-          return read(shapes, branch.of, value, path);
+          return read(shapes, branch.of, value);
         } catch (error) {
           if (!(error instanceof Mismatch)) throw error;
           if (branch.of.is !== "null" && error.path.length > (deepest?.path.length ?? -1)) deepest = error;
         }
       }
-      throw deepest ?? new Mismatch(path, "unknown variant");
+      throw deepest ?? new Mismatch([], "unknown variant");
     }
   }
 }
