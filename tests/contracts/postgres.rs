@@ -79,13 +79,7 @@ async fn the_stamp_uses_nothing_from_the_search_path_of_a_writer() {
         sql!(&mut *tx, "SET LOCAL search_path = own, pg_catalog").unwrap();
         tx.commit().await.unwrap();
     }
-    assert_eq!(
-        count!(
-            &pool,
-            "outbox JOIN outbox_queue USING (seq) WHERE seq > 4294967296"
-        ),
-        4
-    );
+    assert_eq!(count!(&pool, "outbox JOIN outbox_queue USING (seq)"), 4);
 }
 
 #[tokio::test]
@@ -277,7 +271,12 @@ async fn reset_sequences_are_repaired_without_making_anyone_wait() {
     )
     .unwrap();
     let mut repairing = pool.begin().await.unwrap();
+    let watch = Watch::start(&mut repairing).await.unwrap();
     noted("k", "4").enqueue(&mut repairing).await.unwrap();
+    assert_eq!(
+        watch.enqueued::<Noted>(&mut repairing).await.unwrap(),
+        [noted("k", "4")]
+    );
     assert_eq!(
         count!(
             &mut *repairing,
@@ -291,6 +290,11 @@ async fn reset_sequences_are_repaired_without_making_anyone_wait() {
         enqueued::<Noted>(&pool).await.unwrap(),
         ["1", "2", "3", "4"].map(|text| noted("k", text))
     );
+    assert_eq!(count!(&pool, "outbox_seq WHERE last_value > 4294967296"), 1);
+
+    // As a logical subscriber applies it.
+    sql!(&pool, "SET LOCAL session_replication_role = replica; INSERT INTO outbox (seq, aggregatetype, aggregateid, type, version, payload) OVERRIDING SYSTEM VALUE VALUES (9, 'a', 'k', 'T', 1, '1')").unwrap();
+    assert_eq!(count!(&pool, "outbox WHERE seq IN (1, 2, 9)"), 3);
 }
 
 #[tokio::test]

@@ -11,36 +11,40 @@ BEGIN
         -- work, and it is left for the sessions that run no stamp. This waits for the writers that are open.
         ALTER TABLE %1$s.outbox ENABLE REPLICA TRIGGER outbox_check;
 
+        CREATE OR REPLACE FUNCTION %1$s.outbox_refuse(broken text) RETURNS smallint
+        LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $body$
+        BEGIN
+            RAISE check_violation USING CONSTRAINT = broken, TABLE = 'outbox',
+                MESSAGE = 'new row for relation "outbox" violates check constraint "' || broken || '"';
+        END $body$;
+
         -- The names in such a body are looked up now, so no writer's search path bears on them.
-        CREATE OR REPLACE FUNCTION %1$s.outbox_broken_check(
+        CREATE OR REPLACE FUNCTION %1$s.outbox_checked_partition(
             aggregatetype text, aggregateid text, type text, version integer, occurred_at timestamptz, headers jsonb
-        ) RETURNS text LANGUAGE sql IMMUTABLE RETURN CASE
+        ) RETURNS smallint LANGUAGE sql RETURN CASE
             WHEN ltrim(aggregatetype, 'abcdefghijklmnopqrstuvwxyz_-.ABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789') <> ''
                  OR strpos('.' || aggregatetype || '.', '..') > 0 OR octet_length(aggregatetype) > 200
-                THEN 'outbox_aggregatetype_is_a_topic_name'
-            WHEN octet_length(aggregateid) NOT BETWEEN 1 AND 1024 THEN 'outbox_aggregateid_has_1_to_1024_bytes'
-            WHEN octet_length(type) NOT BETWEEN 1 AND 200 THEN 'outbox_type_has_1_to_200_bytes'
-            WHEN version < 1 THEN 'outbox_version_is_positive'
+                THEN %1$s.outbox_refuse('outbox_aggregatetype_is_a_topic_name')
+            WHEN octet_length(aggregateid) NOT BETWEEN 1 AND 1024
+                THEN %1$s.outbox_refuse('outbox_aggregateid_has_1_to_1024_bytes')
+            WHEN octet_length(type) NOT BETWEEN 1 AND 200
+                THEN %1$s.outbox_refuse('outbox_type_has_1_to_200_bytes')
+            WHEN version < 1 THEN %1$s.outbox_refuse('outbox_version_is_positive')
             WHEN occurred_at < '0001-01-01 00:00Z' OR occurred_at >= '10000-01-01 00:00Z'
-                THEN 'outbox_occurred_at_is_in_years_1_to_9999'
+                THEN %1$s.outbox_refuse('outbox_occurred_at_is_in_years_1_to_9999')
             WHEN headers <> '{}' AND (jsonb_typeof(headers) <> 'object' OR headers @? 'strict $.* ? (@.type() != "string")')
-                THEN 'outbox_headers_is_an_object_of_strings'
+                THEN %1$s.outbox_refuse('outbox_headers_is_an_object_of_strings')
+            ELSE %1$s.outbox_partition(aggregatetype, aggregateid)
         END;
 
-        -- Repairs the sequences after a reset, and gives the `seq` that the event has from now on.
-        CREATE OR REPLACE FUNCTION %1$s.outbox_after_reset(inserted bigint) RETURNS bigint
-        LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $body$
-        DECLARE
-            renumbered bigint;
+        -- A row keeps a `seq` that came from a reset sequence, since a logical subscriber must have its publisher's.
+        CREATE OR REPLACE FUNCTION %1$s.outbox_check() RETURNS trigger LANGUAGE plpgsql AS $body$
         BEGIN
-            PERFORM %1$s.outbox_repair_sequences();
-            IF inserted < 4294967296 THEN
-                UPDATE %1$s.outbox SET seq = DEFAULT WHERE seq = inserted RETURNING seq INTO renumbered;
-                -- The writer may have deleted its event.
-                RETURN coalesce(renumbered, %1$s.outbox_renumber());
-            END IF;
-            RETURN inserted;
+            NEW.key_partition := %1$s.outbox_checked_partition(
+                NEW.aggregatetype, NEW.aggregateid, NEW.type, NEW.version, NEW.occurred_at, NEW.headers);
+            RETURN NEW;
         END $body$;
+        DROP FUNCTION IF EXISTS %1$s.outbox_renumber();
 
         -- Setting a search path would cost each event 2 microseconds too. So this definer runs with the writer's path, and every
         -- function, operator, type and table in it must name its schema.
@@ -48,19 +52,13 @@ BEGIN
         CREATE OR REPLACE FUNCTION %1$s.outbox_stamp() RETURNS trigger LANGUAGE plpgsql SECURITY DEFINER AS $body$
         DECLARE
             stamp pg_catalog.int8 := pg_catalog.nextval(%3$L::pg_catalog.regclass);
-            broken pg_catalog.text;
         BEGIN
             -- One condition for the usual event, since each is compiled again in every transaction.
             IF NEW.key_partition IS NULL OR least(stamp, NEW.seq) OPERATOR(pg_catalog.<) 4294967296 THEN
-                broken := %1$s.outbox_broken_check(
+                NEW.key_partition := %1$s.outbox_checked_partition(
                     NEW.aggregatetype, NEW.aggregateid, NEW.type, NEW.version, NEW.occurred_at, NEW.headers);
-                IF broken IS NOT NULL THEN
-                    RAISE check_violation USING CONSTRAINT = broken, TABLE = 'outbox',
-                        MESSAGE = pg_catalog.concat('new row for relation "outbox" violates check constraint "', broken, '"');
-                END IF;
-                NEW.key_partition := %1$s.outbox_partition(NEW.aggregatetype, NEW.aggregateid);
                 IF least(stamp, NEW.seq) OPERATOR(pg_catalog.<) 4294967296 THEN
-                    NEW.seq := %1$s.outbox_after_reset(NEW.seq);
+                    PERFORM %1$s.outbox_repair_sequences();
                     stamp := pg_catalog.nextval(%3$L::pg_catalog.regclass);
                 END IF;
             END IF;
@@ -72,8 +70,9 @@ BEGIN
             RETURN NULL;
         END $body$;
 
-        ALTER FUNCTION %1$s.outbox_broken_check OWNER TO %2$s;
-        ALTER FUNCTION %1$s.outbox_after_reset OWNER TO %2$s;
+        ALTER FUNCTION %1$s.outbox_refuse OWNER TO %2$s;
+        ALTER FUNCTION %1$s.outbox_checked_partition OWNER TO %2$s;
+        GRANT EXECUTE ON FUNCTION %1$s.outbox_refuse, %1$s.outbox_checked_partition TO PUBLIC;
     $sql$, base.relnamespace::regnamespace, base.relowner::regrole, base.relnamespace::regnamespace || '.outbox_position');
 END $install$;
 
