@@ -129,17 +129,17 @@ async fn a_relay_that_cannot_stream_delivers_and_leaves_no_slot() {
         .tls_certs_only([])
         .build()
         .unwrap();
-    let is_ready = async || {
-        client
-            .get(format!("http://{address}/readyz"))
-            .send()
-            .await
-            .unwrap()
-            .status()
-            .is_success()
+    let readiness = async || {
+        let url = format!("http://{address}/readyz");
+        let response = client.get(url).send().await.unwrap();
+        (response.status(), response.text().await.unwrap())
     };
-    assert!(!is_ready().await);
+    until("it says why it is not ready", async || {
+        let (status, reason) = readiness().await;
+        status.is_server_error() && reason.contains("max_wal_senders")
+    })
+    .await;
     drop(other);
     relay.until_logged("reading the WAL").await;
-    until("it is ready", is_ready).await;
+    until("it is ready", async || readiness().await.0.is_success()).await;
 }

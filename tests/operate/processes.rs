@@ -132,10 +132,11 @@ async fn metrics_and_liveness_go_on_while_the_broker_is_down() {
             .1
             .starts_with("# HELP outbox_pending_events")
     );
-    assert_eq!(
-        (get("healthz").await.0, get("readyz").await),
-        (200, (503, "order: HTTP 404 Not Found\n".to_owned()))
-    );
+    until("it says why it is not ready", async || {
+        get("readyz").await == (503, "order: HTTP 404 Not Found\n".to_owned())
+    })
+    .await;
+    assert_eq!(get("healthz").await.0, 200);
     webhook.create("order").await;
     until("it is ready", async || {
         get("readyz").await.0 == 200 && metric("outbox_published_events_total").await >= 2.0
