@@ -3,7 +3,7 @@
 use outbox_testbed::{Postgres, free_port};
 
 use crate::commands::assert_refuses;
-use crate::rig::{Process, Rig, outbox, until};
+use crate::rig::{Process, Rig, get, outbox, until};
 use crate::tls::Certificates;
 
 const RELAY: &[&str] = &["relay", "--to", "stdout", "--mode", "cdc"];
@@ -43,24 +43,11 @@ async fn it_streams_over_tls_with_scram_and_its_slot_ends_with_it() {
     );
 
     let address = format!("127.0.0.1:{}", free_port());
-    let client = reqwest::Client::builder()
-        .no_proxy()
-        .tls_certs_only([])
-        .build()
-        .unwrap();
     let until_metric = async |line: &str| {
-        let metrics = async || {
-            client
-                .get(format!("http://{address}/metrics"))
-                .send()
-                .await?
-                .text()
-                .await
-        };
         until(line, async || {
-            metrics()
+            get(&address, "metrics")
                 .await
-                .is_ok_and(|text| text.lines().any(|found| found == line))
+                .is_ok_and(|(_, text)| text.lines().any(|found| found == line))
         })
         .await;
     };
@@ -124,22 +111,13 @@ async fn a_relay_that_cannot_stream_delivers_and_leaves_no_slot() {
     rig.until_rows("outbox", 0).await;
     assert_eq!(rig.count("pg_replication_slots").await, 0);
 
-    let client = reqwest::Client::builder()
-        .no_proxy()
-        .tls_certs_only([])
-        .build()
-        .unwrap();
-    let readiness = async || {
-        let url = format!("http://{address}/readyz");
-        let response = client.get(url).send().await.unwrap();
-        (response.status(), response.text().await.unwrap())
-    };
+    let readiness = async || get(&address, "readyz").await.unwrap();
     until("it says why it is not ready", async || {
         let (status, reason) = readiness().await;
-        status.is_server_error() && reason.contains("max_wal_senders")
+        status == 503 && reason.contains("max_wal_senders")
     })
     .await;
     drop(other);
     relay.until_logged("reading the WAL").await;
-    until("it is ready", async || readiness().await.0.is_success()).await;
+    until("it is ready", async || readiness().await.0 == 200).await;
 }

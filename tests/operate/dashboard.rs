@@ -6,7 +6,7 @@ use outbox_consumer::{BoxError, Consumer, Handler, Received, Source};
 use outbox_testbed::free_port;
 use sqlx::{SqliteConnection, SqlitePool};
 
-use crate::rig::{Rig, until};
+use crate::rig::{Rig, get, until};
 
 #[derive(
     serde::Serialize, serde::Deserialize, schemars::JsonSchema, outbox_runtime::OutboxEvent,
@@ -46,10 +46,8 @@ async fn each_metric_that_they_name_is_exported() {
     let relay = rig.relay("stdout", &["--metrics", &address]);
     relay.until_logged("has started").await;
     let recorder = crate::rig::recorder();
-    let client = reqwest::Client::builder().no_proxy().build().unwrap();
     let all_are_there = until("every metric is exported", async || {
-        let answer = client.get(format!("http://{address}/metrics")).send().await;
-        let text = answer.unwrap().text().await.unwrap() + &recorder.render();
+        let text = get(&address, "metrics").await.unwrap().1 + &recorder.render();
         let samples: String = text
             .split_inclusive('\n')
             .filter(|line| !line.starts_with('#'))

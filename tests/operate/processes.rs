@@ -4,7 +4,7 @@ use outbox_testbed::{PgBouncer, Postgres, Proxy, free_port};
 
 use crate::brokers::webhook::Webhook;
 use crate::brokers::{Broker, first_numbers};
-use crate::rig::{Process, Rig, outbox, until};
+use crate::rig::{Process, Rig, get, outbox, until};
 
 fn through(rig: &Rig, port: u16, arguments: &[&str]) -> Process {
     let url = rig
@@ -93,19 +93,7 @@ async fn a_database_that_goes_silent_is_given_up_and_reached_again() {
 async fn metrics_and_liveness_go_on_while_the_broker_is_down() {
     let (rig, mut webhook) = (Rig::sqlite().await, Webhook::start().await);
     let address = format!("127.0.0.1:{}", free_port());
-    let client = reqwest::Client::builder()
-        .no_proxy()
-        .tls_certs_only([])
-        .build()
-        .unwrap();
-    let get = async |path| {
-        let response = client
-            .get(format!("http://{address}/{path}"))
-            .send()
-            .await
-            .unwrap();
-        (response.status().as_u16(), response.text().await.unwrap())
-    };
+    let get = async |path| get(&address, path).await.unwrap();
     let metric = async |name: &str| {
         let (_, text) = get("metrics").await;
         text.lines()

@@ -293,6 +293,19 @@ pub async fn eventually<T>(
     outcome.unwrap()
 }
 
+/// The status and the body that a relay's `--metrics` address answers with.
+pub async fn get(address: &str, path: &str) -> reqwest::Result<(u16, String)> {
+    let client = reqwest::Client::builder()
+        .no_proxy()
+        .tls_certs_only([])
+        .build()?;
+    let response = client
+        .get(format!("http://{address}/{path}"))
+        .send()
+        .await?;
+    Ok((response.status().as_u16(), response.text().await?))
+}
+
 /// Polls for something that another process will do. Panics after two minutes.
 pub async fn until(what: &str, mut done: impl AsyncFnMut() -> bool) {
     let deadline = Instant::now() + Duration::from_secs(120);
